@@ -1,0 +1,41 @@
+package text
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestWording(t *testing.T) {
+	for _, c := range []struct{ got, want string }{
+		{Inert("a\x1b[31m\r\n\tb\u202e\x9b"), `a\x1b[31m b\u202e` + "\ufffd"},
+		{Inert("café 日本"), "café 日本"},
+		{Shorten("ééééééé", 6), "ééé..."},
+		{Shorten("éééééé", 6), "éééééé"},
+		{Duration(400 * time.Microsecond), "0.4ms"},
+		{Duration(999900 * time.Microsecond), "1.00s"},
+		{Duration(10 * time.Second), "10s"},
+		{Span(-49 * time.Hour), "2 days"},
+		{Bytes(3 << 19), "1.5 MiB"},
+		{List([]string{"a", "b", "c"}, 2), "a, b and 1 more"},
+		{WithFlags("kubectl get ns", []string{"--context=a b"}), "kubectl '--context=a b' get ns"},
+		{WithFlags("kubectl reqpath who-can get pods", []string{"--context=a"}), "kubectl reqpath who-can --context=a get pods"},
+		{WithFlags("date -u", []string{"--context=a"}), "date -u"},
+	} {
+		if c.got != c.want {
+			t.Errorf("got %q, want %q", c.got, c.want)
+		}
+	}
+}
+
+func TestCommandSurvivesARealShell(t *testing.T) {
+	words := []string{"", "plain", "$(echo no)", "`echo no`", "it's", "a;b|c&", "*", "~", `\"`, "#x"}
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", `printf '%s\n' `+Command(words...)).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := strings.Join(words, "\n") + "\n"; string(out) != want {
+		t.Errorf("the shell read %q, want %q", out, want)
+	}
+}
