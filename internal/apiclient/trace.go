@@ -1,0 +1,159 @@
+package apiclient
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// tracer notes the instants of one request. Its hooks run on the transport's
+// goroutines, some of them after the request was abandoned.
+type tracer struct {
+	proxied, secure bool
+
+	mu                 sync.Mutex
+	dial               *evidence.Dial
+	phaseBegan         time.Time
+	connected, headers time.Time
+	authorization      string
+}
+
+type tracerKey struct{}
+
+func tracerOf(ctx context.Context) (*tracer, bool) {
+	t, ok := ctx.Value(tracerKey{}).(*tracer)
+	return t, ok
+}
+
+func (t *tracer) locked(update func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	update()
+}
+
+func (t *tracer) attach(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(context.WithValue(ctx, tracerKey{}, t), &httptrace.ClientTrace{
+		DNSStart:     func(httptrace.DNSStartInfo) { t.locked(func() { t.enter(evidence.DialDNS) }) },
+		ConnectStart: func(_, address string) { t.locked(func() { t.connecting(address) }) },
+		ConnectDone: func(_, address string, err error) {
+			if err == nil {
+				t.locked(func() { t.tcpDone(address) })
+			}
+		},
+		TLSHandshakeStart: func() { t.locked(func() { t.enter(evidence.DialTLS) }) },
+		TLSHandshakeDone: func(state tls.ConnectionState, err error) {
+			t.locked(func() { t.handshakeDone(state, err) })
+		},
+		GotConn: func(info httptrace.GotConnInfo) { t.locked(func() { t.gotConn(info) }) },
+	})
+}
+
+// enter closes the running phase and opens the next; the empty phase is "connected".
+func (t *tracer) enter(phase evidence.DialPhase) {
+	if !t.connected.IsZero() {
+		return
+	}
+	if t.dial == nil {
+		t.dial = &evidence.Dial{}
+	}
+	spent := time.Since(t.phaseBegan)
+	switch t.dial.StoppedAt {
+	case evidence.DialDNS:
+		t.dial.DNS += spent
+	case evidence.DialTCP:
+		t.dial.TCP += spent
+	case evidence.DialProxy:
+		t.dial.Proxy += spent
+	case evidence.DialTLS:
+		t.dial.TLS += spent
+	}
+	t.dial.StoppedAt, t.phaseBegan = phase, time.Now()
+}
+
+func (t *tracer) connecting(address string) {
+	if t.enter(evidence.DialTCP); t.dial != nil {
+		t.dial.Address = address
+	}
+}
+
+func (t *tracer) tcpDone(address string) {
+	if t.dial == nil {
+		return
+	}
+	t.dial.Address = address
+	if t.proxied {
+		t.enter(evidence.DialProxy)
+	}
+}
+
+func (t *tracer) handshakeDone(state tls.ConnectionState, err error) {
+	if t.dial == nil {
+		return
+	}
+	// An https proxy has a handshake of its own before ours; that time is the proxy's.
+	t.dial.Proxy, t.dial.TLS = t.dial.Proxy+t.dial.TLS, 0
+	if err != nil {
+		t.enter(evidence.DialTLS)
+		t.dial.TLSProblem, t.dial.Chain = handshakeProblem(err)
+		return
+	}
+	t.dial.TLSVersion, t.dial.Chain = tls.VersionName(state.Version), Describe(state.PeerCertificates)
+	if t.proxied {
+		t.enter(evidence.DialProxy)
+	} else {
+		t.enter("")
+	}
+}
+
+func (t *tracer) gotConn(info httptrace.GotConnInfo) {
+	if t.dial != nil {
+		t.enter("")
+	}
+	if info.Reused && t.dial != nil && t.secure && t.dial.TLSVersion == "" {
+		// Another request's connection came free before our own dial finished.
+		t.dial = nil
+	}
+	if t.connected.IsZero() {
+		t.connected = time.Now()
+	}
+}
+
+// sending and answered are called next to the wire, inside client-go's
+// wrappers, which may run the credential plugin before or after.
+func (t *tracer) sending(request *http.Request) {
+	t.locked(func() { t.authorization = request.Header.Get("Authorization") })
+}
+
+func (t *tracer) answered() { t.locked(func() { t.headers = time.Now() }) }
+
+func (t *tracer) secret() (secret string) {
+	t.locked(func() { _, secret, _ = strings.Cut(t.authorization, " ") })
+	return secret
+}
+
+// record adds the time up to the headers to exchange, which holds the time of the body.
+func (t *tracer) record(exchange *evidence.Exchange) {
+	t.locked(func() {
+		if t.dial != nil {
+			if t.dial.TLSProblem == "" {
+				t.enter(t.dial.StoppedAt)
+			}
+			dial := *t.dial
+			exchange.Dial = &dial
+		}
+		if t.connected.IsZero() {
+			return
+		}
+		waited := t.headers.Sub(t.connected)
+		exchange.Elapsed += waited
+		if exchange.Code != 0 {
+			exchange.FirstByte = waited
+		}
+	})
+}

@@ -1,0 +1,77 @@
+// Package catalog is what a cluster serves, as discovery tells it. It is pure.
+package catalog
+
+import (
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Catalog lists resources in the server's order: groups by priority, each group's preferred version first.
+type Catalog struct {
+	Resources []Resource
+	// Stale lists the group versions whose own server did not answer discovery.
+	Stale []schema.GroupVersion
+
+	versions map[schema.GroupResource][]Resource
+	kinds    map[schema.GroupVersionKind]Resource
+}
+
+// Resource is one version of one resource.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind         string
+	Singular     string
+	ShortNames   []string
+	Namespaced   bool
+	Verbs        []string
+	Subresources []Subresource
+}
+
+// Subresource is a path below an object, such as scale or exec.
+type Subresource struct {
+	Name  string
+	Verbs []string
+}
+
+// New indexes aggregated discovery documents.
+func New(groups []discoveryv2.APIGroupDiscovery) *Catalog {
+	c := &Catalog{versions: map[schema.GroupResource][]Resource{}, kinds: map[schema.GroupVersionKind]Resource{}}
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			groupVersion := schema.GroupVersion{Group: group.Name, Version: version.Version}
+			if version.Freshness == discoveryv2.DiscoveryFreshnessStale {
+				c.Stale = append(c.Stale, groupVersion)
+			}
+			for _, resource := range version.Resources {
+				c.add(groupVersion, resource)
+			}
+		}
+	}
+	return c
+}
+
+func (c *Catalog) add(version schema.GroupVersion, found discoveryv2.APIResourceDiscovery) {
+	resource := Resource{
+		GroupVersionResource: version.WithResource(found.Resource),
+		Singular:             found.SingularResource, ShortNames: found.ShortNames,
+		Namespaced: found.Scope == discoveryv2.ScopeNamespace, Verbs: found.Verbs,
+	}
+	for _, sub := range found.Subresources {
+		resource.Subresources = append(resource.Subresources, Subresource{Name: sub.Subresource, Verbs: sub.Verbs})
+	}
+	if found.ResponseKind != nil {
+		resource.Kind = found.ResponseKind.Kind
+		c.kinds[version.WithKind(resource.Kind)] = resource
+	}
+	c.Resources = append(c.Resources, resource)
+	c.versions[resource.GroupResource()] = append(c.versions[resource.GroupResource()], resource)
+}
+
+// Versions returns every served version of a resource, the preferred one first.
+func (c *Catalog) Versions(resource schema.GroupResource) []Resource { return c.versions[resource] }
+
+// ForKind finds the resource that stores a kind.
+func (c *Catalog) ForKind(kind schema.GroupVersionKind) (Resource, bool) {
+	resource, ok := c.kinds[kind]
+	return resource, ok
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl knows
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// cluster is where the kubeconfig and flags point.
+type cluster struct {
+	config    *rest.Config
+	context   string
+	namespace string
+	// namespaceGiven is true for -n, as opposed to the context's namespace.
+	namespaceGiven bool
+	// flags lead a suggested command to the same cluster; see text.WithFlags.
+	flags []string
+}
+
+var errNoCluster = errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig, --context or --server")
+
+// What client-go dials, without a word, when nothing is configured.
+const fallbackServer = "http://localhost:8080"
+
+// cluster resolves the kubeconfig and dials nothing.
+func (a *app) cluster() (cluster, error) {
+	loader := a.kube.ToRawKubeConfigLoader()
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return cluster{}, kubeconfigError(err)
+	}
+	config, err := a.kube.ToRESTConfig()
+	if err != nil {
+		return cluster{}, kubeconfigError(err)
+	}
+	c := cluster{config: config, context: cmp.Or(*a.kube.Context, raw.CurrentContext), flags: a.clusterFlags()}
+
+	clusterName := *a.kube.ClusterName
+	if context := raw.Contexts[c.context]; context != nil {
+		clusterName = cmp.Or(clusterName, context.Cluster)
+	}
+	named := raw.Clusters[clusterName]
+	if config.Host == fallbackServer && *a.kube.APIServer == "" && (named == nil || named.Server == "") {
+		if c.context != "" {
+			return cluster{}, fmt.Errorf("kubeconfig: context %q names no cluster with a server", c.context)
+		}
+		return cluster{}, errNoCluster
+	}
+
+	if c.namespace, c.namespaceGiven, err = loader.Namespace(); err != nil {
+		return cluster{}, kubeconfigError(err)
+	}
+	if problems := validation.IsDNS1123Label(c.namespace); len(problems) > 0 {
+		return cluster{}, fmt.Errorf("%q is not a valid namespace name", c.namespace)
+	}
+	config.UserAgent = "kubectl-reqpath/" + version()
+	return c, nil
+}
+
+func kubeconfigError(err error) error {
+	if clientcmd.IsEmptyConfig(err) {
+		return errNoCluster
+	}
+	// The YAML decoder may go on to quote the file, which holds credentials.
+	message, _, _ := strings.Cut(err.Error(), ", key: ")
+	return fmt.Errorf("kubeconfig: %s", message)
+}
+
+func (a *app) clusterFlags() []string {
+	var flags []string
+	for _, f := range []struct{ name, value string }{
+		{"kubeconfig", *a.kube.KubeConfig}, {"context", *a.kube.Context},
+		{"cluster", *a.kube.ClusterName}, {"user", *a.kube.AuthInfoName},
+	} {
+		if f.value != "" {
+			flags = append(flags, "--"+f.name+"="+f.value)
+		}
+	}
+	return flags
+}

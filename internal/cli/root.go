@@ -1,0 +1,83 @@
+// Package cli turns flags into calls, and results into output and an exit code.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+// exitCode ends a command that has already printed all that it has to say.
+type exitCode int
+
+const (
+	// exitNegative is an answer: a cause was found, access is denied, nothing was recognised.
+	exitNegative    exitCode = 1
+	exitUsage       exitCode = 2
+	exitInterrupted exitCode = 130
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// app is what every command shares.
+type app struct {
+	genericiooptions.IOStreams
+	kube *genericclioptions.ConfigFlags
+}
+
+// Run executes the command line and returns the exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	root := newRoot(&app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true)})
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	var code exitCode
+	if err != nil && !errors.As(err, &code) {
+		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(err.Error()), 1000))
+		code = exitUsage
+	}
+	return int(code)
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:         "kubectl-reqpath",
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl reqpath"},
+		Short:       "Find where the Kubernetes API is slow or refuses requests",
+		Example: `  # Which stage is slow or failing, and who is to blame?
+  kubectl reqpath diagnose
+
+  # Why does this apply fail, hang or change my object?
+  kubectl reqpath diagnose -f app.yaml
+
+  # May I do this, and why?
+  kubectl reqpath whoami-can create deployments
+
+  # What does this error mean?
+  helm upgrade shop ./chart 2>&1 | kubectl reqpath explain`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.ErrOut)
+	a.kube.AddFlags(root.PersistentFlags())
+	addVerbosity(root.PersistentFlags())
+	return root
+}
+
+func addVerbosity(flags *pflag.FlagSet) {
+	klogFlags := flag.NewFlagSet("klog", flag.ContinueOnError)
+	klog.InitFlags(klogFlags)
+	verbosity := pflag.PFlagFromGoFlag(klogFlags.Lookup("v"))
+	verbosity.Usage = "Log level; 6 shows every request"
+	flags.AddFlag(verbosity)
+}

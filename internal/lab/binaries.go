@@ -1,0 +1,120 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+)
+
+const (
+	defaultRelease = "1.34.3"
+	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
+)
+
+func release() string { return cmp.Or(os.Getenv("K8S"), defaultRelease) }
+
+// Binaries returns the folder with kube-apiserver, etcd and kubectl of the
+// release that K8S names, and fetches them on first use.
+var Binaries = sync.OnceValues(func() (string, error) {
+	dir, err := locateBinaries()
+	for _, name := range []string{"kube-apiserver", "etcd", "kubectl"} {
+		if err == nil {
+			_, err = os.Stat(filepath.Join(dir, name))
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("no Kubernetes %s for the lab (set KUBEBUILDER_ASSETS to a folder with kube-apiserver, etcd and kubectl): %w", release(), err)
+	}
+	return dir, nil
+})
+
+func cacheDir(name string) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	cache = filepath.Join(cache, "reqpath")
+	return filepath.Join(cache, name), os.MkdirAll(cache, 0o755)
+}
+
+func locateBinaries() (string, error) {
+	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
+		return dir, nil
+	}
+	prefix, err := cacheDir("k8s-" + release())
+	if err != nil {
+		return "", err
+	}
+	bin := filepath.Join(prefix, "bin")
+	if _, err := os.Stat(bin); err == nil {
+		return bin, nil
+	}
+	for _, conda := range []string{"micromamba", "conda"} {
+		if _, err := exec.LookPath(conda); err == nil {
+			return bin, installWithConda(conda, prefix)
+		}
+	}
+	// envtest does not publish every patch release.
+	minor := release()[:max(strings.LastIndex(release(), "."), 0)]
+	cmd := exec.Command("go", "run", setupEnvtest, "use", minor+".x", "--bin-dir", prefix+"-envtest", "-p", "path")
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
+}
+
+// installWithConda installs beside prefix and renames, since test packages start at the same time.
+func installWithConda(conda, prefix string) error {
+	fmt.Fprintf(os.Stderr, "lab: fetching Kubernetes %s from conda-forge\n", release())
+	staging := fmt.Sprintf("%s.%d", prefix, os.Getpid())
+	defer os.RemoveAll(staging)
+	out, err := exec.Command(conda, "create", "-q", "-y", "-p", staging, "--override-channels", "-c", "conda-forge",
+		"kubernetes-server="+release(), "kubernetes-client="+release(), "etcd=3.4.16").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%s: %w: %s", conda, err, out)
+	}
+	if err := os.Rename(staging, prefix); err != nil && !os.IsExist(err) {
+		return err
+	}
+	return nil
+}
+
+// controllerManager finds kube-controller-manager, which envtest's download lacks, or fetches the official build.
+func controllerManager(binaries string) (string, error) {
+	const name = "kube-controller-manager"
+	cached, err := cacheDir(name + "-" + release())
+	if err != nil {
+		return "", err
+	}
+	for _, path := range []string{filepath.Join(binaries, name), cached} {
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	if runtime.GOOS != "linux" {
+		return "", fmt.Errorf("%s is published for Linux only: build it into %s", name, binaries)
+	}
+	return cached, download(fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", release(), runtime.GOARCH, name), cached)
+}
+
+func download(url, path string) error {
+	response, err := http.Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, response.Status)
+	}
+	program, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, program, 0o755)
+}

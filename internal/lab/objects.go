@@ -1,0 +1,38 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Apply applies YAML documents as the admin, under the field manager "lab".
+// Objects without a namespace go to "default". A kind whose CRD is new is waited for.
+func (l *Lab) Apply(manifests string) {
+	l.T.Helper()
+	admin, err := client.New(l.AdminConfig, client.Options{})
+	l.Must(err)
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
+	for {
+		var object unstructured.Unstructured
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return
+		} else if l.Must(err); object.Object == nil {
+			continue
+		}
+		l.Eventually("the server knows "+object.GetKind(), func(context.Context) bool {
+			namespaced, err := admin.IsObjectNamespaced(&object)
+			if namespaced && object.GetNamespace() == "" {
+				object.SetNamespace(metav1.NamespaceDefault)
+			}
+			return err == nil
+		})
+		l.Must(admin.Apply(context.Background(), client.ApplyConfigurationFromUnstructured(&object), client.FieldOwner("lab"), client.ForceOwnership))
+	}
+}
