@@ -51,3 +51,32 @@ type ServicePort struct {
 	Name      string `json:"name"`
 	Port      int32  `json:"port"`
 }
+
+// Unexercised says why no probe was sent to a webhook.
+type Unexercised struct {
+	WebhookRef
+	Why string `json:"why"`
+	// Idle is true when nothing that the cluster serves could call the webhook.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// Backend is the state of a webhook's Service.
+type Backend struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Missing   bool   `json:"missing,omitempty"`
+	Endpoints int    `json:"endpoints"`
+	Ready     int    `json:"ready"`
+	// Pod is one of the ready pods.
+	Pod string `json:"pod,omitempty"`
+}
+
+// Handler is a webhook server's own account of its time during the run.
+type Handler struct {
+	Webhook string `json:"webhook"`
+	// Source is where its metrics were read.
+	Source  string        `json:"source,omitempty"`
+	Calls   int           `json:"calls"`
+	Total   time.Duration `json:"totalNs"`
+	Problem string        `json:"problem,omitempty"`
+}

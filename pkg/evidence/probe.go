@@ -1,0 +1,89 @@
+package evidence
+
+import "time"
+
+// ProbeKind is what a request was sent to find out.
+type ProbeKind string
+
+// The kinds of probe.
+const (
+	// ProbeVersion passes the filters and nothing else. The run's first request is one.
+	ProbeVersion ProbeKind = "version"
+	ProbeWhoAmI  ProbeKind = "whoami"
+	// ProbePermission is an access review for another probe.
+	ProbePermission ProbeKind = "permission"
+	// ProbeAuthorizers is an access review that no cache has seen and no ordinary role allows.
+	ProbeAuthorizers ProbeKind = "authorizers"
+	// ProbeStream reads an answer long enough to begin before the server has finished with it.
+	ProbeStream       ProbeKind = "stream"
+	ProbeCachedRead   ProbeKind = "cached-read"
+	ProbeUncachedRead ProbeKind = "uncached-read"
+	// ProbeList looks for an object to conflict with. From Kubernetes 1.31 it waits for the watch cache.
+	ProbeList  ProbeKind = "list"
+	ProbeReady ProbeKind = "ready"
+	// ProbeCreate is the dry run of a sample, and ProbeInvalid that of its
+	// twin, which validation stops right after mutating admission.
+	ProbeCreate   ProbeKind = "create"
+	ProbeInvalid  ProbeKind = "invalid"
+	ProbeStale    ProbeKind = "stale"
+	ProbeConflict ProbeKind = "conflict"
+	// ProbeCoverage is a dry run that reaches a webhook which the samples miss.
+	ProbeCoverage ProbeKind = "coverage"
+	// ProbeRehearsal is the dry run of the ProbeWrite with the same subject.
+	ProbeRehearsal ProbeKind = "rehearsal"
+	ProbeWrite     ProbeKind = "write"
+	// ProbeConnection is a read over a connection of its own, which may reach another apiserver.
+	ProbeConnection ProbeKind = "connection"
+	ProbeScrape     ProbeKind = "scrape"
+	// ProbeLookup reads configuration or state; its subject is the resource or path.
+	ProbeLookup ProbeKind = "lookup"
+)
+
+// Probe is one request and its purpose.
+type Probe struct {
+	Kind    ProbeKind `json:"kind"`
+	Subject string    `json:"subject,omitempty"`
+	// Needs words the permission that the request takes, such as "create pods".
+	Needs string `json:"needs,omitempty"`
+	// KnownValid is true for an object that only a mutation can make invalid.
+	KnownValid bool `json:"knownValid,omitempty"`
+	// Alone is true when no other request of ours competed for a seat.
+	Alone bool `json:"alone,omitempty"`
+	// Matches lists the webhooks that match the request, or may, in the server's order.
+	Matches []WebhookRef `json:"matches,omitempty"`
+	Exchange
+}
+
+// Permission is the authorizer's answer to an access review.
+type Permission struct {
+	Needs   string `json:"needs"`
+	Allowed bool   `json:"allowed"`
+	// Error is set when an authorizer failed to decide.
+	Error string `json:"error,omitempty"`
+}
+
+// ReadyCheck is one line of /readyz. Reason is empty where it may not be read.
+type ReadyCheck struct {
+	Name   string `json:"name"`
+	Failed bool   `json:"failed,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Canary is an object that --write really created, or meant to.
+type Canary struct {
+	Resource string `json:"resource"`
+	Name     string `json:"name"`
+	// Skipped says why nothing was written.
+	Skipped string `json:"skipped,omitempty"`
+	// Left says why the object may still exist.
+	Left string `json:"left,omitempty"`
+	// Events has an entry for each write made under an open watch.
+	Events []Delivery `json:"events,omitempty"`
+}
+
+// Delivery is how long after a write's answer its watch event came.
+type Delivery struct {
+	Delay time.Duration `json:"delayNs"`
+	// Missing is true when we stopped waiting; Delay is then a lower bound.
+	Missing bool `json:"missing,omitempty"`
+}

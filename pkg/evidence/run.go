@@ -1,0 +1,73 @@
+package evidence
+
+import "time"
+
+// Run is everything that one diagnosis saw. What could not be read is absent, and its probe says why.
+type Run struct {
+	Started  time.Time     `json:"started"`
+	Elapsed  time.Duration `json:"elapsedNs"`
+	Requests int           `json:"requests"`
+	// Cut says why the run ended early, if it did.
+	Cut      Cut      `json:"cut,omitempty"`
+	Target   Target   `json:"target"`
+	Settings Settings `json:"settings"`
+
+	Credential Credential `json:"credential"`
+	User       *User      `json:"user,omitempty"`
+	Version    string     `json:"version,omitempty"`
+
+	// Probes are in the order of sending. Those of equal Kind and Subject are attempts at the same thing.
+	Probes      []Probe      `json:"probes"`
+	Permissions []Permission `json:"permissions,omitempty"`
+	Readiness   []ReadyCheck `json:"readiness,omitempty"`
+	Canaries    []Canary     `json:"canaries,omitempty"`
+	Metrics     *Metrics     `json:"metrics,omitempty"`
+	// Processes has the start time of each distinct apiserver that was seen.
+	Processes []float64 `json:"processes,omitempty"`
+
+	Webhooks    []Webhook     `json:"webhooks,omitempty"`
+	Unexercised []Unexercised `json:"unexercised,omitempty"`
+	Backends    []Backend     `json:"backends,omitempty"`
+	Handlers    []Handler     `json:"handlers,omitempty"`
+
+	Namespaces    []Namespace    `json:"namespaces,omitempty"`
+	APIServices   []APIService   `json:"apiServices,omitempty"`
+	FlowSchemas   []FlowSchema   `json:"flowSchemas,omitempty"`
+	Occupants     []Occupant     `json:"occupants,omitempty"`
+	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
+}
+
+// Cut is what ended a run early.
+type Cut string
+
+// The ways in which a run ends early.
+const (
+	CutByDeadline  Cut = "deadline"
+	CutByInterrupt Cut = "interrupt"
+)
+
+// Target is the cluster and namespace that were examined.
+type Target struct {
+	Context   string `json:"context,omitempty"`
+	Server    string `json:"server"`
+	Proxy     string `json:"proxy,omitempty"`
+	Insecure  bool   `json:"insecure,omitempty"`
+	Namespace string `json:"namespace"`
+	// As is the impersonated user, if any.
+	As string `json:"as,omitempty"`
+	// Flags lead kubectl to this cluster, and are added to suggested commands.
+	Flags []string `json:"flags,omitempty"`
+}
+
+// Settings is what the user asked for. Judging reads the first three, so a saved run can be judged by others.
+type Settings struct {
+	WarnAfter time.Duration `json:"warnAfterNs"`
+	SlowAfter time.Duration `json:"slowAfterNs"`
+	// Ignore lists accepted findings, as CHECK or CHECK=CULPRIT.
+	Ignore []string `json:"ignore,omitempty"`
+
+	Timeout time.Duration `json:"timeoutNs"`
+	Window  time.Duration `json:"windowNs,omitempty"`
+	Write   bool          `json:"write,omitempty"`
+	Deep    bool          `json:"deep,omitempty"`
+}

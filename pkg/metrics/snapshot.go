@@ -1,0 +1,115 @@
+// Package metrics reads scrapes and subtracts them, and hides how metric names drift between releases.
+package metrics
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Snapshot is one scrape of an apiserver, cut down to the families that judging uses.
+type Snapshot struct {
+	// ProcessStart is in Unix seconds, or 0 where the platform does not export it.
+	ProcessStart float64
+	// Series are sorted by their labels.
+	Series []evidence.Series
+
+	startHeader string
+}
+
+const processStart = "process_start_time_seconds"
+
+// Read decodes an answer from /metrics, given its headers.
+func Read(body io.Reader, header http.Header) (*Snapshot, error) {
+	snapshot := &Snapshot{startHeader: header.Get("Process-Start-Time-Unix")}
+	totals := map[evidence.Labels]evidence.Series{}
+	err := decode(body, header, visitor{
+		wants: func(family string) bool { return sources[family].family != "" || family == processStart },
+		visit: func(family string, metric *dto.Metric) {
+			switch from := sources[family]; {
+			case family == processStart:
+				snapshot.ProcessStart = value(metric)
+			case from.family != "" && (from.keep == nil || from.keep(metric)):
+				labels := from.labels(metric)
+				totals[labels] = accumulate(totals[labels], labels, metric)
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	snapshot.Series = slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int {
+		return cmp.Or(cmp.Compare(a.Family, b.Family), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Phase, b.Phase),
+			cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Outcome, b.Outcome))
+	})
+	return snapshot, nil
+}
+
+// accumulate adds a series to the total of those that differ only in labels that we drop.
+func accumulate(total evidence.Series, labels evidence.Labels, metric *dto.Metric) evidence.Series {
+	total.Labels = labels
+	histogram := metric.GetHistogram()
+	switch {
+	case !finite(value(metric)) || !finite(histogram.GetSampleSum()):
+		return total
+	case labels.Family == evidence.ObjectCount:
+		total.Value = max(total.Value, value(metric))
+	default:
+		total.Value += value(metric) + observations(histogram)
+	}
+	total.Sum += histogram.GetSampleSum()
+	for i, bucket := range histogram.GetBucket() {
+		// Text has a +Inf bucket and protobuf has none; the count stands for it.
+		if !finite(bucket.GetUpperBound()) {
+			break
+		}
+		if i == len(total.Buckets) {
+			total.Buckets = append(total.Buckets, evidence.Bucket{UpTo: bucket.GetUpperBound()})
+		}
+		total.Buckets[i].Count += float64(bucket.GetCumulativeCount()) + bucket.GetCumulativeCountFloat()
+	}
+	return total
+}
+
+func observations(histogram *dto.Histogram) float64 {
+	return float64(histogram.GetSampleCount()) + histogram.GetSampleCountFloat()
+}
+
+func finite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }
+
+// Subtract returns the series that grew from before to after. It refuses
+// scrapes of two processes, whose difference would mean nothing.
+func Subtract(after, before *Snapshot) ([]evidence.Series, error) {
+	if after.ProcessStart != before.ProcessStart || after.startHeader != before.startHeader {
+		return nil, errors.New("the scrapes came from different apiserver processes")
+	}
+	earlier := make(map[evidence.Labels]evidence.Series, len(before.Series))
+	for _, series := range before.Series {
+		earlier[series.Labels] = series
+	}
+	var grown []evidence.Series
+	for _, series := range after.Series {
+		was := earlier[series.Labels]
+		// Other series may shrink when a CRD is deleted; every request passes the filters.
+		if series.Family == evidence.FilterTime && series.Value < was.Value {
+			return nil, errors.New("the apiserver's counters fell between the scrapes")
+		}
+		if isGauge(series.Family) || series.Value <= was.Value {
+			continue
+		}
+		series.Value, series.Sum, series.Buckets = series.Value-was.Value, series.Sum-was.Sum, slices.Clone(series.Buckets)
+		for i := range min(len(series.Buckets), len(was.Buckets)) {
+			series.Buckets[i].Count -= was.Buckets[i].Count
+		}
+		grown = append(grown, series)
+	}
+	return grown, nil
+}
