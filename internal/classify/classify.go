@@ -1,0 +1,107 @@
+// Package classify maps an API error message onto the stage that produced it.
+// It is pure, and its one table serves both diagnose and explain.
+package classify
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+)
+
+// Fault is what a message says went wrong. Its text is inert, and holds no field values.
+type Fault struct {
+	Kind Kind
+	// Stage is set only when the text settles it.
+	Stage stage.ID
+	// Candidates are otherwise the few stages that it may be, likeliest first.
+	Candidates []stage.ID
+	// Culprit is the webhook, policy, plugin, quota, field manager or user, if one is named.
+	Culprit string
+	// Summary is one plain sentence, with a lower-case start and no full stop.
+	Summary string
+	// Pattern is Summary without the object's name, so it is equal for equal faults.
+	Pattern string
+	// Object is the object concerned, as in `pods "web"`, if one is named.
+	Object string
+	// Detail is what a webhook, policy or plugin said in its own words, when that is safe to repeat.
+	Detail string
+	// Meaning says in whole sentences what is usually behind the fault.
+	Meaning string
+	// Next are shell commands to paste. With Candidates, the first separates them.
+	Next []string
+	// Webhook is set when Culprit is an admission webhook, whose phase only the configurations tell.
+	Webhook bool
+	// Refusal is set when a rule said no as designed, as opposed to something being broken.
+	Refusal bool
+	// Vague is set when only a catch-all wording matched, so any other evidence says more.
+	Vague bool
+}
+
+// Stages is Stage alone, or the Candidates.
+func (f Fault) Stages() []stage.ID {
+	if f.Stage != "" {
+		return []stage.ID{f.Stage}
+	}
+	return f.Candidates
+}
+
+// Message classifies text that is known to come from a call to the Kubernetes API:
+// a Status message, a plain-text body, a client-side error or an event's message.
+func Message(message string) (Fault, bool) {
+	found, ok := find(flatten(message), true)
+	if !ok {
+		return Fault{}, false
+	}
+	return found.fault(), true
+}
+
+// Line classifies one line of unknown origin. Wordings that any program may
+// use, such as "connection refused", count only where the line is about Kubernetes.
+func Line(line string) (Fault, bool) {
+	found, ok := find(flatten(line), false)
+	if !ok {
+		return Fault{}, false
+	}
+	return found.fault(), true
+}
+
+// flatten undoes the quoting that wrappers add, and joins lines.
+func flatten(message string) string {
+	if strings.Contains(message, `\"`) {
+		message = escapedQuote().ReplaceAllLiteralString(message, `"`)
+	}
+	if strings.ContainsAny(message, "\r\n") {
+		message = strings.Join(strings.Fields(message), " ")
+	}
+	return message
+}
+
+var escapedQuote = lazy(`\\+"`)
+
+func (m match) fault() Fault {
+	values := m.values()
+	fault := Fault{
+		Kind:    m.rule.kind,
+		Culprit: values.phrase(m.rule.culprit),
+		Summary: values.phrase(m.rule.summary),
+		Detail:  values["detail"],
+		Meaning: m.rule.meaning,
+		Next:    values.commands(m.rule.next),
+		Refusal: m.rule.is(refusal),
+		Vague:   m.rule.is(vague),
+	}
+	fault.Webhook = m.rule.is(webhook) && fault.Culprit != ""
+	fault.Pattern = fault.Summary
+	if values["name"] != "" {
+		fault.Object = values["object"]
+		values["object"] = values["resource"]
+		fault.Pattern = values.phrase(m.rule.summary)
+	}
+	if len(m.rule.stages) == 1 {
+		fault.Stage = m.rule.stages[0]
+	} else {
+		fault.Candidates = slices.Clone(m.rule.stages)
+	}
+	return fault
+}

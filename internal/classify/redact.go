@@ -1,0 +1,51 @@
+package classify
+
+import (
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+const (
+	longestName   = 253
+	longestDetail = 240
+	redacted      = "[redacted]"
+)
+
+var (
+	// Credentials by shape: JWTs, bootstrap and cloud tokens, keys, URL passwords and long opaque runs.
+	credential = lazy(`eyJ[\w-]{6,}(?:\.[\w-]*){0,2}|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})|` +
+		`(?:k8s-aws-v1\.|sha256~|ya29\.|gh[pousr]_|glpat-|xox[a-z]-)[\w.~+/=-]+|AKIA\w{16}|-----BEGIN.*|[^\s/:@]+:[^\s/@]+@`)
+	opaque = lazy(`[A-Za-z0-9+_]{24,}={0,2}|[A-Za-z0-9+/]{6,}==?(?:\s|$|")`)
+	// Free text near any of these words may quote the value itself.
+	sensitive = lazy(`(?i)secret|token|passw|credential|api.?key|private.?key|"(?:string)?data"|data:map\[`)
+	// A wrapper's closing quote, and the fields that it logs after the message.
+	wrapperTail = lazy(`"\s*(?:[,}]\s*(?:"\w+"\s*:.*)?|\s[\w.]+=.*)?$`)
+)
+
+// Redact returns a name, such as a user's or a client's, inert and without anything shaped like a credential.
+func Redact(name string) string {
+	return text.Shorten(credential().ReplaceAllLiteralString(text.Inert(name), redacted), longestName)
+}
+
+// printable makes a capture safe to print. Captures named detail are free text; all others are names.
+func printable(key, value, message string) string {
+	if key != "detail" {
+		return Redact(value)
+	}
+	if sensitive().MatchString(message) {
+		return ""
+	}
+	if tail := wrapperTail().FindStringIndex(value); tail != nil && strings.Count(value[:tail[0]], `"`)%2 == 0 {
+		value = value[:tail[0]]
+	}
+	value = credential().ReplaceAllLiteralString(text.Inert(value), redacted)
+	value = opaque().ReplaceAllStringFunc(value, func(run string) string {
+		// Long field names, such as allowPrivilegeEscalation, hold letters only.
+		if !strings.ContainsAny(run, "0123456789=") {
+			return run
+		}
+		return redacted
+	})
+	return text.Shorten(value, longestDetail)
+}

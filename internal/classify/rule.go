@@ -1,0 +1,120 @@
+package classify
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+)
+
+// A rule is one wording. The leftmost wording in a message wins, because
+// whatever follows it may be a webhook's or a user's free text.
+type rule struct {
+	// cues are literals, one of which starts the wording.
+	cues []string
+	// then is a regexp that must match right after the cue; in a variant, right after the parent's match.
+	// <x> in it stands for a name in any or no quotes, captured as x.
+	then string
+	// near is a regexp that must match anywhere in the message.
+	near string
+
+	kind   Kind
+	stages stages
+	traits trait
+	// culprit, summary and next are templates: {x} is a capture, and [...] is left out if one in it is empty.
+	culprit string
+	summary string
+	meaning string
+	next    []string
+
+	// variants narrow the rule. The first that matches overrides the fields that it sets.
+	variants []rule
+}
+
+type stages = []stage.ID
+
+type trait uint8
+
+const (
+	refusal trait = 1 << iota
+	// broken cancels, in a variant, the parent's refusal.
+	broken
+	webhook
+	// vague rules are tried only when no other matches, in the table's order.
+	vague
+	// common wordings are also used by programs that have nothing to do with Kubernetes.
+	common
+)
+
+func (r *rule) is(t trait) bool { return r.traits&t != 0 }
+
+func (r *rule) narrowedBy(variant *rule) *rule {
+	narrow := *r
+	narrow.kind = cmp.Or(variant.kind, r.kind)
+	narrow.culprit = cmp.Or(variant.culprit, r.culprit)
+	narrow.summary = cmp.Or(variant.summary, r.summary)
+	narrow.meaning = cmp.Or(variant.meaning, r.meaning)
+	narrow.traits |= variant.traits
+	if variant.is(broken) {
+		narrow.traits &^= refusal
+	}
+	if variant.stages != nil {
+		narrow.stages = variant.stages
+	}
+	if variant.next != nil {
+		narrow.next = variant.next
+	}
+	return &narrow
+}
+
+// table is every rule. Order matters only between rules with the same cue, and between vague ones.
+func table() []rule {
+	return slices.Concat(
+		clientRules(), webhookRules(), policyRules(), pluginRules(), authnRules(), authzRules(),
+		concurrencyRules(), schemaRules(), encryptionRules(), etcdRules(), auditRules(), watchRules(),
+		aggregationRules(), flowControlRules(), tlsRules(), networkRules(), stagelessRules(), statusRules(),
+	)
+}
+
+// Commands that many rules suggest.
+const (
+	diagnose       = "kubectl reqpath diagnose"
+	diagnoseWindow = "kubectl reqpath diagnose --window 30s"
+	diagnoseWrite  = "kubectl reqpath diagnose --write"
+	readyz         = "kubectl get --raw /readyz?verbose"
+	viewConfig     = "kubectl config view --minify"
+	whoami         = "kubectl reqpath whoami-can"
+	listAPIService = "kubectl get apiservices"
+	showObject     = "kubectl [-n {namespace}] get {resource} {name} -o yaml"
+)
+
+// lazy defers compiling, so that commands which classify nothing pay nothing.
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+var (
+	namePlaceholder = lazy(`(^|[^P])<(\w+)>`)
+	compiledRules   sync.Map
+)
+
+func compile(pattern string, anchored bool) *regexp.Regexp {
+	type key struct {
+		pattern  string
+		anchored bool
+	}
+	cached, _ := compiledRules.Load(key{pattern, anchored})
+	if re, ok := cached.(*regexp.Regexp); ok {
+		return re
+	}
+	const name = `${1}(?:"(?P<${2}>[^"]*)"|'(?P<${2}>[^']*)'|(?P<${2}>[^\s"']*[^\s"':,;.)]))`
+	expanded := namePlaceholder().ReplaceAllString(pattern, name)
+	if anchored {
+		expanded = `^(?:` + expanded + `)`
+	}
+	re := regexp.MustCompile(expanded)
+	compiledRules.Store(key{pattern, anchored}, re)
+	return re
+}

@@ -1,0 +1,146 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/internal/stage"
+
+func clientRules() []rule {
+	client := stages{stage.Client}
+	const noCluster = "No kubeconfig or no current context was found, so the request never left this machine. Set KUBECONFIG, or choose a context."
+	contexts := []string{"kubectl config get-contexts"}
+	return []rule{
+		{
+			cues: []string{"getting credentials: "}, then: `(?:exec|decoding stdout)`,
+			kind: CredentialPlugin, stages: client, culprit: "{plugin}",
+			summary: "the kubeconfig's credential plugin gave no credential",
+			meaning: "Nothing was sent to the cluster. Run the plugin by hand to see why: usually the login has expired, or the environment differs.",
+			next:    []string{viewConfig},
+			variants: []rule{
+				{
+					then: `: (?:executable|exec:|fork/exec) <plugin>:? (?:not found|executable file not found|no such file)`, summary: "credential plugin {plugin} is not installed",
+					meaning: "Nothing was sent to the cluster. Install the plugin, or put it on the PATH of the program that runs it.",
+				},
+				{then: `: executable <plugin> failed with exit code (?P<code>\d+)`, summary: "credential plugin {plugin} failed with exit code {code}"},
+			},
+		},
+		{
+			cues: []string{"exec plugin: invalid apiVersion", "exec plugin is configured to use API version", "exec plugin cannot support interactive mode"},
+			kind: CredentialPlugin, stages: client,
+			summary: "the client and the kubeconfig's credential plugin do not fit together",
+			meaning: "Nothing was sent to the cluster. Update the cloud CLI, and have it write the kubeconfig again.",
+			next:    []string{viewConfig},
+		},
+		{
+			cues: []string{"auth plugin has been removed", "no Auth Provider found for name", "error executing access token command", "gke-gcloud-auth-plugin, which is needed"},
+			kind: CredentialPlugin, stages: client,
+			summary: "the kubeconfig's auth provider is missing or failed",
+			meaning: "Clients no longer have cloud logins built in. Install gke-gcloud-auth-plugin or kubelogin, and write the kubeconfig again.",
+			next:    []string{viewConfig},
+		},
+		{
+			cues: []string{"failed to refresh token: ", "No valid id-token, and cannot refresh", "acquiring a token for authorization header", "AADSTS"},
+			kind: CredentialPlugin, stages: client, traits: common,
+			summary: "the client could not get a token from its identity provider",
+			meaning: "Nothing was sent to the cluster. Log in again.", next: []string{viewConfig},
+		},
+		{
+			cues: []string{"://localhost:8080/", "://127.0.0.1:8080/", "://localhost/"},
+			then: `(?:api(?:\?|"|/v1|s\b)|openapi/v|version).*(?:refused|connectex|cannot assign)`,
+			kind: NoKubeconfig, stages: client, summary: "no cluster is configured, so the client tried localhost", meaning: noCluster, next: contexts,
+		},
+		{
+			cues: []string{"The connection to the server localhost:8080 was refused", "Unable to connect to the server: dial tcp [::1]:8080", "Unable to connect to the server: dial tcp 127.0.0.1:8080"},
+			kind: NoKubeconfig, stages: client, summary: "no cluster is configured, so the client tried localhost", meaning: noCluster, next: contexts,
+		},
+		{
+			cues: []string{
+				"no configuration has been provided", "current-context is not set", "current-context must exist", "Missing or incomplete configuration info",
+				"unable to load in-cluster configuration", "Invalid kube-config file", "Service host/port is not set",
+				"/serviceaccount/token: no such file",
+			},
+			kind: NoKubeconfig, stages: client, summary: "the client has no cluster configured",
+			meaning: noCluster + " In a pod, the ServiceAccount's token must be mounted.", next: contexts,
+		},
+		{
+			cues: []string{
+				"error loading config file ", "context was not found for specified context", "no context exists with the name", "no server found for cluster",
+				"cluster has no server defined", "unable to read client-cert", "unable to read client-key", "unable to read certificate-authority",
+				"specifying a root certificates file with the insecure flag", "unable to load root certificates: unable to parse bytes as PEM",
+			},
+			kind: BadKubeconfig, stages: client, summary: "the kubeconfig cannot be used",
+			meaning: "It is unreadable, or names a context, cluster or file that is not there. Nothing was sent to the cluster.", next: contexts,
+		},
+		{
+			cues: []string{"error: context ", "unreachable: context "}, then: `"(?P<context>[^"]*)" does not exist`,
+			kind: BadKubeconfig, stages: client, summary: "the kubeconfig has no context {context}",
+			meaning: "Nothing was sent to the cluster. Check KUBECONFIG and the context's name.", next: contexts,
+		},
+		{
+			cues: []string{"client rate limiter Wait returned an error", "rate: Wait(n=1) would exceed context deadline"},
+			kind: ClientTimeout, stages: stages{stage.Client, stage.Mutating, stage.Validating},
+			summary: "the client's own deadline ran out, and its rate limiter noticed first",
+			meaning: "The limiter is seldom the cause. Under helm --wait the workload never became ready, perhaps because its pods were refused.",
+			next:    []string{"kubectl get events -A --field-selector reason=FailedCreate", diagnose},
+		},
+		{
+			cues: []string{"due to client-side throttling", "client-side throttling, not priority and fairness", "Throttling request took"},
+			kind: ClientThrottled, stages: client, summary: "the client held its own requests back",
+			meaning: "This is the client's QPS limit, not the server's flow control. Raise its QPS and burst, or make fewer calls.",
+			next:    []string{diagnose},
+		},
+	}
+}
+
+func tlsRules() []rule {
+	tls := stages{stage.TLS}
+	return []rule{
+		{
+			cues: []string{"x509: ", "CERTIFICATE_VERIFY_FAILED", "PKIX path ", "invalid peer certificate", "unable to verify the first certificate"},
+			kind: CertificateInvalid, stages: tls, traits: common,
+			summary: "the server's certificate is not trusted",
+			meaning: "The kubeconfig holds the CA of another or a rebuilt cluster, or a proxy intercepts TLS.",
+			next:    []string{diagnose, viewConfig},
+			variants: []rule{
+				{
+					then: `.*current time \S+ is before`, summary: "the server's certificate is not yet valid by this machine's clock",
+					meaning: "The clocks of the client and the control plane disagree.", next: []string{"date -u", diagnose},
+				},
+				{
+					then: `.*(?:has expired|Expired|validity check failed)`, summary: "the server's certificate has expired",
+					meaning: "Renew the apiserver's serving certificate, unless it is this machine's clock that is wrong.", next: []string{diagnose, "date -u"},
+				},
+				{
+					then:    `.*(?:is valid for|not valid for|cannot validate certificate for|legacy Common Name|[Mm]ismatch|NotValidForName)`,
+					summary: "the server's certificate does not cover the name that was dialled",
+					meaning: "Use an address that it lists, set tls-server-name in the kubeconfig, or add the name to the certificate.",
+				},
+			},
+		},
+		{
+			cues: []string{"TLS handshake timeout"}, kind: HandshakeTimeout, stages: stages{stage.Network, stage.TLS}, traits: common,
+			summary: "the TLS handshake did not finish in time",
+			meaning: "Certificates are seldom the cause. Look for a proxy variable, a VPN's MTU, a balancer with no backend or a starved apiserver.",
+			next:    []string{diagnose},
+		},
+		{
+			cues: []string{"remote error: tls: "}, kind: HandshakeFailed, stages: tls, traits: common,
+			summary: "the server ended the TLS handshake",
+			meaning: "It shares no protocol or cipher with the client, or a proxy before it demands a client certificate.",
+			next:    []string{diagnose},
+		},
+		{
+			cues: []string{
+				"server gave HTTP response to HTTPS client", "first record does not look like a TLS handshake",
+				"Client sent an HTTP request to an HTTPS server", "tls: oversized record received",
+			},
+			kind: HandshakeFailed, stages: tls, traits: common,
+			summary: "one side speaks TLS and the other does not",
+			meaning: "The server's URL, or the proxy's, has the wrong scheme or port.", next: []string{viewConfig},
+		},
+		{
+			cues: []string{"http: TLS handshake error from "}, near: `^\W*[IWE]\d{4} |apiserver`,
+			kind: HandshakeFailed, stages: stages{stage.TLS, stage.Network},
+			summary: "a client gave up during the TLS handshake",
+			meaning: "With EOF it is usually a balancer's TCP health check, and harmless. With bad certificate, that client holds the wrong CA.",
+			next:    []string{diagnose},
+		},
+	}
+}

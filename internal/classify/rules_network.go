@@ -1,0 +1,158 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/internal/stage"
+
+func networkRules() []rule {
+	network := stages{stage.Network}
+	look := []string{diagnose, viewConfig}
+	return []rule{
+		{
+			cues: []string{"error dialing backend", ":10250/containerLogs/", ":10250/exec/", ":10250/attach/", ":10250/portForward/", "unable to upgrade connection: "},
+			kind: KubeletUnreachable, stages: network,
+			summary: "the apiserver could not reach the node's kubelet",
+			meaning: "Your own request was accepted. The way on to port 10250 is blocked by a firewall, a proxy setting on the apiserver or a dead tunnel.",
+			next:    []string{"kubectl get nodes -o wide", "kubectl -n kube-system get pods -o wide"},
+			variants: []rule{
+				{
+					then: `.*(?:x509: |tls: )`, stages: stages{stage.TLS}, summary: "the apiserver cannot set up TLS with the node's kubelet",
+					meaning: "The kubelet's serving certificate is unapproved, expired or lacks the node's address.", next: []string{"kubectl get csr"},
+				},
+				{
+					then: `Unauthorized`, kind: Unauthorized, stages: stages{stage.Authn}, summary: "the kubelet did not accept the apiserver's credential",
+					meaning: "The apiserver's kubelet client certificate is missing, expired or from another CA.",
+				},
+			},
+		},
+		{
+			cues: []string{"proxyconnect tcp", "Proxy Authentication Required", "socks connect tcp", "Tunnel connection failed", "Cannot connect to proxy"},
+			kind: ProxyFailed, stages: network, traits: common,
+			summary: "the proxy before the cluster failed or refused the connection",
+			meaning: "Check HTTPS_PROXY and proxy-url, or add the server to NO_PROXY.", next: look,
+		},
+		{
+			cues: []string{
+				"no such host", "server misbehaving", "Temporary failure in name resolution", "Name or service not known",
+				"UnknownHostException", "nodename nor servname provided", "failed to lookup address information", "ENOTFOUND", "dial tcp: lookup ",
+			},
+			kind: DNSFailed, stages: network, traits: common,
+			summary: "the server's name does not resolve",
+			meaning: "The cluster was deleted or rebuilt, or it is private and resolves only over its VPN.", next: look,
+		},
+		{
+			cues: []string{"The connection to the server "}, then: `(?P<host>\S+) was refused`, kind: Unreachable, stages: network,
+			summary: "nothing listens at {host}",
+			meaning: "The apiserver is down or restarting, a tunnel is closed, or the kubeconfig has an old port.", next: look,
+		},
+		{
+			cues: []string{"connection refused", "Connection refused", "actively refused it", "ECONNREFUSED"},
+			kind: Unreachable, stages: network, traits: common,
+			summary: "nothing listens at the server's address",
+			meaning: "The apiserver is down or restarting, a tunnel is closed, or the kubeconfig has an old port.", next: look,
+		},
+		{
+			cues: []string{
+				"no route to host", "No route to host", "network is unreachable", "Network is unreachable", "host is down", "i/o timeout",
+				"connection timed out", "Connection timed out", "connect timed out", "Connect timed out", "operation timed out",
+				"A connection attempt failed", "ConnectTimeoutError", "while waiting for connection", "ETIMEDOUT",
+			},
+			kind: Unreachable, stages: network, traits: common,
+			summary: "packets to the server get no answer",
+			meaning: "Usually a VPN is down, or a firewall, authorized network list, private endpoint or NetworkPolicy keeps this client out.", next: look,
+		},
+		{
+			cues: []string{"http2: server sent GOAWAY", "http2: client connection lost", "connection reset by peer", "Connection reset", "broken pipe",
+				"forcibly closed by the remote host", `": EOF`, ": unexpected EOF", "server: EOF", "Remote end closed connection", "ECONNRESET", "stream error: stream ID "},
+			kind: ConnectionLost, stages: network, traits: common | vague,
+			summary: "the connection to the server was cut",
+			meaning: "A balancer or proxy dropped it, or the apiserver restarted. A write may have been stored all the same.", next: []string{diagnose},
+		},
+		{
+			cues: []string{"Bad Gateway", "upstream connect error or disconnect", "no healthy upstream", "<html", "<!DOCTYPE html", "Gateway Time-out", `": Forbidden`, "server: Forbidden"},
+			near: `Gateway|upstream|an error on the server|https://\S+": Forbidden|connect to the server: Forbidden`,
+			kind: ProxyFailed, stages: network, traits: common | vague,
+			summary: "a proxy or load balancer answered in place of the apiserver",
+			meaning: "It has no healthy backend, gave up waiting, or does not let this client through.", next: look,
+		},
+	}
+}
+
+func stagelessRules() []rule {
+	const write = "A write may have been stored all the same."
+	reading := `\b(?:Get|GET):? "?(?:http|/)|\((?:get|list) [a-z]|[Ff]ailed to (?:list|watch)|method="GET"`
+	return []rule{
+		{
+			cues: []string{
+				"request did not complete within", "the server was unable to return a response in the time allotted",
+				"http: Handler timeout", "Timeout or abort while handling", "timeout or abort while handling",
+			},
+			kind: ServerTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating},
+			summary: "the apiserver gave up on the request at its deadline",
+			meaning: "It does not say where it waited: usually on etcd, or on webhooks whose times add up. " + write,
+			next:    []string{diagnoseWindow, readyz},
+			variants: []rule{{
+				near: reading, stages: stages{stage.Etcd, stage.Aggregation, stage.Network},
+				meaning: "Reads skip admission, so it waited on etcd, a very large list or an aggregated API, unless a balancer sent this 504.",
+			}},
+		},
+		{
+			cues: []string{"apiserver is shutting down"}, kind: ShuttingDown, stages: stages{stage.Network, stage.FlowControl},
+			summary: "the apiserver that answered is shutting down",
+			meaning: "This is usual during an upgrade, and a retry reaches another. If it lasts, the balancer does not heed /readyz.",
+			next:    []string{readyz},
+		},
+		{
+			cues: []string{"This request caused apiserver to panic", "apiserver panic'd on"},
+			kind: ServerPanic, stages: stages{stage.Schema, stage.Mutating, stage.Validating},
+			summary: "the apiserver panicked while handling the request",
+			meaning: "This is a bug that some object sets off. Only the stack trace in the apiserver's log tells the stage.",
+			next:    []string{"kubectl -n kube-system logs -l component=kube-apiserver --tail 200"},
+		},
+		{
+			cues: []string{"context deadline exceeded", "Client.Timeout exceeded", "Client.Timeout or context cancellation", "Read timed out", "timeout awaiting response headers"},
+			kind: ClientTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating, stage.Network, stage.FlowControl}, traits: common | vague,
+			summary: "the deadline ran out before the server answered",
+			meaning: "A bare timeout names no stage: a hanging webhook, slow etcd, a queue and a dead link all look like this. " + write,
+			next:    []string{diagnoseWindow},
+			variants: []rule{{
+				near: reading, stages: stages{stage.Network, stage.Etcd, stage.FlowControl},
+				summary: "the deadline ran out before the server answered a read",
+				meaning: "A bare timeout names no stage, but reads skip admission: a dead link, slow etcd and a queue all look like this.",
+			}},
+		},
+	}
+}
+
+// statusRules are the last resort: a status code or reason with no wording that says more.
+func statusRules() []rule {
+	admission := stages{stage.Authz, stage.Validating, stage.Mutating}
+	return []rule{
+		{
+			cues: []string{"is forbidden: "}, near: `(?:" |s |\.\w+ )is forbidden: `,
+			kind: Refused, stages: stages{stage.Validating, stage.Mutating, stage.Authz}, traits: refusal | vague | common,
+			summary: "{object} was refused by a rule that the message does not name",
+			meaning: "It lacks the wording of RBAC, so it is probably a built-in admission plugin.", next: []string{diagnose, whoami},
+		},
+		{
+			cues: []string{"Forbidden"}, near: `\b403\b|\(Forbidden\)|^Forbidden$`, kind: Refused, stages: admission, traits: refusal | vague | common,
+			summary: "the request was refused with 403, and the reason is missing",
+			meaning: "RBAC, quota, PodSecurity and webhooks all answer 403. The response's body says which.", next: []string{whoami},
+		},
+		{
+			cues: []string{"Conflict"}, near: `\b409\b|\(Conflict\)`, kind: Conflict, stages: stages{stage.Concurrency}, traits: refusal | vague | common,
+			summary: "the request was refused with 409, a conflict",
+			meaning: "The object exists already, has changed since it was read, or has fields that another manager owns.",
+		},
+		{
+			cues: []string{"Unprocessable Entity", "The request is invalid", "the server rejected our request due to an error in our request"},
+			kind: Invalid, stages: stages{stage.Schema, stage.Validating}, traits: refusal | vague | common,
+			summary: "the request was refused with 422, and the reason is missing",
+			meaning: "Validation, CEL policies and a JSON patch that does not fit all answer 422. The response's body says which.",
+		},
+		{
+			cues: []string{"an error on the server (", "Internal error occurred: ", "(InternalError)", "Internal Server Error"},
+			kind: ServerError, stages: stages{stage.Etcd, stage.Aggregation, stage.Network}, traits: vague | common,
+			summary: "the server failed without a reason that names a stage",
+			meaning: "Usually the apiserver is unhealthy, or an aggregated API or a proxy answered for it.", next: []string{diagnose, readyz},
+		},
+	}
+}

@@ -1,0 +1,190 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/internal/stage"
+
+func schemaRules() []rule {
+	schema := stages{stage.Schema}
+	const field = `(?:\* |\[)?(?P<field>[\w.\[\]/<>-]+): `
+	const unknownMeaning = "It is misspelt, wrongly indented, or newer than this cluster's API or CRD."
+	return []rule{
+		{
+			cues: []string{"is invalid"}, then: `(?:: *|$)`, near: `" is invalid|The request is invalid: patch|[A-Z]\w+(?:\.\S+)? \S+ is invalid: \[?(?:spec|metadata)`,
+			kind: Invalid, stages: schema, traits: refusal,
+			summary: "{object} fails validation[ at {field}]",
+			meaning: "The object breaks a rule of its API or CRD. If the manifest does not have that value, a mutating webhook put it there.",
+			next:    []string{"kubectl explain {kind} --recursive"},
+			variants: []rule{
+				{
+					then: `\[?metadata\.resourceVersion: .*must be specified for an update`, kind: VersionMisused, stages: stages{stage.Concurrency},
+					summary: "the update of {object} carries no resourceVersion",
+					meaning: "Read the object before updating it. With kubectl apply, a resourceVersion has crept into the last-applied annotation.",
+				},
+				{
+					then: `\[?metadata\.annotations: Too long`, summary: "the annotations of {object} exceed 256 KiB",
+					meaning: "Client-side apply copies the whole object into an annotation. Use server-side apply.",
+				},
+				{then: `patch: Invalid value: .*unknown field <field>`, kind: UnknownField, summary: "the patch has the unknown field {field}", meaning: unknownMeaning},
+				{then: `patch: Invalid value: `, kind: Undecodable, summary: "the patched object cannot be decoded", meaning: "The patch gives some field a value of the wrong type."},
+				{
+					then:    field + `.*(?:immutable|updates to \w+ spec for fields other than|updates may not change fields|may not change once set|cannot change roleRef)`,
+					summary: "{field} of {object} cannot be changed",
+					meaning: "The field is immutable: keep its old value, or delete the object and create it again.",
+				},
+				{then: field + `(?:Invalid|Unsupported) value: (?:"[^"]*"|[\w.-]+): (?P<detail>.*)`},
+				{then: field + `(?P<detail>(?:Required value|Forbidden|Too long|Too many)[^"]*)`},
+				{then: field},
+			},
+		},
+		{
+			cues: []string{"cannot be handled as a "}, then: `(?P<resource>\w+): `,
+			kind: Undecodable, stages: schema, traits: refusal,
+			summary: "the {resource} cannot be decoded[ at {field}]",
+			meaning: "Some field has the wrong type: often a number or boolean that needs quotes, or a Secret's data that is not base64.",
+			next:    []string{"kubectl explain {resource} --recursive"},
+			variants: []rule{
+				{then: `strict decoding error: (?:unknown|duplicate) field <field>`, kind: UnknownField, summary: "the {resource} has the unknown or repeated field {field}", meaning: unknownMeaning},
+				{then: `json: cannot unmarshal .*? into Go struct field (?P<field>[\w.]+)`},
+			},
+		},
+		{
+			cues: []string{"strict decoding error: ", "Warning: "}, then: `(?:unknown|duplicate) field <field>`,
+			kind: UnknownField, stages: schema, traits: refusal, summary: "the object has the unknown or repeated field {field}", meaning: unknownMeaning,
+			next: []string{"kubectl api-resources"},
+		},
+		{
+			cues: []string{"failed to create typed patch object", "failed to create typed live object", "error building typed value from config resource"},
+			kind: Undecodable, stages: schema, traits: refusal,
+			summary: "the applied object does not fit its schema[ at {field}]",
+			meaning: "Server-side apply met a wrong type or a repeated list key. The code is 500, but the manifest is at fault.",
+			next:    []string{"kubectl api-resources"},
+			variants: []rule{
+				{then: `.*? (?P<field>\.[^\s:]+): field not declared in schema`, kind: UnknownField, summary: "the applied object has the unknown field {field}", meaning: unknownMeaning},
+				{then: `.*? (?P<field>\.[^\s:]+): `},
+			},
+		},
+		{
+			cues: []string{"error validating data: "}, then: `\[?(?:ValidationError\((?P<field>[^)]*)\)|apiVersion not set|kind not set|found invalid field|invalid object|unknown object type)`,
+			kind: Invalid, stages: schema, traits: refusal, summary: "the manifest does not fit the cluster's schema[ at {field}]",
+			meaning: "The client checked it against the server's OpenAPI, and sent nothing. A field is unknown, missing or of the wrong type.",
+			next:    []string{"kubectl api-resources"},
+		},
+		{
+			cues: []string{
+				"the object provided is unrecognized", "the API version in the data (", "does not match the name on the URL", "metadata.managedFields must be nil",
+				"error decoding patch: ", "error strict decoding patch: ", "error decoding YAML: ", "does not match the namespace sent on the request",
+				"the body of the request was in an unknown format", "Object 'Kind' is missing in", "is required for apply patch",
+			},
+			kind: Undecodable, stages: schema, traits: refusal, summary: "the request's body is malformed, or does not match its URL",
+			meaning: "Its apiVersion, kind, name, namespace or content type is wrong, or an applied object still carries managedFields.",
+			next:    []string{"kubectl api-resources"},
+		},
+		{
+			cues: []string{"error converting YAML to JSON"}, kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal,
+			summary: "the manifest is not valid YAML", meaning: "Usually the client failed to parse it, and sent nothing. Check its indentation and quotes.",
+		},
+		{
+			cues: []string{"no matches for kind "}, then: `<kind> in (?:version|group) <version>`,
+			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the cluster does not serve {kind} in {version}",
+			meaning: "That API version was removed, or its CRD is not installed yet. Helm also fails on removed versions in the previous release.",
+			next:    []string{"kubectl api-resources", "kubectl api-versions"},
+		},
+		{
+			cues: []string{"the server doesn't have a resource type", "the server could not find the requested resource", "ensure CRDs are installed first"},
+			kind: UnknownAPI, stages: stages{stage.Schema, stage.Aggregation}, traits: refusal | vague,
+			summary: "the cluster does not serve that resource",
+			meaning: "Its API version was removed, its CRD is not installed, or the APIService behind it is missing.",
+			next:    []string{listAPIService, "kubectl api-resources"},
+		},
+		{
+			cues: []string{"is deprecated in v1."}, near: `(?P<version>\S+) (?P<kind>\w+) is deprecated in v1\.\d+\+`,
+			kind: DeprecatedAPI, stages: schema, traits: refusal, summary: "{kind} in {version} is deprecated",
+			meaning: "This is only a warning: the request passed, and will fail once that version is removed.", next: []string{"kubectl api-resources"},
+		},
+		{
+			cues: []string{"Request entity too large: limit is"}, kind: BodyTooLarge, stages: schema, traits: refusal,
+			summary: "the request's body is over the apiserver's limit",
+			meaning: "The limit is 3 MiB, and etcd's is lower still. For Helm, the release holds the whole chart: add a .helmignore.",
+		},
+		{
+			cues: []string{"Request Entity Too Large", "the server responded with the status code 413"},
+			kind: BodyTooLarge, stages: stages{stage.Network, stage.Schema}, traits: refusal | vague | common,
+			summary: "the request was refused with 413, as too large",
+			meaning: "The apiserver names its limit when it refuses, so this is probably a proxy before it.",
+		},
+		{
+			cues: []string{"conversion webhook for "}, then: `(?P<group>[^/\s]+)/\w+, Kind=(?P<kind>\w+) (?:failed|returned)` + serviceURL,
+			kind: ConversionWebhook, stages: schema, culprit: "{kind}.{group}",
+			summary: "the conversion webhook for {kind}.{group} failed",
+			meaning: "Reads, writes and garbage collection of that kind fail until the webhook in its CRD works. It is not an admission webhook.",
+			next: []string{
+				showEndpoints, "kubectl get crd -o custom-columns=NAME:.metadata.name,CONVERTER:.spec.conversion.webhook.clientConfig.service.name",
+			},
+		},
+	}
+}
+
+func concurrencyRules() []rule {
+	concurrency := stages{stage.Concurrency}
+	const showManagers = "kubectl [-n {namespace}] get {resource} {name} --show-managed-fields -o yaml"
+	stale := rule{
+		cues: []string{"the object has been modified; please apply your changes"}, kind: StaleVersion, stages: concurrency, traits: refusal,
+		summary: "{object} changed after the client read it",
+		meaning: "A retry with a fresh copy clears it. If it persists, two writers fight, or a manifest has a resourceVersion in it.",
+		next:    []string{showManagers},
+	}
+	replaced := rule{
+		cues: []string{"Precondition failed: UID in precondition", "the UID in the precondition (", "uid mismatch: the provided object specified UID"},
+		kind: PreconditionFailed, stages: concurrency, traits: refusal,
+		summary: "{object} was deleted or replaced after the client read it",
+		meaning: "Its UID is no longer the one that the request names; etcd is fine. Read it again, or drop the uid from the manifest.",
+		next:    []string{showObject},
+	}
+	return []rule{
+		{
+			cues: []string{"Operation cannot be fulfilled on "}, then: `(?P<resource>\S+) <name>: `,
+			kind: Conflict, stages: concurrency, traits: refusal, summary: "the request conflicts with the state of {object}",
+			meaning: "Something else is changing or deleting it. Read it again, and retry.", next: []string{showObject},
+			variants: []rule{
+				{
+					then: `the object has been modified`, near: `on resourcequotas `, kind: QuotaUnavailable, stages: stages{stage.Concurrency, stage.Validating},
+					culprit: "{name}", summary: "concurrent writes fought over {object}",
+					meaning: "Unless the quota itself was being edited, quota admission lost a race to charge it for another object. Retry.",
+				},
+				{
+					then: `the object has been modified|the ResourceVersion in the precondition|.*Precondition failed: ResourceVersion`,
+					kind: StaleVersion, summary: stale.summary, meaning: stale.meaning, next: stale.next,
+				},
+				{then: `.*(?:UID in (?:the )?precondition|uid mismatch)`, kind: PreconditionFailed, summary: replaced.summary, meaning: replaced.meaning},
+			},
+		},
+		stale, replaced,
+		{
+			cues: []string{"Apply failed with "}, then: `\d+ conflicts?(?:: conflicts? with <manager>)?`,
+			kind: OwnershipConflict, stages: concurrency, traits: refusal, culprit: "{manager}",
+			summary:  "another field manager[, {manager},] owns a field that the apply would change",
+			meaning:  "Drop the field from the manifest if that manager should keep it, or take it over with --force-conflicts.",
+			next:     []string{"kubectl reqpath diagnose --server-side -f ."},
+			variants: []rule{{then: `[^:]*(?::\d\d:\d\dZ)?: (?:- )?(?P<detail>\.\S+)`}},
+		},
+		{
+			cues: []string{"resourceVersion should not be set on objects to be created", "resourceVersion can not be set for Create requests"},
+			kind: VersionMisused, stages: concurrency, traits: refusal, summary: "the object to be created carries a resourceVersion",
+			meaning: "It was exported from a cluster, or a client reuses an object that it has read. Remove metadata.resourceVersion.",
+		},
+		{
+			cues: []string{"already exists"}, near: `\b[a-z]+s(?:\.[a-z0-9.-]+)? "[^"]+" already exists|AlreadyExists`,
+			kind: AlreadyExists, stages: concurrency, traits: refusal, summary: "{object} already exists",
+			meaning: "The name is taken, which is found last, after admission has passed. Apply instead of creating.", next: []string{showObject},
+			variants: []rule{{
+				near: `object is being deleted: `, summary: "{object} is still being deleted",
+				meaning: "A finalizer or a grace period holds the old object, and its name is taken until it goes.",
+			}},
+		},
+		{
+			cues: []string{"exists and cannot be imported into the current release", "rendered manifests contain a resource that already exists"},
+			kind: AlreadyExists, stages: stages{stage.Concurrency, stage.Client}, traits: refusal,
+			summary: "an object in the chart exists already, and belongs to another release or none",
+			meaning: "Helm refused it before writing. Delete the object, or adopt it with --take-ownership.", next: []string{"helm list -A"},
+		},
+	}
+}
