@@ -1,0 +1,97 @@
+package access
+
+import "github.com/reqpath/kubectl-reqpath/internal/stage"
+
+const apiVersion = "reqpath/v1"
+
+// Header begins both documents.
+type Header struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Identity   Identity `json:"identity"`
+	// Namespace is where the user asked; it is empty with AllNamespaces.
+	Namespace     string `json:"namespace,omitempty"`
+	AllNamespaces bool   `json:"allNamespaces,omitempty"`
+	// Unread lists what could not be read, and so what the answer may lack.
+	Unread []Unread `json:"unread"`
+	Notes  []string `json:"notes"`
+}
+
+// Unread is a list or a review that failed.
+type Unread struct {
+	What string `json:"what"`
+	Why  string `json:"why"`
+}
+
+// Access is the answer of whoami-can: a verdict on a question, or else the matrix.
+type Access struct {
+	Header
+	Question *Question `json:"question,omitempty"`
+	Allowed  *bool     `json:"allowed,omitempty"`
+	// Reason and EvaluationError are the authorizer's own words.
+	Reason          string     `json:"reason,omitempty"`
+	EvaluationError string     `json:"evaluationError,omitempty"`
+	Grants          []Grant    `json:"grants"`
+	NearMisses      []NearMiss `json:"nearMisses"`
+	// AllowedIn lists the other namespaces that were found to allow a refused question.
+	AllowedIn  []string `json:"allowedIn,omitempty"`
+	Suggestion string   `json:"suggestion,omitempty"`
+	DryRun     *DryRun  `json:"dryRun,omitempty"`
+
+	Matrix []Row `json:"matrix"`
+	// Unrestricted is true when the user is allowed every verb on everything, everywhere.
+	Unrestricted bool         `json:"unrestricted,omitempty"`
+	Powers       []Power      `json:"powers"`
+	Differences  []Difference `json:"differences"`
+	// NamespacesCompared counts those examined for Differences.
+	NamespacesCompared int `json:"namespacesCompared,omitempty"`
+}
+
+// NewAccess returns an answer whose lists are all empty.
+func NewAccess(header Header) Access {
+	return Access{
+		Header: header.of("Access"), Grants: []Grant{}, NearMisses: []NearMiss{},
+		Matrix: []Row{}, Powers: []Power{}, Differences: []Difference{},
+	}
+}
+
+// Subjects is the answer of who-can.
+type Subjects struct {
+	Header
+	Question Question `json:"question"`
+	Holders
+}
+
+// NewSubjects returns the answer of who-can.
+func NewSubjects(header Header, q Question, holders Holders) Subjects {
+	return Subjects{Header: header.of("Subjects"), Question: q, Holders: holders}
+}
+
+func (h Header) of(kind string) Header {
+	h.APIVersion, h.Kind = apiVersion, kind
+	h.Unread, h.Notes = append([]Unread{}, h.Unread...), append([]string{}, h.Notes...)
+	return h
+}
+
+// Outcome is how the dry run of an allowed write ended.
+type Outcome string
+
+// The outcomes of a dry run.
+const (
+	Passed       Outcome = "passed"
+	Refused      Outcome = "refused"
+	Inconclusive Outcome = "inconclusive"
+	NotTried     Outcome = "not-tried"
+)
+
+// DryRun says whether an allowed write would really work.
+type DryRun struct {
+	Outcome Outcome `json:"outcome"`
+	Summary string  `json:"summary"`
+	// Stage is set where the server's message settles it.
+	Stage   stage.ID `json:"stage,omitempty"`
+	Culprit string   `json:"culprit,omitempty"`
+	// Message and Warnings are the server's own words.
+	Message  string   `json:"message,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
