@@ -17,9 +17,10 @@ var (
 	// Verbs that have no HTTP request of their own: the server asks about them on the way.
 	specialVerbs = []string{"bind", "escalate", "impersonate", "approve", "sign", "attest", "use"}
 	urlVerbs     = []string{"get", "post", "put", "patch", "delete", "head", "options"}
-	// Asked about even where no rule that can be read names them.
-	wellKnownURLs = []string{"/api", "/apis", "/healthz", "/livez", "/logs", "/metrics", "/readyz", "/version"}
 )
+
+// WellKnownURLs are asked about even where no rule that can be read names them.
+var WellKnownURLs = []string{"/api", "/apis", "/healthz", "/livez", "/logs", "/metrics", "/readyz", "/version"}
 
 // Verbs lists the verbs that Kubernetes itself asks about.
 func Verbs() []string { return slices.Concat(ResourceVerbs, specialVerbs) }

@@ -1,7 +1,5 @@
 package access
 
-import "github.com/reqpath/kubectl-reqpath/internal/stage"
-
 const apiVersion = "reqpath/v1"
 
 // Header begins both documents.
@@ -71,27 +69,4 @@ func (h Header) of(kind string) Header {
 	h.APIVersion, h.Kind = apiVersion, kind
 	h.Unread, h.Notes = append([]Unread{}, h.Unread...), append([]string{}, h.Notes...)
 	return h
-}
-
-// Outcome is how the dry run of an allowed write ended.
-type Outcome string
-
-// The outcomes of a dry run.
-const (
-	Passed       Outcome = "passed"
-	Refused      Outcome = "refused"
-	Inconclusive Outcome = "inconclusive"
-	NotTried     Outcome = "not-tried"
-)
-
-// DryRun says whether an allowed write would really work.
-type DryRun struct {
-	Outcome Outcome `json:"outcome"`
-	Summary string  `json:"summary"`
-	// Stage is set where the server's message settles it.
-	Stage   stage.ID `json:"stage,omitempty"`
-	Culprit string   `json:"culprit,omitempty"`
-	// Message and Warnings are the server's own words.
-	Message  string   `json:"message,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
 }

@@ -160,7 +160,7 @@ func (s Survey) lines() []line {
 			lines[target] = line{Target: target, verbs: sub.Verbs}
 		}
 	}
-	for _, url := range wellKnownURLs {
+	for _, url := range WellKnownURLs {
 		lines[Target{URL: url}] = s.urlLine(url)
 	}
 	for _, rule := range s.Rules {

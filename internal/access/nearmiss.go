@@ -46,11 +46,12 @@ type Denial struct {
 	Question Question
 	API      *API
 	Policy   *Policy
-	// Reason, Own and Elsewhere stand in for RBAC objects that could not be read: the
-	// authorizer's reason, the user's rules review, and the namespaces that allow the question.
-	Reason    string
-	Own       Rules
-	Elsewhere []Allowance
+	// The rest stands in for RBAC objects that could not be read: the authorizer's reason,
+	// the user's rules review in one namespace, and the namespaces that allow the question.
+	Reason       string
+	Own          Rules
+	OwnNamespace string
+	Elsewhere    []Allowance
 }
 
 // Allowance is a namespace in which the authorizer allows a question, and its reason.
@@ -216,6 +217,9 @@ var roleNotFound = regexp.MustCompile(`(cluster)?role\.rbac\.authorization\.k8s\
 func (d Denial) addUnread(misses []NearMiss) []NearMiss {
 	for i, rule := range d.Own {
 		miss, summary := d.ruleMiss(&rule)
+		if d.Question.Namespace == "" && !d.Question.Namespaced && compare(&rule, d.Question) == 0 {
+			miss, summary = OtherNamespace, confinedTo(d.OwnNamespace, d.Question)
+		}
 		if miss != "" && !slices.ContainsFunc(misses, func(m NearMiss) bool { return m.Rule != nil && sameRule(*m.Rule, rule) }) {
 			misses = append(misses, NearMiss{miss, summary, Grant{Rule: &d.Own[i], Source: FromAuthorizer}})
 		}

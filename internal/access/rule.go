@@ -93,6 +93,11 @@ func Everything() Rules {
 	return Rules{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}
 }
 
+// Unrestricted reports whether the rules allow every verb on every resource and URL.
+func (r Rules) Unrestricted() bool {
+	return r.Allow(Question{Verb: "*", Target: Target{APIGroup: "*", Resource: "*"}}) && r.Allow(Question{Verb: "*", Target: Target{URL: "*"}})
+}
+
 // Allow reports whether a rule allows the question, wherever it is asked.
 func (r Rules) Allow(q Question) bool { return r.first(q) != nil }
 

@@ -71,6 +71,8 @@ func newRoot(a *app) *cobra.Command {
 	root.SetErr(a.ErrOut)
 	a.kube.AddFlags(root.PersistentFlags())
 	addVerbosity(root.PersistentFlags())
+	a.completeClusterFlags(root)
+	root.AddCommand(newWhoamiCan(a), newWhoCan(a))
 	return root
 }
 

@@ -1,0 +1,73 @@
+package access
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Outcome is how the dry run of an allowed write ended.
+type Outcome string
+
+// The outcomes of a dry run.
+const (
+	Passed       Outcome = "passed"
+	Refused      Outcome = "refused"
+	Inconclusive Outcome = "inconclusive"
+	NotTried     Outcome = "not-tried"
+)
+
+// DryRun says whether an allowed write would really work.
+type DryRun struct {
+	Outcome Outcome `json:"outcome"`
+	// Sent words what was tried: "a sample Pod".
+	Sent    string `json:"sent,omitempty"`
+	Summary string `json:"summary"`
+	// Stage is set where the server's message settles it.
+	Stage   stage.ID `json:"stage,omitempty"`
+	Culprit string   `json:"culprit,omitempty"`
+	// Message and Warnings are the server's own words.
+	Message  string   `json:"message,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// JudgeDryRun tells a refusal that the user would meet too from one that says only something about our request.
+func JudgeDryRun(sent string, answer evidence.Exchange) *DryRun {
+	const longestMessage = 600
+	result := &DryRun{Outcome: Passed, Sent: sent, Summary: "admission accepts it", Warnings: answer.Warnings}
+	if answer.OK() {
+		return result
+	}
+	result.Outcome = Inconclusive
+	if !answer.Answered() {
+		result.Summary = cmp.Or(answer.Message, "no answer from the apiserver") + "; `kubectl reqpath diagnose` finds what holds writes up"
+		return result
+	}
+
+	fault, _ := classify.Message(answer.Message)
+	result.Summary = cmp.Or(fault.Summary, "the server refused it")
+	refusing := []stage.ID{stage.Authz, stage.Mutating, stage.Validating}
+	switch {
+	case fault.Kind == classify.AlreadyExists:
+		// The name is looked up last, after all of admission.
+		result.Outcome, result.Summary = Passed, "admission accepts it, but an object of that name exists"
+		return result
+	case fault.Kind == classify.WebhookNoDryRun:
+	case !fault.Vague && slices.ContainsFunc(fault.Stages(), func(s stage.ID) bool { return slices.Contains(refusing, s) }),
+		answer.Code == http.StatusForbidden:
+		result.Outcome = Refused
+	case answer.Code == http.StatusNotFound:
+		result.Summary = "there is no such object"
+	}
+	result.Stage, result.Culprit = fault.Stage, fault.Culprit
+	// A schema error can quote the whole object.
+	if fault.Stage != stage.Schema {
+		result.Message = text.Shorten(answer.Message, longestMessage)
+	}
+	return result
+}

@@ -1,0 +1,92 @@
+package inquiry
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reqpath/kubectl-reqpath/internal/access"
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/sample"
+)
+
+var writeVerbs = []string{"create", "update", "patch", "delete", "deletecollection"}
+
+// dryRun tries an allowed write without storing anything. It is nil for a question that is no write.
+func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API, deep bool) *access.DryRun {
+	resource, served := api.Resource(q.GroupResource())
+	if !served || resource.Version == "" || !slices.Contains(writeVerbs, q.Verb) {
+		return nil
+	}
+	if why := s.whyNoDryRun(q, deep); why != "" {
+		return notTried(why)
+	}
+	namespace := q.Namespace
+	if !q.Namespaced {
+		namespace = ""
+	}
+	if q.Verb == "create" {
+		return s.createSample(ctx, q, resource, namespace)
+	}
+
+	object := path.Join(apiclient.Path(resource.GroupVersionResource, namespace, q.Name), q.Subresource)
+	request := apiclient.Patch(object, types.MergePatchType, []byte("{}"))
+	if q.Verb == "update" {
+		current := s.client.Do(ctx, apiclient.Get(object).Caller())
+		if !current.OK() {
+			return notTried("the object could not be read: " + whyUnread(current))
+		}
+		request = apiclient.Request{Method: http.MethodPut, Path: object, Body: current.Body}
+	}
+	sent := fmt.Sprintf("%s %s, unchanged", resource.Kind, q.Name)
+	return access.JudgeDryRun(sent, s.client.Do(ctx, request.DryRun()).Exchange)
+}
+
+func notTried(why string) *access.DryRun {
+	return &access.DryRun{Outcome: access.NotTried, Summary: why}
+}
+
+func (s *Session) whyNoDryRun(q access.Question, deep bool) string {
+	creates := q.Verb == "create"
+	switch {
+	case q.Verb == "delete" || q.Verb == "deletecollection":
+		return "a delete is never sent, not even as a dry run"
+	case q.Subresource != "" && (creates || q.Subresource != "status" && q.Subresource != "scale"):
+		return "there is no harmless way to try " + q.Label()
+	case q.Namespaced && q.Namespace == "":
+		return "it needs one namespace: use -n in place of -A"
+	case !creates && q.APIGroup == "" && q.Resource == "secrets":
+		return "it would read the Secret"
+	case !creates && q.Name == "":
+		return "it needs an object: ask about " + q.GroupResource().String() + "/NAME"
+	case len(content.IsPathSegmentName(q.Name)) > 0:
+		return "no object can have that name"
+	case !s.client.HonoursDryRun(q.APIGroup):
+		return "an aggregated API server may serve " + q.APIGroup + ", and may ignore dry run"
+	case !deep && sample.Sensitive(q.GroupResource(), ""):
+		return "a dry run on " + q.Resource + " can set off security alerts: add --deep"
+	case !deep && !s.NamespaceGiven && sample.Sensitive(q.GroupResource(), q.Namespace):
+		return "a dry run in " + q.Namespace + " can set off security alerts: add --deep"
+	default:
+		return ""
+	}
+}
+
+func (s *Session) createSample(ctx context.Context, q access.Question, resource catalog.Resource, namespace string) *access.DryRun {
+	object, ok := sample.For(q.GroupResource())
+	if !ok {
+		return notTried("there is no sample " + resource.Kind + ": `kubectl reqpath diagnose -f FILE` tries your own")
+	}
+	if q.Name != "" {
+		object.SetGenerateName("")
+		object.SetName(q.Name)
+	}
+	collection := apiclient.Path(object.GroupVersionKind().GroupVersion().WithResource(q.Resource), namespace, "")
+	return access.JudgeDryRun("a sample "+resource.Kind, s.client.Do(ctx, apiclient.Post(collection, object).DryRun()).Exchange)
+}

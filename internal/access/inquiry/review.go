@@ -1,0 +1,122 @@
+package inquiry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/reqpath/kubectl-reqpath/internal/access"
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/identity"
+)
+
+const (
+	reviewAPI = "/apis/authorization.k8s.io/v1/"
+	// Enough to hide a distant server's round trip, and few enough to share a priority level.
+	reviewsAtOnce = 16
+	// A batch ends after so many failures: the server is shedding load, or its authorizer is down.
+	failuresTolerated = 16
+)
+
+type verdict = authorizationv1.SubjectAccessReviewStatus
+
+// review puts one question to the server's authorizers.
+func (s *Session) review(ctx context.Context, q access.Question) (verdict, error) {
+	var spec authorizationv1.SubjectAccessReviewSpec
+	if q.URL != "" {
+		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: q.Verb, Path: q.URL}
+	} else {
+		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Verb: q.Verb, Group: q.APIGroup, Resource: q.Resource, Subresource: q.Subresource, Name: q.Name, Namespace: q.Namespace,
+		}
+	}
+	request := apiclient.Post(reviewAPI+"selfsubjectaccessreviews", authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: spec.ResourceAttributes, NonResourceAttributes: spec.NonResourceAttributes},
+	})
+	if s.throughCaller {
+		spec.User, spec.UID, spec.Groups = s.identity.Username, s.identity.UID, s.identity.Groups
+		spec.Extra = map[string]authorizationv1.ExtraValue{}
+		for key, values := range s.identity.Extra {
+			spec.Extra[key] = values
+		}
+		request = apiclient.Post(reviewAPI+"subjectaccessreviews", authorizationv1.SubjectAccessReview{Spec: spec}).Caller()
+	}
+	answer, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.client.Do(ctx, request))
+	return answer.Status, err
+}
+
+// noVerdict words the failure of the review on which the whole answer hangs.
+func (s *Session) noVerdict(err error) error {
+	if s.identity.Username == identity.Anonymous && s.identity.ImpersonatedBy == nil {
+		return fmt.Errorf("you are %s: no credential reached the server, and anonymous users may not ask what they can do", identity.Anonymous)
+	}
+	return fmt.Errorf("the authorizer gave no verdict: %w", err)
+}
+
+// inBatch runs ask for 0 to n-1, a few at once. It returns the first failure, after which some may not have run.
+func inBatch(ctx context.Context, n int, ask func(i int) error) error {
+	var (
+		group    errgroup.Group
+		failures atomic.Int32
+	)
+	group.SetLimit(reviewsAtOnce)
+	for i := 0; i < n && failures.Load() < failuresTolerated; i++ {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return errors.New("stopped waiting; a longer --timeout gets more")
+			}
+			err := ask(i)
+			if err != nil {
+				failures.Add(1)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// reviewAll returns a verdict for each question, or nil for one that got none.
+func (s *Session) reviewAll(ctx context.Context, questions []access.Question) ([]*verdict, error) {
+	verdicts := make([]*verdict, len(questions))
+	return verdicts, inBatch(ctx, len(questions), func(i int) error {
+		got, err := s.review(ctx, questions[i])
+		if err == nil && !got.Allowed && !got.Denied && got.EvaluationError != "" {
+			err = errors.New(got.EvaluationError)
+		}
+		if err == nil {
+			verdicts[i] = &got
+		}
+		return err
+	})
+}
+
+// ruleList is the answer to a rules review.
+type ruleList struct {
+	rules access.Rules
+	// complete is true when the rules are all that the authorizers go by.
+	complete bool
+	// trouble is the server's complaint, such as a missing role, or why the review failed.
+	trouble string
+}
+
+// reviewRules lists the user's rules in a namespace, or for the empty one the cluster-wide rules.
+func (s *Session) reviewRules(ctx context.Context, namespace string) (ruleList, error) {
+	if s.identity.IsMaster() {
+		return ruleList{rules: access.Everything(), complete: true}, nil
+	}
+	if namespace == "" {
+		// The review insists on a namespace, and one that does not exist has no RoleBindings.
+		namespace = "reqpath-none-" + rand.String(12)
+	}
+	answer, err := apiclient.Decode[authorizationv1.SelfSubjectRulesReview](s.client.Do(ctx, apiclient.Post(reviewAPI+"selfsubjectrulesreviews",
+		authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}})))
+	if err != nil {
+		return ruleList{trouble: err.Error()}, err
+	}
+	return ruleList{access.ReviewedRules(answer.Status), !answer.Status.Incomplete, answer.Status.EvaluationError}, nil
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reqpath/kubectl-reqpath/internal/access"
+	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
+	"github.com/reqpath/kubectl-reqpath/internal/render"
+)
+
+func newWhoCan(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "who-can VERB RESOURCE[/NAME] | VERB /URL",
+		Short: "List the users, groups and service accounts that RBAC allows something",
+		Long: `List every user, group and service account that RBAC allows a request, each
+with its binding, role and rule. Other authorizers may allow more.
+
+Exit code: 0 listed, 2 no binding could be read.`,
+		Example: `  # Who may read Secrets, in any namespace?
+  kubectl reqpath who-can get secrets -A
+
+  # Who may open a shell in the pods of shop?
+  kubectl reqpath who-can create pods --subresource exec -n shop
+
+  # Who may read the apiserver's metrics?
+  kubectl reqpath who-can get /metrics`,
+	}
+	flags := addAccessFlags(a, cmd, "List those who are allowed in any namespace")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		typed, err := flags.question(args)
+		if err != nil {
+			return err
+		}
+		var sawBindings bool
+		answer, err := inquire(cmd.Context(), a, flags, func(ctx context.Context, session *inquiry.Session) (answer access.Subjects, _ error) {
+			answer, sawBindings = session.WhoCan(ctx, typed)
+			return answer, nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := printDocument(a, flags.output, answer, render.Subjects); err != nil {
+			return err
+		}
+		switch {
+		case cmd.Context().Err() != nil:
+			return exitInterrupted
+		case !sawBindings:
+			return errors.New("no list of bindings could be read, so who else is allowed is unknown")
+		default:
+			return nil
+		}
+	}
+	return cmd
+}

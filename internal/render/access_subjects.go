@@ -1,0 +1,78 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/access"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+// Subjects prints the answer of who-can.
+func Subjects(w io.Writer, answer access.Subjects, style Style) error {
+	p := &page{Style: style}
+	p.paragraph(bold, "", 0, subjectsHeadline(answer))
+	p.identity(answer.Identity)
+	p.blank()
+	p.subjects(answer.Subjects, answer.Question)
+	if len(answer.NamedOnly) > 0 {
+		p.section("Allowed only for objects that the rule names")
+		p.subjects(answer.NamedOnly, answer.Question)
+	}
+	if len(answer.UnreadRoles) > 0 {
+		roles := make([]string, len(answer.UnreadRoles))
+		for i, role := range answer.UnreadRoles {
+			roles[i] = role.String()
+		}
+		p.section("Bound roles that could not be read, and may allow it too")
+		p.paragraph(plain, "  ", 2, text.List(roles, p.atMost(10)))
+	}
+	p.caveats(answer.Header)
+	return p.writeTo(w)
+}
+
+func subjectsHeadline(answer access.Subjects) string {
+	kinds := map[string]int{}
+	for _, subject := range answer.Subjects {
+		kinds[subject.Kind]++
+	}
+	action := answer.Question.String()
+	if answer.AllNamespaces && answer.Question.Namespaced {
+		action = answer.Question.Action() + " in some or all namespaces"
+	}
+	headline := fmt.Sprintf("%s, %s and %s may %s", text.Count(kinds[rbacv1.UserKind], "user"), text.Count(kinds[rbacv1.GroupKind], "group"),
+		text.Count(kinds[rbacv1.ServiceAccountKind], "service account"), action)
+	if len(answer.Unread) > 0 {
+		return "INCOMPLETE: at least " + headline
+	}
+	return headline
+}
+
+func (p *page) subjects(subjects []access.Subject, q access.Question) {
+	for _, subject := range subjects {
+		p.verbatim(bold, "", subject.String())
+		shown := min(len(subject.Grants), p.atMost(chainsShown))
+		for _, grant := range subject.Grants[:shown] {
+			p.joinedLinks(p.links(grant, q))
+		}
+		p.more("  ", len(subject.Grants)-shown)
+	}
+}
+
+// joinedLinks puts as many links on a line as fit.
+func (p *page) joinedLinks(links []string) {
+	const arrow, hang = " -> ", 7
+	lead, line := "  ", links[0]
+	for _, link := range links[1:] {
+		if len(lead)+len(line)+len(arrow)+len(link) <= p.Width {
+			line += arrow + link
+			continue
+		}
+		p.paragraph(plain, lead, hang, line)
+		lead, line = strings.Repeat(" ", hang-len(arrow))+arrow, link
+	}
+	p.paragraph(plain, lead, hang, line)
+}
