@@ -3,6 +3,8 @@
 package match
 
 import (
+	"slices"
+
 	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -129,4 +131,21 @@ func orNil(object *unstructured.Unstructured) runtime.Object {
 		return nil
 	}
 	return object
+}
+
+// Mutators settles the results of a mutating phase, in the server's order. Each
+// mutator saw the object somewhere between how it was sent and how it was stored.
+func Mutators(asSent, asStored []Result) []Result {
+	runs := func(result Result) bool { return result.Verdict != No }
+	settled := slices.Clone(asSent)
+	for i, sent := range asSent {
+		switch stored := asStored[i]; {
+		case sent.Verdict == stored.Verdict:
+		case sent.Verdict == Maybe, sent.Verdict == No && !slices.ContainsFunc(asSent[i+1:], runs):
+			settled[i] = stored
+		case slices.ContainsFunc(settled[:i], runs):
+			settled[i] = Result{Maybe, "it depends on which mutator changed the object"}
+		}
+	}
+	return settled
 }

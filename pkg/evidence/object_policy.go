@@ -14,4 +14,6 @@ type Policy struct {
 	Conditions  []registration.MatchCondition   `json:"conditions,omitempty"`
 	FailOpen    bool                            `json:"failOpen,omitempty"`
 	Actions     []registration.ValidationAction `json:"actions,omitempty"`
+	// ReadsUser is true when an expression asks who makes the request.
+	ReadsUser bool `json:"readsUser,omitempty"`
 }

@@ -1,0 +1,197 @@
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// A decoded JSON value, and a decoded JSON object.
+type (
+	value  = any
+	fields = map[string]value
+)
+
+// encode is the JSON of a value that was decoded from JSON, which always has one.
+func encode(v value) []byte {
+	encoded, _ := json.Marshal(v)
+	return encoded
+}
+
+// Inspect says why kubectl apply would refuse an object without sending it, or returns nil.
+func Inspect(object *unstructured.Unstructured) *evidence.Flaw {
+	if flaw := mistypedMetadata(object); flaw != nil {
+		return flaw
+	}
+	switch {
+	case object.GetName() == "" && object.GetGenerateName() != "":
+		return &evidence.Flaw{Field: "metadata.generateName", Message: "cannot be used with apply: give a name, or use kubectl create"}
+	case object.GetName() == "":
+		return &evidence.Flaw{Field: "metadata.name", Message: "is not set"}
+	}
+	if problems := content.IsPathSegmentName(object.GetName()); len(problems) > 0 {
+		return &evidence.Flaw{Field: "metadata.name", Message: problems[0]}
+	}
+	if problems := content.IsPathSegmentName(object.GetNamespace()); len(problems) > 0 {
+		return &evidence.Flaw{Field: "metadata.namespace", Message: problems[0]}
+	}
+	return nil
+}
+
+func mistypedMetadata(object *unstructured.Unstructured) *evidence.Flaw {
+	err := json.Unmarshal(encode(object.Object["metadata"]), new(metav1.ObjectMeta))
+	if err == nil {
+		return nil
+	}
+	var mistyped *json.UnmarshalTypeError
+	if !errors.As(err, &mistyped) {
+		return &evidence.Flaw{Field: "metadata", Message: "cannot be decoded: " + err.Error()}
+	}
+	flaw := &evidence.Flaw{Field: strings.TrimSuffix("metadata."+mistyped.Field, "."), Message: "cannot hold this " + mistyped.Value}
+	if mistyped.Type.Name() == "string" {
+		flaw.Message = fmt.Sprintf("has a value of type %s where a string is needed: put it in quotes", mistyped.Value)
+	}
+	return flaw
+}
+
+// annotated is the object as a client-side apply sends it: with a copy of itself in an annotation.
+func annotated(object *unstructured.Unstructured) *unstructured.Unstructured {
+	sent, annotations := object.DeepCopy(), map[string]string{}
+	maps.Copy(annotations, object.GetAnnotations())
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	sent.SetAnnotations(annotations)
+	annotations[corev1.LastAppliedConfigAnnotation] = string(encode(sent.Object)) + "\n"
+	sent.SetAnnotations(annotations)
+	return sent
+}
+
+// Creation is the body with which a client-side apply creates an object.
+func Creation(object *unstructured.Unstructured) []byte {
+	sent := annotated(object)
+	sent.SetResourceVersion("")
+	dropNulls(sent.Object)
+	return encode(sent.Object)
+}
+
+func dropNulls(v value) {
+	switch v := v.(type) {
+	case fields:
+		maps.DeleteFunc(v, func(_ string, child value) bool {
+			dropNulls(child)
+			return child == nil
+		})
+	case []value:
+		for _, child := range v {
+			dropNulls(child)
+		}
+	}
+}
+
+// Patch is the three-way patch with which a client-side apply updates live. It is nil when kubectl would send nothing.
+func Patch(object, live *unstructured.Unstructured) (patchType types.PatchType, patch []byte, err error) {
+	// The merge panics on some mistyped lists, such as one whose merge keys are maps.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("a list has entries of the wrong type")
+		}
+	}()
+	original := []byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
+	modified, current := encode(annotated(object).Object), encode(live.Object)
+	if typed, unknown := scheme.Scheme.New(object.GroupVersionKind()); unknown == nil {
+		patchType = types.StrategicMergePatchType
+		patch, err = strategicpatch.CreateThreeWayMergePatch(original, modified, current,
+			lenientMeta{strategicpatch.PatchMetaFromStruct{T: strategicpatch.GetTagStructTypeOrDie(typed)}}, true)
+	} else {
+		patchType = types.MergePatchType
+		patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(original, modified, current)
+	}
+	if string(patch) == "{}" {
+		patch = nil
+	}
+	return patchType, patch, err
+}
+
+// lenientMeta merges a field that our API types lack as plain JSON, since a newer server may know it.
+type lenientMeta struct{ strategicpatch.LookupPatchMeta }
+
+func (m lenientMeta) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	return m.orPlain(m.LookupPatchMeta.LookupPatchMetadataForStruct(key))
+}
+
+func (m lenientMeta) LookupPatchMetadataForSlice(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	return m.orPlain(m.LookupPatchMeta.LookupPatchMetadataForSlice(key))
+}
+
+func (lenientMeta) orPlain(next strategicpatch.LookupPatchMeta, meta strategicpatch.PatchMeta, err error) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	if err != nil {
+		next, meta = strategicpatch.PatchMetaFromStruct{T: strategicpatch.GetTagStructTypeOrDie(struct{}{})}, strategicpatch.PatchMeta{}
+	}
+	return lenientMeta{next}, meta, nil
+}
+
+// Same reports whether storing stored would leave live as it is.
+func Same(live, stored *unstructured.Unstructured) bool {
+	return string(encode(live.Object)) == string(encode(stored.Object))
+}
+
+// Defines lists the kinds that a CustomResourceDefinition serves.
+func Defines(object *unstructured.Unstructured) (kinds []metav1.TypeMeta) {
+	if object.GetKind() != "CustomResourceDefinition" {
+		return nil
+	}
+	group, kind := stringAt(object.Object, "spec", "group"), stringAt(object.Object, "spec", "names", "kind")
+	for _, version := range listAt(object.Object, "spec", "versions") {
+		if at(version, "served") == true {
+			kinds = append(kinds, metav1.TypeMeta{APIVersion: group + "/" + stringAt(version, "name"), Kind: kind})
+		}
+	}
+	return kinds
+}
+
+// Role is what a role binding grants, as "Kind/name", and empty for other objects.
+func Role(object *unstructured.Unstructured) string {
+	if !strings.HasSuffix(object.GetKind(), "RoleBinding") {
+		return ""
+	}
+	return stringAt(object.Object, "roleRef", "kind") + "/" + stringAt(object.Object, "roleRef", "name")
+}
+
+// at follows a path of field names, and is nil where that leads nowhere.
+func at(v value, path ...string) value {
+	for _, name := range path {
+		parent, _ := v.(fields)
+		v = parent[name]
+	}
+	return v
+}
+
+func stringAt(v value, path ...string) string {
+	s, _ := at(v, path...).(string)
+	return s
+}
+
+func listAt(v value, path ...string) []value {
+	list, _ := at(v, path...).([]value)
+	return list
+}
+
+// contentOf is nil for no object.
+func contentOf(object *unstructured.Unstructured) value {
+	if object == nil {
+		return nil
+	}
+	return object.Object
+}

@@ -1,0 +1,163 @@
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// document is one YAML document or JSON value. The builder is given one at a
+// time, since it counts lines from the start of a document, not of the file.
+type document struct {
+	file    string
+	line    int
+	content []byte
+}
+
+var newline = []byte("\n")
+
+func documents(file string, content []byte) iter.Seq2[document, error] {
+	return func(yield func(document, error) bool) {
+		reader := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
+		for line := 1; ; {
+			chunk, err := reader.Read()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if err != nil {
+				at := badSeparator.FindIndex(content)
+				whole := document{file, 1, content}
+				yield(whole, fmt.Errorf("%s:%d: only a comment may follow --- on its line", file, whole.lineAt(append(at, 0)[0])))
+				return
+			}
+			for _, d := range (document{file, line, chunk}).values() {
+				if d.firstLine() > 0 && !yield(d, nil) {
+					return
+				}
+			}
+			// The reader drops the separator that ends a document.
+			line += bytes.Count(chunk, newline) + 1
+		}
+	}
+}
+
+var badSeparator = regexp.MustCompile(`(?m)^---[ \t]*[^\s#]`)
+
+// values splits a stream of JSON values. Anything else stays whole.
+func (d document) values() (split []document) {
+	if !yaml.IsJSONBuffer(d.content) {
+		return []document{d}
+	}
+	decoder, line, counted := json.NewDecoder(bytes.NewReader(d.content)), d.line, 0
+	for len(split) <= maxObjects {
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return []document{d}
+		}
+		start := int(decoder.InputOffset()) - len(raw)
+		line, counted = line+bytes.Count(d.content[counted:start], newline), start
+		split = append(split, document{d.file, line, raw})
+	}
+	return split
+}
+
+// firstLine is the first line that holds more than a comment, or 0.
+func (d document) firstLine() int {
+	number := d.line
+	for line := range bytes.Lines(d.content) {
+		if rest := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("---"))); len(rest) > 0 && rest[0] != '#' {
+			return number
+		}
+		number++
+	}
+	return 0
+}
+
+func (d document) place() string     { return fmt.Sprintf("%s:%d", d.file, d.firstLine()) }
+func (d document) reader() io.Reader { return bytes.NewReader(d.content) }
+
+func (d document) lineAt(offset int) int {
+	return d.line + bytes.Count(d.content[:max(min(offset, len(d.content)-1), 0)], newline)
+}
+
+// lenient decodes the document without the builder's check of its metadata.
+func (d document) lenient() (*unstructured.Unstructured, bool) {
+	object := &unstructured.Unstructured{}
+	err := yaml.NewYAMLOrJSONDecoder(d.reader(), 4096).Decode(object)
+	return object, err == nil && !object.IsList()
+}
+
+var alias = regexp.MustCompile(`[\s\[{,:]\*[\w-]`)
+
+// aliasedBytes is how much the document grows by its aliases. The parser limits their number, but not their size.
+func (d document) aliasedBytes() int64 {
+	var root yamlv3.Node
+	if !bytes.ContainsRune(d.content, '&') || !alias.Match(d.content) || yamlv3.Unmarshal(d.content, &root) != nil {
+		return 0
+	}
+	anchored := map[*yamlv3.Node]int64{}
+	var size func(*yamlv3.Node) int64
+	size = func(node *yamlv3.Node) int64 {
+		total := int64(len(node.Value)) + 1 + anchored[node.Alias]
+		for _, child := range node.Content {
+			total = min(total+size(child), 2*maxBytes+1)
+		}
+		if node.Anchor != "" {
+			anchored[node] = total
+		}
+		return total
+	}
+	return max(size(&root)-int64(len(d.content)), 0)
+}
+
+var (
+	wrapping   = regexp.MustCompile(`^(error parsing input: |unable to decode "input": |error converting YAML to JSON: |error unmarshaling JSON: |while decoding JSON: |yaml: |json: )+`)
+	yamlLine   = regexp.MustCompile(`^line (\d+): `)
+	jsonOffset = regexp.MustCompile(`^offset (\d+): `)
+	// Parsers quote their input, which may be a Secret.
+	quotation         = regexp.MustCompile("(?s)( in '.*|: map\\[.*|: \\[\\]interface.*|, key: .*| `.*| '.{2,}' (referenced|value contains itself))$")
+	generatorLiterals = regexp.MustCompile(`(?s)literal sources \[.*`)
+)
+
+// explain words a parser's error with the file's name and line, and none of its content.
+func (d document) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	message, line := wrapping.ReplaceAllString(err.Error(), ""), d.firstLine()
+	if found := yamlLine.FindStringSubmatch(message); found != nil {
+		number, _ := strconv.Atoi(found[1])
+		message, line = message[len(found[0]):], d.line+number-1
+	} else if found := jsonOffset.FindStringSubmatch(message); found != nil {
+		offset, _ := strconv.Atoi(found[1])
+		message, line = message[len(found[0]):], d.lineAt(offset-1)
+	}
+	switch message = quotation.ReplaceAllString(message, ""); {
+	case message == "unexpected EOF":
+		message, line = "the JSON ends too early", d.lineAt(len(d.content))
+	case strings.Contains(message, "exceeded max depth"):
+		message = errTooDeep.Error()
+	case bytes.IndexByte(d.content, 0) >= 0:
+		message = "not text, or UTF-16 without a byte order mark: save it as UTF-8"
+	case strings.HasPrefix(message, "Object 'Kind' is missing"):
+		message = "kind is not set, so this is not a Kubernetes object"
+	case strings.Contains(message, "into Go value of type"):
+		message = "expected a Kubernetes object, with apiVersion and kind"
+	case bytes.Contains(d.content, []byte("{{")) && !yaml.IsJSONBuffer(d.content):
+		message += " (if this is a template, render it first)"
+	}
+	return fmt.Errorf("%s:%d: %s", d.file, line, message)
+}

@@ -1,0 +1,200 @@
+// Package manifest reads the user's objects, and works out what kubectl and
+// the controllers would send for them, and how the server's answer differs.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+// The limits on input, over all files together.
+const (
+	maxBytes   = 32 << 20
+	maxObjects = 5000
+	maxDepth   = 200
+)
+
+var (
+	errTooLarge = fmt.Errorf("the input is over the limit of %s: diagnose it in parts", text.Bytes(maxBytes))
+	errTooMany  = fmt.Errorf("the input is over the limit of %d objects: diagnose it in parts", maxObjects)
+	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+)
+
+// Object is one of the user's objects, and where it was written.
+type Object struct {
+	*unstructured.Unstructured
+	Source string
+}
+
+// Load reads what -f, -R and -k name, in the order in which kubectl applies it.
+func Load(options resource.FilenameOptions, stdin io.Reader) ([]Object, error) {
+	if options.Kustomize != "" && (len(options.Filenames) > 0 || options.Recursive) {
+		return nil, errors.New("-k cannot be combined with -f or -R")
+	}
+	l := &loader{room: maxBytes}
+	if options.Kustomize != "" {
+		if err := l.collect(builder().FilenameParam(false, &options), options.Kustomize); err != nil {
+			return nil, fmt.Errorf("-k %s: %s", options.Kustomize, generatorLiterals.ReplaceAllString(err.Error(), "literal sources are not valid"))
+		}
+	}
+	// Everything is read before anything is parsed, so that too much is refused at once.
+	for _, name := range options.Filenames {
+		if err := l.open(name, options.Recursive, stdin); err != nil {
+			return nil, err
+		}
+	}
+	for _, d := range l.documents {
+		if err := l.parse(d); err != nil {
+			return nil, err
+		}
+	}
+	if len(l.objects) == 0 {
+		return nil, fmt.Errorf("no objects in %s%s", strings.Join(l.emptyNames(options), ", "), options.Kustomize)
+	}
+	return l.objects, nil
+}
+
+type loader struct {
+	room      int64
+	documents []document
+	objects   []Object
+}
+
+const stdinName = "stdin"
+
+func (l *loader) emptyNames(options resource.FilenameOptions) (names []string) {
+	for _, name := range options.Filenames {
+		if info, err := os.Stat(name); name == "-" {
+			name = stdinName
+		} else if err == nil && info.IsDir() && !options.Recursive {
+			name += " (its .yaml, .yml and .json files were read; -R adds subfolders)"
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+func (l *loader) open(name string, recursive bool, stdin io.Reader) error {
+	if name == "-" {
+		return l.read(stdinName, stdin)
+	}
+	if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
+		return errors.New("-f does not fetch URLs: curl -fsSL URL | kubectl reqpath diagnose -f -")
+	}
+	paths := []string{name}
+	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
+		if paths, _ = filepath.Glob(name); len(paths) == 0 {
+			return fmt.Errorf("the path %q does not exist", name)
+		}
+	}
+	for _, path := range paths {
+		// The builder's own visitors would read without a limit, so only their choice of files is used.
+		files, err := resource.ExpandPathsToFileVisitors(nil, path, recursive, resource.FileExtensions, nil)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			if err := l.readFile(file.(*resource.FileVisitor).Path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *loader) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return l.read(path, file)
+}
+
+func (l *loader) read(name string, r io.Reader) error {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), l.room+1))
+	if err != nil {
+		return err
+	}
+	if l.room -= int64(len(content)); l.room < 0 {
+		return fmt.Errorf("%s: %w", name, errTooLarge)
+	}
+	for d, err := range documents(name, content) {
+		if err != nil {
+			return err
+		}
+		if l.documents = append(l.documents, d); len(l.documents) > maxObjects {
+			return fmt.Errorf("%s: %w", name, errTooMany)
+		}
+	}
+	return nil
+}
+
+func builder() *resource.Builder { return resource.NewLocalBuilder().Unstructured().Flatten() }
+
+func (l *loader) parse(d document) error {
+	if l.room -= d.aliasedBytes(); l.room < 0 {
+		return fmt.Errorf("%s: with its aliases expanded, %w", d.place(), errTooLarge)
+	}
+	err := l.collect(builder().Stream(d.reader(), "input"), d.place())
+	if err == nil {
+		return nil
+	}
+	// kubectl refuses an object with mistyped metadata and goes on to the next; so does the dry run.
+	if object, ok := d.lenient(); ok && Inspect(object) != nil {
+		err = l.add(Object{object, d.place()})
+	}
+	return d.explain(err)
+}
+
+func (l *loader) collect(b *resource.Builder, source string) error {
+	return b.Do().Visit(func(info *resource.Info, err error) error {
+		if err != nil {
+			return err
+		}
+		return l.add(Object{info.Object.(*unstructured.Unstructured), source})
+	})
+}
+
+func (l *loader) add(object Object) error {
+	switch {
+	case len(l.objects) == maxObjects:
+		return errTooMany
+	case object.GetAPIVersion() == "":
+		return errors.New("apiVersion is not set")
+	case deeperThan(object.Object, maxDepth):
+		return errTooDeep
+	}
+	l.objects = append(l.objects, object)
+	return nil
+}
+
+func deeperThan(v value, levels int) bool {
+	switch v := v.(type) {
+	case fields:
+		for _, child := range v {
+			if levels == 0 || deeperThan(child, levels-1) {
+				return true
+			}
+		}
+	case []value:
+		for _, child := range v {
+			if levels == 0 || deeperThan(child, levels-1) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,61 @@
+package manifest
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// AnnotationSizes measures an object's own annotations, and the one that a client-side apply adds.
+func AnnotationSizes(object *unstructured.Unstructured) (own, lastApplied int64) {
+	for key, annotation := range annotated(object).GetAnnotations() {
+		if size := int64(len(key) + len(annotation)); key == corev1.LastAppliedConfigAnnotation {
+			lastApplied = size
+		} else {
+			own += size
+		}
+	}
+	return own, lastApplied
+}
+
+// StoredSize is an object's size in etcd: protobuf for built-in kinds, and JSON for custom ones.
+// The server drops managedFields from an object that is too large with them, unless it was applied server-side.
+func StoredSize(object *unstructured.Unstructured, serverSide bool) int64 {
+	if !serverSide {
+		object = object.DeepCopy()
+		object.SetManagedFields(nil)
+	}
+	typed, err := scheme.Scheme.New(object.GroupVersionKind())
+	if message, ok := typed.(interface{ Size() int }); err == nil && ok &&
+		runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) == nil {
+		return int64(message.Size())
+	}
+	return int64(len(encode(object.Object)))
+}
+
+// Usage is what a ResourceQuota charges for creating stored: its count, and a Pod's or a claim's resources.
+func Usage(of schema.GroupResource, stored *unstructured.Unstructured) corev1.ResourceList {
+	one := *resource.NewQuantity(1, resource.DecimalSI)
+	usage := corev1.ResourceList{corev1.ResourceName("count/" + of.String()): one}
+	if of.Group != "" {
+		return usage
+	}
+	usage[corev1.ResourceName(of.Resource)] = one
+	var pod corev1.Pod
+	if of.Resource == "pods" && runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &pod) == nil {
+		for name, amount := range resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}) {
+			usage[name], usage["requests."+name] = amount, amount
+		}
+		for name, amount := range resourcehelper.PodLimits(&pod, resourcehelper.PodResourcesOptions{}) {
+			usage["limits."+name] = amount
+		}
+	}
+	if storage, err := resource.ParseQuantity(stringAt(stored.Object, "spec", "resources", "requests", "storage")); err == nil {
+		usage[corev1.ResourceRequestsStorage] = storage
+	}
+	return usage
+}

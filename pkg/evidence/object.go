@@ -1,0 +1,167 @@
+package evidence
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Manifest is the dry run of an apply of the user's own objects. It holds no Secret value.
+type Manifest struct {
+	ServerSide bool `json:"serverSide,omitempty"`
+	// Objects are in the order in which kubectl would apply them.
+	Objects  []Object `json:"objects"`
+	Policies []Policy `json:"policies,omitempty"`
+	// PoliciesUnread says why Policies is not complete.
+	PoliciesUnread string  `json:"policiesUnread,omitempty"`
+	Quotas         []Quota `json:"quotas,omitempty"`
+}
+
+// Object is what happened to one object. With no Flaw, Unserved, Read or Write, it was never tried.
+type Object struct {
+	// Source is a file and line, or a kustomization's folder.
+	Source     string `json:"source"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	// Resource is written as kubectl takes it: "deployments.apps".
+	Resource string `json:"resource,omitempty"`
+	// Defines lists the kinds that a CustomResourceDefinition serves.
+	Defines []metav1.TypeMeta `json:"defines,omitempty"`
+	// Role is what a role binding grants, as "Role/name" or "ClusterRole/name".
+	Role string `json:"role,omitempty"`
+
+	Flaw     *Flaw     `json:"flaw,omitempty"`
+	Unserved *Unserved `json:"unserved,omitempty"`
+	// Read is the GET with which a client-side apply begins.
+	Read   *Exchange `json:"read,omitempty"`
+	Action Action    `json:"action,omitempty"`
+	Write  *Write    `json:"write,omitempty"`
+	Pods   *Pods     `json:"pods,omitempty"`
+
+	Conflicts []Conflict  `json:"conflicts,omitempty"`
+	Scaler    *Autoscaler `json:"scaler,omitempty"`
+	Sizes     Sizes       `json:"sizes,omitzero"`
+	// Deleting is true when the live object waits for its finalizers.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// Action is what the apply would do to an object. It is empty when that could not be told.
+type Action string
+
+// The actions.
+const (
+	ActionCreate Action = "create"
+	ActionUpdate Action = "update"
+	ActionNone   Action = "unchanged"
+)
+
+// Flaw is why kubectl would refuse an object without asking the server.
+type Flaw struct {
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+// Unserved is a kind that discovery does not list.
+type Unserved struct {
+	// Instead lists the served kinds of this name, in any case, the preferred one first.
+	Instead []metav1.TypeMeta `json:"instead,omitempty"`
+	// Stale is true when the group's own server did not answer discovery.
+	Stale bool `json:"stale,omitempty"`
+}
+
+// Write is one dry-run write.
+type Write struct {
+	Exchange
+	// Earlier is the first try, when that was slow or throttled and this is the second.
+	Earlier *Exchange `json:"earlier,omitempty"`
+	// Chain is every webhook and policy, in the server's order.
+	Chain   []Link   `json:"chain,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+	// DefaultsUnread is true when a CRD's defaults could not be read, and may be among Changes.
+	DefaultsUnread bool `json:"defaultsUnread,omitempty"`
+	// Usage is what a quota charges for creating the object.
+	Usage corev1.ResourceList `json:"usage,omitempty"`
+}
+
+// Link is the prediction of whether a write meets one webhook or policy.
+type Link struct {
+	// For a policy, Configuration is the binding.
+	WebhookRef
+	Policy bool `json:"policy,omitempty"`
+	// Match is "yes", "no" or "maybe"; Reason explains the last two.
+	Match  string `json:"match"`
+	Reason string `json:"reason,omitempty"`
+	// DependsOnUser is true when a controller's Pod may fare otherwise than ours.
+	DependsOnUser bool `json:"dependsOnUser,omitempty"`
+}
+
+// Change is one difference between what was sent and what would be stored.
+type Change struct {
+	Path string `json:"path"`
+	// Sent and Stored are JSON, cut short if long, and empty where there is no value.
+	Sent   string `json:"sent,omitempty"`
+	Stored string `json:"stored,omitempty"`
+	// Plugin is the built-in admission plugin that is known to make this change.
+	Plugin string `json:"plugin,omitempty"`
+}
+
+// Pods is the dry run of the Pod that a workload's controller would create.
+type Pods struct {
+	Write
+	// Wanted is how many Pods the workload runs, and Added how many more that is than now.
+	Wanted int `json:"wanted"`
+	Added  int `json:"added"`
+	// Rollout is set when a changed template makes the controller replace Pods.
+	Rollout Rollout `json:"rollout,omitempty"`
+	// Scheduled is true for a CronJob, whose Pods come later.
+	Scheduled bool `json:"scheduled,omitempty"`
+}
+
+// Rollout is the order in which Pods are replaced, which decides whether that needs spare quota.
+type Rollout string
+
+// The orders.
+const (
+	CreateFirst Rollout = "create-first"
+	DeleteFirst Rollout = "delete-first"
+)
+
+// Conflict is a field that a server-side apply would take from another manager.
+type Conflict struct {
+	Field       string    `json:"field"`
+	Manager     string    `json:"manager"`
+	Subresource string    `json:"subresource,omitempty"`
+	LastWrite   time.Time `json:"lastWrite,omitzero"`
+	// Live and Sent are JSON, cut short if long, and empty where not known.
+	Live string `json:"live,omitempty"`
+	Sent string `json:"sent,omitempty"`
+}
+
+// Autoscaler is the HorizontalPodAutoscaler of an object whose replicas the manifest would change.
+type Autoscaler struct {
+	Name      string    `json:"name"`
+	LastScale time.Time `json:"lastScale,omitzero"`
+	Live      int64     `json:"live"`
+	Sent      int64     `json:"sent"`
+}
+
+// Sizes are in bytes.
+type Sizes struct {
+	// Stored and Live are as etcd holds the object, and are noted only near its limit.
+	Stored int64 `json:"stored,omitempty"`
+	Live   int64 `json:"live,omitempty"`
+	// Annotations are the manifest's own; LastApplied is the one that a client-side apply adds.
+	Annotations int64 `json:"annotations,omitempty"`
+	LastApplied int64 `json:"lastApplied,omitempty"`
+}
+
+// Quota is a ResourceQuota without scopes.
+type Quota struct {
+	Namespace string              `json:"namespace"`
+	Name      string              `json:"name"`
+	Hard      corev1.ResourceList `json:"hard,omitempty"`
+	Used      corev1.ResourceList `json:"used,omitempty"`
+}
