@@ -49,6 +49,8 @@ func authorizedOnly(group, resource string, verbs ...string) catalog.Resource {
 type API struct {
 	resources []catalog.Resource
 	index     map[schema.GroupResource]int
+	// namesakes counts the groups that have a resource of each name.
+	namesakes map[string]int
 	stale     []schema.GroupVersion
 	// blind is true when discovery gave nothing.
 	blind bool
@@ -59,13 +61,14 @@ func NewAPI(served *catalog.Catalog) *API {
 	if served == nil {
 		served = catalog.New(nil)
 	}
-	api := &API{index: map[schema.GroupResource]int{}, stale: served.Stale, blind: len(served.Resources) == 0}
+	api := &API{index: map[schema.GroupResource]int{}, namesakes: map[string]int{}, stale: served.Stale, blind: len(served.Resources) == 0}
 	for _, resource := range slices.Concat(served.Resources, unlisted) {
 		at, known := api.index[resource.GroupResource()]
 		switch {
 		case !known:
 			api.index[resource.GroupResource()] = len(api.resources)
 			api.resources = append(api.resources, resource)
+			api.namesakes[resource.Resource]++
 		case resource.Version == "":
 			api.resources[at].Verbs = slices.Concat(api.resources[at].Verbs, resource.Verbs)
 		}

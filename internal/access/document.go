@@ -12,7 +12,9 @@ type Header struct {
 	AllNamespaces bool   `json:"allNamespaces,omitempty"`
 	// Unread lists what could not be read, and so what the answer may lack.
 	Unread []Unread `json:"unread"`
-	Notes  []string `json:"notes"`
+	// Hints point at what looks like a mistake in the question.
+	Hints []string `json:"hints"`
+	Notes []string `json:"notes"`
 }
 
 // Unread is a list or a review that failed.
@@ -24,6 +26,8 @@ type Unread struct {
 // Access is the answer of whoami-can: a verdict on a question, or else the matrix.
 type Access struct {
 	Header
+	// Error says why there is neither a verdict nor a matrix.
+	Error    string    `json:"error,omitempty"`
 	Question *Question `json:"question,omitempty"`
 	Allowed  *bool     `json:"allowed,omitempty"`
 	// Reason and EvaluationError are the authorizer's own words.
@@ -67,6 +71,6 @@ func NewSubjects(header Header, q Question, holders Holders) Subjects {
 
 func (h Header) of(kind string) Header {
 	h.APIVersion, h.Kind = apiVersion, kind
-	h.Unread, h.Notes = append([]Unread{}, h.Unread...), append([]string{}, h.Notes...)
+	h.Unread, h.Hints, h.Notes = append([]Unread{}, h.Unread...), append([]string{}, h.Hints...), append([]string{}, h.Notes...)
 	return h
 }

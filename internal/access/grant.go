@@ -2,7 +2,6 @@ package access
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -72,37 +71,36 @@ type Holders struct {
 	Subjects []Subject `json:"subjects"`
 	// NamedOnly are allowed some objects by name, when the question names none.
 	NamedOnly []Subject `json:"namedOnly"`
-	// UnreadRoles are bound to somebody, and may allow it too.
-	UnreadRoles []Ref `json:"unreadRoles"`
+	// Undecided are bound to a role that could not be read.
+	Undecided []Subject `json:"undecided"`
 }
 
 // WhoCan lists the subjects allowed the question, or with anyNamespace those allowed it in at least one.
 func (p *Policy) WhoCan(q Question, anyNamespace bool) Holders {
-	allowed, named := map[Ref][]Grant{mastersGrant.Subject: {mastersGrant}}, map[Ref][]Grant{}
-	unread := map[Ref]bool{}
+	allowed, named, undecided := map[Ref][]Grant{mastersGrant.Subject: {mastersGrant}}, map[Ref][]Grant{}, map[Ref][]Grant{}
 	for b := range p.sortedBindings() {
 		if !anyNamespace && !b.holdsIn(q.Namespace) {
 			continue
 		}
-		role, found := p.roles[b.role]
-		if !found && !p.missing(b.role) && len(b.subjects) > 0 {
-			unread[b.role] = true
-		}
-		into, rules := allowed, []*rbacv1.PolicyRule{role.rules.first(q)}
-		if rules[0] == nil {
-			into, rules = named, role.rules.byNameOnly(q)
-		}
-		for _, rule := range rules {
+		add := func(to map[Ref][]Grant, rule *rbacv1.PolicyRule) {
 			grant := p.grant(Ref{}, b, rule)
 			for _, grant.Subject = range b.subjects {
-				into[grant.Subject] = append(into[grant.Subject], grant)
+				to[grant.Subject] = append(to[grant.Subject], grant)
+			}
+		}
+		role, found := p.roles[b.role]
+		switch rule := role.rules.first(q); {
+		case rule != nil:
+			add(allowed, rule)
+		case !found && !p.missing(b.role):
+			add(undecided, nil)
+		default:
+			for _, limited := range role.rules.byNameOnly(q) {
+				add(named, limited)
 			}
 		}
 	}
-	return Holders{
-		Subjects: sortedSubjects(allowed), NamedOnly: sortedSubjects(named),
-		UnreadRoles: append([]Ref{}, slices.SortedFunc(maps.Keys(unread), orderRefs)...),
-	}
+	return Holders{Subjects: sortedSubjects(allowed), NamedOnly: sortedSubjects(named), Undecided: sortedSubjects(undecided)}
 }
 
 // byNameOnly returns the rules that would allow a question without a name if it had the right one.

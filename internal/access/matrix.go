@@ -38,6 +38,8 @@ type Row struct {
 	Target
 	// Unserved is true for a resource that only rules speak of.
 	Unserved bool `json:"unserved,omitempty"`
+	// Unique is true when no other API group serves a resource of this name.
+	Unique bool `json:"-"`
 	// Verbs holds only those that the target supports.
 	Verbs map[string]Reach `json:"verbs"`
 }
@@ -109,11 +111,16 @@ type line struct {
 }
 
 func (s Survey) fill(l line, general map[string]Reach) Row {
-	row := Row{Target: l.Target, Unserved: l.unserved, Verbs: make(map[string]Reach, len(l.verbs))}
+	_, known := s.API.index[l.GroupResource()]
+	row := Row{Target: l.Target, Unserved: l.unserved, Unique: known && s.API.namesakes[l.Resource] == 1, Verbs: make(map[string]Reach, len(l.verbs))}
 	for _, verb := range l.verbs {
 		q := Question{Verb: verb, Target: l.Target}.from(s.Namespace)
-		if known := general[verb]; known == ClusterWide || known == Unknown || known != "" && q.nameless() {
-			row.Verbs[verb] = known
+		if q.Namespace != s.Namespace {
+			// The bindings inside another Namespace belong to that one's matrix.
+			q.Namespace = ""
+		}
+		if inherited := general[verb]; inherited == ClusterWide || inherited == Unknown {
+			row.Verbs[verb] = inherited
 		} else {
 			row.Verbs[verb] = s.reach(q)
 		}

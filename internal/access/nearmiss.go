@@ -23,14 +23,14 @@ const (
 	OtherSubresource Miss = "subresource"
 	OtherNames       Miss = "resource-names"
 	OtherURL         Miss = "url"
-	MissingRole      Miss = "missing-role"
 	NotAggregated    Miss = "not-aggregated"
 	OtherNamespace   Miss = "other-namespace"
+	MissingRole      Miss = "missing-role"
 	OtherVerb        Miss = "verb"
 )
 
 var missOrder = []Miss{
-	OtherSubject, OtherAPIGroup, Misspelt, OtherSubresource, OtherNames, OtherURL, MissingRole, NotAggregated, OtherNamespace, OtherVerb,
+	OtherSubject, OtherAPIGroup, Misspelt, OtherSubresource, OtherNames, OtherURL, NotAggregated, OtherNamespace, MissingRole, OtherVerb,
 }
 
 // NearMiss is a chain that would allow the question but for one thing.
@@ -229,7 +229,7 @@ func (d Denial) addUnread(misses []NearMiss) []NearMiss {
 		if parts[1] != "" {
 			ref = Ref{Kind: KindClusterRole, Name: ref.Name}
 		}
-		if !slices.ContainsFunc(misses, func(m NearMiss) bool { return m.Role == ref }) {
+		if !slices.ContainsFunc(misses, func(m NearMiss) bool { return m.Miss == MissingRole && m.Role == ref }) {
 			summary := fmt.Sprintf("a binding refers to %s, which does not exist", ref)
 			misses = append(misses, NearMiss{MissingRole, summary, Grant{Role: ref, Source: FromAuthorizer}})
 		}

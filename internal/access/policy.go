@@ -3,7 +3,6 @@ package access
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -151,7 +150,7 @@ func (p *Policy) selected(ref Ref) []Ref {
 	if cached || len(selectors) == 0 {
 		return members
 	}
-	for other := range maps.Keys(p.roles) {
+	for other := range p.roles {
 		picks := func(s labels.Selector) bool { return s.Matches(p.roles[other].labels) }
 		if other.Kind == KindClusterRole && other != ref && slices.ContainsFunc(selectors, picks) {
 			members = append(members, other)

@@ -13,41 +13,50 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
-// Resolve turns what was typed into the question that the server would ask,
-// with notes on whatever looks like a mistake. A doubtful question is still asked.
-func (a *API) Resolve(typed Typed) (Question, []string) {
+// Reading is how a typed question was understood.
+type Reading struct {
+	Question Question
+	// Hints point at what looks like a mistake; Notes at what may only surprise.
+	Hints, Notes []string
+}
+
+// Resolve turns what was typed into the question that the server would ask. A doubtful question is still asked.
+func (a *API) Resolve(typed Typed) Reading {
 	if strings.HasPrefix(typed.Target, "/") {
-		return Question{Verb: typed.Verb, Target: Target{URL: typed.Target}}, urlVerbNotes(typed.Verb)
+		return Reading{Question: Question{Verb: typed.Verb, Target: Target{URL: typed.Target}}, Hints: urlVerbHints(typed.Verb)}
 	}
 	word, name, _ := strings.Cut(typed.Target, "/")
 	q := Question{Verb: typed.Verb, Target: Target{Name: name, Subresource: typed.Subresource, Namespaced: true}}
-	found := a.find(word)
-	// A CRD may be called users or groups too; the verb tells which is meant.
-	if at := slices.IndexFunc(found, func(r catalog.Resource) bool { return slices.Contains(r.Verbs, q.Verb) }); at > 0 && slices.Contains(specialVerbs, q.Verb) {
-		found = found[at : at+1]
-	}
-
-	notes := verbNotes(q.Verb)
+	hints, found := verbHints(q.Verb), a.find(word)
 	if len(found) == 0 {
 		resource, group, dotted := strings.Cut(word, ".")
 		q.Resource, q.APIGroup = resource, withoutVersion(group)
 		if resource != rbacv1.ResourceAll {
-			notes = append(notes, a.unknownResource(q))
+			hints = append(hints, a.unknownResource(q))
 		} else if !dotted {
 			q.APIGroup = rbacv1.APIGroupAll
 		}
-		return q.In(typed.Namespace), notes
+		return Reading{Question: q.In(typed.Namespace), Hints: hints}
 	}
 
+	// A CRD may be called users or groups too; a verb such as impersonate tells which is meant.
+	if at := slices.IndexFunc(found, func(r catalog.Resource) bool { return slices.Contains(r.Verbs, q.Verb) }); at > 0 && slices.Contains(specialVerbs, q.Verb) {
+		found = found[at : at+1]
+	}
 	q.Resource, q.APIGroup, q.Namespaced = found[0].Resource, found[0].Group, found[0].Namespaced
 	if q.bindsClusterRole() && !typed.NamespaceGiven {
 		typed.Namespace = ""
 	}
 	q = q.from(typed.Namespace)
+
+	reading := Reading{Question: q, Hints: append(hints, subresourceHints(q, found[0])...), Notes: ambiguityNotes(word, found)}
 	if typed.NamespaceGiven && !q.Namespaced && q.Namespace == "" {
-		notes = append(notes, q.GroupResource().String()+" are cluster-scoped, so the question was asked without a namespace")
+		reading.Notes = append(reading.Notes, q.GroupResource().String()+" are cluster-scoped, so the question was asked without a namespace")
 	}
-	return q, slices.Concat(notes, ambiguityNotes(word, found), targetNotes(q, found[0]))
+	if q.Name != "" && q.nameless() && len(reading.Hints) == 0 {
+		reading.Notes = append(reading.Notes, fmt.Sprintf("a plain %s request carries no name, so only a rule without resourceNames allows it", q.Verb))
+	}
+	return reading
 }
 
 var leadingVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?(\.|$)`)
@@ -66,26 +75,23 @@ func ambiguityNotes(word string, found []catalog.Resource) []string {
 	return []string{fmt.Sprintf("%q was read as %s; it can also mean %s", word, found[0].GroupResource(), text.List(others, 3))}
 }
 
-func targetNotes(q Question, resource catalog.Resource) (notes []string) {
+func subresourceHints(q Question, resource catalog.Resource) []string {
 	subresources := subresourceNames(resource)
 	switch last := path.Base(q.Name); {
 	case q.Subresource == "" && slices.Contains(subresources, last):
-		meant := path.Join(q.Label(), path.Dir(q.Name))
-		notes = append(notes, fmt.Sprintf("%q was read as an object's name; for the subresource, ask: %s",
-			q.Name, text.Command(q.Verb, meant, "--subresource", last)))
-	case q.Name != "" && q.nameless():
-		notes = append(notes, fmt.Sprintf("a plain %s request carries no name, so a rule with resourceNames does not allow it", q.Verb))
+		meant := text.Command(q.Verb, path.Join(q.Label(), path.Dir(q.Name)), "--subresource", last)
+		return []string{fmt.Sprintf("%q was read as a name; did you mean: %s", q.Name, meant)}
+	case !meaningful(resource, q.Subresource) && q.Subresource != rbacv1.ResourceAll:
+		return []string{fmt.Sprintf("%s has no subresource %q%s", q.GroupResource(), q.Subresource, didYouMean(q.Subresource, subresources))}
+	default:
+		return nil
 	}
-	if !meaningful(resource, q.Subresource) && q.Subresource != rbacv1.ResourceAll {
-		notes = append(notes, fmt.Sprintf("%s has no subresource %q%s", q.GroupResource(), q.Subresource, didYouMean(q.Subresource, subresources)))
-	}
-	return notes
 }
 
 func (a *API) unknownResource(q Question) string {
 	asked := q.GroupResource().String()
 	if a.unseen(q.APIGroup) {
-		return fmt.Sprintf("discovery could not confirm %q, so it was asked as typed: give the plural name and the API group", asked)
+		return fmt.Sprintf("discovery could not confirm %q, so it was asked as typed, which takes the form PLURAL.GROUP", asked)
 	}
 	note := fmt.Sprintf("the server has no resource %q", asked)
 	var words, meanings []string
@@ -115,7 +121,7 @@ var verbsMeant = map[string]string{
 	"logs": "get with --subresource log", "scale": "patch with --subresource scale",
 }
 
-func verbNotes(verb string) []string {
+func verbHints(verb string) []string {
 	if verb == rbacv1.VerbAll || slices.Contains(Verbs(), verb) {
 		return nil
 	}
@@ -126,7 +132,7 @@ func verbNotes(verb string) []string {
 	return []string{note + didYouMean(verb, Verbs())}
 }
 
-func urlVerbNotes(verb string) []string {
+func urlVerbHints(verb string) []string {
 	if verb == rbacv1.VerbAll || slices.Contains(urlVerbs, verb) {
 		return nil
 	}

@@ -93,9 +93,12 @@ func Everything() Rules {
 	return Rules{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}
 }
 
+// Anything is every verb on every resource, cluster-wide.
+var Anything = Question{Verb: "*", Target: Target{APIGroup: "*", Resource: "*"}}
+
 // Unrestricted reports whether the rules allow every verb on every resource and URL.
 func (r Rules) Unrestricted() bool {
-	return r.Allow(Question{Verb: "*", Target: Target{APIGroup: "*", Resource: "*"}}) && r.Allow(Question{Verb: "*", Target: Target{URL: "*"}})
+	return r.Allow(Anything) && r.Allow(Question{Verb: "*", Target: Target{URL: "*"}})
 }
 
 // Allow reports whether a rule allows the question, wherever it is asked.
@@ -122,7 +125,7 @@ func DescribeRule(rule rbacv1.PolicyRule, q Question, whole bool) string {
 			kept = entries
 		}
 		kept = kept[:min(len(kept), short)]
-		return fmt.Sprintf("%s (+%d)", strings.Join(kept, ", "), len(entries)-len(kept))
+		return fmt.Sprintf("%s (+%d more)", strings.Join(kept, ", "), len(entries)-len(kept))
 	}
 	verbs := list(rule.Verbs, func(verb string) bool { return verb == q.Verb })
 	if len(rule.NonResourceURLs) > 0 {

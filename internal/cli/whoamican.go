@@ -53,7 +53,7 @@ Exit code: 0 allowed, 1 denied, 2 no answer could be had.`,
 		}
 		answer, err := inquire(cmd.Context(), a, flags, func(ctx context.Context, session *inquiry.Session) (access.Access, error) {
 			if len(args) == 0 {
-				return session.Matrix(ctx, flags.output.value == "wide")
+				return session.Matrix(ctx, flags.output.value == "wide"), nil
 			}
 			return session.Ask(ctx, typed, deep)
 		})
@@ -66,6 +66,8 @@ Exit code: 0 allowed, 1 denied, 2 no answer could be had.`,
 		switch {
 		case cmd.Context().Err() != nil:
 			return exitInterrupted
+		case answer.Error != "":
+			return errors.New(answer.Error)
 		case answer.Allowed != nil && !*answer.Allowed:
 			return exitNegative
 		default:
@@ -130,7 +132,7 @@ func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, ask fu
 	credential, progress := client.Credential(bounded), a.startProgress()
 	session, err := inquiry.Open(bounded, client, credential, inquiry.Options{
 		Namespace: target.namespace, NamespaceGiven: target.namespaceGiven, AllNamespaces: flags.allNamespaces,
-		As: target.config.Impersonate, Progress: progress.show,
+		OtherNamespaces: a.contextNamespaces(target.context), As: target.config.Impersonate, Progress: progress.show,
 	})
 	if err == nil {
 		answer, err = ask(bounded, session)
@@ -147,6 +149,18 @@ func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, ask fu
 	default:
 		return answer, err
 	}
+}
+
+// contextNamespaces lists the namespaces of the contexts that share a cluster with the current one.
+func (a *app) contextNamespaces(current string) []string {
+	config, _ := a.kube.ToRawKubeConfigLoader().RawConfig()
+	var namespaces []string
+	for _, other := range config.Contexts {
+		if own := config.Contexts[current]; own != nil && other.Cluster == own.Cluster && other.Namespace != "" {
+			namespaces = append(namespaces, other.Namespace)
+		}
+	}
+	return namespaces
 }
 
 func (a *app) explainRejection(rejected *inquiry.RejectedError, clusterFlags []string) {

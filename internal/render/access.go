@@ -21,11 +21,21 @@ const chainsShown = 5
 // Access prints the answer of whoami-can.
 func Access(w io.Writer, answer access.Access, style Style) error {
 	p := &page{Style: style}
-	if answer.Question == nil {
+	switch {
+	case answer.Error != "":
+		p.paragraph(plain, p.paint(yellow, "UNKNOWN")+"  ", 9, "the server would not say what "+userName(answer.Identity.User)+" may do")
+		p.identity(answer.Identity)
+	case answer.Question == nil:
 		p.accessMatrix(answer)
-		return p.writeTo(w)
+	default:
+		p.accessQuestion(answer)
 	}
+	return p.writeTo(w)
+}
+
+func (p *page) accessQuestion(answer access.Access) {
 	p.verdict(answer)
+	p.hints(answer.Hints)
 	p.identity(answer.Identity)
 	if answer.Reason != "" && (p.Wide || !strings.HasPrefix(answer.Reason, "RBAC: ")) {
 		p.section("The authorizer says")
@@ -39,7 +49,12 @@ func Access(w io.Writer, answer access.Access, style Style) error {
 	}
 	p.caveats(answer.Header)
 	p.suggestion(answer.Suggestion)
-	return p.writeTo(w)
+}
+
+func (p *page) hints(hints []string) {
+	for _, hint := range hints {
+		p.paragraph(yellow, "hint: ", 6, hint)
+	}
 }
 
 func (p *page) section(title string) {
@@ -110,7 +125,7 @@ func (p *page) identity(id access.Identity) {
 // links words each link of a chain after its subject.
 func (p *page) links(grant access.Grant, q access.Question) []string {
 	if grant.Source == access.BuiltIn {
-		return []string{"built in: the server allows this group everything, and no binding can change that"}
+		return []string{"built in: the server allows this group everything, bound or not"}
 	}
 	var links []string
 	for _, ref := range []access.Ref{grant.Binding, grant.Role} {
@@ -192,12 +207,26 @@ func (p *page) nearMisses(answer access.Access) {
 		return
 	}
 	p.section("Near misses")
-	shown := min(len(answer.NearMisses), p.atMost(chainsShown))
-	for _, miss := range answer.NearMisses[:shown] {
+	rest := answer.NearMisses
+	for shown := 0; len(rest) > 0 && shown < p.atMost(chainsShown); shown++ {
+		miss := rest[0]
 		p.paragraph(yellow, "  * ", 4, miss.Summary)
 		p.chain(6, miss.Grant, *answer.Question)
+		// One team's binding in fifty namespaces is one near miss.
+		var alike []string
+		for rest = rest[1:]; !p.Wide && len(rest) > 0 && sameElsewhere(miss, rest[0]); rest = rest[1:] {
+			alike = append(alike, rest[0].Binding.Namespace)
+		}
+		if len(alike) > 0 {
+			p.paragraph(plain, "      ", 6, "and likewise in "+text.List(alike, 10))
+		}
 	}
-	p.more("  ", len(answer.NearMisses)-shown)
+	p.more("  ", len(rest))
+}
+
+func sameElsewhere(a, b access.NearMiss) bool {
+	return a.Miss == access.OtherNamespace && b.Miss == a.Miss && a.Subject == b.Subject && a.Role.Name == b.Role.Name &&
+		a.Binding.Namespace != b.Binding.Namespace
 }
 
 // caveats prints the notes, and what could not be read, joined by reason.

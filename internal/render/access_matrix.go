@@ -34,11 +34,8 @@ func (p *page) accessMatrix(answer access.Access) {
 		hidden += p.grid(difference.Matrix, "the namespace")
 	}
 	p.blank()
-	legend := fmt.Sprintf("all: cluster-wide; ns: in %s only; -: no; blank: no such verb; DELCOL: deletecollection; [NAME]: that object only",
+	legend := fmt.Sprintf("all: cluster-wide; ns: in %s only; -: no; ?: no answer; blank: no such verb; DELCOL: deletecollection; [NAME]: that object only",
 		cmp.Or(answer.Namespace, "the namespace"))
-	if len(answer.Unread) > 0 {
-		legend += "; ?: no answer"
-	}
 	p.paragraph(dim, "", 0, legend)
 	if hidden > 0 {
 		answer.Notes = append(slices.Clip(answer.Notes), "-o wide also shows "+text.Count(hidden, "row")+" for resources that rules name but the server does not have")
@@ -112,7 +109,7 @@ func (p *page) grid(matrix []access.Row, namespace string) (hidden int) {
 		}
 	}
 	headings := strings.Join(verbHeadings, " ")
-	labels, width := p.rowLabels(rows, p.atMost(p.Width-len(headings)-1))
+	labels, width := p.rowLabels(rows, p.atMost(max(p.Width, 80)-len(headings)-1))
 	title := ""
 	for i, row := range rows {
 		cells := p.verbCells(row)
@@ -142,18 +139,12 @@ func scopeTitle(row access.Row) string {
 	return "CLUSTER-SCOPED"
 }
 
-// rowLabels names each row, and leaves out an API group for which there is no room if no other row could be meant.
+// rowLabels names each row, and leaves out an API group for which there is no room if no other could be meant.
 func (p *page) rowLabels(rows []access.Row, room int) (labels []string, width int) {
-	groups := map[string][]string{}
-	for _, row := range rows {
-		if !slices.Contains(groups[row.Resource], row.APIGroup) {
-			groups[row.Resource] = append(groups[row.Resource], row.APIGroup)
-		}
-	}
 	width = len(scopeTitle(access.Row{}))
 	for _, row := range rows {
 		label := rowLabel(row)
-		if twwidth.Width(label) > room && len(groups[row.Resource]) == 1 && row.Resource != "pods" && row.Resource != "nodes" && row.Resource != "events" {
+		if twwidth.Width(label) > room && row.Unique {
 			row.APIGroup = ""
 			label = rowLabel(row)
 		}
@@ -221,9 +212,10 @@ func (p *page) urls(matrix []access.Row) {
 			continue
 		}
 		verbs := strings.Join(verbsAt(row, access.ClusterWide), ", ")
-		if verbs == "" {
-			verbs = map[bool]string{true: "no", false: "no answer"}[row.Empty()]
+		if row.Empty() {
+			verbs = "no"
 		}
+		verbs = cmp.Or(verbs, "no answer")
 		byVerbs[verbs] = append(byVerbs[verbs], row.URL)
 	}
 	if len(byVerbs) > 0 {

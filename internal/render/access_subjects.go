@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 func Subjects(w io.Writer, answer access.Subjects, style Style) error {
 	p := &page{Style: style}
 	p.paragraph(bold, "", 0, subjectsHeadline(answer))
+	p.hints(answer.Hints)
 	p.identity(answer.Identity)
 	p.blank()
 	p.subjects(answer.Subjects, answer.Question)
@@ -22,13 +22,9 @@ func Subjects(w io.Writer, answer access.Subjects, style Style) error {
 		p.section("Allowed only for objects that the rule names")
 		p.subjects(answer.NamedOnly, answer.Question)
 	}
-	if len(answer.UnreadRoles) > 0 {
-		roles := make([]string, len(answer.UnreadRoles))
-		for i, role := range answer.UnreadRoles {
-			roles[i] = role.String()
-		}
-		p.section("Bound roles that could not be read, and may allow it too")
-		p.paragraph(plain, "  ", 2, text.List(roles, p.atMost(10)))
+	if len(answer.Undecided) > 0 {
+		p.section("Perhaps allowed: bound to a role that could not be read")
+		p.subjects(answer.Undecided, answer.Question)
 	}
 	p.caveats(answer.Header)
 	return p.writeTo(w)
@@ -43,8 +39,13 @@ func subjectsHeadline(answer access.Subjects) string {
 	if answer.AllNamespaces && answer.Question.Namespaced {
 		action = answer.Question.Action() + " in some or all namespaces"
 	}
-	headline := fmt.Sprintf("%s, %s and %s may %s", text.Count(kinds[rbacv1.UserKind], "user"), text.Count(kinds[rbacv1.GroupKind], "group"),
-		text.Count(kinds[rbacv1.ServiceAccountKind], "service account"), action)
+	var counts []string
+	for _, kind := range [][2]string{{rbacv1.UserKind, "user"}, {rbacv1.GroupKind, "group"}, {rbacv1.ServiceAccountKind, "service account"}} {
+		if kinds[kind[0]] > 0 {
+			counts = append(counts, text.Count(kinds[kind[0]], kind[1]))
+		}
+	}
+	headline := strings.Join(counts, ", ") + " may " + action
 	if len(answer.Unread) > 0 {
 		return "INCOMPLETE: at least " + headline
 	}

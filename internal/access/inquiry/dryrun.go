@@ -18,10 +18,10 @@ import (
 
 var writeVerbs = []string{"create", "update", "patch", "delete", "deletecollection"}
 
-// dryRun tries an allowed write without storing anything. It is nil for a question that is no write.
+// dryRun tries an allowed write without storing anything. It is nil for a question that is no write, or a doubtful one.
 func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API, deep bool) *access.DryRun {
 	resource, served := api.Resource(q.GroupResource())
-	if !served || resource.Version == "" || !slices.Contains(writeVerbs, q.Verb) {
+	if !served || len(s.hints) > 0 || resource.Version == "" || !slices.Contains(writeVerbs, q.Verb) {
 		return nil
 	}
 	if why := s.whyNoDryRun(q, deep); why != "" {
@@ -40,7 +40,7 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 	if q.Verb == "update" {
 		current := s.client.Do(ctx, apiclient.Get(object).Caller())
 		if !current.OK() {
-			return notTried("the object could not be read: " + whyUnread(current))
+			return notTried("the object could not be read: " + whyFailed(current.Err()))
 		}
 		request = apiclient.Request{Method: http.MethodPut, Path: object, Body: current.Body}
 	}
@@ -71,7 +71,7 @@ func (s *Session) whyNoDryRun(q access.Question, deep bool) string {
 		return "an aggregated API server may serve " + q.APIGroup + ", and may ignore dry run"
 	case !deep && sample.Sensitive(q.GroupResource(), ""):
 		return "a dry run on " + q.Resource + " can set off security alerts: add --deep"
-	case !deep && !s.NamespaceGiven && sample.Sensitive(q.GroupResource(), q.Namespace):
+	case !deep && (!s.NamespaceGiven || q.Namespace != s.Namespace) && sample.Sensitive(q.GroupResource(), q.Namespace):
 		return "a dry run in " + q.Namespace + " can set off security alerts: add --deep"
 	default:
 		return ""

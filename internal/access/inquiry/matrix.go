@@ -24,7 +24,7 @@ type surveyor struct {
 }
 
 // Matrix answers what the user may do. Rows that deny everything are kept only if wanted.
-func (s *Session) Matrix(ctx context.Context, emptyRows bool) (access.Access, error) {
+func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	s.Progress("listing your rules")
 	v := &surveyor{Session: s, verdicts: map[access.Question]access.Verdict{}}
 	var (
@@ -49,7 +49,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) (access.Access, er
 
 	rows := v.draw(ctx, []access.Survey{v.survey(s.scope(), local)}, nil)[0]
 	if answered, _ := v.count(); answered == 0 && v.failure != nil {
-		return access.Access{}, s.noVerdict(v.failure)
+		return s.noVerdict(v.failure)
 	}
 	differences, compared := v.compare(ctx, namespaces, rows)
 	v.noteLimits(local)
@@ -61,7 +61,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) (access.Access, er
 		rows = slices.DeleteFunc(rows, access.Row.Empty)
 	}
 	answer.Matrix = rows
-	return answer, nil
+	return answer
 }
 
 // survey leaves Decide nil where the rules cannot be trusted to decide.
@@ -176,7 +176,7 @@ func (v *surveyor) rulesOfEach(ctx context.Context, namespaces []string) []*rule
 		return err
 	})
 	if err != nil {
-		v.missed("your rules in some namespaces", err.Error())
+		v.missed("your rules in some namespaces", err)
 	}
 	return lists
 }
@@ -216,7 +216,7 @@ func (v *surveyor) noteLimits(local ruleList) {
 		v.note("some of your bindings grant nothing: %s", trouble)
 	}
 	if unanswered > 0 {
-		v.missed(text.Count(unanswered, "verdict"), v.failure.Error())
+		v.missed(text.Count(unanswered, "verdict"), v.failure)
 	}
 	if stale := v.api.StaleGroups(); len(stale) > 0 {
 		v.note("discovery is failing for %s, whose rows may be missing", strings.Join(stale, ", "))

@@ -2,7 +2,7 @@ package inquiry
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/access"
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // RBAC objects are small: a page of this many bindings is about a megabyte.
@@ -30,7 +31,7 @@ type listPointer[List any] interface {
 
 // listError is a list that could not be read to its end.
 type listError struct {
-	why       string
+	error
 	forbidden bool
 }
 
@@ -40,11 +41,11 @@ func list[List any, Pointer listPointer[List]](ctx context.Context, client *apic
 	for {
 		response := client.Do(ctx, request)
 		if !response.OK() {
-			return &listError{whyUnread(response), response.Code == http.StatusForbidden}
+			return &listError{response.Err(), response.Code == http.StatusForbidden}
 		}
 		page := Pointer(new(List))
 		if err := runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), response.Body, page); err != nil {
-			return &listError{why: "the answer is not the list that was asked for"}
+			return &listError{error: errors.New("the answer is not the list that was asked for")}
 		}
 		take(page)
 		if page.GetContinue() == "" {
@@ -66,27 +67,37 @@ type policyReader struct {
 func (s *Session) readPolicy(ctx context.Context, namespace string, everywhere bool) *access.Policy {
 	s.Progress("reading roles and bindings")
 	r := &policyReader{Session: s, policy: access.NewPolicy()}
-	namespaced := func(kind string) {
-		if everywhere && !r.read(ctx, kind, "") {
-			return
-		}
-		if namespace != "" {
-			r.read(ctx, kind, namespace)
-		}
-	}
 	together(
-		func() { r.read(ctx, access.KindClusterRole, "") },
-		func() { r.read(ctx, access.KindClusterRoleBinding, "") },
-		func() { namespaced(access.KindRole) },
-		func() { namespaced(access.KindRoleBinding) },
+		func() { r.readKind(ctx, access.KindClusterRole, "", true) },
+		func() { r.readKind(ctx, access.KindClusterRoleBinding, "", true) },
+		func() { r.readKind(ctx, access.KindRole, namespace, everywhere) },
+		func() { r.readKind(ctx, access.KindRoleBinding, namespace, everywhere) },
 	)
 	return r.policy
 }
 
-func (r *policyReader) read(ctx context.Context, kind, namespace string) (forbidden bool) {
-	resource := strings.ToLower(kind) + "s"
-	path := apiclient.Path(rbacv1.SchemeGroupVersion.WithResource(resource), namespace, "")
+func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
+
+// readKind reads as much of one kind as it may, and records the rest as unread.
+func (r *policyReader) readKind(ctx context.Context, kind, namespace string, everywhere bool) {
+	what := resourceOf(kind)
 	var failed *listError
+	switch {
+	case everywhere:
+		failed = r.read(ctx, kind, "")
+		if failed != nil && failed.forbidden && namespace != "" && r.read(ctx, kind, namespace) == nil {
+			what += " outside " + namespace
+		}
+	case namespace != "":
+		failed, what = r.read(ctx, kind, namespace), what+" in "+namespace
+	}
+	if failed != nil {
+		r.missed(what, failed)
+	}
+}
+
+func (r *policyReader) read(ctx context.Context, kind, namespace string) (failed *listError) {
+	path := apiclient.Path(rbacv1.SchemeGroupVersion.WithResource(resourceOf(kind)), namespace, "")
 	switch kind {
 	case access.KindClusterRole:
 		failed = list(ctx, r.client, path, func(l *rbacv1.ClusterRoleList) { addAll(&r.mu, l.Items, r.policy.AddClusterRole) })
@@ -101,15 +112,8 @@ func (r *policyReader) read(ctx context.Context, kind, namespace string) (forbid
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.policy.MarkListed(kind, namespace)
-		return false
 	}
-	if namespace != "" {
-		resource = fmt.Sprintf("%s in %s", resource, namespace)
-	} else if kind == access.KindRole || kind == access.KindRoleBinding {
-		resource += " in all namespaces"
-	}
-	r.missed(resource, failed.why)
-	return failed.forbidden
+	return failed
 }
 
 func addAll[Object any](mu *sync.Mutex, objects []Object, add func(*Object)) {
@@ -134,18 +138,20 @@ func Namespaces(ctx context.Context, client *apiclient.Client) ([]string, error)
 	return names, nil
 }
 
-func (e *listError) Error() string { return e.why }
-
 // knownNamespaces lists all namespaces, or else the few of which the user is known to have heard.
 func (s *Session) knownNamespaces(ctx context.Context) []string {
 	names, err := Namespaces(ctx, s.client)
 	if err != nil {
-		s.missed("namespaces", err.Error())
-		names = append(names, s.Namespace, metav1.NamespaceDefault)
+		s.missed("namespaces", err)
+		names = slices.Concat(names, s.OtherNamespaces, []string{s.Namespace, metav1.NamespaceDefault})
 		if home := s.identity.Subject().Namespace; home != "" {
 			names = append(names, home)
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	names = slices.Compact(names)
+	if err != nil && s.AllNamespaces {
+		s.note("without the list of namespaces, only these were examined: %s", text.List(names, 10))
+	}
+	return names
 }

@@ -1,6 +1,7 @@
 package inquiry
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -18,7 +19,7 @@ func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (acces
 	s.Progress("asking the authorizer")
 	got, err := s.review(ctx, q)
 	if err != nil {
-		return access.Access{}, s.noVerdict(err)
+		return s.noVerdict(err), nil
 	}
 
 	var (
@@ -60,16 +61,13 @@ func (s *Session) explainYes(ctx context.Context, q access.Question, got verdict
 }
 
 func (s *Session) explainNo(ctx context.Context, q access.Question, api *access.API, got verdict) access.Denial {
-	home := q.Namespace
-	if home == "" {
-		home = s.Namespace
-	}
+	home := cmp.Or(q.Namespace, s.Namespace)
 	policy := s.readPolicy(ctx, home, true)
 	denial := access.Denial{User: s.identity.User, Question: q, API: api, Policy: policy, Reason: got.Reason}
 
 	partial := slices.ContainsFunc([]string{access.KindRole, access.KindRoleBinding, access.KindClusterRole, access.KindClusterRoleBinding},
 		func(kind string) bool { return !policy.Listed(kind, "") })
-	if partial || s.identity.Username == "" {
+	if !got.Denied && (partial || s.identity.Username == "") {
 		own, _ := s.reviewRules(ctx, home)
 		denial.Own, denial.OwnNamespace = own.rules, home
 	}
@@ -105,7 +103,7 @@ func (s *Session) allowedElsewhere(ctx context.Context, q access.Question) []acc
 	}
 	verdicts, err := s.reviewAll(ctx, questions)
 	if err != nil {
-		s.missed("the verdicts of some namespaces", err.Error())
+		s.missed("the verdicts of some namespaces", err)
 	}
 	var allowed []access.Allowance
 	for i, got := range verdicts {

@@ -3,7 +3,6 @@ package inquiry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -50,12 +49,14 @@ func (s *Session) review(ctx context.Context, q access.Question) (verdict, error
 	return answer.Status, err
 }
 
-// noVerdict words the failure of the review on which the whole answer hangs.
-func (s *Session) noVerdict(err error) error {
+// noVerdict is the answer when the review on which all hangs has failed: it still says who the user is.
+func (s *Session) noVerdict(err error) access.Access {
+	answer := access.NewAccess(s.header())
+	answer.Error = "the authorizer gave no verdict: " + err.Error()
 	if s.identity.Username == identity.Anonymous && s.identity.ImpersonatedBy == nil {
-		return fmt.Errorf("you are %s: no credential reached the server, and anonymous users may not ask what they can do", identity.Anonymous)
+		answer.Error = "no credential reached the server, and " + identity.Anonymous + " may not ask what it can do"
 	}
-	return fmt.Errorf("the authorizer gave no verdict: %w", err)
+	return answer
 }
 
 // inBatch runs ask for 0 to n-1, a few at once. It returns the first failure, after which some may not have run.
@@ -107,16 +108,20 @@ type ruleList struct {
 // reviewRules lists the user's rules in a namespace, or for the empty one the cluster-wide rules.
 func (s *Session) reviewRules(ctx context.Context, namespace string) (ruleList, error) {
 	if s.identity.IsMaster() {
-		return ruleList{rules: access.Everything(), complete: true}, nil
+		// The group is allowed before any authorizer that can list rules is asked.
+		if got, _ := s.review(ctx, access.Anything.In(namespace)); got.Allowed {
+			return ruleList{rules: access.Everything(), complete: true}, nil
+		}
 	}
 	if namespace == "" {
 		// The review insists on a namespace, and one that does not exist has no RoleBindings.
 		namespace = "reqpath-none-" + rand.String(12)
 	}
-	answer, err := apiclient.Decode[authorizationv1.SelfSubjectRulesReview](s.client.Do(ctx, apiclient.Post(reviewAPI+"selfsubjectrulesreviews",
-		authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}})))
+	request := apiclient.Post(reviewAPI+"selfsubjectrulesreviews",
+		authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}})
+	answer, err := apiclient.Decode[authorizationv1.SelfSubjectRulesReview](s.client.Do(ctx, request))
 	if err != nil {
-		return ruleList{trouble: err.Error()}, err
+		return ruleList{trouble: whyFailed(err)}, err
 	}
 	return ruleList{access.ReviewedRules(answer.Status), !answer.Status.Incomplete, answer.Status.EvaluationError}, nil
 }

@@ -28,7 +28,9 @@ type Options struct {
 	// Namespace is the current one, also with AllNamespaces. NamespaceGiven is true for -n.
 	Namespace                     string
 	NamespaceGiven, AllNamespaces bool
-	As                            rest.ImpersonationConfig
+	// OtherNamespaces are those of the kubeconfig's contexts, for a user who may not list namespaces.
+	OtherNamespaces []string
+	As              rest.ImpersonationConfig
 	// Progress is told of each step that may take a while.
 	Progress func(step string)
 }
@@ -41,9 +43,9 @@ type Session struct {
 	// throughCaller is true when the impersonated user may not review itself, so that the caller asks about it.
 	throughCaller bool
 
-	mu     sync.Mutex
-	unread []access.Unread
-	notes  []string
+	mu           sync.Mutex
+	unread       []access.Unread
+	hints, notes []string
 }
 
 // RejectedError is a 401, and its explanation.
@@ -97,7 +99,7 @@ func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, req
 	case fault.Kind == classify.Anonymous:
 		return impersonated(rest.ImpersonationConfig{UserName: identity.Anonymous}), nil
 	}
-	s.couldNotRead("your identity", response)
+	s.missed("your identity", err)
 	user := access.User{Groups: []string{}}
 	if fault.Kind == classify.Forbidden {
 		user.Username = fault.Culprit
@@ -151,7 +153,7 @@ func (s *Session) discover(ctx context.Context) *access.API {
 		err = errors.New("the server does not offer aggregated discovery")
 	}
 	if err != nil {
-		s.missed("API discovery", err.Error())
+		s.missed("API discovery", err)
 	}
 	return access.NewAPI(served)
 }
@@ -163,9 +165,9 @@ func (s *Session) resolve(ctx context.Context, typed access.Typed) (access.Quest
 	if !strings.HasPrefix(typed.Target, "/") {
 		api = s.discover(ctx)
 	}
-	question, notes := api.Resolve(typed)
-	s.notes = append(s.notes, notes...)
-	return question, api
+	reading := api.Resolve(typed)
+	s.hints, s.notes = reading.Hints, append(s.notes, reading.Notes...)
+	return reading.Question, api
 }
 
 // scope is the namespace that was asked about, or empty for all.
@@ -182,26 +184,23 @@ func (s *Session) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-func (s *Session) missed(what, why string) {
+func (s *Session) missed(what string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unread = append(s.unread, access.Unread{What: what, Why: why})
+	s.unread = append(s.unread, access.Unread{What: what, Why: whyFailed(err)})
 }
 
-func (s *Session) couldNotRead(what string, response apiclient.Response) {
-	s.missed(what, whyUnread(response))
-}
-
-func whyUnread(response apiclient.Response) string {
-	if fault, _ := classify.Message(response.Message); fault.Kind == classify.Forbidden || fault.Kind == classify.Anonymous {
+// whyFailed shortens RBAC's refusal, which only repeats the request.
+func whyFailed(err error) string {
+	if fault, _ := classify.Message(err.Error()); fault.Kind == classify.Forbidden || fault.Kind == classify.Anonymous {
 		return "forbidden"
 	}
-	return response.Err().Error()
+	return text.Shorten(err.Error(), 300)
 }
 
 func (s *Session) header() access.Header {
 	slices.SortFunc(s.unread, func(a, b access.Unread) int { return cmp.Compare(a.What, b.What) })
-	return access.Header{Identity: s.identity, Namespace: s.scope(), AllNamespaces: s.AllNamespaces, Unread: s.unread, Notes: s.notes}
+	return access.Header{Identity: s.identity, Namespace: s.scope(), AllNamespaces: s.AllNamespaces, Unread: s.unread, Hints: s.hints, Notes: s.notes}
 }
 
 // together runs the steps at once, and waits for all.
