@@ -12,6 +12,7 @@ linters:
           files:
             - "**/pkg/diagnose/*.go"
             - "**/pkg/evidence/*.go"
+            - "**/internal/access/*.go"
             - "**/internal/classify/*.go"
             - "**/internal/identity/*.go"
             - "**/internal/match/*.go"

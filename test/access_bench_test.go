@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
@@ -33,12 +32,7 @@ func crowdedLab(b *testing.B) *lab.Lab {
 		return err
 	}))
 	l.Must(inParallel(crowdBindings, func(i int) error {
-		_, err := l.Admin.RbacV1().RoleBindings(fmt.Sprint("team-", i%crowdNamespaces)).Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("member-", i)},
-			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: []string{"view", "edit", "admin"}[i%3]},
-			Subjects:   []rbacv1.Subject{{Kind: "User", Name: fmt.Sprint("user-", i)}},
-		}, create)
-		return err
+		return bindMember(l, fmt.Sprint("team-", i%crowdNamespaces), []string{"view", "edit", "admin"}[i%3], i)
 	}))
 	l.Must(inParallel(crowdCRDs, func(i int) error {
 		return l.Admin.RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").SetHeader("Content-Type", "application/yaml").

@@ -2,12 +2,14 @@ package test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/access"
@@ -38,7 +40,7 @@ func TestAccess(t *testing.T) {
 		{"questions", shopLab.questions}, {"identity", shopLab.identity}, {"matrix", shopLab.matrix},
 		{"all namespaces", shopLab.allNamespaces}, {"who-can", shopLab.whoCan}, {"completion", shopLab.completion},
 		{"suggestion", shopLab.suggestion}, {"dry run", shopLab.dryRun}, {"foreign text", shopLab.foreignText},
-		{"random RBAC", shopLab.randomRBAC},
+		{"random RBAC", shopLab.randomRBAC}, {"paging", shopLab.paging},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.test(shopLab{l.With(t), shop.admin, shop.ana}, t) })
 	}
@@ -175,6 +177,22 @@ func (s shopLab) whoCan(t *testing.T) {
 	reqpath(t, s.ana, "who-can", "get", "secrets", "-A", "-n", "qa").
 		says(t, 0, "INCOMPLETE", "role that could not be read Group devs", "rolebindings outside qa")
 	reqpath(t, s.ana, "who-can", "get", "secrets").says(t, 2, "INCOMPLETE", "no list of bindings could be read")
+}
+
+func (s shopLab) paging(t *testing.T) {
+	const moreThanAPage = 2100
+	s.Must(inParallel(moreThanAPage, func(i int) error { return bindMember(s.Lab, "staging", "admin", i) }))
+	reqpath(t, s.admin, "who-can", "get", "secrets", "-n", "staging").says(t, 0, "User user-0 ", "User user-999 ", "User user-2099 ", "!INCOMPLETE")
+}
+
+// bindMember gives the user of this number a ClusterRole in a namespace.
+func bindMember(l *lab.Lab, namespace, clusterRole string, number int) error {
+	_, err := l.Admin.RbacV1().RoleBindings(namespace).Create(context.Background(), &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("member-", number)},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: clusterRole},
+		Subjects:   []rbacv1.Subject{{Kind: "User", Name: fmt.Sprint("user-", number)}},
+	}, metav1.CreateOptions{})
+	return err
 }
 
 func (s shopLab) completion(t *testing.T) {

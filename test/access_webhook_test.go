@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -53,6 +54,12 @@ func TestAccessWithWebhookAuthorizer(t *testing.T) {
 	reqpath(t, l.Kubeconfig(l.Client), "whoami-can", "-A", "--as", "ana").says(t, 0, "services - all -", "access differs in 1 of", "Different in default", "services ns all -")
 	reqpath(t, ana, "whoami-can", "list", "services").says(t, 0, "another authorizer")
 	reqpath(t, ana, "whoami-can", "delete", "pods").says(t, 1, "pods are protected", "no RBAC rule can allow it", "!kind: Role")
+
+	for i := range 20 {
+		l.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: team-%d}}`, i))
+	}
+	reqpath(t, l.Kubeconfig(l.Client), "whoami-can", "-A", "--as", "ana").
+		says(t, 0, "access differs in 1 of 24", "pods ns - - - - - - -", "secrets [db] ns", "only what RBAC adds in each was reviewed")
 
 	reqpath(t, l.Kubeconfig(l.User("slow")), "whoami-can", "--timeout", "2s").says(t, 0, "as far as is known", "pods ns ", "secrets ? ? ?", "could not read")
 }

@@ -66,9 +66,10 @@ func newRBACWorld(l *lab.Lab, random *rand.Rand) *rbacWorld {
 	}
 	w.createClusterRoles()
 	ctx, create, rbac := context.Background(), metav1.CreateOptions{}, l.Admin.RbacV1()
+	// One subject each, or a single broad role would answer most questions.
 	for i := range 8 {
 		_, err := rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("random-", i)}, RoleRef: w.roleRef("ClusterRole"), Subjects: w.subjects(false),
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("random-", i)}, RoleRef: w.roleRef("ClusterRole"), Subjects: w.subjects(false)[:1],
 		}, create)
 		l.Must(err)
 	}

@@ -51,15 +51,12 @@ func JudgeDryRun(sent string, answer evidence.Exchange) *DryRun {
 
 	fault, _ := classify.Message(answer.Message)
 	result.Summary = cmp.Or(fault.Summary, "the server refused it")
-	refusing := []stage.ID{stage.Authz, stage.Mutating, stage.Validating}
 	switch {
 	case fault.Kind == classify.AlreadyExists:
 		// The name is looked up last, after all of admission.
 		result.Outcome, result.Summary = Passed, "admission accepts it, but an object of that name exists"
 		return result
-	case fault.Kind == classify.WebhookNoDryRun:
-	case !fault.Vague && slices.ContainsFunc(fault.Stages(), func(s stage.ID) bool { return slices.Contains(refusing, s) }),
-		answer.Code == http.StatusForbidden:
+	case fault.Kind != classify.WebhookNoDryRun && (answer.Code == http.StatusForbidden || byAdmission(fault)):
 		result.Outcome = Refused
 	case answer.Code == http.StatusNotFound:
 		result.Summary = "there is no such object"
@@ -70,4 +67,11 @@ func JudgeDryRun(sent string, answer evidence.Exchange) *DryRun {
 		result.Message = text.Shorten(answer.Message, longestMessage)
 	}
 	return result
+}
+
+// byAdmission reports a fault that can have come from nowhere but admission.
+func byAdmission(fault classify.Fault) bool {
+	stages := fault.Stages()
+	return len(stages) > 0 && !fault.Vague && fault.Kind != classify.ServerTimeout &&
+		!slices.ContainsFunc(stages, func(s stage.ID) bool { return s != stage.Mutating && s != stage.Validating })
 }

@@ -119,6 +119,9 @@ func (p *page) identity(id access.Identity) {
 		}
 		method += fmt.Sprintf(", %s (%s)", when, id.Expires.UTC().Format("2006-01-02 15:04 MST"))
 	}
+	if id.Expires.IsZero() && strings.HasSuffix(id.Method, "token") {
+		method += ", which states no expiry"
+	}
 	p.field("method", method)
 }
 

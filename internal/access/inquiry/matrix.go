@@ -20,7 +20,9 @@ type surveyor struct {
 	api         *access.API
 	clusterWide ruleList
 	verdicts    map[access.Question]access.Verdict
-	failure     error
+	// likely and unlikely are the questions of the next round that RBAC does and does not allow.
+	likely, unlikely []access.Question
+	failure          error
 }
 
 // Matrix answers what the user may do. Rows that deny everything are kept only if wanted.
@@ -47,7 +49,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 		local = v.clusterWide
 	}
 
-	rows := v.draw(ctx, []access.Survey{v.survey(s.scope(), local)}, nil)[0]
+	rows := v.draw(ctx, []access.Survey{v.survey(s.scope(), local)}, presumeNothing)[0]
 	if answered, _ := v.count(); answered == 0 && v.failure != nil {
 		return s.noVerdict(v.failure)
 	}
@@ -73,38 +75,47 @@ func (v *surveyor) survey(namespace string, local ruleList) access.Survey {
 	return survey
 }
 
-// draw fills the matrices. Each round of reviews raises the next: whether a yes holds
-// cluster-wide, and whether a no hides a yes by name. A question that skip settles is not sent.
-func (v *surveyor) draw(ctx context.Context, surveys []access.Survey, skip func(access.Survey, access.Question) access.Verdict) [][]access.Row {
+// presumption gives a verdict that need not be asked for, or else access.Unanswered.
+type presumption func(access.Survey, access.Question) access.Verdict
+
+func presumeNothing(access.Survey, access.Question) access.Verdict { return access.Unanswered }
+
+// draw fills the matrices. Each round of reviews raises the next: whether
+// a yes holds cluster-wide, and whether a no hides a yes by name.
+func (v *surveyor) draw(ctx context.Context, surveys []access.Survey, presume presumption) [][]access.Row {
 	matrices := make([][]access.Row, len(surveys))
 	for {
-		// What RBAC allows goes first, so that it is known even if time runs out.
-		var likely, unlikely []access.Question
 		for i, survey := range surveys {
 			if survey.Decide == nil {
-				survey.Decide = func(q access.Question) access.Verdict {
-					known, asked := v.verdicts[q]
-					if !asked && skip != nil {
-						known = skip(survey, q)
-					}
-					if asked || known != access.Unanswered {
-						return known
-					}
-					if v.verdicts[q] = access.Unanswered; survey.Rules.Allow(q) {
-						likely = append(likely, q)
-					} else {
-						unlikely = append(unlikely, q)
-					}
-					return access.Unanswered
-				}
+				survey.Decide = func(q access.Question) access.Verdict { return v.recall(survey, q, presume) }
 			}
 			matrices[i] = survey.Rows()
 		}
-		if len(likely)+len(unlikely) == 0 {
+		// What RBAC allows goes first, so that it is known even if time runs out.
+		questions := slices.Concat(v.likely, v.unlikely)
+		if len(questions) == 0 {
 			return matrices
 		}
-		v.settle(ctx, append(likely, unlikely...))
+		v.likely, v.unlikely = nil, nil
+		v.settle(ctx, questions)
 	}
+}
+
+// recall returns what is known of a question, and queues a new one for the next round.
+func (v *surveyor) recall(survey access.Survey, q access.Question, presume presumption) access.Verdict {
+	if known, queued := v.verdicts[q]; queued {
+		return known
+	}
+	if presumed := presume(survey, q); presumed != access.Unanswered {
+		return presumed
+	}
+	v.verdicts[q] = access.Unanswered
+	if survey.Rules.Allow(q) {
+		v.likely = append(v.likely, q)
+	} else {
+		v.unlikely = append(v.unlikely, q)
+	}
+	return access.Unanswered
 }
 
 func (v *surveyor) settle(ctx context.Context, questions []access.Question) {
@@ -131,6 +142,9 @@ func (v *surveyor) count() (answered, unanswered int) {
 
 // compare finds where access differs from the cluster-wide rows, and counts the namespaces that it saw.
 func (v *surveyor) compare(ctx context.Context, namespaces []string, clusterWide []access.Row) ([]access.Difference, int) {
+	if len(namespaces) == 0 {
+		return []access.Difference{}, 0
+	}
 	lists := v.rulesOfEach(ctx, namespaces)
 	// Namespaces with the same complete rules have the same matrix, which is drawn once.
 	var surveys []access.Survey
@@ -182,7 +196,7 @@ func (v *surveyor) rulesOfEach(ctx context.Context, namespaces []string) []*rule
 }
 
 // shortcut keeps -A within the budget: a namespace is then taken to be as the cluster wherever RBAC adds nothing.
-func (v *surveyor) shortcut(namespaces int, clusterWide []access.Row) func(access.Survey, access.Question) access.Verdict {
+func (v *surveyor) shortcut(namespaces int, clusterWide []access.Row) presumption {
 	cells := 0
 	for _, row := range clusterWide {
 		if row.Namespaced {
@@ -190,7 +204,7 @@ func (v *surveyor) shortcut(namespaces int, clusterWide []access.Row) func(acces
 		}
 	}
 	if v.clusterWide.complete || cells*namespaces <= reviewBudget {
-		return nil
+		return presumeNothing
 	}
 	v.note("across so many namespaces, only what RBAC adds in each was reviewed: use -n to see all that the other authorizer decides in one")
 	return func(survey access.Survey, q access.Question) access.Verdict {

@@ -83,7 +83,7 @@ func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, req
 	case err == nil:
 		return userOf(review.Status.UserInfo), nil
 	case !response.Answered():
-		return access.User{}, fmt.Errorf("no answer from %s: %w; `kubectl reqpath diagnose` says why", s.client.Server(), err)
+		return access.User{}, fmt.Errorf("cannot use %s: %w; `kubectl reqpath diagnose` says why", s.client.Server(), err)
 	case response.Code == http.StatusUnauthorized:
 		return access.User{}, &RejectedError{identity.WhyRejected(credential, response.Exchange)}
 	}
