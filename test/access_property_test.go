@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	rbacSeed = 20261225
+	rbacSeed = 3
 	// Each request is put to each of ten users.
 	rbacRequests = 100
 )
