@@ -22,18 +22,27 @@ func release() string { return cmp.Or(os.Getenv("K8S"), defaultRelease) }
 
 // Binaries returns the folder with kube-apiserver, etcd and kubectl of the
 // release that K8S names, and fetches them on first use.
-var Binaries = sync.OnceValues(func() (string, error) {
-	dir, err := locateBinaries()
+var Binaries = sync.OnceValues(func() (string, error) { return binariesOf(release()) })
+
+// UseRelease runs another release than the one that K8S names. Call it before Start.
+func (l *Lab) UseRelease(version string) {
+	var err error
+	l.binaries, err = binariesOf(version)
+	l.Must(err)
+}
+
+func binariesOf(version string) (string, error) {
+	dir, err := locateBinaries(version)
 	for _, name := range []string{"kube-apiserver", "etcd", "kubectl"} {
 		if err == nil {
 			_, err = os.Stat(filepath.Join(dir, name))
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("no Kubernetes %s for the lab (set KUBEBUILDER_ASSETS to a folder with kube-apiserver, etcd and kubectl): %w", release(), err)
+		return "", fmt.Errorf("no Kubernetes %s for the lab (set KUBEBUILDER_ASSETS to a folder with kube-apiserver, etcd and kubectl): %w", version, err)
 	}
 	return dir, nil
-})
+}
 
 func cacheDir(name string) (string, error) {
 	cache, err := os.UserCacheDir()
@@ -44,11 +53,11 @@ func cacheDir(name string) (string, error) {
 	return filepath.Join(cache, name), os.MkdirAll(cache, 0o755)
 }
 
-func locateBinaries() (string, error) {
+func locateBinaries(version string) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		return dir, nil
 	}
-	prefix, err := cacheDir("k8s-" + release())
+	prefix, err := cacheDir("k8s-" + version)
 	if err != nil {
 		return "", err
 	}
@@ -58,11 +67,11 @@ func locateBinaries() (string, error) {
 	}
 	for _, conda := range []string{"micromamba", "conda"} {
 		if _, err := exec.LookPath(conda); err == nil {
-			return bin, installWithConda(conda, prefix)
+			return bin, installWithConda(conda, version, prefix)
 		}
 	}
 	// envtest does not publish every patch release.
-	minor := release()[:max(strings.LastIndex(release(), "."), 0)]
+	minor := version[:max(strings.LastIndex(version, "."), 0)]
 	cmd := exec.Command("go", "run", setupEnvtest, "use", minor+".x", "--bin-dir", prefix+"-envtest", "-p", "path")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
@@ -70,12 +79,12 @@ func locateBinaries() (string, error) {
 }
 
 // installWithConda installs beside prefix and renames, since test packages start at the same time.
-func installWithConda(conda, prefix string) error {
-	fmt.Fprintf(os.Stderr, "lab: fetching Kubernetes %s from conda-forge\n", release())
+func installWithConda(conda, version, prefix string) error {
+	fmt.Fprintf(os.Stderr, "lab: fetching Kubernetes %s from conda-forge\n", version)
 	staging := fmt.Sprintf("%s.%d", prefix, os.Getpid())
 	defer os.RemoveAll(staging)
 	out, err := exec.Command(conda, "create", "-q", "-y", "-p", staging, "--override-channels", "-c", "conda-forge",
-		"kubernetes-server="+release(), "kubernetes-client="+release(), "etcd=3.4.16").CombinedOutput()
+		"kubernetes-server="+version, "kubernetes-client="+version, "etcd=3.4.16").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%s: %w: %s", conda, err, out)
 	}
