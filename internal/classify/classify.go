@@ -36,6 +36,10 @@ type Fault struct {
 	Refusal bool
 	// Vague is set when only a catch-all wording matched, so any other evidence says more.
 	Vague bool
+	// Common is set when programs that have nothing to do with Kubernetes use the same words.
+	Common bool
+	// Routine is set for warnings, and for errors that healthy clients meet and get over.
+	Routine bool
 }
 
 // Stages is Stage alone, or the Candidates.
@@ -69,15 +73,24 @@ func Line(line string) (Fault, bool) {
 // flatten undoes the quoting that wrappers add, and joins lines.
 func flatten(message string) string {
 	if strings.Contains(message, `\"`) {
-		message = escapedQuote().ReplaceAllLiteralString(message, `"`)
+		var plain strings.Builder
+		for piece := range strings.SplitSeq(message, `"`) {
+			plain.WriteString(strings.TrimRight(piece, `\`))
+			plain.WriteByte('"')
+		}
+		message = plain.String()[:plain.Len()-1]
 	}
 	if strings.ContainsAny(message, "\r\n") {
 		message = strings.Join(strings.Fields(message), " ")
 	}
+	// kubectl echoes the user's patch, whose words mean nothing.
+	if before, patch, found := strings.Cut(message, "error when applying patch:"); found {
+		if end := strings.LastIndex(patch, " to: Resource: "); end >= 0 {
+			message = before + "error when applying patch:" + patch[end:]
+		}
+	}
 	return message
 }
-
-var escapedQuote = lazy(`\\+"`)
 
 func (m match) fault() Fault {
 	values := m.values()
@@ -90,18 +103,48 @@ func (m match) fault() Fault {
 		Next:    values.commands(m.rule.next),
 		Refusal: m.rule.is(refusal),
 		Vague:   m.rule.is(vague),
+		Common:  m.rule.is(common),
+		Routine: slices.Contains(routine, m.rule.kind),
 	}
 	fault.Webhook = m.rule.is(webhook) && fault.Culprit != ""
+	if values["file"] != "" && slices.ContainsFunc(m.rule.stages, dependsOnObject) {
+		fault.Next = append(slices.DeleteFunc(fault.Next, func(c string) bool { return c == diagnose }), values.commands([]string{diagnoseFile})...)
+	}
 	fault.Pattern = fault.Summary
 	if values["name"] != "" {
 		fault.Object = values["object"]
-		values["object"] = values["resource"]
+		values["object"] = values["resource"] + ` "..."`
 		fault.Pattern = values.phrase(m.rule.summary)
 	}
-	if len(m.rule.stages) == 1 {
-		fault.Stage = m.rule.stages[0]
-	} else {
-		fault.Candidates = slices.Clone(m.rule.stages)
+	fault = fault.at(m.rule.stages)
+	if fault.Webhook && fault.Stage == "" {
+		fault.Candidates = likelierPhaseFirst(fault.Candidates, fault.Culprit+" "+values["path"])
 	}
 	return fault
+}
+
+func dependsOnObject(id stage.ID) bool {
+	return id == stage.Mutating || id == stage.Schema || id == stage.Validating
+}
+
+var routine = []Kind{ClientThrottled, PolicyWarning, DeprecatedAPI, VersionExpired, WatchDropped}
+
+func (f Fault) at(possible stages) Fault {
+	if len(possible) == 1 {
+		f.Stage = possible[0]
+	} else {
+		f.Candidates = slices.Clone(possible)
+	}
+	return f
+}
+
+// likelierPhaseFirst orders the phases by a webhook's name and path, which hint but never settle.
+func likelierPhaseFirst(phases stages, names string) stages {
+	switch {
+	case strings.Contains(names, "mutat") || strings.Contains(names, "inject"):
+		return stages{stage.Mutating, stage.Validating}
+	case strings.Contains(names, "validat"):
+		return stages{stage.Validating, stage.Mutating}
+	}
+	return phases
 }

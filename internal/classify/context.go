@@ -34,18 +34,21 @@ func insideName(message string, at int) bool {
 }
 
 var (
-	apiCall = lazy(`Unable to connect to the server|Error from server|cluster unreachable|:6443\b|port=6443|` +
-		`\b10\.(?:96|43|0|100)\.0\.1:443|172\.(?:20|30)\.0\.1:443|kubernetes\.default|` +
-		`/apis/[\w.-]+/v\d|/apis?\?timeout=|/apis?"|/version\?timeout=|/openapi/v[23]\b|` +
+	// apiCall is proof: an API path or address, or words that only Kubernetes clients print.
+	apiCall = lazy(`Unable to connect to the server|[Ee]rror (?:from|on the) server|cluster unreachable|:6443\b|port=6443|` +
+		`\b(?:10\.(?:96|43|0|100)|172\.(?:20|30))\.0\.1(?::443|', port)|kubernetes\.default|\.eks\.amazonaws\.com|\.azmk8s\.io|` +
+		`/apis/[\w.-]+/v\d|/(?:apis?|version)\?timeout=|/apis"|/openapi/v[23]\b|` +
 		`/api/v1(?:\?|/(?:watch|namespaces|nodes|pods|services|endpoints|secrets|configmaps|events|persistentvolume|serviceaccounts))|` +
-		`\.eks\.amazonaws\.com|\.azmk8s\.io|\.k8s\.io|[Ff]ailed to (?:list|watch) \*|(?:reflector|leaderelection|memcache)\.go|` +
-		`ApiException|KubernetesClientException|[Kk]ubernetes[ ._][a-z]|Kubernetes (?:API|cluster)|\b(?:kube-?|api[ -]?)?apiserver|API server|` +
-		`(?:UPGRADE|INSTALLATION) FAILED|dry-run failed|error when \w+ing |Error creating: |Reconciler error|` +
-		`" (?:is forbidden|is invalid)|(?:is|are) unauthorized: Unauthorized`)
-	otherCall = lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe failed|probe errored|` +
-		`/v2/[^" ]*"|index\.yaml|chart repository|\.git\b|git(?:hub|lab)\.com/[^ ]*(?:info/refs|":)`)
-	bareLead = lazy(`(?i)^\W*(?:(?:error|fatal|err)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+:443)?: (?:connect: |read: )?|` +
-		`net/http: |tls: failed to verify certificate: |rpc error: code = \w+ desc = )?$`)
+		`[Ff]ailed to (?:list|watch) \*|(?:reflector|leaderelection|memcache)\.go|server API group list|KubernetesClientException|` +
+		`\b[a-z.]+s(?:\.[a-z0-9.-]+)?(?: "[^"]*")? is forbidden: |"kind": ?"Status"|kind: Status|is unauthorized: Unauthorized`)
+	// kubernetesTool is a hint: such a program also talks to registries, clouds and databases.
+	kubernetesTool = lazy(`\.k8s\.io|ApiException|ApiError|ErrorResponse \{|kube::|(?i:kubernetes|kubectl|\b(?:kube-?)?api[ -]?server)|` +
+		`(?:UPGRADE|INSTALLATION) FAILED|dry-run failed|error when \w+ing |Error creating: |Reconciler error`)
+	// otherCall outweighs even proof, and otherPeer a hint.
+	otherCall = lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)
+	otherPeer = lazy(`(?:https?|oci)://[^/\s"]+/|chart repository|failed to download "|lookup \S+|dial tcp \S+:(?:\d\d|\d{1,2}(?:[0-35-9]\d\d|4[0-35-9]\d|44[0-24-9]))\b`)
+	bareLead  = lazy(`(?i)^\W*(?:(?:error|fatal|err|message)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+443)?: (?:connect: |read: )?|` +
+		`net/http: |tls: failed to verify certificate: |rpc error: code = \w+ desc = |[\w.]+SSLHandshakeException: )?$`)
 )
 
 // aboutKubernetes reports whether a wording that any program may use concerns the Kubernetes API
@@ -56,21 +59,46 @@ func aboutKubernetes(line string, at int) bool {
 		return true
 	}
 	around := line[max(at-reach, 0):min(at+reach, len(line))]
-	return apiCall().MatchString(around) && !otherCall().MatchString(around)
+	if apiCall().MatchString(around) {
+		return !otherCall().MatchString(around)
+	}
+	return kubernetesTool().MatchString(around) && !otherCall().MatchString(around) && !otherPeer().MatchString(around)
 }
 
 var (
-	objectBefore    = lazy(`(?P<resource>[A-Za-z][\w.-]*) "(?P<name>[^"]*)"(?: is (?:forbidden|invalid):[ :]*| )?$`)
-	namespaceNearby = lazy(`(?:[Nn]amespace"?[:=]? ?"|/namespaces/)(?P<namespace>[a-z0-9][a-z0-9-]*)["/]`)
+	namespaceNearby = lazy(`^amespace(?:"?[:=]? ?"|s/)(?P<namespace>[a-z0-9][a-z0-9-]*)["/]`)
+	fileNearby      = lazy(`error when (?:creating|patching|replacing) "(?P<file>[^"]+\.(?:ya?ml|json))"`)
 )
 
-// values are the captures, with the object and namespace that the message names, made safe to print.
+// objectBefore reads `pods "web" is forbidden: ` and the like from the end of what precedes a wording.
+func objectBefore(lead string) (resource, name string) {
+	lead = strings.TrimRight(lead, ": ")
+	lead = strings.TrimSuffix(strings.TrimSuffix(lead, " is forbidden"), " is invalid")
+	lead, quoted := strings.CutSuffix(lead, `"`)
+	open := strings.LastIndex(lead, ` "`)
+	if !quoted || open < 0 {
+		return "", ""
+	}
+	start := open
+	for start > 0 && (isWordByte(lead[start-1]) || lead[start-1] == '.') {
+		start--
+	}
+	if resource = lead[start:open]; strings.HasSuffix(resource, "ing") && resource[0] >= 'a' {
+		// As in `error when creating "app.yaml"`.
+		return "", ""
+	}
+	return resource, lead[open+len(` "`):]
+}
+
+// values are the captures, with the object, namespace and file that the message names, made safe to print.
 func (m match) values() values {
-	const longestObject = 400
 	found := values{}
-	found.keep(objectBefore(), objectBefore().FindStringSubmatch(m.message[max(m.start-longestObject, 0):m.start]))
-	if strings.Contains(m.message, "amespace") {
-		found.keep(namespaceNearby(), namespaceNearby().FindStringSubmatch(m.message))
+	found["resource"], found["name"] = objectBefore(m.message[:m.start])
+	if at := strings.Index(m.message, "amespace"); at >= 0 && m.captures["namespace"] == "" {
+		found.keep(namespaceNearby(), namespaceNearby().FindStringSubmatch(m.message[at:]))
+	}
+	if strings.Contains(m.message[:m.start], "error when ") {
+		found.keep(fileNearby(), fileNearby().FindStringSubmatch(m.message[:m.start]))
 	}
 	for key, value := range m.captures {
 		found[key] = value
@@ -78,6 +106,7 @@ func (m match) values() values {
 	for key, value := range found {
 		found[key] = printable(key, value, m.message)
 	}
+	found["type"], _, _ = strings.Cut(found["resource"], ".")
 	switch {
 	case found["resource"] == "":
 		found["object"] = "the object"

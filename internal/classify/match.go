@@ -9,8 +9,8 @@ import (
 const (
 	// reach is how far around a cue a rule looks, which bounds the cost of one match.
 	reach = 2048
-	// maxAttempts bounds the cues tried in one message, so that time stays linear in its length.
-	maxAttempts = 64
+	// maxSearches bounds how often one message is searched around a cue, which is the costly part.
+	maxSearches = 32
 	// cueKeyLength is how many of a cue's first bytes index it; no cue is shorter.
 	cueKeyLength = 3
 	cueBuckets   = 1 << 12
@@ -52,13 +52,17 @@ type match struct {
 func find(message string, fromAPI bool) (match, bool) {
 	index := cueIndex()
 	var best match
-	attempts := 0
-	for at := 0; at+cueKeyLength <= len(message) && attempts < maxAttempts; at++ {
+	searches := 0
+	for at := 0; at+cueKeyLength <= len(message); at++ {
 		for _, c := range index[bucket(message[at:])] {
 			if !standsAt(message, at, c.literal) || best.rule != nil && c.rule.is(vague) && c.order >= best.order {
 				continue
 			}
-			attempts++
+			if c.rule.near != "" || c.rule.is(common) {
+				if searches++; searches > maxSearches {
+					continue
+				}
+			}
 			found, ok := c.try(message, at)
 			if !ok || !fromAPI && found.rule.is(common) && !aboutKubernetes(message, at) {
 				continue

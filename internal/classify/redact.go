@@ -14,9 +14,9 @@ const (
 
 var (
 	// Credentials by shape: JWTs, bootstrap and cloud tokens, keys, URL passwords and long opaque runs.
-	credential = lazy(`eyJ[\w-]{6,}(?:\.[\w-]*){0,2}|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})|` +
-		`(?:k8s-aws-v1\.|sha256~|ya29\.|gh[pousr]_|glpat-|xox[a-z]-)[\w.~+/=-]+|AKIA\w{16}|-----BEGIN.*|[^\s/:@]+:[^\s/@]+@`)
-	opaque = lazy(`[A-Za-z0-9+_]{24,}={0,2}|[A-Za-z0-9+/]{6,}==?(?:\s|$|")`)
+	credential = lazy(`eyJ[\w-]{6,}(?:\.[\w-]*){0,2}|\b[a-z0-9]{6}\.[a-z0-9]{16}(?:$|["',) ])|(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})|` +
+		`(?:k8s-aws-v1\.|sha256~|ya29\.|gh[pousr]_|glpat-|xox[a-z]-)[\w.~+/=-]+|AKIA\w{16}|-----BEGIN.*|//[^\s/:@]+:[^\s/@]+@`)
+	opaque = lazy(`[A-Za-z0-9+/]{6,}==?(?:\s|$|")|[A-Za-z0-9+_]{24,}`)
 	// Free text near any of these words may quote the value itself.
 	sensitive = lazy(`(?i)secret|token|passw|credential|api.?key|private.?key|"(?:string)?data"|data:map\[`)
 	// A wrapper's closing quote, and the fields that it logs after the message.
@@ -25,7 +25,31 @@ var (
 
 // Redact returns a name, such as a user's or a client's, inert and without anything shaped like a credential.
 func Redact(name string) string {
-	return text.Shorten(credential().ReplaceAllLiteralString(text.Inert(name), redacted), longestName)
+	if isPlainName(name) {
+		return strings.Clone(name)
+	}
+	name = text.Inert(text.Shorten(name, reach))
+	return strings.Clone(text.Shorten(credential().ReplaceAllLiteralString(name, redacted), longestName))
+}
+
+// isPlainName spares most names the regexp: a real credential has a capital, a sign or a run of 16.
+func isPlainName(name string) bool {
+	const shortestSecret = 16
+	run := 0
+	for _, b := range []byte(name) {
+		switch {
+		case b == '-' || b == '.' || b == ':' || b == '/':
+			run = 0
+		case b >= 'a' && b <= 'z' || b >= '0' && b <= '9':
+			run++
+		default:
+			return false
+		}
+		if run == shortestSecret {
+			return false
+		}
+	}
+	return len(name) <= longestName
 }
 
 // printable makes a capture safe to print. Captures named detail are free text; all others are names.

@@ -69,6 +69,12 @@ func (r *rule) narrowedBy(variant *rule) *rule {
 	return &narrow
 }
 
+// when reuses a rule as a variant of another.
+func (r rule) when(then string) rule {
+	r.then = then
+	return r
+}
+
 // table is every rule. Order matters only between rules with the same cue, and between vague ones.
 func table() []rule {
 	return slices.Concat(
@@ -82,12 +88,14 @@ func table() []rule {
 const (
 	diagnose       = "kubectl reqpath diagnose"
 	diagnoseWindow = "kubectl reqpath diagnose --window 30s"
+	diagnoseFile   = "kubectl reqpath diagnose -f {file}"
 	diagnoseWrite  = "kubectl reqpath diagnose --write"
 	readyz         = "kubectl get --raw /readyz?verbose"
 	viewConfig     = "kubectl config view --minify"
 	whoami         = "kubectl reqpath whoami-can"
+	failedCreates  = "kubectl get events -A --field-selector reason=FailedCreate"
 	listAPIService = "kubectl get apiservices"
-	showObject     = "kubectl [-n {namespace}] get {resource} {name} -o yaml"
+	showObject     = "kubectl [-n {namespace}] describe {resource} {name}"
 )
 
 // lazy defers compiling, so that commands which classify nothing pay nothing.

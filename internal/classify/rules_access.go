@@ -67,13 +67,19 @@ func authzRules() []rule {
 	return []rule{
 		{
 			cues: []string{"User "},
-			then: rbacRefusal + `(?:path <target>|resource "?(?P<target>[\w.*-]+)(?:/(?P<subresource>[^\s"]+))?"?|` +
+			then: rbacRefusal + `(?:path <target>|all (?P<target>[a-z][\w.-]*) in the cluster|resource "?(?P<target>[\w.*-]+)(?:/(?P<subresource>[^\s"]+))?"?|` +
 				`(?P<target>[a-z][\w.-]*)(?:/(?P<subresource>[\w-]+))?(?: at the cluster scope| in (?:the namespace|project) <namespace>))` + scope,
 			kind: Forbidden, stages: authz, traits: refusal, culprit: "{user}",
 			summary: "{user} may not " + request,
 			meaning: "No role binding grants this to that user. Check that it is the identity you meant, and that the binding names the right namespace.",
 			next:    []string{"kubectl reqpath whoami-can " + asked + " --as {user}", "kubectl reqpath who-can " + asked},
 			variants: []rule{
+				{
+					near: `User "?system:anonymous"? cannot.*` + aggregatedGroup, kind: Anonymous, stages: stages{stage.Aggregation, stage.Authn, stage.Authz},
+					summary: "the server behind {group} took the request for anonymous",
+					meaning: "If other commands work, it does not trust the apiserver's front-proxy certificate, or the apiserver has none.",
+					next:    []string{"kubectl auth whoami", listAPIService},
+				},
 				{
 					near: `User "?system:anonymous"? cannot`, kind: Anonymous, stages: stages{stage.Authn, stage.Authz},
 					summary: "the request carried no credential, and system:anonymous may not " + request,
@@ -100,6 +106,10 @@ func authzRules() []rule {
 					then:    `.*RBAC: .*role\.rbac\.authorization\.k8s\.io <role> not found`,
 					summary: "{user} may not " + request + ", and is bound to the missing role {role}",
 					meaning: "A binding refers to a role that does not exist, so it grants nothing.",
+				},
+				{
+					near:    `User "?arn:aws`,
+					meaning: "EKS knows this IAM identity, but no access policy or role binding grants it this.",
 				},
 				{
 					near:    `User "?system:node:`,
@@ -158,6 +168,7 @@ func flowControlRules() []rule {
 	}
 	bare := throttled
 	bare.cues, bare.traits = []string{"Too Many Requests", "TooManyRequests"}, vague|common
+	bare.near = `\b429\b|TooManyRequests|(?:: |^)Too Many Requests`
 	bare.stages = stages{stage.FlowControl, stage.Watch}
 	bare.summary = "the request was refused with 429, and the reason is missing"
 	bare.meaning = "Usually flow control is shedding load, but a watch cache that is still starting answers 429 too."
@@ -166,7 +177,10 @@ func flowControlRules() []rule {
 		meaning: "For an eviction, 429 usually means that a PodDisruptionBudget allows no more disruptions.",
 		next:    []string{"kubectl get poddisruptionbudgets -A"},
 	}}
-	return []rule{throttled, bare}
+	retried := bare
+	retried.cues, retried.near, retried.variants = []string{"Got a Retry-After"}, "", nil
+	retried.summary = "the server told the client to wait and try again"
+	return []rule{throttled, bare, retried}
 }
 
 // aggregatedGroup captures the API groups that are usually served by another server.
@@ -183,7 +197,7 @@ func aggregationRules() []rule {
 	}
 	unavailable := rule{
 		cues: []string{
-			"stale GroupVersion discovery", "failing or missing response from", "error trying to reach service", "Got empty response for: ",
+			"stale GroupVersion discovery", "failing or missing response from", "error trying to reach service", "Got empty response for: ", "received empty response for: ",
 			"loading OpenAPI spec for ", "FailedDiscoveryCheck", "(MissingEndpoints)", "(ServiceNotFound)", "Metrics API not available",
 		},
 		kind: APIServiceUnavailable, stages: aggregation, culprit: "[{version}.]{group}",
@@ -202,5 +216,8 @@ func aggregationRules() []rule {
 	unnamed.variants = []rule{named[0], named[2], {near: `\(get [a-z]+\.(?P<group>[a-z0-9-]+(?:\.[a-z0-9-]+)+)`}}
 	bare := unnamed
 	bare.cues, bare.traits = []string{"service unavailable", "Service Unavailable", "ServiceUnavailable"}, vague|common
-	return []rule{unavailable, unnamed, bare}
+	discovery := unavailable
+	discovery.cues, discovery.variants = []string{"unable to retrieve the complete list of server APIs: ", "couldn't get resource list for "}, nil
+	discovery.then = `(?P<group>(?:\w+\.)?metrics\.k8s\.io)/(?P<version>\w+): (?:the server could not find|an error on the server|Unauthorized|the server has asked)`
+	return []rule{unavailable, discovery, unnamed, bare}
 }

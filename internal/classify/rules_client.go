@@ -42,7 +42,7 @@ func clientRules() []rule {
 			meaning: "Nothing was sent to the cluster. Log in again.", next: []string{viewConfig},
 		},
 		{
-			cues: []string{"://localhost:8080/", "://127.0.0.1:8080/", "://localhost/"},
+			cues: []string{"://localhost:8080/", "://127.0.0.1:8080/", "://localhost/", "host='localhost', port=80): Max retries exceeded with url: /"},
 			then: `(?:api(?:\?|"|/v1|s\b)|openapi/v|version).*(?:refused|connectex|cannot assign)`,
 			kind: NoKubeconfig, stages: client, summary: "no cluster is configured, so the client tried localhost", meaning: noCluster, next: contexts,
 		},
@@ -64,9 +64,14 @@ func clientRules() []rule {
 				"error loading config file ", "context was not found for specified context", "no context exists with the name", "no server found for cluster",
 				"cluster has no server defined", "unable to read client-cert", "unable to read client-key", "unable to read certificate-authority",
 				"specifying a root certificates file with the insecure flag", "unable to load root certificates: unable to parse bytes as PEM",
+				"/.kube/config: no such file", "/.kube/config: permission denied", "error: tls: private key does not match", "error: tls: failed to find any PEM data",
 			},
 			kind: BadKubeconfig, stages: client, summary: "the kubeconfig cannot be used",
 			meaning: "It is unreadable, or names a context, cluster or file that is not there. Nothing was sent to the cluster.", next: contexts,
+		},
+		{
+			cues: []string{"Please enter Username: "}, kind: BadKubeconfig, stages: client, summary: "the kubeconfig's user has no credential",
+			meaning: "kubectl asks for a password when the context names a user that is missing or empty.", next: []string{viewConfig},
 		},
 		{
 			cues: []string{"error: context ", "unreachable: context "}, then: `"(?P<context>[^"]*)" does not exist`,
@@ -74,11 +79,24 @@ func clientRules() []rule {
 			meaning: "Nothing was sent to the cluster. Check KUBECONFIG and the context's name.", next: contexts,
 		},
 		{
+			cues: []string{"another operation (install/upgrade/rollback) is in progress"}, kind: Conflict, stages: client, traits: refusal,
+			summary: "Helm found the release still pending",
+			meaning: "The API refused nothing: another run is under way, or one was killed. Roll back to the last deployed revision.",
+			next:    []string{"helm list -A --pending"},
+		},
+		{
+			cues: []string{"FAILED: timed out waiting for the condition", "Error: timed out waiting for the condition"},
+			kind: ClientTimeout, stages: stages{stage.Client, stage.Mutating, stage.Validating}, traits: vague,
+			summary: "the client gave up waiting for a workload to become ready",
+			meaning: "Its own requests passed. Either admission refused the pods, or the trouble is outside the API: scheduling, images or probes.",
+			next:    []string{failedCreates},
+		},
+		{
 			cues: []string{"client rate limiter Wait returned an error", "rate: Wait(n=1) would exceed context deadline"},
 			kind: ClientTimeout, stages: stages{stage.Client, stage.Mutating, stage.Validating},
 			summary: "the client's own deadline ran out, and its rate limiter noticed first",
 			meaning: "The limiter is seldom the cause. Under helm --wait the workload never became ready, perhaps because its pods were refused.",
-			next:    []string{"kubectl get events -A --field-selector reason=FailedCreate", diagnose},
+			next:    []string{failedCreates, diagnose},
 		},
 		{
 			cues: []string{"due to client-side throttling", "client-side throttling, not priority and fairness", "Throttling request took"},
@@ -123,8 +141,13 @@ func tlsRules() []rule {
 		{
 			cues: []string{"remote error: tls: "}, kind: HandshakeFailed, stages: tls, traits: common,
 			summary: "the server ended the TLS handshake",
-			meaning: "It shares no protocol or cipher with the client, or a proxy before it demands a client certificate.",
+			meaning: "It shares no protocol or cipher with the client, or is a proxy that does not know the name.",
 			next:    []string{diagnose},
+			variants: []rule{{
+				then: `bad certificate|certificate required|unknown certificate|expired certificate`, stages: stages{stage.TLS, stage.Authn},
+				summary: "the server refused the client certificate during the TLS handshake",
+				meaning: "An apiserver checks certificates later, and answers 401. So this is a proxy before it, or a very old server.",
+			}},
 		},
 		{
 			cues: []string{

@@ -8,11 +8,12 @@ func schemaRules() []rule {
 	const unknownMeaning = "It is misspelt, wrongly indented, or newer than this cluster's API or CRD."
 	return []rule{
 		{
-			cues: []string{"is invalid"}, then: `(?:: *|$)`, near: `" is invalid|The request is invalid: patch|[A-Z]\w+(?:\.\S+)? \S+ is invalid: \[?(?:spec|metadata)`,
+			cues: []string{"is invalid"}, then: `: *|$`,
+			near: `(?:\b[A-Z]\w+|The \w*|\.\w+|^ ?) ?"[^"]*" is invalid|is invalid: (?:\* |\[)?(?:spec|metadata|patch|data)\b`,
 			kind: Invalid, stages: schema, traits: refusal,
 			summary: "{object} fails validation[ at {field}]",
 			meaning: "The object breaks a rule of its API or CRD. If the manifest does not have that value, a mutating webhook put it there.",
-			next:    []string{"kubectl explain {kind} --recursive"},
+			next:    []string{"kubectl explain {type} --recursive"},
 			variants: []rule{
 				{
 					then: `\[?metadata\.resourceVersion: .*must be specified for an update`, kind: VersionMisused, stages: stages{stage.Concurrency},
@@ -30,7 +31,8 @@ func schemaRules() []rule {
 					summary: "{field} of {object} cannot be changed",
 					meaning: "The field is immutable: keep its old value, or delete the object and create it again.",
 				},
-				{then: field + `(?:Invalid|Unsupported) value: (?:"[^"]*"|[\w.-]+): (?P<detail>.*)`},
+				// The rejected value is never captured, and the reason only if it is one that does not repeat it.
+				{then: field + `(?:Invalid|Unsupported) value: (?:"[^"]*"|[\w.-]+): (?P<detail>supported values: .*|(?:must|may not|should|a [\w -]+ must|[\w.]+ in body) [^"]*)`},
 				{then: field + `(?P<detail>(?:Required value|Forbidden|Too long|Too many)[^"]*)`},
 				{then: field},
 			},
@@ -40,7 +42,7 @@ func schemaRules() []rule {
 			kind: Undecodable, stages: schema, traits: refusal,
 			summary: "the {resource} cannot be decoded[ at {field}]",
 			meaning: "Some field has the wrong type: often a number or boolean that needs quotes, or a Secret's data that is not base64.",
-			next:    []string{"kubectl explain {resource} --recursive"},
+			next:    []string{"kubectl explain {type} --recursive"},
 			variants: []rule{
 				{then: `strict decoding error: (?:unknown|duplicate) field <field>`, kind: UnknownField, summary: "the {resource} has the unknown or repeated field {field}", meaning: unknownMeaning},
 				{then: `json: cannot unmarshal .*? into Go struct field (?P<field>[\w.]+)`},
@@ -52,7 +54,7 @@ func schemaRules() []rule {
 			next: []string{"kubectl api-resources"},
 		},
 		{
-			cues: []string{"failed to create typed patch object", "failed to create typed live object", "error building typed value from config resource"},
+			cues: []string{"failed to create typed patch object", "failed to create typed live object", "error building typed value from"},
 			kind: Undecodable, stages: schema, traits: refusal,
 			summary: "the applied object does not fit its schema[ at {field}]",
 			meaning: "Server-side apply met a wrong type or a repeated list key. The code is 500, but the manifest is at fault.",
@@ -89,7 +91,20 @@ func schemaRules() []rule {
 			next:    []string{"kubectl api-resources", "kubectl api-versions"},
 		},
 		{
-			cues: []string{"the server doesn't have a resource type", "the server could not find the requested resource", "ensure CRDs are installed first"},
+			cues: []string{
+				"The Kubernetes API could not find ", "API did not recognize GroupVersionKind", "Failed to find exact match for ",
+				"create not allowed while custom resource definition is terminating",
+			},
+			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the cluster does not serve that kind",
+			meaning: "Its CRD is not installed yet or is being deleted, or its API version was removed.", next: []string{"kubectl api-resources"},
+		},
+		{
+			cues: []string{"failed to allocate a serviceIP", "failed to allocate a nodePort"}, kind: Invalid, stages: stages{stage.Schema, stage.Etcd},
+			summary: "no address or port could be allocated for the Service",
+			meaning: "The range is full, or the allocator cannot reach etcd. It runs just before validation.", next: []string{"kubectl get services -A"},
+		},
+		{
+			cues: []string{"the server doesn't have a resource type", "the server does not allow this method on the requested resource", "the server could not find the requested resource"},
 			kind: UnknownAPI, stages: stages{stage.Schema, stage.Aggregation}, traits: refusal | vague,
 			summary: "the cluster does not serve that resource",
 			meaning: "Its API version was removed, its CRD is not installed, or the APIService behind it is missing.",
@@ -125,7 +140,7 @@ func schemaRules() []rule {
 
 func concurrencyRules() []rule {
 	concurrency := stages{stage.Concurrency}
-	const showManagers = "kubectl [-n {namespace}] get {resource} {name} --show-managed-fields -o yaml"
+	const showManagers = "kubectl [-n {namespace}] get {resource} {name} --show-managed-fields -o custom-columns=WRITERS:..managedFields..manager"
 	stale := rule{
 		cues: []string{"the object has been modified; please apply your changes"}, kind: StaleVersion, stages: concurrency, traits: refusal,
 		summary: "{object} changed after the client read it",
@@ -158,6 +173,11 @@ func concurrencyRules() []rule {
 			},
 		},
 		stale, replaced,
+		{
+			cues: []string{"There was a field manager conflict"}, kind: OwnershipConflict, stages: concurrency, traits: refusal | vague,
+			summary: "another field manager owns a field that the apply would change",
+			meaning: "Drop the field from the manifest if that manager should keep it, or set force_conflicts.",
+		},
 		{
 			cues: []string{"Apply failed with "}, then: `\d+ conflicts?(?:: conflicts? with <manager>)?`,
 			kind: OwnershipConflict, stages: concurrency, traits: refusal, culprit: "{manager}",

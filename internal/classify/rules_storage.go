@@ -8,21 +8,22 @@ func encryptionRules() []rule {
 	return []rule{
 		{
 			cues: []string{
-				"failed to decrypt DEK", "failed to encrypt DEK", "encryptedDEKSource with keyID hash", "EDEK with keyID", "kms-provider", "kms-providers",
-				"kmsv2 Provider", "failed to perform status section of the healthz check for KMS", "got unexpected nil transformer", "section of the healthz check for KMS",
+				"failed to decrypt DEK", "failed to encrypt DEK", "encryptedDEKSource with keyID hash", "EDEK with keyID",
+				"got unexpected nil transformer", "section of the healthz check for KMS", "kms-providers check failed", "[-]kms-providers failed",
+				"failed to create connection to unix socket",
 			},
-			then: `(?:[^ ]| [^o]|$)`, kind: KMSFailed, stages: encryption,
+			kind: KMSFailed, stages: encryption,
 			summary: "the KMS plugin fails, so encrypted resources cannot be read or written",
 			meaning: "The plugin is down, or its key is disabled or out of reach. With KMS v2, writes go on for some minutes before they fail.", next: kmsHealth,
 		},
 		{
-			cues: []string{"[-]kms-provider-"}, kind: KMSFailed, stages: encryption, summary: "the apiserver's KMS health check fails",
+			cues: []string{"[-]kms-provider-0 failed", "[-]kms-provider-1 failed", "kms-provider-0 check failed"}, kind: KMSFailed, stages: encryption, summary: "the apiserver's KMS health check fails",
 			meaning: "The plugin is down, or its key is disabled or out of reach.", next: []string{readyz},
 		},
 		{
 			cues: []string{
 				"no matching prefix found", "identity transformer tried to read encrypted data", "invalid padding on input", "unable to transform key ",
-				"data from the storage is not transformable", "no matching key was found for the provided", "the stored data was shorter than the required size",
+				"data from the storage is not transformable", "no matching key was found for the provided", "the stored data was shorter than the required size", `"failed to decrypt data"`,
 				"Internal error occurred: cipher: message authentication failed", "Internal error occurred: output array was not large enough for encryption",
 			},
 			kind: Undecryptable, stages: encryption, summary: "a stored object cannot be decrypted",
@@ -32,6 +33,11 @@ func encryptionRules() []rule {
 				then: `.*(?:rpc error|decrypt DEK)`, kind: KMSFailed, summary: "the KMS plugin could not decrypt a stored object",
 				meaning: "The plugin is down, or its key is disabled or out of reach.", next: kmsHealth,
 			}},
+		},
+		{
+			cues: []string{"Internal error occurred: "}, then: `(?:failed to (?:en|de)crypt|[^":]*\b(?:KMS|Key ?Vault)\b)`,
+			kind: KMSFailed, stages: encryption, summary: "the call to the KMS plugin failed",
+			meaning: "The plugin is down, or its key is disabled or out of reach.", next: kmsHealth,
 		},
 		{
 			cues: []string{"object not decodable"}, kind: CorruptObject, stages: stages{stage.Etcd, stage.Encryption},
@@ -56,27 +62,33 @@ func etcdRules() []rule {
 		summary: "the object is too large for etcd",
 		meaning: "etcd takes about 1.5 MiB, managedFields and annotations included. A dry run does not notice. Split or trim the object.",
 	}
+	noSpace := rule{
+		cues: []string{"mvcc: database space exceeded", "etcdserver: no space", "alarm:NOSPACE"}, kind: EtcdNoSpace, stages: etcd,
+		summary: "etcd is over its space quota, and refuses writes",
+		meaning: "Reads, dry runs and /readyz still pass. Delete what has piled up, then compact, defragment and disarm the alarm.",
+		next:    []string{diagnose, "etcdctl endpoint status --cluster -w table", "etcdctl alarm list"},
+	}
 	return []rule{
-		tooLarge,
+		tooLarge, noSpace,
 		{
-			cues: []string{"database space exceeded", "etcdserver: no space", "alarm:NOSPACE"}, kind: EtcdNoSpace, stages: etcd,
-			summary: "etcd is over its space quota, and refuses writes",
-			meaning: "Reads, dry runs and /readyz still pass. Delete what has piled up, then compact, defragment and disarm the alarm.",
-			next:    []string{diagnose, "etcdctl endpoint status --cluster -w table", "etcdctl alarm list"},
+			cues: []string{"etcdserver: leader changed"}, kind: EtcdUnavailable, stages: etcd, summary: "etcd elected a new leader during the request",
+			meaning: "One election is harmless: retry. Frequent ones point at etcd's disk or network.", next: health,
 		},
 		{
-			cues: []string{"etcdserver: "}, then: `(?P<what>[a-z]+(?: [a-z]+){0,5})`, kind: EtcdUnavailable, stages: etcd,
-			summary: "etcd failed the request: {what}", meaning: unwell, next: health,
-			variants: []rule{
-				{then: `: database space exceeded`, kind: EtcdNoSpace, summary: "etcd is over its space quota, and refuses writes",
-					meaning: "Reads, dry runs and /readyz still pass. Delete what has piled up, then compact, defragment and disarm the alarm.",
-					next:    []string{diagnose, "etcdctl endpoint status --cluster -w table", "etcdctl alarm list"}},
-				{
-					then: `: required revision has been compacted`, kind: VersionExpired, stages: stages{stage.Watch, stage.Etcd},
-					summary: "the revision that was asked for has been compacted away", meaning: "This is routine: the reader lists again. If it is constant, the reader cannot keep up.",
-				},
-				{near: `etcdserver: leader changed`, summary: "etcd elected a new leader during the request", meaning: "One election is harmless: retry. Frequent ones point at etcd's disk or network."},
-			},
+			cues: []string{"etcdserver: "},
+			then: `(?P<what>request timed out|no leader|not leader|too many requests|server stopped|unhealthy cluster|not capable|corrupt cluster|` +
+				`rpc not supported for learner|too many operations|requested lease not found|permission denied|invalid auth token|user name is empty|throttle)`,
+			kind: EtcdUnavailable, stages: etcd, summary: "etcd failed the request: {what}", meaning: unwell, next: health,
+		},
+		{
+			cues: []string{"mvcc: required revision has been compacted"}, kind: VersionExpired, stages: stages{stage.Watch, stage.Etcd},
+			summary: "the revision that was asked for has been compacted away",
+			meaning: "This is routine: the reader lists again. If it is constant, the reader cannot keep up.", next: []string{diagnoseWindow},
+		},
+		{
+			cues: []string{"mvcc: required revision is a future revision"}, kind: CacheBehind, stages: stages{stage.Etcd, stage.Watch},
+			summary: "etcd has not reached the revision that was asked for",
+			meaning: "It was restored from a backup, or a member lags. Restart the apiservers and controllers after a restore.", next: health,
 		},
 		{
 			cues: []string{"could not be completed at this time, please try again"}, kind: EtcdUnavailable, stages: etcd,
@@ -88,7 +100,7 @@ func etcdRules() []rule {
 				"etcd client connection not yet established", "apply request took too long", "waiting for ReadIndex response took too long", "slow fdatasync",
 			},
 			kind: EtcdUnavailable, stages: etcd, summary: "etcd is slow or does not answer", meaning: unwell, next: health,
-			variants: []rule{{then: `.*database space exceeded`, kind: EtcdNoSpace, summary: "etcd is over its space quota, and refuses writes"}},
+			variants: []rule{noSpace.when(`.*database space exceeded`)},
 		},
 		{
 			cues: []string{"addrConn.createTransport failed", "transport: Error while dialing", "transport: authentication handshake failed"},
@@ -101,8 +113,8 @@ func etcdRules() []rule {
 			summary: "a gRPC call from the apiserver failed",
 			meaning: "It speaks gRPC to the KMS plugin and to etcd. If only Secrets fail, it is the KMS plugin.", next: []string{readyz, diagnose},
 			variants: []rule{
-				{then: `(?:trying to send|grpc: received) message larger|etcdserver: request is too large`, kind: EtcdTooLarge, stages: etcd, summary: tooLarge.summary, meaning: tooLarge.meaning},
-				{then: `etcdserver: mvcc: database space`, kind: EtcdNoSpace, stages: etcd, summary: "etcd is over its space quota, and refuses writes"},
+				tooLarge.when(`(?:grpc: )?(?:trying to send|received) message larger|etcdserver: request is too large`),
+				noSpace.when(`etcdserver: mvcc: database space`),
 				{then: `etcdserver: |.*:2379\b`, kind: EtcdUnavailable, stages: etcd, summary: "etcd failed the request", meaning: unwell},
 				{
 					then: `.*(?:dial unix|(?i:kms|key ?vault|crypt))`, kind: KMSFailed, stages: stages{stage.Encryption}, summary: "the call to the KMS plugin failed",
@@ -174,7 +186,12 @@ func watchRules() []rule {
 			next: []string{diagnoseWindow},
 		},
 		{
-			cues: []string{"timed out waiting for cache to be synced", "caches to sync: ", "failed to wait for caches to sync", "unable to sync caches for", "Informer to sync"},
+			cues: []string{"unexpected ListAndWatch error"}, kind: CacheNotReady, stages: stages{stage.Watch, stage.Etcd, stage.Encryption}, traits: vague,
+			summary: "a watch cache could not list its objects, and starts again",
+			meaning: "etcd is unwell, or one of the objects cannot be decrypted or converted.", next: []string{diagnose},
+		},
+		{
+			cues: []string{"timed out waiting for cache to be synced", "failed to wait for caches to sync", "Could not wait for Cache to sync", "unable to sync caches for", "Informer to sync"},
 			kind: CacheSync, stages: stages{stage.Authz, stage.Schema, stage.Network, stage.Watch}, traits: vague,
 			summary: "a controller could not fill its cache in time",
 			meaning: "A list keeps failing, often of another kind than the one named: RBAC, or a missing CRD. The log's earlier lines say which.",

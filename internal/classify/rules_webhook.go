@@ -6,7 +6,7 @@ const (
 	listWebhooks = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations " +
 		"-o custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks..name"
 	// serviceURL captures the Service that a webhook's URL names, if it names one.
-	serviceURL    = `(?:.{0,40}?Post "?https://(?P<service>[a-z0-9-]+)\.(?P<serviceNamespace>[a-z0-9-]+)\.svc\b)?`
+	serviceURL    = `(?:.{0,40}?Post "?https://(?P<service>[a-z0-9-]+)\.(?P<serviceNamespace>[a-z0-9-]+)\.svc\b[^/\s"]*(?P<path>/[\w/-]*)?)?`
 	showEndpoints = "kubectl -n {serviceNamespace} get endpointslices -l kubernetes.io/service-name={service}"
 	showBackends  = "kubectl -n {serviceNamespace} get pods -o wide"
 )
@@ -18,7 +18,7 @@ func webhookRules() []rule {
 			cues: []string{"admission webhook ", "Admission webhook "}, then: `<webhook> denied the request(?:: *(?P<detail>.*))?`,
 			kind: WebhookDenied, stages: stages{stage.Validating, stage.Mutating}, traits: webhook | refusal, culprit: "{webhook}",
 			summary: "webhook {webhook} denied the request",
-			meaning: "The webhook is up and said no: change the object, or ask the webhook's owner. Both phases word a denial alike.",
+			meaning: "The webhook is up and said no: change the object, or ask the webhook's owner.",
 			next:    []string{listWebhooks},
 		},
 		{
@@ -55,11 +55,21 @@ func webhookRules() []rule {
 			cues: []string{"Internal error occurred: "},
 			then: `(?:jsonpatch )?(?:add|remove|replace|move|copy|test) operation (?:does not apply|for path)|error in \w+ for path|` +
 				`Unable to access invalid index|doc is missing (?:path|key)|[Uu]nexpected kind: |testing value \S+ failed|` +
-				`unsupported patch type|json: cannot unmarshal|v1\.\w+\.\w+: `,
+				`unsupported patch type|json: cannot unmarshal|invalid character |v1\.\w+\.\w+: `,
 			kind: WebhookBadPatch, stages: stages{stage.Mutating},
 			summary: "a mutating webhook returned a patch that does not fit the object",
 			meaning: "The message does not name the webhook, and failurePolicy Ignore does not help. Usually the patch adds to a map or list that this object lacks.",
 			next:    []string{"kubectl get mutatingwebhookconfigurations", diagnose},
+		},
+		{
+			cues: []string{"admission plugin "}, then: `<plugin> failed to complete mutation in`,
+			kind: WebhookTimeout, stages: stages{stage.Mutating}, culprit: "{plugin}", summary: "admission plugin {plugin} did not finish in time",
+			meaning: "OpenShift gives each plugin 13 seconds. Usually a mutating webhook with a longer timeout hangs.", next: []string{diagnose},
+		},
+		{
+			cues: []string{"admission plugin "}, then: `<plugin> failed to complete validation in`,
+			kind: WebhookTimeout, stages: stages{stage.Validating}, culprit: "{plugin}", summary: "admission plugin {plugin} did not finish in time",
+			meaning: "OpenShift gives each plugin 13 seconds. Usually a validating webhook with a longer timeout hangs.", next: []string{diagnose},
 		},
 		{
 			cues: []string{"is forbidden: "}, then: `\[?(?:expression '.*' resulted in error|compilation error: |failed matchConditions)`,
@@ -84,7 +94,7 @@ func webhookCallFailures() []rule {
 	return []rule{
 		{
 			then: `: (?:failed to call webhook: )?(?:received invalid webhook response|an error on the server|the server (?:could not find|rejected|responded|` +
-				`is currently|has |does not allow|was unable)|expected (?:webhook )?response|[Ww]ebhook response was absent|couldn't get version/kind|` +
+				`is currently|has |does not allow|was unable)|expected (?:webhook )?response|[Ww]ebhook response was absent|(?:validating )?webhook (?:returned|may not return)|couldn't get version/kind|` +
 				`converting |Object 'Kind' is missing|no kind |json: |invalid character|0-length response|serializer for|unknown\b)`,
 			kind: WebhookBadResponse, summary: "webhook {webhook} gave an answer that is not a valid AdmissionReview",
 			meaning: "Something answered, but wrongly: the path in its configuration is stale, the handler crashed, or a proxy answered for it.",
@@ -99,6 +109,12 @@ func webhookCallFailures() []rule {
 			summary: "webhook {webhook} points at Service [{serviceNamespace}/]{service}, which does not exist",
 			meaning: "Usually its configuration was left behind by an uninstall, or was applied before the Service.",
 			next:    []string{listWebhooks, "kubectl -n {serviceNamespace} get services"},
+		},
+		{
+			then: `.*?no service port (?P<port>\d+) found for service <service>`, kind: WebhookNoService,
+			summary: "webhook {webhook} points at port {port}, which Service [{serviceNamespace}/]{service} does not have",
+			meaning: "The port in its configuration is the Service's, not the container's.",
+			next:    []string{listWebhooks, "kubectl -n {serviceNamespace} get service {service}"},
 		},
 		{
 			then: `.*?x509: certificate has expired`, kind: WebhookCertificate,
