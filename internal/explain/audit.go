@@ -1,0 +1,189 @@
+package explain
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+// How many entries each list of an Audit keeps.
+const (
+	mostFailures = 100
+	mostSlowest  = 10
+	mostClients  = 20
+)
+
+// auditLog sums up audit events.
+type auditLog struct {
+	groups *groups
+
+	events, requests, watches, failed, notFound int
+
+	period     period
+	seen       recent
+	faults     faultCache
+	slow       slowRequests
+	failures   tally[failureKey, []stage.ID]
+	failedOpen tally[failedOpenKey, struct{}]
+	clients    tally[clientKey, Client]
+}
+
+type failureKey struct {
+	kind           classify.Kind
+	stage          stage.ID
+	code           int
+	user, resource string
+}
+
+type failedOpenKey struct {
+	stage   stage.ID
+	webhook string
+}
+
+type clientKey struct{ user, agent string }
+
+func (a *auditLog) add(e *event, line int) {
+	a.events++
+	if !e.final() || a.seen.repeats(e) {
+		return
+	}
+	if e.Verb == "watch" {
+		a.watches++
+		return
+	}
+	a.requests++
+	when, elapsed := e.timing()
+	a.period.include(when)
+
+	client := &a.clients.add(clientKey{e.user(), e.agent()}).value
+	if e.Verb == "list" {
+		client.Lists++
+	}
+	if a.addFailure(e, when, line) {
+		client.Failed++
+	}
+	a.addFailedOpen(e, when, line)
+	if e.longRunning() {
+		return
+	}
+	client.Seconds += elapsed.Seconds()
+	if elapsed > slowAfter {
+		for _, wait := range a.slow.add(e, when, elapsed) {
+			a.groups.note(wait.fault, when, line).waited += wait.took
+		}
+	}
+}
+
+func (a *auditLog) addFailure(e *event, when moment, line int) bool {
+	if e.Status.Code < 400 && e.Stage != "Panic" {
+		return false
+	}
+	fault, failed := a.faults.of(e)
+	if !failed {
+		a.notFound++
+		return false
+	}
+	a.failed++
+	a.groups.note(fault, when, line).fromAudit = true
+	a.failures.add(failureKey{fault.Kind, fault.Stage, e.Status.Code, e.user(), e.resource()}).value = fault.Candidates
+	return true
+}
+
+func (a *auditLog) addFailedOpen(e *event, when moment, line int) {
+	var skipped []failedOpenKey
+	for annotation, webhook := range e.Annotations {
+		phase, found := strings.CutPrefix(annotation, "failed-open.")
+		if !found {
+			continue
+		}
+		key := failedOpenKey{stage.Validating, classify.Redact(webhook)}
+		if strings.HasPrefix(phase, "mutation.") {
+			key.stage = stage.Mutating
+		}
+		// A mutating webhook may be called twice in one request.
+		if !slices.Contains(skipped, key) {
+			skipped = append(skipped, key)
+		}
+	}
+	slices.SortFunc(skipped, func(a, b failedOpenKey) int {
+		return strings.Compare(string(a.stage)+a.webhook, string(b.stage)+b.webhook)
+	})
+	for _, key := range skipped {
+		a.failedOpen.add(key)
+		fault, _ := a.faults.message("Failed calling webhook, failing open " + key.webhook + ":")
+		if fault.Kind != "" {
+			fault.Stage, fault.Candidates, fault.Next = key.stage, nil, measureNow
+			a.groups.note(fault, when, line)
+		}
+	}
+}
+
+func (a *auditLog) trimmed() bool {
+	return a.failures.trimmed || a.failedOpen.trimmed || a.clients.trimmed
+}
+
+func (a *auditLog) summary() *Audit {
+	audit := &Audit{
+		Events: a.events, Requests: a.requests, SkippedWatches: a.watches, Failed: a.failed, NotFound: a.notFound,
+		First: a.period.first.written, Last: a.period.last.written,
+		Slow: a.slow.count, SlowSeconds: a.slow.total.Seconds(), Time: a.slow.timeSpent(), Slowest: append([]SlowRequest{}, a.slow.slowest...),
+		Failures: []Failure{}, FailedOpen: []FailedOpen{}, Clients: []Client{},
+	}
+	for _, row := range a.failures.largest(mostFailures) {
+		audit.Failures = append(audit.Failures, Failure{
+			Stage: row.key.stage, Candidates: append([]stage.ID{}, row.value...), Code: row.key.code,
+			User: classify.Redact(row.key.user), Resource: classify.Redact(row.key.resource), Count: row.count,
+		})
+	}
+	for _, row := range a.failedOpen.largest(mostFailures) {
+		audit.FailedOpen = append(audit.FailedOpen, FailedOpen{row.key.stage, row.key.webhook, row.count})
+	}
+	for _, row := range a.clients.largest(mostClients) {
+		client := row.value
+		client.User, client.Agent, client.Requests = classify.Redact(row.key.user), classify.Redact(row.key.agent), row.count
+		client.Seconds = (time.Duration(client.Seconds * float64(time.Second))).Round(time.Microsecond).Seconds()
+		audit.Clients = append(audit.Clients, client)
+	}
+	return audit
+}
+
+func (a *auditLog) notes() []string {
+	var notes []string
+	if a.requests == 0 && a.watches == 0 {
+		notes = append(notes, "no event records the end of a request: the audit policy must not omit the stage ResponseComplete")
+	}
+	if a.slow.unannotated > 0 {
+		notes = append(notes, "no latency annotations, and so no stage, for "+text.Count(a.slow.unannotated, "slow request")+
+			": early patch releases of Kubernetes 1.34 and 1.35 leave them out by mistake")
+	}
+	return notes
+}
+
+// recent remembers about the last million requests, since backends retry and exports overlap.
+type recent struct {
+	seed   maphash.Seed
+	hashes [][4]uint64
+}
+
+func (r *recent) repeats(e *event) bool {
+	if e.AuditID == "" {
+		return false
+	}
+	if r.hashes == nil {
+		r.seed, r.hashes = maphash.MakeSeed(), make([][4]uint64, 1<<18)
+	}
+	// A client may choose its Audit-ID, and use it again.
+	hash := maphash.Comparable(r.seed, [2]string{e.AuditID, e.Received})
+	slots := &r.hashes[hash%uint64(len(r.hashes))]
+	if slices.Contains(slots[:], hash) {
+		return true
+	}
+	copy(slots[1:], slots[:])
+	slots[0] = hash
+	return false
+}

@@ -1,0 +1,146 @@
+// Package explain finds API errors in text, logs and audit logs. It reads a
+// line at a time and keeps only bounded sums, so the input may be of any size.
+package explain
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+// MaxLine is the longest line that is read. An audit event with two bodies of the largest size fits.
+const MaxLine = 8 << 20
+
+const readSize = 256 << 10
+
+// ErrNotText is returned for input that holds nothing readable.
+var ErrNotText = errors.New("not text: expected UTF-8, UTF-16 with a byte order mark, or either in gzip")
+
+// Explainer sums up any number of inputs.
+type Explainer struct {
+	groups groups
+	text   textLog
+	audit  auditLog
+
+	lines   int
+	tooLong lineCount
+	// notEvents are the lines that are no audit events, which matters only if others are.
+	notEvents, brokenEvents lineCount
+	notes                   []string
+}
+
+// lineCount counts lines of some sort, and remembers the first.
+type lineCount struct{ count, first int }
+
+func (c *lineCount) add(number int) {
+	if c.count++; c.count == 1 {
+		c.first = number
+	}
+}
+
+func (c lineCount) String() string {
+	if c.count == 1 {
+		return fmt.Sprintf("line %d", c.first)
+	}
+	return fmt.Sprintf("%d lines, first line %d", c.count, c.first)
+}
+
+// New returns an Explainer that has read nothing.
+func New() *Explainer {
+	e := &Explainer{}
+	e.text.groups, e.audit.groups = &e.groups, &e.groups
+	return e
+}
+
+// Read takes in one input. What was read before an error still counts.
+func (e *Explainer) Read(input io.Reader) error {
+	raw := bufio.NewReaderSize(input, readSize)
+	input = raw
+	if magic, _ := raw.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		unzipped, err := gzip.NewReader(raw)
+		if err != nil {
+			return fmt.Errorf("damaged gzip: %w", err)
+		}
+		input = unzipped
+	}
+	before := e.lines
+	binary, err := e.readLines(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+	e.text.flush()
+	switch {
+	case err != nil && input != io.Reader(raw) && e.lines > before:
+		e.notes = append(e.notes, fmt.Sprintf("the gzip stream breaks off after line %d (%v); the rest is lost", e.lines-before, err))
+		return nil
+	case err == nil && binary && e.audit.events == 0 && len(e.groups.rows) == 0:
+		return ErrNotText
+	}
+	return err
+}
+
+// readLines also reports whether the first line looks binary.
+func (e *Explainer) readLines(input io.Reader) (binary bool, err error) {
+	lines := bufio.NewReaderSize(input, MaxLine+len("\r\n"))
+	for number := 1; err == nil; number++ {
+		var line []byte
+		line, err = lines.ReadSlice('\n')
+		if len(line) == 0 {
+			break
+		}
+		e.lines++
+		binary = binary || number <= 2 && bytes.IndexByte(line, 0) >= 0
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			e.readLine(line, number)
+			continue
+		}
+		e.tooLong.add(number)
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = lines.ReadSlice('\n')
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return binary, err
+}
+
+func (e *Explainer) readLine(line []byte, number int) {
+	const mostEnvelopes = 2
+	switch sort := decodeEvents(line, mostEnvelopes, func(found *event) { e.audit.add(found, number) }); {
+	case sort == brokenLine:
+		// Never read as text: the objects in it may hold any words.
+		e.brokenEvents.add(number)
+	case sort == textLine && len(bytes.TrimSpace(line)) > 0:
+		e.notEvents.add(number)
+		e.text.add(string(line), number)
+	}
+}
+
+// Report sums up what has been read.
+func (e *Explainer) Report() Report {
+	report := Report{APIVersion: "reqpath/v1", Kind: "Explanations", Lines: e.lines, Notes: append([]string{}, e.notes...)}
+	note := func(when bool, format string, args ...any) {
+		if when {
+			report.Notes = append(report.Notes, fmt.Sprintf(format, args...))
+		}
+	}
+	if e.audit.events > 0 {
+		report.Audit = e.audit.summary()
+		report.Audit.MalformedLines = e.brokenEvents.count + e.notEvents.count
+		report.Notes = append(report.Notes, e.audit.notes()...)
+	}
+	report.Explanations = e.groups.explanations()
+	note(e.brokenEvents.count > 0, "skipped as cut off or malformed: %v", e.brokenEvents)
+	note(e.notEvents.count > 0 && report.Audit != nil, "malformed as audit events, and read as plain text: %v", e.notEvents)
+	note(e.tooLong.count > 0, "skipped as longer than %s: %v", text.Bytes(MaxLine), e.tooLong)
+	note(e.groups.trimmed || e.audit.trimmed(), "over %d different faults or clients: the rarest were dropped, so counts may be low", maxRows)
+	note(e.text.sawNotFound && !report.Recognised(),
+		"NotFound is no stage's fault: the object does not exist under that name, in that namespace and cluster")
+	return report
+}

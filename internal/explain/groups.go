@@ -1,0 +1,92 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+const maxObjects = 5
+
+// groups gathers equal faults.
+type groups struct{ tally[groupKey, group] }
+
+type groupKey struct {
+	kind             classify.Kind
+	stage            stage.ID
+	culprit, pattern string
+}
+
+type group struct {
+	fault   classify.Fault
+	line    int
+	period  period
+	objects []string
+	// fromAudit is set when nobody chose to paste the fault, so a refusal is likely an everyday one.
+	fromAudit bool
+	// waited is the time lost, for slowness.
+	waited time.Duration
+}
+
+func (g *groups) note(fault classify.Fault, when moment, line int) *group {
+	found := g.add(groupKey{fault.Kind, fault.Stage, fault.Culprit, fault.Pattern})
+	if found.count == 1 {
+		found.value = group{fault: fault, line: line, objects: []string{}}
+	}
+	found.value.include(when, fault.Object)
+	return &found.value
+}
+
+func (g *group) include(when moment, object string) {
+	g.period.include(when)
+	if object != "" && len(g.objects) < maxObjects && !slices.Contains(g.objects, object) {
+		g.objects = append(g.objects, object)
+	}
+}
+
+// rank puts first what is likeliest to be the reason for asking.
+func (g *group) rank() int {
+	switch {
+	case g.fault.Routine:
+		return 3
+	case g.fault.Refusal && g.fromAudit:
+		return 2
+	case g.fault.Vague:
+		return 1
+	}
+	return 0
+}
+
+func (g *groups) explanations() []Explanation {
+	rows := g.largest(maxRows)
+	slices.SortStableFunc(rows, func(a, b *row[groupKey, group]) int {
+		return cmp.Or(cmp.Compare(a.value.rank(), b.value.rank()), cmp.Compare(b.count, a.count), cmp.Compare(b.value.waited, a.value.waited))
+	})
+	explanations := make([]Explanation, len(rows))
+	for i, row := range rows {
+		explanations[i] = row.value.explanation(row.count)
+	}
+	return explanations
+}
+
+func (g *group) explanation(count int) Explanation {
+	fault := g.fault
+	summary := fault.Summary
+	if len(g.objects) > 1 {
+		summary = fault.Pattern
+	}
+	if g.waited > 0 {
+		summary = fmt.Sprintf("%s took %s in %s", summary, text.Duration(g.waited), text.Count(count, "slow request"))
+	}
+	return Explanation{
+		ID: fault.Kind, Stage: fault.Stage, Candidates: append([]stage.ID{}, fault.Candidates...), Culprit: fault.Culprit,
+		Summary: summary, Detail: fault.Detail, Meaning: fault.Meaning,
+		Count: count, First: g.period.first.written, Last: g.period.last.written, Line: g.line,
+		Objects: g.objects, Webhooks: []Webhook{}, Next: slices.Clone(fault.Next), namesWebhook: fault.Webhook,
+	}
+}

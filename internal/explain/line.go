@@ -1,0 +1,148 @@
+package explain
+
+import (
+	"html"
+	"strings"
+	"unicode/utf8"
+)
+
+// A line is one line of text without its colours, escapes and frame.
+type line struct {
+	text   string
+	number int
+	indent int
+	// width is its length as printed, which shows where a terminal broke it.
+	width int
+	// boxed lines stand in Terraform's frame.
+	boxed bool
+}
+
+var (
+	// Colours as sent, as JSON and shells spell them, and as a CI page shows them.
+	colour  = lazy(`(?:\x1b|\\+u001[bB]|\\+x1[bB]|\\+033|\\+e|\^\[|␛)\[[0-9;?]*[A-Za-z]`)
+	escaped = lazy(`\\+(?:[nrt"'/]|u00(?:22|26|27|3[ceCE]))`)
+
+	unescaped = map[string]string{
+		"n": " ", "r": " ", "t": " ", `"`: `"`, "'": "'", "/": "/",
+		"u0022": `"`, "u0026": "&", "u0027": "'", "u003c": "<", "u003e": ">",
+	}
+	// What chat, mail and YAML do to quotes and spaces.
+	plainer = strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", "\ufeff", "")
+)
+
+func readLine(raw string, number int) line {
+	raw = strings.TrimRight(raw, "\r\n")
+	if strings.ContainsAny(raw, "\x1b\\^") || strings.Contains(raw, "␛") {
+		raw = colour().ReplaceAllLiteralString(raw, "")
+	}
+	l := line{number: number, width: utf8.RuneCountInString(raw)}
+	if before, after, found := strings.Cut(raw, "│"); found && (strings.TrimSpace(before) == "" || startsWithTime(before)) {
+		raw, l.boxed = after, true
+	}
+	if !isASCII(raw) {
+		raw = plainer.Replace(raw)
+	}
+	if strings.Contains(raw, "&quot;") || strings.Contains(raw, "&#34;") {
+		raw = html.UnescapeString(raw)
+	}
+	if strings.Contains(raw, `\`) {
+		raw = escaped().ReplaceAllStringFunc(raw, func(escape string) string {
+			return unescaped[strings.ToLower(strings.TrimLeft(escape, `\`))]
+		})
+	}
+	l.text = undouble(strings.TrimLeft(raw, " \t"))
+	l.indent = len(raw) - len(strings.TrimLeft(raw, " \t"))
+	return l
+}
+
+// undouble reads the quotes that CSV and single-quoted YAML write twice.
+func undouble(s string) string {
+	for _, quote := range []string{`"`, "'"} {
+		if strings.Contains(s, quote+quote) {
+			s = doubled().ReplaceAllString(s, " ${1}${2}${3}${4}${5}${6}")
+			break
+		}
+	}
+	return s
+}
+
+var doubled = lazy(` "(")([^" ,]+)(")"| '(')([^' ,]+)(')'`)
+
+func isASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] >= 0x80 {
+			return false
+		}
+	}
+	return true
+}
+
+var (
+	logHeader = lazy(`^(?:\[[^\]]{1,200}\] |\S{1,100} +\| )?\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|[A-Z][a-z]{2} [ \d]\d \d\d:)`)
+	errorLead = lazy(`^(?:Error\b|error:|ERROR\b|Unable to connect|fatal:|[EF]\d{4} |[\w.]+(?:Error|Exception): )`)
+	otherLead = lazy(`^(?:\{ ?"|\[?(?:INFO|WARN|WARNING|DEBUG|FATA|FATAL|ERRO|ERROR)\b|Warning[: ]|Normal |(?:level|time|ts)=|\$ |` +
+		`The (?:\w+ "[^"]*" is invalid|connection to the server|request is invalid)|(?:- )?"?[Mm]essage"?: |Traceback |` +
+		`(?:\S+ +)?(?:\d+[smhd])+ +(?:\(x\d+ over \w+\) +)?(?:Warning|Normal) )`)
+	// What clients print on lines of their own within one error.
+	sequel = lazy(`^(?:Reason: |HTTP response |to:$|Resource: |Name: |(?:from server )?for: |Caused by: |Violations details|Requested by user|[}\]])`)
+)
+
+// lead is as much of a line as it takes to tell how it starts.
+func (l line) lead() string {
+	const longest = 240
+	return l.text[:min(len(l.text), longest)]
+}
+
+func startsWithTime(s string) bool { return logHeader().MatchString(s) }
+
+// opens reports whether a line plainly begins a new log entry or error.
+func (l line) opens() bool {
+	return startsWithTime(l.lead()) || l.opensError() || otherLead().MatchString(l.lead())
+}
+
+func (l line) opensError() bool { return errorLead().MatchString(l.lead()) }
+
+func (l line) isBullet() bool { return strings.HasPrefix(l.text, "* ") }
+
+// follows reports whether a line plainly goes on from the one before.
+func (l line) follows(previous line) bool {
+	return l.boxed && previous.boxed || strings.HasSuffix(strings.TrimSpace(previous.text), ":") || sequel().MatchString(l.lead())
+}
+
+// mayWrap reports whether a line may have been broken for want of room for the next one's first word.
+func (l line) mayWrap(next line) bool {
+	const narrowest, widest = 50, 200
+	word, _, _ := strings.Cut(next.text, " ")
+	return l.width+len(word) >= narrowest && l.width <= widest
+}
+
+// join makes one message of lines that were broken between words.
+func join(lines []line) string {
+	words := make([]string, len(lines))
+	for i, l := range lines {
+		words[i] = strings.TrimRight(l.text, " \t")
+	}
+	return strings.Join(words, " ")
+}
+
+// edge is the width at which a terminal seems to have broken the lines, even within words, or 0.
+func edge(lines []line) int {
+	for i, l := range lines[:len(lines)-1] {
+		if l.width == 80 || l.width == 120 || i > 0 && l.width >= 40 && l.width == lines[i-1].width {
+			return l.width
+		}
+	}
+	return 0
+}
+
+// glue is join for lines that were broken at a terminal's edge.
+func glue(lines []line, edge int) string {
+	var joined strings.Builder
+	for i, l := range lines {
+		if i > 0 && (lines[i-1].width != edge || l.indent > 0) {
+			joined.WriteByte(' ')
+		}
+		joined.WriteString(l.text)
+	}
+	return joined.String()
+}

@@ -1,0 +1,88 @@
+package explain
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A moment keeps a time as it was written, since logs often leave out the year or the zone.
+type moment struct {
+	at      time.Time
+	written string
+}
+
+type period struct{ first, last moment }
+
+func (p *period) include(m moment) {
+	if m.written == "" {
+		return
+	}
+	if p.first.written == "" || m.at.Before(p.first.at) {
+		p.first = m
+	}
+	if p.last.written == "" || !m.at.Before(p.last.at) {
+		p.last = m
+	}
+}
+
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+const dateAndTime = `\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`
+
+var (
+	// A time further into the line is more likely part of the message, such as a certificate's expiry.
+	leadingTime = lazy(`^(?:.{0,60}?[\s\["=|])??(?:(` + dateAndTime + `)|[IWEF](\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?)|([A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d))`)
+	timeField   = lazy(`^(?:(` + dateAndTime + `)|(\d{10})(\d{3})?(\.\d+)?\b)`)
+
+	timeKeys    = []string{`"ts":`, `"time":`, `"timestamp":`, `"@timestamp":`, `"lastTimestamp":`, `time="`, `ts=`}
+	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "0102T15:04:05"}
+)
+
+// momentOf finds the time at which a line was logged.
+func momentOf(line string) moment {
+	for _, key := range timeKeys {
+		if _, value, found := strings.Cut(line, key); found {
+			const longestTime = 48
+			if field := timeField().FindStringSubmatch(strings.TrimLeft(value[:min(len(value), longestTime)], `" `)); field != nil {
+				return fieldMoment(field)
+			}
+		}
+	}
+	const longestLead = 100
+	lead := line[:min(len(line), longestLead)]
+	found := leadingTime().FindStringSubmatch(lead)
+	if found == nil || strings.Contains(found[0], "current time") {
+		return moment{}
+	}
+	return parseMoment(found[1] + found[2] + found[3])
+}
+
+func fieldMoment(field []string) moment {
+	if field[1] != "" {
+		return parseMoment(field[1])
+	}
+	seconds, _ := strconv.ParseInt(field[2], 10, 64)
+	at := time.Unix(seconds, 0).UTC()
+	return moment{at, at.Format(time.RFC3339)}
+}
+
+var toRFC3339 = strings.NewReplacer("/", "-", " ", "T", ",", ".")
+
+func parseMoment(written string) moment {
+	written = strings.Clone(written)
+	normal := toRFC3339.Replace(written)
+	for _, layout := range timeLayouts {
+		if at, err := time.Parse(layout, normal); err == nil {
+			return moment{at, written}
+		}
+	}
+	if at, err := time.Parse(time.Stamp, written); err == nil {
+		return moment{at, written}
+	}
+	return moment{}
+}

@@ -1,0 +1,186 @@
+package explain
+
+import (
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+)
+
+// An entry that grows past these is no single error.
+const (
+	maxEntryLines = 60
+	maxEntryBytes = 64 << 10
+)
+
+// textLog gathers lines into entries, since an error may span lines, and classifies each entry.
+type textLog struct {
+	groups *groups
+	entry  entry
+	// causesIndent is set within the causes of a Status, which only repeat its message.
+	causesIndent *int
+	sawNotFound  bool
+}
+
+type entry struct {
+	lines []line
+	size  int
+	// loose is set once a line was added only because nothing marked it as a new entry.
+	loose bool
+	// faults are those of the first line that has any by itself, which is faultLine.
+	faults    []classify.Fault
+	faultLine line
+}
+
+func (t *textLog) add(raw string, number int) {
+	l := readLine(raw, number)
+	if strings.TrimSpace(l.text) == "" || t.isEcho(l) {
+		return
+	}
+	t.sawNotFound = t.sawNotFound || strings.Contains(l.text, `" not found`)
+	faults := faultsIn(l.text)
+	if !t.entry.takes(l, faults) {
+		t.flush()
+	}
+	e := &t.entry
+	if len(e.lines) > 0 && !l.follows(e.lines[len(e.lines)-1]) && l.indent <= e.lines[0].indent {
+		e.loose = true
+	}
+	if e.faults == nil || e.faults[0].Vague && faults != nil {
+		e.faults, e.faultLine = faults, l
+	}
+	e.lines, e.size = append(e.lines, l), e.size+len(l.text)
+}
+
+// isEcho reports whether a line only repeats the user's patch or a Status's message.
+func (t *textLog) isEcho(l line) bool {
+	if within := t.causesIndent; within != nil && (l.indent > *within || l.indent == *within && strings.HasPrefix(l.text, "- ")) {
+		return true
+	}
+	t.causesIndent = nil
+	if l.text == "causes:" || l.text == `"causes": [` {
+		t.causesIndent = new(l.indent)
+		return true
+	}
+	lines := t.entry.lines
+	return l.text[0] == '{' && len(lines) > 0 && strings.HasSuffix(lines[len(lines)-1].text, "error when applying patch:")
+}
+
+// takes reports whether a line, with the faults that it has by itself, belongs to the entry.
+func (e *entry) takes(l line, faults []classify.Fault) bool {
+	if len(e.lines) == 0 || len(e.lines) >= maxEntryLines || e.size > maxEntryBytes {
+		return false
+	}
+	deeper := e.faults != nil && l.indent > e.faultLine.indent
+	if l.opens() {
+		return deeper && e.faults[0].Kind == classify.WebhookDenied
+	}
+	previous := e.lines[len(e.lines)-1]
+	switch {
+	case e.faults == nil:
+		return true
+	case faults != nil && l.isBullet() && e.faultLine.isBullet():
+		return false
+	case deeper || l.follows(previous):
+		return true
+	case faults == nil:
+		return previous.mayWrap(l) || e.faults[0].Vague || isDenial(e.faults[0])
+	}
+	return e.isPartOf(faults[0])
+}
+
+func isDenial(fault classify.Fault) bool {
+	return fault.Kind == classify.WebhookDenied || fault.Kind == classify.PolicyDenied
+}
+
+// isPartOf decides for a fault on a line that nothing marks as either new or continued.
+func (e *entry) isPartOf(next classify.Fault) bool {
+	// Where entries have a header, a line without one is seldom a new error.
+	held, headed := e.faults[0], e.lines[0].opens()
+	switch {
+	case next.Webhook:
+		return held.Vague
+	case held.Pattern == next.Pattern:
+		return headed
+	case isDenial(held):
+		return headed
+	case held.Kind == classify.WebhookFailed || held.Kind == classify.Conflict || held.Vague && !next.Vague:
+		return true
+	}
+	return headed && (next.Common || next.Vague)
+}
+
+func (t *textLog) flush() {
+	e := t.entry
+	t.entry = entry{lines: e.lines[:0]}
+	if len(e.lines) == 0 {
+		return
+	}
+	at := e.faultLine
+	if e.faults == nil {
+		at = e.lines[0]
+	}
+	for _, fault := range e.verdict() {
+		when := momentOf(at.text)
+		if when.written == "" {
+			when = momentOf(e.lines[0].text)
+		}
+		t.groups.note(fault, when, at.number)
+	}
+	clear(e.lines)
+}
+
+// verdict classifies the entry as a whole.
+func (e *entry) verdict() []classify.Fault {
+	if len(e.lines) == 1 {
+		return e.faults
+	}
+	whole := faultsIn(join(e.lines))
+	if width := edge(e.lines); width > 0 {
+		if glued := faultsIn(glue(e.lines, width)); glued != nil && (whole == nil || firmness(glued[0]) >= firmness(whole[0])) {
+			whole = glued
+		}
+	}
+	// Mere neighbours must not make another program's "connection refused" a Kubernetes error.
+	if whole == nil || whole[0].Common && e.loose && !e.lines[0].opensError() {
+		return e.faults
+	}
+	// Nor are they part of what a webhook said.
+	if e.loose && e.faults != nil && e.faults[0].Kind == whole[0].Kind && e.faults[0].Detail != "" && whole[0].Detail != "" {
+		whole[0].Detail = e.faults[0].Detail
+	}
+	return whole
+}
+
+func firmness(fault classify.Fault) int {
+	switch {
+	case fault.Vague:
+		return 0
+	case fault.Common, fault.Kind == classify.WebhookFailed, fault.Kind == classify.Conflict:
+		return 1
+	}
+	return 2
+}
+
+// How Helm, Argo CD and go-multierror begin a further error on the same line.
+var (
+	furtherHints = []string{"&& ", " errors occurred:", ",error when "}
+	furtherError = lazy(` && (?:cannot patch|failed to)| {2}\* |,error when \w+ing `)
+)
+
+func faultsIn(message string) []classify.Fault {
+	const mostErrors = 100
+	parts := []string{message}
+	for _, hint := range furtherHints {
+		if strings.Contains(message, hint) {
+			parts = furtherError().Split(message, mostErrors)
+			break
+		}
+	}
+	var faults []classify.Fault
+	for _, part := range parts {
+		if fault, ok := classify.Line(part); ok {
+			faults = append(faults, fault)
+		}
+	}
+	return faults
+}

@@ -1,0 +1,118 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/explain"
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
+
+// Explanations prints what explain found, the most telling fault first.
+func Explanations(w io.Writer, report explain.Report, style Style) error {
+	p := &page{Style: style}
+	limit := 10
+	if report.Audit != nil {
+		limit = 5
+	}
+	shown := firstFew(p, report.Explanations, limit)
+	for i, explanation := range shown {
+		if i > 0 {
+			p.blank()
+		}
+		p.explanation(explanation, report.Lines > 1)
+	}
+	if more := len(report.Explanations) - len(shown); more > 0 {
+		p.blank()
+		p.paragraph(dim, "", 0, fmt.Sprintf("and %d more: see -o wide", more))
+	}
+	switch {
+	case !report.Recognised():
+		p.paragraph(bold, "", 0, "no Kubernetes API error recognised in "+text.Count(report.Lines, "line"))
+		if report.Lines == 0 {
+			p.paragraph(plain, "  ", 2, "Errors go to stderr: put 2>&1 before the pipe.")
+		}
+	case report.Audit != nil && len(shown) == 0:
+		p.paragraph(bold, "", 0, "no failed request, and no stage to blame for a slow one")
+	}
+	if report.Audit != nil {
+		p.auditLog(report.Audit)
+	}
+	if len(report.Notes) > 0 {
+		p.blank()
+	}
+	for _, note := range report.Notes {
+		p.paragraph(yellow, "note: ", len("note: "), note)
+	}
+	return p.writeTo(w)
+}
+
+// firstFew is all of items with -o wide.
+func firstFew[T any](p *page, items []T, limit int) []T {
+	if p.Wide {
+		return items
+	}
+	return items[:min(len(items), limit)]
+}
+
+func (p *page) explanation(e explain.Explanation, fromLog bool) {
+	const hang = len("  seen: ")
+	switch len(e.Candidates) {
+	case 0:
+		p.paragraph(bold, "", 2, e.Stage.Title()+": "+e.Summary)
+	case 2:
+		p.paragraph(bold, "", 2, e.Candidates[0].Title()+", or "+e.Candidates[1].Title()+": "+e.Summary)
+	default:
+		p.paragraph(bold, "", 2, fmt.Sprintf("one of %d stages: %s", len(e.Candidates), e.Summary))
+		p.paragraph(plain, "  ", 2, "Likeliest first: "+stageNames(e.Candidates, ", ")+".")
+	}
+	p.paragraph(plain, "  ", 2, e.Meaning)
+	if e.Culprit != "" && !strings.Contains(e.Summary, e.Culprit) {
+		p.paragraph(plain, "  from: ", hang, e.Culprit)
+	}
+	if e.Detail != "" {
+		p.paragraph(plain, "  said: ", hang, e.Detail)
+	}
+	if fromLog || e.Count > 1 {
+		p.paragraph(plain, "  seen: ", hang, occurrences(e))
+	}
+	for _, w := range e.Webhooks {
+		p.paragraph(plain, "  live: ", hang, fmt.Sprintf("%s configuration %s, timeout %ds, failurePolicy %s; %s",
+			w.Stage.Name(), w.Configuration, w.TimeoutSeconds, w.FailurePolicy, w.State))
+	}
+	for _, command := range e.Next {
+		p.verbatim(plain, "  next: ", command)
+	}
+}
+
+func occurrences(e explain.Explanation) string {
+	seen := fmt.Sprintf("%d times, first on line %d", e.Count, e.Line)
+	if e.Count == 1 {
+		seen = fmt.Sprintf("once, on line %d", e.Line)
+	}
+	seen += timeSpan(e.First, e.Last)
+	if len(e.Objects) > 1 {
+		seen += "; among them " + strings.Join(e.Objects[:min(len(e.Objects), 3)], ", ")
+	}
+	return seen
+}
+
+func timeSpan(first, last string) string {
+	switch first {
+	case "":
+		return ""
+	case last:
+		return ", at " + first
+	}
+	return ", from " + first + " to " + last
+}
+
+func stageNames(ids []stage.ID, separator string) string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id.Name()
+	}
+	return strings.Join(names, separator)
+}
