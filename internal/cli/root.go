@@ -72,7 +72,7 @@ func newRoot(a *app) *cobra.Command {
 	a.kube.AddFlags(root.PersistentFlags())
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
-	root.AddCommand(newWhoamiCan(a), newWhoCan(a), newExplain(a))
+	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))
 	return root
 }
 

@@ -65,6 +65,7 @@ const (
 	Seats          Family = "seats"           // Name; gauge
 	APIServiceDown Family = "apiservice-down" // Name; gauge
 
+	AdmissionTime     Family = "admission-time"     // Phase; contains the next two
 	PluginTime        Family = "plugin-time"        // Name, Phase; without the webhook dispatchers
 	WebhookTime       Family = "webhook-time"       // Name, Phase
 	WebhookRejections Family = "webhook-rejections" // Name, Phase, Outcome (error type)

@@ -32,9 +32,12 @@ const (
 	// ProbeRehearsal is the dry run of the ProbeWrite with the same subject.
 	ProbeRehearsal ProbeKind = "rehearsal"
 	ProbeWrite     ProbeKind = "write"
+	ProbeCleanup   ProbeKind = "cleanup"
 	// ProbeConnection is a read over a connection of its own, which may reach another apiserver.
 	ProbeConnection ProbeKind = "connection"
 	ProbeScrape     ProbeKind = "scrape"
+	// ProbeHandlerScrape reads a webhook's own metrics through the apiserver's proxy.
+	ProbeHandlerScrape ProbeKind = "handler-scrape"
 	// ProbeLookup reads configuration or state; its subject is the resource or path.
 	ProbeLookup ProbeKind = "lookup"
 )

@@ -71,3 +71,10 @@ type Settings struct {
 	Write   bool          `json:"write,omitempty"`
 	Deep    bool          `json:"deep,omitempty"`
 }
+
+// The settings that a zero value stands for.
+const (
+	DefaultWarnAfter = 200 * time.Millisecond
+	DefaultSlowAfter = time.Second
+	DefaultTimeout   = 30 * time.Second
+)

@@ -38,6 +38,7 @@ var sources = map[string]source{
 	flowControl + "current_limit_seats":           {family: evidence.Seats, name: "priority_level"},
 	"aggregator_unavailable_apiservice":           {family: evidence.APIServiceDown, name: "name"},
 
+	admission + "step_admission_duration_seconds":       {family: evidence.AdmissionTime, phased: true},
 	admission + "controller_admission_duration_seconds": {family: evidence.PluginTime, name: "name", phased: true, keep: inProcessPlugin},
 	admission + "webhook_admission_duration_seconds":    {family: evidence.WebhookTime, name: "name", phased: true},
 	admission + "webhook_rejection_count":               {family: evidence.WebhookRejections, name: "name", phased: true, outcome: "error_type"},

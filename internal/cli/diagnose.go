@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reqpath/kubectl-reqpath/internal/render"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe"
+)
+
+type diagnoseFlags struct {
+	settings       evidence.Settings
+	webhookMetrics []string
+	output, failOn *choice
+}
+
+func newDiagnose(a *app) *cobra.Command {
+	var f diagnoseFlags
+	cmd := &cobra.Command{
+		Use:   "diagnose",
+		Short: "Say which stage of the request path is slow or failing, and who is to blame",
+		Long: `Send reads, reviews and dry runs to the cluster, read its metrics, and map every
+failure or delay onto the eleven stages of the request path. Nothing is written
+without --write. Exits 0 when nothing is slow or failing, 1 when a cause was
+found, and 2 on bad input.`,
+		Example: `  # What is wrong right now?
+  kubectl reqpath diagnose -n shop
+
+  # Also watch other clients' requests for a while
+  kubectl reqpath diagnose --window=30s
+
+  # Measure encryption, the etcd commit and watch delay with real writes
+  kubectl reqpath diagnose --write
+
+  # In a pipeline, accepting a known fault
+  kubectl reqpath diagnose -o json --ignore=apiservice-unavailable=v1beta1.metrics.k8s.io`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.diagnose(cmd.Context(), &f) },
+	}
+	flags := cmd.Flags()
+	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window")
+	flags.DurationVar(&f.settings.Window, "window", 0, "Also watch other clients' traffic for this long")
+	flags.DurationVar(&f.settings.WarnAfter, "warn-after", evidence.DefaultWarnAfter, "Time in one stage that is a warning")
+	flags.DurationVar(&f.settings.SlowAfter, "slow-after", evidence.DefaultSlowAfter, "Time in one stage that is slow")
+	flags.BoolVar(&f.settings.Write, "write", false, "Create, update and delete one canary ConfigMap and Secret")
+	flags.BoolVar(&f.settings.Deep, "deep", false, "Also dry-run RBAC objects, Nodes and kube-* namespaces, with a larger request budget")
+	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
+	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
+	f.output = addOutput(cmd)
+	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
+	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (f *diagnoseFlags) options() (probe.Options, error) {
+	options := probe.Options{Settings: f.settings}
+	switch s := f.settings; {
+	case s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 || s.Window < 0:
+		return options, errors.New("--timeout, --warn-after and --slow-after must be above zero, and --window not below it")
+	case s.WarnAfter > s.SlowAfter:
+		options.WarnAfter = s.SlowAfter
+	}
+	for _, ignored := range f.settings.Ignore {
+		if id, _, _ := strings.Cut(ignored, "="); !slices.Contains(diagnose.CheckIDs(), id) {
+			return options, fmt.Errorf("--ignore: there is no check %q; a finding's first word is its check", id)
+		}
+	}
+	for _, value := range f.webhookMetrics {
+		source, err := probe.ParseWebhookMetrics(value)
+		if err != nil {
+			return options, fmt.Errorf("--webhook-metrics: %w", err)
+		}
+		options.WebhookMetrics = append(options.WebhookMetrics, source)
+	}
+	return options, nil
+}
+
+func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	run, err := a.gather(ctx, options)
+	if err != nil {
+		return err
+	}
+	report := diagnose.Judge(run)
+	if err := printDocument(a, f.output, report, render.Report); err != nil {
+		return err
+	}
+	switch {
+	case report.Reaches(diagnose.Status(f.failOn.value)):
+		return exitNegative
+	case run.Cut == evidence.CutByInterrupt:
+		return exitInterrupted
+	default:
+		return nil
+	}
+}
+
+func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run, error) {
+	target, err := a.cluster()
+	if err != nil {
+		return nil, err
+	}
+	progress := a.startProgress()
+	defer progress.stop()
+	options.Namespace, options.NamespaceChosen, options.Progress = target.namespace, target.namespaceGiven, progress.show
+	run, err := probe.Run(ctx, target.config, options)
+	if err != nil {
+		return nil, err
+	}
+	run.Target.Context, run.Target.Flags = target.context, target.flags
+	return run, nil
+}

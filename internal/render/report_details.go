@@ -1,0 +1,91 @@
+package render
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+func cells(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, s := range texts {
+		row[i].text = s
+	}
+	return row
+}
+
+func (p *page) traffic(traffic *diagnose.Traffic) {
+	if traffic == nil {
+		return
+	}
+	p.heading("Other clients: " + traffic.Summary)
+	var stages, rejections [][]cell
+	for _, s := range traffic.Stages {
+		stages = append(stages, cells(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(&s.MeanSeconds), duration(s.P99Within)))
+	}
+	p.table([]string{"STAGE", "RATE", "ERRORS", "MEAN", "P99 WITHIN"}, stages)
+	for _, r := range traffic.Rejections {
+		rejections = append(rejections, cells(strconv.Itoa(r.Calls), strconv.Itoa(r.Denied), strconv.Itoa(r.CallErrors),
+			strconv.Itoa(r.InternalErrors), strconv.Itoa(r.FailedOpen), r.Webhook))
+	}
+	if len(rejections) > 0 {
+		p.blank()
+		p.table([]string{"CALLS", "DENIED", "CALL ERRORS", "INTERNAL", "FAILED OPEN", "WEBHOOK"}, rejections)
+	}
+}
+
+// unexercised lists the webhooks that nothing reached, grouped by the reason.
+func (p *page) unexercised(webhooks []diagnose.WebhookStatus) {
+	byReason := map[string][]string{}
+	var reasons []string
+	for _, w := range webhooks {
+		if w.Exercised {
+			continue
+		}
+		if byReason[w.Summary] == nil {
+			reasons = append(reasons, w.Summary)
+		}
+		byReason[w.Summary] = append(byReason[w.Summary], w.Name)
+	}
+	if len(reasons) > 0 {
+		p.heading("Webhooks not exercised")
+	}
+	for _, reason := range reasons {
+		p.paragraph(plain, "  - ", 4, text.List(byReason[reason], 5)+": "+reason)
+	}
+}
+
+func (p *page) webhooks(webhooks []diagnose.WebhookStatus) {
+	var rows [][]cell
+	for _, w := range webhooks {
+		summary := "not exercised: " + w.Summary
+		if w.Exercised {
+			summary = w.Summary
+		}
+		if w.HandlerSeconds != nil {
+			summary += "; handler " + duration(w.HandlerSeconds)
+		}
+		rows = append(rows, cells(strconv.Itoa(w.Stage.Number()), w.Name, w.FailurePolicy, duration(&w.TimeoutSeconds), duration(w.Seconds), summary))
+	}
+	if len(rows) > 0 {
+		p.blank()
+		p.table([]string{"#", "WEBHOOK", "POLICY", "TIMEOUT", "MEAN", "CALLED"}, rows)
+	}
+}
+
+func (p *page) probes(probes []diagnose.ProbeResult) {
+	var rows [][]cell
+	for _, probe := range probes {
+		code := "-"
+		if probe.Code != 0 {
+			code = strconv.Itoa(probe.Code)
+		}
+		rows = append(rows, cells(probe.AuditID, code, duration(&probe.Seconds), probe.Name))
+	}
+	if len(rows) > 0 {
+		p.blank()
+		p.table([]string{"AUDIT-ID", "CODE", "TIME", "REQUEST"}, rows)
+	}
+}

@@ -1,0 +1,169 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+)
+
+// StageID is the stable name of a stage or gate, such as "mutating-admission".
+type StageID = stage.ID
+
+// Status is the state of a row, a finding or a whole report.
+type Status string
+
+// What was not seen is Unknown, never OK.
+const (
+	Unknown Status = "unknown"
+	OK      Status = "ok"
+	Warn    Status = "warn"
+	Slow    Status = "slow"
+	Fail    Status = "fail"
+)
+
+func (s Status) severity() int { return slices.Index([]Status{Unknown, OK, Warn, Slow, Fail}, s) }
+
+// Basis is the kind of evidence behind a finding.
+type Basis string
+
+// The kinds of evidence. Inferred is a difference between probes, or the likeliest of several explanations.
+const (
+	FromProbe   Basis = "probe"
+	FromMetrics Basis = "metrics"
+	FromConfig  Basis = "config"
+	Inferred    Basis = "inferred"
+)
+
+// Report is the diagnosis of one run.
+type Report struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Status     Status `json:"status"`
+	// Summary is the answer in one sentence.
+	Summary string `json:"summary"`
+	// Cause is the one slow or failed origin, or nil.
+	Cause *Finding `json:"cause"`
+	Run   RunFacts `json:"run"`
+
+	Stages []Row `json:"stages"`
+	Gates  []Row `json:"gates"`
+	// Findings begin with the cause.
+	Findings []Finding `json:"findings"`
+	// ManagedHazards are those of the cloud provider's webhooks. They count toward no status.
+	ManagedHazards []Finding `json:"managedHazards"`
+	// History is what went wrong since the apiserver started but was not seen now. It counts toward no status.
+	History  []PastTrouble   `json:"history"`
+	Traffic  *Traffic        `json:"traffic,omitempty"`
+	Webhooks []WebhookStatus `json:"webhooks"`
+	Probes   []ProbeResult   `json:"probes"`
+}
+
+// RunFacts says what was examined, and at what cost.
+type RunFacts struct {
+	Context   string    `json:"context,omitempty"`
+	Server    string    `json:"server"`
+	Version   string    `json:"version,omitempty"`
+	User      string    `json:"user,omitempty"`
+	Namespace string    `json:"namespace"`
+	Started   time.Time `json:"started"`
+	Seconds   float64   `json:"seconds"`
+	Requests  int       `json:"requests"`
+	// Writes counts the real writes that succeeded, deletes included.
+	Writes int `json:"writes"`
+	// APIServers is how many distinct processes answered, or 0 where that cannot be told.
+	APIServers int `json:"apiServers,omitempty"`
+	// Summary words the fields above in one line.
+	Summary string `json:"summary"`
+	// Limits says what this run could not see, and why.
+	Limits []string `json:"limits"`
+}
+
+// Row is the state of one stage or gate.
+type Row struct {
+	// Number is absent for a gate.
+	Number int     `json:"number,omitempty"`
+	ID     StageID `json:"id"`
+	Status Status  `json:"status"`
+	// Seconds is the most that one request spent there, net of the round trip. It is absent when not measured.
+	Seconds *float64 `json:"seconds,omitempty"`
+	Basis   Basis    `json:"basis,omitempty"`
+	Summary string   `json:"summary"`
+}
+
+// Finding is one thing that is wrong, or may become so.
+type Finding struct {
+	// ID names the check.
+	ID       string   `json:"id"`
+	Stage    StageID  `json:"stage"`
+	Status   Status   `json:"status"`
+	Culprit  string   `json:"culprit"`
+	Summary  string   `json:"summary"`
+	Basis    Basis    `json:"basis"`
+	Evidence []string `json:"evidence"`
+	// Next are shell commands.
+	Next []string `json:"next"`
+	// SymptomOf is the id of the finding that explains this one.
+	SymptomOf string `json:"symptomOf,omitempty"`
+	// Ignored findings were accepted with --ignore, and count toward no status.
+	Ignored bool `json:"ignored,omitempty"`
+
+	impact  impact
+	took    time.Duration
+	brief   string
+	managed bool
+}
+
+// PastTrouble is a count since the apiserver started.
+type PastTrouble struct {
+	Stage   StageID  `json:"stage"`
+	Summary string   `json:"summary"`
+	Next    []string `json:"next"`
+}
+
+// WebhookStatus is one admission webhook and what the run saw of it.
+type WebhookStatus struct {
+	Name           string  `json:"name"`
+	Configuration  string  `json:"configuration"`
+	Stage          StageID `json:"stage"`
+	FailurePolicy  string  `json:"failurePolicy"`
+	TimeoutSeconds float64 `json:"timeoutSeconds"`
+	// Calls and Seconds, their mean, come from the apiserver's metrics and include other clients' requests.
+	Calls   int      `json:"calls,omitempty"`
+	Seconds *float64 `json:"seconds,omitempty"`
+	// HandlerSeconds is the mean by the webhook's own metrics.
+	HandlerSeconds *float64 `json:"handlerSeconds,omitempty"`
+	Exercised      bool     `json:"exercised"`
+	// Summary says what reached the webhook, or why nothing did.
+	Summary string `json:"summary"`
+}
+
+// ProbeResult is one request, with the id under which the audit log has it.
+type ProbeResult struct {
+	Name    string    `json:"name"`
+	Method  string    `json:"method"`
+	Path    string    `json:"path"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
+	// Code is absent when no answer came.
+	Code    int    `json:"code,omitempty"`
+	AuditID string `json:"auditID"`
+}
+
+// Rows returns the stages and gates in the order in which they are drawn.
+func (r *Report) Rows() []Row {
+	order := stage.All()
+	rows := slices.Concat(r.Stages, r.Gates)
+	slices.SortFunc(rows, func(a, b Row) int { return slices.Index(order, a.ID) - slices.Index(order, b.ID) })
+	return rows
+}
+
+// Reaches reports whether a finding that was not ignored is at least as bad as level.
+func (r *Report) Reaches(level Status) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.Ignored && f.Status.severity() >= level.severity() })
+}
+
+func seconds(d time.Duration) *float64 {
+	rounded := float64(d.Microseconds()) / 1e6
+	return &rounded
+}

@@ -1,0 +1,170 @@
+package probe
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
+)
+
+// Six connections reach each of the usual three apiservers twice behind a round-robin balancer.
+const connections = 6
+
+// resolveCredential runs the credential plugin, and returns the run's deadline, which a login postpones.
+func (g *gatherer) resolveCredential(ctx context.Context) (deadline time.Time, usable bool) {
+	deadline = g.run.Started.Add(g.Timeout)
+	if g.client.MayPrompt() {
+		g.Progress("")
+		g.run.Credential = g.client.Credential(ctx)
+		deadline = time.Now().Add(g.Timeout)
+	} else {
+		g.Progress("getting credentials")
+		bounded, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		g.run.Credential = g.client.Credential(bounded)
+	}
+	plugin := g.run.Credential.Plugin
+	if plugin == nil {
+		return deadline, true
+	}
+	if plugin.Pending {
+		g.run.Cut = evidence.CutByDeadline
+	}
+	usable = !plugin.Pending && plugin.Error == ""
+	if usable && plugin.Elapsed >= 2*g.WarnAfter {
+		// Having seen it stay slow for this long is enough.
+		bounded, cancel := context.WithTimeout(ctx, min(4*g.SlowAfter, time.Until(deadline)/3))
+		defer cancel()
+		plugin.Repeat = g.client.RepeatPlugin(bounded)
+	}
+	return deadline, usable
+}
+
+func versionProbe() probe { return readURL(evidence.ProbeVersion, "/version") }
+
+// connect sends the first request, and reports whether an apiserver accepts us.
+func (g *gatherer) connect(ctx context.Context) bool {
+	g.Progress("connecting to " + g.run.Target.Server)
+	first := versionProbe()
+	first.Alone = true
+	done := make(chan struct{})
+	var response apiclient.Response
+	g.tasks.Go(func() {
+		defer close(done)
+		response = g.client.Do(ctx, first.request)
+		g.record(first, response.Exchange)
+	})
+	if !await(ctx, done, min(5*time.Second, g.Timeout/3)) {
+		// Flow control exempts /readyz, so its answer tells a full queue from a hang.
+		g.tasks.Go(func() { g.probeReadiness(ctx) })
+	}
+	<-done
+
+	if !response.Answered() && !rejectedHandshake(response.Exchange) {
+		response = g.findWorkingConnection(ctx, response)
+	}
+	g.first = response.Exchange
+	g.pace.throttled.Store(response.Code == http.StatusTooManyRequests)
+	if response.OK() && !g.noteVersion(response) {
+		return false
+	}
+	// More requests with a refused credential would only look like an attack.
+	return response.Answered() && response.Code != http.StatusUnauthorized
+}
+
+func rejectedHandshake(exchange evidence.Exchange) bool {
+	return exchange.Dial != nil && exchange.Dial.TLSProblem != ""
+}
+
+func (g *gatherer) noteVersion(response apiclient.Response) bool {
+	info, err := apiclient.Decode[version.Info](response)
+	g.locked(func() { g.run.Version = info.GitVersion })
+	return err == nil && info.GitVersion != ""
+}
+
+// findWorkingConnection tries fresh connections, since a balancer may have only one dead backend.
+func (g *gatherer) findWorkingConnection(ctx context.Context, failed apiclient.Response) apiclient.Response {
+	patience := g.Timeout
+	if failed.Dial != nil && failed.Dial.StoppedAt != "" {
+		// A dial that timed out need not be waited out again: a good one is quick.
+		patience = 2 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	working := failed
+	g.round(ctx, 0, g.overOtherConnections(func(ctx context.Context, p probe) {
+		p.request = versionProbe().request
+		if response := g.send(ctx, p); response.OK() {
+			g.locked(func() { g.client, working = p.via, response })
+		}
+	})...)
+	return working
+}
+
+// overOtherConnections makes a task for each further connection.
+func (g *gatherer) overOtherConnections(use func(context.Context, probe)) []task {
+	var tasks []task
+	for n := 2; n <= connections; n++ {
+		fork, err := g.client.Fork()
+		if err != nil {
+			break
+		}
+		p := probe{Probe: evidence.Probe{Kind: evidence.ProbeConnection, Subject: "connection " + strconv.Itoa(n)}, via: fork}
+		tasks = append(tasks, func(ctx context.Context) { use(ctx, p) })
+	}
+	return tasks
+}
+
+// compareConnections repeats the uncached read on fresh connections, which may reach other apiservers.
+func (g *gatherer) compareConnections() []task {
+	if g.attempted(evidence.ProbeConnection) || g.pace.throttled.Load() {
+		return nil
+	}
+	return g.overOtherConnections(func(ctx context.Context, p probe) {
+		defer p.via.Close()
+		ctx, cancel := context.WithTimeout(ctx, g.etcdPatience())
+		defer cancel()
+		p.request = g.uncachedRead().request
+		response := g.send(ctx, p)
+		if response.Answered() && response.Elapsed >= g.SlowAfter && response.Elapsed < 2*g.SlowAfter {
+			g.send(ctx, p)
+		}
+		if response.Answered() && response.Code != http.StatusUnauthorized && g.scraper.succeeded() {
+			g.identifyProcess(ctx, p.via)
+		}
+	})
+}
+
+// identifyProcess reads the start time from the one metrics endpoint that is small.
+func (g *gatherer) identifyProcess(ctx context.Context, via *apiclient.Client) {
+	p := readURL(evidence.ProbeLookup, "/metrics/slis")
+	p.request, p.via = p.request.Accepting(metrics.Accept).Caller(), via
+	g.stream(ctx, p, func(response *http.Response) error {
+		snapshot, err := metrics.Read(response.Body, response.Header)
+		if err == nil {
+			g.noteProcess(snapshot.ProcessStart)
+		}
+		return err
+	})
+}
+
+func (g *gatherer) noteProcess(start float64) {
+	g.locked(func() {
+		if at, found := slices.BinarySearch(g.run.Processes, start); !found && start != 0 {
+			g.run.Processes = slices.Insert(g.run.Processes, at, start)
+		}
+	})
+}
+
+func (g *gatherer) attempted(kind evidence.ProbeKind) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.ContainsFunc(g.sent, func(s sentProbe) bool { return s.record.Kind == kind })
+}

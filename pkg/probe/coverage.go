@@ -1,0 +1,215 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/sample"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+const (
+	coverageBudget     = 70
+	deepCoverageBudget = 400
+	// Each resource that is tried for a webhook may cost a list.
+	maxResourcesTried = 3
+)
+
+// coverage finds a dry run for each webhook that the samples miss.
+type coverage struct {
+	*gatherer
+	served *catalog.Catalog
+	budget atomic.Int64
+	// Webhooks that ask the same question share its request.
+	namespaceLists shared[[]string]
+	objectLists    shared[*unstructured.Unstructured]
+	dryRuns        shared[bool]
+}
+
+// shared computes one value for each key, however many goroutines ask.
+type shared[T any] struct{ byKey sync.Map }
+
+func (s *shared[T]) get(key string, compute func() T) T {
+	once, _ := s.byKey.LoadOrStore(key, sync.OnceValue(compute))
+	return once.(func() T)()
+}
+
+func (g *gatherer) coverWebhooks(ctx context.Context, samples []probe) {
+	missed := slices.DeleteFunc(slices.Clone(g.webhooks()), func(w evidence.Webhook) bool {
+		return slices.ContainsFunc(samples, func(p probe) bool { return g.verdict(w, p).Verdict == match.Yes })
+	})
+	if len(missed) == 0 {
+		return
+	}
+	c := &coverage{gatherer: g}
+	c.budget.Store(coverageBudget)
+	if g.Deep {
+		c.budget.Store(deepCoverageBudget)
+	}
+	var err error
+	c.served, err = g.client.Discover(ctx)
+	var tasks []task
+	for _, w := range missed {
+		tasks = append(tasks, func(ctx context.Context) {
+			left := evidence.Unexercised{WebhookRef: w.WebhookRef, Why: "discovery failed"}
+			if err == nil {
+				left.Why, left.Idle = c.exercise(ctx, w)
+			}
+			if left.Why != "" {
+				g.locked(func() { g.run.Unexercised = append(g.run.Unexercised, left) })
+			}
+		})
+	}
+	g.round(ctx, 0, tasks...)
+}
+
+func (c *coverage) afford() bool { return c.budget.Add(-1) >= 0 }
+
+const budgetSpent = "the request budget was spent: add --deep"
+
+// exercise sends one dry run that w matches, or says why there is none.
+func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string, idle bool) {
+	if w.HasSideEffects {
+		return "it has side effects, so the server refuses dry runs", false
+	}
+	targets, why, idle := targetsFor(w, c.served, c.Deep, c.client.HonoursDryRun)
+	for _, to := range targets[:min(len(targets), maxResourcesTried)] {
+		p, obstacle := c.plan(ctx, w, to)
+		if obstacle != "" {
+			why, idle = cmp.Or(why, obstacle), obstacle == noNamespaceMatches
+			continue
+		}
+		if c.dryRuns.get(p.Subject, func() bool { return c.afford() && !c.send(ctx, p).Withheld }) {
+			return "", false
+		}
+		return budgetSpent, false
+	}
+	return why, idle
+}
+
+// plan builds a dry run on one resource that w matches, or names the obstacle.
+func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p probe, obstacle string) {
+	namespace := ""
+	if to.Namespaced {
+		if namespace, obstacle = c.namespaceFor(ctx, w); obstacle != "" {
+			return p, obstacle
+		}
+	}
+	object, builtIn := sample.For(to.GroupResource())
+	builtIn = builtIn && object.GroupVersionKind().Version == to.Version
+	var stored *unstructured.Unstructured
+	if !builtIn || !to.creates {
+		stored = c.storedObject(ctx, w, to, namespace)
+	}
+	switch {
+	case stored != nil && to.updates:
+		meta := metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), Labels: stored.GetLabels()}
+		p = c.dryPatch(evidence.ProbeCoverage, existing{meta, to.GroupVersionResource, to.Kind}, types.MergePatchType, []byte("{}"))
+		p.admission.Object, p.admission.OldObject = stored, stored
+		p.Subject += " (" + stored.GetName() + ")"
+	case !to.creates:
+		return p, fmt.Sprintf("it sees only updates, and found none of %s to update", to.GroupResource())
+	default:
+		if !builtIn {
+			object = lookalike(to, stored)
+		}
+		wanted := labelsFor(w.ObjectSelector)
+		if to.GroupResource() == namespaces.GroupResource() {
+			wanted = labels.Merge(wanted, labelsFor(w.NamespaceSelector))
+		}
+		object.SetLabels(labels.Merge(object.GetLabels(), wanted))
+		p = c.dryCreate(evidence.ProbeCoverage, to.GroupVersionResource, namespace, object)
+		if p.KnownValid = builtIn; len(wanted) > 0 {
+			p.Subject += " (" + wanted.String() + ")"
+		}
+	}
+	if result := c.verdict(w, p); result.Verdict == match.No {
+		return p, "no dry run of ours matches: " + result.Reason
+	}
+	if namespace == c.Namespace && c.denied(p.Needs) {
+		return p, "needs " + p.Needs
+	}
+	return p, ""
+}
+
+const noNamespaceMatches = "no namespace matches its selector"
+
+// namespaceFor prefers the examined namespace, and otherwise finds one that w selects.
+func (c *coverage) namespaceFor(ctx context.Context, w evidence.Webhook) (name, obstacle string) {
+	selector := selectorOf(w.NamespaceSelector)
+	var own labels.Set
+	c.locked(func() { own = c.namespaceLabels(c.Namespace) })
+	if selector.Empty() || own != nil && selector.Matches(own) {
+		return c.Namespace, ""
+	}
+	names := c.namespaceLists.get(selector.String(), func() []string {
+		if !c.afford() {
+			return nil
+		}
+		names, ok := c.listNamespaces(ctx, selector.String())
+		if ok && names == nil {
+			return []string{}
+		}
+		return names
+	})
+	for _, name := range names {
+		if c.Deep || !sample.Sensitive(pods.GroupResource(), name) {
+			return name, ""
+		}
+	}
+	switch {
+	case len(names) > 0:
+		return "", "it selects only kube-* namespaces: add --deep"
+	case names != nil:
+		return "", noNamespaceMatches
+	case c.budget.Load() < 0:
+		return "", budgetSpent
+	default:
+		return "", "needs list namespaces"
+	}
+}
+
+// storedObject finds one object that w selects. Secrets are never read.
+func (c *coverage) storedObject(ctx context.Context, w evidence.Webhook, to target, namespace string) *unstructured.Unstructured {
+	if to.GroupResource() == secrets.GroupResource() {
+		return nil
+	}
+	request := apiclient.Get(apiclient.Path(to.GroupVersionResource, namespace, "")).With("limit", "1")
+	selector := selectorOf(w.ObjectSelector).String()
+	if to.Namespaced && selectorOf(w.NamespaceSelector).Empty() {
+		request.Path = apiclient.Path(to.GroupVersionResource, "", "")
+		if !c.Deep {
+			request = request.With("fieldSelector", "metadata.namespace!=kube-system,metadata.namespace!=kube-node-lease,metadata.namespace!=kube-public")
+		}
+	}
+	if selector != "" {
+		request = request.With("labelSelector", selector)
+	}
+	return c.objectLists.get(request.Path+"?"+selector, func() *unstructured.Unstructured {
+		if !c.afford() {
+			return nil
+		}
+		p := lookup("list", to.GroupVersionResource, request).about("one of " + to.GroupResource().String())
+		list, _ := fetch[unstructured.UnstructuredList](ctx, c.gatherer, p)
+		if len(list.Items) == 0 {
+			return nil
+		}
+		found := &list.Items[0]
+		if !c.Deep && found.GetNamespace() != c.Namespace && sample.Sensitive(to.GroupResource(), found.GetNamespace()) {
+			return nil
+		}
+		return found
+	})
+}

@@ -1,0 +1,116 @@
+package probe
+
+import (
+	"cmp"
+	"slices"
+
+	registration "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/sample"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// target is a resource whose creates or updates a webhook's rules cover.
+type target struct {
+	catalog.Resource
+	creates, updates bool
+}
+
+// targetsFor lists where a dry run could reach w, the cheapest first. With none, it says why. It is pure.
+func targetsFor(w evidence.Webhook, served *catalog.Catalog, deep bool, honoursDryRun func(group string) bool) (targets []target, why string, idle bool) {
+	rulesOnly := evidence.Webhook{Rules: w.Rules, ExactMatch: true}
+	named := false
+	for _, resource := range served.Resources {
+		if !namesGroup(w, resource.Group) {
+			continue
+		}
+		named = true
+		covers := func(operation registration.OperationType, verb string) bool {
+			request := match.Request{Operation: operation, Resource: resource.GroupVersionResource, Kind: resource.GroupVersion().WithKind(resource.Kind)}
+			if resource.Namespaced {
+				request.Namespace = metav1.NamespaceDefault
+			}
+			return slices.Contains(resource.Verbs, verb) && match.Webhook(rulesOnly, request).Verdict == match.Yes
+		}
+		switch to := (target{resource, covers(registration.Create, "create"), covers(registration.Update, "patch")}); {
+		case !to.creates && !to.updates:
+		case !honoursDryRun(to.Group):
+			why = cmp.Or(why, "an aggregated server, which may ignore dry run, serves "+to.GroupResource().String())
+		case !deep && sample.Sensitive(to.GroupResource(), ""):
+			why = "dry runs on " + to.GroupResource().String() + " may set off security alerts: add --deep"
+		default:
+			targets = append(targets, to)
+		}
+	}
+	slices.SortStableFunc(targets, func(a, b target) int { return cmp.Compare(a.cost(), b.cost()) })
+	switch {
+	case len(targets) > 0:
+		return targets, "", false
+	case !named:
+		return nil, "the cluster serves nothing that it matches", true
+	default:
+		return nil, cmp.Or(why, "it matches no create or update, and deletes and subresources are not tried"), false
+	}
+}
+
+func namesGroup(w evidence.Webhook, group string) bool {
+	return slices.ContainsFunc(w.Rules, func(rule registration.RuleWithOperations) bool {
+		return slices.Contains(rule.APIGroups, group) || slices.Contains(rule.APIGroups, "*")
+	})
+}
+
+// cost ranks a sample that needs no lookup first, and one that needs a stored object last.
+func (t target) cost() int {
+	_, builtIn := sample.For(t.GroupResource())
+	switch {
+	case t.creates && builtIn:
+		return 0
+	case t.creates:
+		return 1
+	default:
+		return 2
+	}
+}
+
+// lookalike is a new object of a kind without a sample: a stored one's content, or else an empty spec.
+func lookalike(to target, stored *unstructured.Unstructured) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	if stored != nil {
+		object = stored.DeepCopy()
+		unstructured.RemoveNestedField(object.Object, "metadata")
+		unstructured.RemoveNestedField(object.Object, "status")
+	}
+	object.SetGroupVersionKind(to.GroupVersion().WithKind(to.Kind))
+	if stored == nil {
+		_ = unstructured.SetNestedStringMap(object.Object, map[string]string{}, "spec")
+	}
+	return object
+}
+
+// labelsFor invents labels that satisfy a selector's positive terms.
+func labelsFor(selector *metav1.LabelSelector) labels.Set {
+	if selector == nil {
+		return nil
+	}
+	wanted := labels.Merge(selector.MatchLabels, nil)
+	for _, term := range selector.MatchExpressions {
+		if term.Operator == metav1.LabelSelectorOpIn || term.Operator == metav1.LabelSelectorOpExists {
+			wanted[term.Key] = cmp.Or(slices.Concat([]string{wanted[term.Key]}, term.Values, []string{"true"})...)
+		}
+	}
+	return wanted
+}
+
+// selectorOf treats an absent selector as the server does: it selects everything.
+func selectorOf(selector *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if selector == nil || err != nil {
+		return labels.Everything()
+	}
+	return parsed
+}
