@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/render"
+	"github.com/reqpath/kubectl-reqpath/internal/saved"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
@@ -19,6 +21,9 @@ type diagnoseFlags struct {
 	settings       evidence.Settings
 	webhookMetrics []string
 	output, failOn *choice
+	save, from     string
+	// changed reports whether a flag was given.
+	changed func(name string) bool
 }
 
 func newDiagnose(a *app) *cobra.Command {
@@ -53,6 +58,9 @@ found, and 2 on bad input.`,
 	flags.BoolVar(&f.settings.Deep, "deep", false, "Also dry-run RBAC objects, Nodes and kube-* namespaces, with a larger request budget")
 	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
+	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file")
+	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
+	f.changed = flags.Changed
 	f.output = addOutput(cmd)
 	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
@@ -87,12 +95,27 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	if err != nil {
 		return err
 	}
-	run, err := a.gather(ctx, options)
+	if f.save != "" {
+		if err := saved.Writable(f.save); err != nil {
+			return err
+		}
+	}
+	var run *evidence.Run
+	if f.from != "" {
+		run, err = f.load(options.Settings)
+	} else {
+		run, err = a.gather(ctx, options)
+	}
 	if err != nil {
 		return err
 	}
+	// Saved first: a closed pipe must not lose the evidence, nor a full disk the report.
+	var saveErr error
+	if f.save != "" {
+		saveErr = saved.Write(f.save, run)
+	}
 	report := diagnose.Judge(run)
-	if err := printDocument(a, f.output, report, render.Report); err != nil {
+	if err := cmp.Or(printDocument(a, f.output, report, render.Report), saveErr); err != nil {
 		return err
 	}
 	switch {
@@ -103,6 +126,26 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	default:
 		return nil
 	}
+}
+
+// load reads a saved run, which keeps its own thresholds and accepted findings unless flags replace them.
+func (f *diagnoseFlags) load(given evidence.Settings) (*evidence.Run, error) {
+	for _, live := range []string{"window", "write", "deep", "webhook-metrics", "filename", "kustomize"} {
+		if f.changed(live) {
+			return nil, fmt.Errorf("--%s needs a cluster, and --from uses none", live)
+		}
+	}
+	run, err := saved.Read(f.from)
+	if err != nil {
+		return nil, err
+	}
+	if f.changed("warn-after") || f.changed("slow-after") {
+		run.Settings.WarnAfter, run.Settings.SlowAfter = given.WarnAfter, given.SlowAfter
+	}
+	if f.changed("ignore") {
+		run.Settings.Ignore = given.Ignore
+	}
+	return run, nil
 }
 
 func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run, error) {

@@ -6,16 +6,20 @@ import (
 	"io"
 	"strings"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Apply applies YAML documents as the admin, under the field manager "lab".
 // Objects without a namespace go to "default". A kind whose CRD is new is waited for.
 func (l *Lab) Apply(manifests string) {
 	l.T.Helper()
+	// Without a logger, controller-runtime prints a stack trace after 30 seconds.
+	log.SetLogger(logr.Discard())
 	admin, err := client.New(l.AdminConfig, client.Options{})
 	l.Must(err)
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -37,7 +38,7 @@ func (l *Lab) relay(delay Delay, backend func() string) string {
 	return listener.Addr().String()
 }
 
-func forward(from, to net.Conn, delay Delay, toServer bool) {
+func forward(from io.Reader, to io.WriteCloser, delay Delay, toServer bool) {
 	type parcel struct {
 		chunk []byte
 		due   time.Time
@@ -54,7 +55,7 @@ func forward(from, to net.Conn, delay Delay, toServer bool) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
-		if err != nil {
+		if n == 0 && err != nil {
 			return
 		}
 		p := parcel{chunk: bytes.Clone(buffer[:n]), due: time.Now()}
@@ -73,27 +74,3 @@ func (k *Knob) Set(d time.Duration) { k.delay.Store(int64(d)) }
 
 // Get is the current delay.
 func (k *Knob) Get() time.Duration { return time.Duration(k.delay.Load()) }
-
-// EtcdLink is the wire between the apiserver and etcd.
-type EtcdLink struct {
-	// Requests delays everything sent to etcd; Commits only requests that carry an object.
-	Requests, Commits Knob
-}
-
-// RelayEtcd puts a link with adjustable delays before etcd. Call it before Start.
-func (l *Lab) RelayEtcd() *EtcdLink {
-	link := &EtcdLink{}
-	l.etcdURL = "http://" + l.relay(link.delay, func() string { return l.etcd.URL.Host })
-	return link
-}
-
-func (e *EtcdLink) delay(chunk []byte, toServer bool) time.Duration {
-	switch {
-	case !toServer:
-		return 0
-	case bytes.Contains(chunk, []byte("k8s\x00")):
-		return e.Requests.Get() + e.Commits.Get()
-	default:
-		return e.Requests.Get()
-	}
-}

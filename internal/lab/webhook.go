@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"strings"
 	"time"
 
@@ -43,6 +44,9 @@ type Webhook struct {
 	Service  *registration.ServiceReference
 	CABundle []byte
 }
+
+// Handler serves the webhook's behaviour, for a server of the caller's own.
+func (w Webhook) Handler() http.Handler { return Reviewer(w.answer) }
 
 func (w Webhook) answer(ctx context.Context, review *admissionv1.AdmissionReview) error {
 	if w.Observe != nil {
@@ -99,7 +103,7 @@ func (l *Lab) register(w Webhook) (metav1.ObjectMeta, registration.ValidatingWeb
 	}
 	if w.Service == nil {
 		if w.URL == "" {
-			w.URL = l.Serve(Reviewer(w.answer))
+			w.URL = l.Serve(w.Handler())
 		}
 		hook.ClientConfig.URL = &w.URL
 	}

@@ -1,0 +1,73 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"time"
+)
+
+// EtcdLink is the wire between the apiserver and etcd.
+type EtcdLink struct {
+	// Requests delays everything sent to etcd; Commits only requests that carry an object.
+	Requests, Commits Knob
+}
+
+// RelayEtcd puts a link with adjustable delays before etcd. Call it before Start.
+func (l *Lab) RelayEtcd() *EtcdLink {
+	link := &EtcdLink{}
+	l.etcdURL = "http://" + l.relay(link.delay, func() string { return l.etcd.URL.Host })
+	return link
+}
+
+func (e *EtcdLink) delay(chunk []byte, toServer bool) time.Duration {
+	switch {
+	case !toServer:
+		return 0
+	case bytes.Contains(chunk, []byte("k8s\x00")):
+		return e.Requests.Get() + e.Commits.Get()
+	default:
+		return e.Requests.Get()
+	}
+}
+
+// RelayEtcdWatches returns a delay for etcd's watch streams alone. Call it before Start.
+func (l *Lab) RelayEtcdWatches() *Knob {
+	knob := &Knob{}
+	var grpc http.Protocols
+	grpc.SetUnencryptedHTTP2(true)
+	listener, server := l.Listen(), l.server(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(l.etcd.URL) },
+		Transport: &http.Transport{Protocols: &grpc}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		ModifyResponse: func(response *http.Response) error {
+			if strings.HasSuffix(response.Request.URL.Path, "/Watch") {
+				late, writer := io.Pipe()
+				go forward(response.Body, writer, func([]byte, bool) time.Duration { return knob.Get() }, false)
+				response.Body = late
+			}
+			return nil
+		},
+	})
+	server.Protocols = &grpc
+	go func() { _ = server.Serve(listener) }()
+	l.etcdURL = "http://" + listener.Addr().String()
+	return knob
+}
+
+// PutInEtcd stores a value behind the apiserver's back.
+func (l *Lab) PutInEtcd(key, value string) {
+	body, err := json.Marshal(struct {
+		Key   []byte `json:"key"`
+		Value []byte `json:"value"`
+	}{[]byte(key), []byte(value)})
+	l.Must(err)
+	l.Eventually("etcd takes the value", func(context.Context) bool {
+		response, err := http.Post(l.etcd.URL.String()+"/v3/kv/put", "application/json", bytes.NewReader(body))
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}

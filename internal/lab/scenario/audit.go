@@ -1,0 +1,30 @@
+package scenario
+
+import (
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+func auditBackend(mode, rules string, become func(*lab.Lab), spoil func(*lab.Backend)) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		backend := l.AuditWebhook(mode, rules)
+		become(l.Start())
+		spoil(backend)
+	}
+}
+
+// Each request waits for two events.
+func halfSlow(b *lab.Backend) { b.Delay.Set(600 * time.Millisecond) }
+
+// usualPolicy is the shape of most real policies, and hides a slow backend from the apiserver's own metrics.
+const usualPolicy = `omitStages: [RequestReceived]
+rules: [{level: None, users: ["system:apiserver"]}, {level: None, nonResourceURLs: ["*"]}, {level: Metadata}]`
+
+var audit = []Scenario{
+	{Name: "slow-audit", Cause: Finding{"audit-slow", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, halfSlow)},
+	{Name: "slow-audit-as-developer", Cause: Finding{"audit-slow", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, developer, halfSlow)},
+	{Name: "slow-audit-after-the-answer", Cause: Finding{"audit-slow", "audit", ""}, Stage: auditBackend("blocking", usualPolicy, admin, delay)},
+	{Name: "strict-audit-down", Cause: Finding{"audit-failing", "audit", ""}, Refused: createConfigMap, Stage: auditBackend("blocking-strict", lab.AuditEverything, admin, down)},
+	{Name: "audit-events-lost", Cause: Finding{"audit-events-lost", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, down)},
+}

@@ -1,0 +1,74 @@
+package scenario
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+// busy keeps other clients reading, listing and writing.
+func busy(l *lab.Lab) {
+	writers(l, 3)
+	other := l.Caller(l.Client)
+	l.Traffic(2, 30*time.Millisecond, func(ctx context.Context) {
+		other.Send(ctx, http.MethodGet, configMaps+"/none", "")
+		other.Send(ctx, http.MethodPost, configMaps+"?dryRun=All", `{"metadata":{"generateName":"diff-"}}`)
+	})
+	// A client that takes its time over a large answer makes a slow LIST.
+	l.Traffic(2, 0, func(ctx context.Context) {
+		other.Ignore(ctx, "/apis/rbac.authorization.k8s.io/v1/clusterroles", 1500*time.Millisecond)
+	})
+}
+
+func balance(l *lab.Lab, second string) {
+	l.Client.Server = "https://" + l.Relay(nil, l.Address(), second)
+}
+
+var conditions = []Scenario{
+	{
+		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", mutating, ""}, Says: []string{`"basis": "inferred"`, "get /metrics"},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), developer),
+	},
+	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
+	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
+	{
+		Name: "slow-webhook-without-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"no quick probe met"},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {
+			l.Grant("ana", "", lab.Rule("list", "admissionregistration.k8s.io", "*"))
+		}, developer),
+	},
+	{
+		Name: "slow-webhook-on-a-busy-cluster", Cause: Finding{"webhook-slow", mutating, injector},
+		Stage: then(amongFast(lab.Webhook{Resources: []string{"pods", "configmaps"}, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
+			if r.Kind.Kind == "Pod" {
+				lab.Sleep(ctx, slow)
+			}
+		}}), busy),
+	},
+	{
+		Name: "two-faults", Cause: Finding{"webhook-unreachable", validating, policy}, Also: []Finding{{"webhook-slow", mutating, injector}},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), install(on(refusing, "configmaps"))),
+	},
+	{
+		Name: "slow-webhook-and-dead-apiservice", Cause: Finding{"webhook-slow", mutating, injector}, Also: []Finding{{"apiservice-unavailable", "aggregation", ""}},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), deadAPIService),
+	},
+	{
+		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", validating, policy}, Also: []Finding{{"etcd-slow", "etcd", "etcd"}},
+		Stage: func(l *lab.Lab) { slowEtcd(l, install(lab.Webhook{Delay: 2 * time.Second})) },
+	},
+	{
+		Name: "one-dead-backend", Cause: Finding{"connections-differ", "network", ""}, Says: []string{"2 of 6 connections failed"},
+		Stage: func(l *lab.Lab) {
+			l.Start().Client.Server = "https://" + l.Relay(nil, lab.ClosedPort, l.Address(), l.Address())
+		},
+	},
+	{
+		Name: "slow-webhook-behind-two-apiservers", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"2 apiservers seen"},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) { balance(l, l.AddAPIServer()) }),
+	},
+}

@@ -1,0 +1,146 @@
+package scenario
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+// elsewhere points the client at something that is not the lab's apiserver.
+func elsewhere(l *lab.Lab, server string) {
+	l.Client = lab.Client{Server: server, CA: l.CA.PEM, Token: "not-a-real-token"}
+}
+
+func script(l *lab.Lab, body string) string {
+	path := l.File("login-*", "#!/bin/sh\n"+body+"\n")
+	l.Must(os.Chmod(path, 0o700))
+	return path
+}
+
+func behindLink(l *lab.Lab, roundTrip time.Duration) {
+	l.Client.Server = "https://" + l.Relay(func([]byte, bool) time.Duration { return roundTrip / 2 }, l.Address())
+}
+
+// gateway ends TLS before the apiserver, and forwards as the given client what intercept lets pass.
+func gateway(l *lab.Lab, as lab.Client, intercept func(http.ResponseWriter, *http.Request) bool) {
+	backend, err := url.Parse(as.Server)
+	l.Must(err)
+	proxy := httputil.NewSingleHostReverseProxy(backend)
+	proxy.Transport, err = rest.TransportFor(l.RESTConfig(as))
+	l.Must(err)
+	l.Client.Server = l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+}
+
+func page(code int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Server", "nginx")
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(code)
+		fmt.Fprintf(w, "<html><head><title>%d %s</title></head></html>", code, http.StatusText(code))
+	}
+}
+
+var connection = []Scenario{
+	{
+		Name: "plugin-missing", Cause: Finding{"credential-plugin-failed", "client", "no-such-login"}, Says: []string{"not installed"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) { l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: "no-such-login"} },
+	},
+	{
+		Name: "plugin-fails", Cause: Finding{"credential-plugin-failed", "client", ""}, Says: []string{"exit code 3"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) {
+			l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: script(l, "exit 3")}
+		},
+	},
+	{
+		Name: "plugin-slow", Cause: Finding{"credential-plugin-slow", "client", ""},
+		Stage: func(l *lab.Lab) {
+			l.TokenWebhook()
+			operator(l.Start())
+			l.Client.Pair, l.Client.Plugin = lab.KeyPair{}, script(l, `sleep 2.2; echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"from-the-plugin"}}'`)
+		},
+	},
+	{
+		Name: "closed-port", Core: true, Cause: Finding{"server-unreachable", "network", lab.ClosedPort}, Says: []string{"refuses connections"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+lab.ClosedPort) },
+	},
+	{
+		Name: "silent-port", Args: []string{"--timeout=3s"}, Cause: Finding{"server-unreachable", "network", ""}, Says: []string{"never answers"},
+		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+l.Listen().Addr().String()) },
+	},
+	{
+		Name: "silent-server", Args: []string{"--timeout=3s"}, Cause: Finding{"server-silent", "network", ""},
+		Stage: func(l *lab.Lab) {
+			elsewhere(l, l.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })))
+		},
+	},
+	{
+		Name: "proxy-refuses", Cause: Finding{"server-unreachable", "network", ""}, Says: []string{"does not connect us"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) {
+			elsewhere(l, "https://"+lab.ClosedPort)
+			l.Client.Proxy = l.ServePlain(page(http.StatusForbidden))
+		},
+	},
+	{
+		Name: "balancer-502", Cause: Finding{"not-an-apiserver", "network", "nginx"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) { elsewhere(l, l.Serve(page(http.StatusBadGateway))) },
+	},
+	{
+		Name: "not-kubernetes", Cause: Finding{"not-an-apiserver", "network", ""}, Says: []string{"is not a Kubernetes API server"},
+		Stage: func(l *lab.Lab) {
+			elsewhere(l, l.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"version":"3"}`) })))
+		},
+	},
+	{
+		Name: "firewall-blocks-writes", Cause: Finding{"not-an-apiserver", "network", "nginx"}, Says: []string{"answers 403"},
+		Stage: func(l *lab.Lab) {
+			gateway(l, l.Start().Client, func(w http.ResponseWriter, r *http.Request) bool {
+				blocked := r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/namespaces/")
+				if blocked {
+					page(http.StatusForbidden)(w, r)
+				}
+				return blocked
+			})
+		},
+	},
+	{
+		Name: "slow-gateway", Cause: Finding{"network-slow", "network", ""},
+		Stage: func(l *lab.Lab) {
+			gateway(l, l.Start().Client, func(_ http.ResponseWriter, r *http.Request) bool {
+				lab.Sleep(r.Context(), 1100*time.Millisecond)
+				return false
+			})
+		},
+	},
+	{
+		Name: "slow-link", Cause: Finding{"network-slow", "network", ""}, Says: []string{"a round trip"},
+		Stage: func(l *lab.Lab) { behindLink(l.Start(), 1100*time.Millisecond) },
+	},
+	{
+		Name: "wrong-ca", Core: true, Cause: Finding{"tls-rejected", "tls", "certificate authority"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) { l.Start().Client.CA = l.NewAuthority("old-ca").PEM },
+	},
+	{
+		Name: "wrong-server-name", Cause: Finding{"tls-rejected", "tls", "server name"}, Says: []string{"localhost"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) { l.Start().Client.ServerName = "api.example.com" },
+	},
+	{
+		Name: "expired-serving-certificate", Cause: Finding{"tls-rejected", "tls", "serving certificate"}, Says: []string{"expired 3 days ago"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) {
+			l.ServeCertificate(l.CA.Issue(lab.Expired, "kube-apiserver"))
+			l.Start()
+		},
+	},
+}

@@ -1,0 +1,73 @@
+package scenario
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+// Healthy returns the scenarios that look like trouble to a careless tool, and must never raise an alarm.
+func Healthy() []Scenario { return healthy }
+
+func pastOutage(l *lab.Lab) {
+	var broken atomic.Bool
+	validator(lab.Webhook{Resources: []string{"configmaps"}, Timeout: 2, Observe: func(ctx context.Context, _ *admissionv1.AdmissionRequest) {
+		if broken.Load() {
+			<-ctx.Done()
+		}
+	}})(l)
+	broken.Store(true)
+	other := l.Caller(l.Client)
+	var victims sync.WaitGroup
+	for range 20 {
+		victims.Go(func() {
+			other.Send(context.Background(), http.MethodPost, configMaps, `{"metadata":{"generateName":"victim-"}}`)
+		})
+	}
+	victims.Wait()
+	broken.Store(false)
+}
+
+var healthy = []Scenario{
+	{Name: "healthy", Core: true, Says: []string{"refuses both kinds of conflict"}, Stage: amongFast(lab.Webhook{})},
+	{Name: "policy-refuses-sample", Says: []string{"refuses our sample"}, Stage: validator(on(lab.Webhook{Deny: "etcdserver: a team label is required"}, "pods", "configmaps", "deployments.apps"))},
+	{
+		Name:  "restricted-namespace",
+		Stage: then(start, apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}"), developer),
+	},
+	{
+		Name: "read-only-user", Core: true, Says: []string{"needs create configmaps"},
+		Stage: func(l *lab.Lab) {
+			l.Start().Grant("ana", "default", lab.Rule("get,list,watch", "", "configmaps,pods,events"))
+			l.Client = l.User("ana")
+		},
+	},
+	{Name: "user-without-roles", Stage: func(l *lab.Lab) { l.Client = l.Start().User("ana") }},
+	{Name: "outage-over", Says: []string{"since the apiserver started", "--window"}, Stage: pastOutage},
+	{
+		Name: "long-watches",
+		Stage: func(l *lab.Lab) {
+			other := l.Caller(l.Start().Client)
+			l.Traffic(20, 0, func(ctx context.Context) {
+				other.Send(ctx, http.MethodGet, configMaps+"?watch=true&timeoutSeconds=2", "")
+			})
+		},
+	},
+	{Name: "ordinary-conflicts", Stage: func(l *lab.Lab) { conflicts(l.Start(), 10) }},
+	{Name: "busy", Stage: then(amongFast(lab.Webhook{}), busy)},
+	{Name: "one-seat", Stage: then(func(l *lab.Lab) { oneSeat(l, rejecting) }, operator)},
+	{Name: "distant", Also: []Finding{{"network-slow", "network", ""}}, Stage: func(l *lab.Lab) { behindLink(l.Start(), 250*time.Millisecond) }},
+	{
+		Name: "two-apiservers",
+		Stage: func(l *lab.Lab) {
+			pastOutage(l)
+			balance(l, l.AddAPIServer())
+		},
+	},
+}

@@ -1,0 +1,72 @@
+// Package scenario names the incidents that the tests and the demo stage in the lab.
+package scenario
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+// Scenario breaks one thing, and states what diagnose must say.
+type Scenario struct {
+	Name string
+	// Stage starts the control plane, if one is needed, and leaves l.Client pointing at the incident.
+	Stage func(l *lab.Lab)
+	// Args are added to "diagnose".
+	Args []string
+	// Cause is empty for a scenario that must raise no alarm.
+	Cause Finding
+	// Also are further findings that must be there.
+	Also []Finding
+	// Says are texts that the report must contain.
+	Says []string
+	// Refused is a kubectl command that the incident makes fail, when there is one.
+	Refused []string
+	// Core scenarios also run on the oldest supported Kubernetes.
+	Core bool
+}
+
+// Finding is what a finding must have. An empty Culprit accepts any.
+type Finding struct{ Check, Stage, Culprit string }
+
+// All returns every scenario.
+func All() []Scenario {
+	return slices.Concat(connection, identity, flowControl, webhooks, coverage, storage, audit, conditions, healthy)
+}
+
+const (
+	slow       = 1400 * time.Millisecond
+	configMaps = "/api/v1/namespaces/default/configmaps"
+	mutating   = "mutating-admission"
+	validating = "validating-admission"
+)
+
+var (
+	createPod       = []string{"run", "web", "--image=nginx"}
+	createConfigMap = []string{"create", "configmap", "settings"}
+	window          = []string{"--window=4s"}
+	write           = []string{"--write"}
+)
+
+// developer becomes a user who may work in one namespace, and see neither metrics nor webhooks.
+func developer(l *lab.Lab) {
+	l.Grant("ana", "default", lab.Rule("get,list,watch,create,update,patch,delete", ",apps", "configmaps,secrets,pods,deployments,events"))
+	l.Client = l.User("ana")
+}
+
+// operator becomes a user who may do everything, but through RBAC and flow control.
+func operator(l *lab.Lab) {
+	l.Bind("ana", "", "cluster-admin")
+	l.Client = l.User("ana")
+}
+
+// writers keeps other clients creating ConfigMaps.
+func writers(l *lab.Lab, workers int) {
+	other := l.Caller(l.Client)
+	l.Traffic(workers, 100*time.Millisecond, func(ctx context.Context) {
+		other.Send(ctx, http.MethodPost, configMaps, `{"metadata":{"generateName":"other-"}}`)
+	})
+}

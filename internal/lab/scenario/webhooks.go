@@ -1,0 +1,132 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	registration "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+const (
+	injector = "inject.mesh.example.com"
+	policy   = "check.policy.example.com"
+)
+
+// outsideKubeSystem keeps a scenario's webhooks free of the lockout hazard.
+var outsideKubeSystem = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+	{Key: "kubernetes.io/metadata.name", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"kube-system"}},
+}}
+
+func tidy(w lab.Webhook) lab.Webhook {
+	if w.NamespaceSelector == nil {
+		w.NamespaceSelector = outsideKubeSystem
+	}
+	if w.Timeout == 0 {
+		w.Timeout = 5
+	}
+	return w
+}
+
+// amongFast installs a mutating webhook between healthy ones.
+func amongFast(w lab.Webhook) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		w.Name, w.Configuration = injector, "mesh-injector"
+		l.Start().Mutating(tidy(lab.Webhook{Name: "defaults.example.com", Resources: []string{"pods", "configmaps"}}), tidy(w),
+			tidy(lab.Webhook{Name: "owner.example.com", Resources: []string{"pods", "deployments.apps"}}))
+		l.Validating(tidy(lab.Webhook{Name: "images.example.com"}))
+	}
+}
+
+// validator installs a validating webhook beside healthy ones.
+func validator(w lab.Webhook) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		w.Name = policy
+		l.Start().Mutating(tidy(lab.Webhook{Name: "defaults.example.com"}))
+		l.Validating(tidy(lab.Webhook{Name: "images.example.com", Resources: []string{"pods", "configmaps"}}), tidy(w))
+	}
+}
+
+func then(steps ...func(*lab.Lab)) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		for _, step := range steps {
+			step(l)
+		}
+	}
+}
+
+func apply(manifests string) func(*lab.Lab) { return func(l *lab.Lab) { l.Apply(manifests) } }
+func start(l *lab.Lab)                      { l.Start() }
+
+var (
+	refusing       = lab.Webhook{URL: "https://" + lab.ClosedPort}
+	missingService = lab.Webhook{Service: &registration.ServiceReference{Namespace: "kube-system", Name: "hook"}}
+)
+
+var webhooks = []Scenario{
+	{Name: "slow-webhook", Core: true, Cause: Finding{"webhook-slow", mutating, injector}, Stage: amongFast(lab.Webhook{Delay: slow})},
+	{Name: "slow-validating-webhook", Core: true, Cause: Finding{"webhook-slow", validating, policy}, Stage: validator(lab.Webhook{Delay: slow})},
+	{Name: "webhook-refuses-connections", Core: true, Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: validator(refusing)},
+	{Name: "webhook-timeout", Cause: Finding{"webhook-timeout", mutating, injector}, Refused: createPod, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2})},
+	{
+		Name: "webhook-outlasts-deadline", Args: []string{"--timeout=5s"}, Cause: Finding{"request-pending", validating, policy},
+		Stage: validator(lab.Webhook{Delay: time.Hour, Timeout: 20}),
+	},
+	{Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", mutating, injector}, Says: []string{"does not exist"}, Refused: createPod, Stage: amongFast(missingService)},
+	{
+		Name: "webhook-no-endpoints", Cause: Finding{"webhook-no-backend", validating, policy}, Says: []string{"has no endpoints"}, Refused: createPod,
+		Stage: then(validator(missingService), apply("apiVersion: v1\nkind: Service\nmetadata: {namespace: kube-system, name: hook}\nspec: {ports: [{port: 443}]}")),
+	},
+	{
+		Name: "webhook-stale-cabundle", Cause: Finding{"webhook-certificate", mutating, injector}, Refused: createPod,
+		Stage: func(l *lab.Lab) { amongFast(lab.Webhook{CABundle: l.NewAuthority("old-ca").PEM})(l) },
+	},
+	{
+		Name: "webhook-expired-cabundle", Cause: Finding{"webhook-certificate", validating, policy}, Says: []string{"expired caBundle"}, Refused: createPod,
+		Stage: func(l *lab.Lab) {
+			ca := l.AuthorityValid("hook-ca", lab.Expired)
+			validator(lab.Webhook{CABundle: ca.PEM, URL: l.ServeAs(ca.Issue(lab.Expired, "hook"), http.NotFoundHandler())})(l)
+		},
+	},
+	{
+		Name: "webhook-500", Cause: Finding{"webhook-error", validating, policy}, Refused: createPod,
+		Stage: func(l *lab.Lab) { validator(lab.Webhook{URL: l.Serve(page(http.StatusInternalServerError))})(l) },
+	},
+	{Name: "webhook-fails-open", Core: true, Cause: Finding{"webhook-failing-open", validating, policy}, Stage: validator(lab.Webhook{URL: refusing.URL, FailOpen: true})},
+	{Name: "webhook-times-out-open", Cause: Finding{"webhook-failing-open", mutating, injector}, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2, FailOpen: true})},
+	{
+		Name: "webhooks-add-up", Cause: Finding{"webhooks-add-up", mutating, "hook3.example.com"},
+		Stage: func(l *lab.Lab) {
+			l.Start()
+			for i, delay := range []time.Duration{250, 250, 250, 500} {
+				l.Mutating(tidy(lab.Webhook{Name: fmt.Sprintf("hook%d.example.com", i), Delay: delay * time.Millisecond}))
+			}
+		},
+	},
+	{
+		Name: "invalid-patch", Cause: Finding{"patch-invalid", "schema", injector}, Says: []string{"spec.containers[0].name"}, Refused: createPod,
+		Stage: amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
+	},
+	{
+		Name: "patch-does-not-apply", Cause: Finding{"webhook-error", mutating, injector}, Refused: createPod,
+		Stage: amongFast(lab.Webhook{Patch: `[{"op":"remove","path":"/spec/nothing/here"}]`}),
+	},
+	{
+		Name: "webhook-slow-for-others", Args: window, Cause: Finding{"webhook-slow", validating, policy}, Says: []string{"for other clients", "p99 is over"},
+		Stage: then(validator(lab.Webhook{Resources: []string{"configmaps"}, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
+			if strings.HasPrefix(r.Name, "other-") && !*r.DryRun {
+				lab.Sleep(ctx, slow)
+			}
+		}}), func(l *lab.Lab) { writers(l, 3) }),
+	},
+	{
+		Name: "namespace-missing", Args: []string{"-n", "shpo"}, Cause: Finding{"namespace-unusable", mutating, "shpo"}, Says: []string{"does not exist"},
+		Refused: append([]string{"-n", "shpo"}, createConfigMap...), Stage: start,
+	},
+}
