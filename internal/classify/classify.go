@@ -24,6 +24,8 @@ type Fault struct {
 	Pattern string
 	// Object is the object concerned, as in `pods "web"`, if one is named.
 	Object string
+	// Field is the path of the field concerned, if one is named.
+	Field string
 	// Detail is what a webhook, policy or plugin said in its own words, when that is safe to repeat.
 	Detail string
 	// Meaning says in whole sentences what is usually behind the fault.
@@ -98,6 +100,7 @@ func (m match) fault() Fault {
 		Kind:    m.rule.kind,
 		Culprit: values.phrase(m.rule.culprit),
 		Summary: values.phrase(m.rule.summary),
+		Field:   values["field"],
 		Detail:  values["detail"],
 		Meaning: m.rule.meaning,
 		Next:    values.commands(m.rule.next),

@@ -21,6 +21,7 @@ type diagnoseFlags struct {
 	settings       evidence.Settings
 	webhookMetrics []string
 	output, failOn *choice
+	manifests      applyFlags
 	save, from     string
 	// changed reports whether a flag was given.
 	changed func(name string) bool
@@ -37,6 +38,9 @@ without --write. Exits 0 when nothing is slow or failing, 1 when a cause was
 found, and 2 on bad input.`,
 		Example: `  # What is wrong right now?
   kubectl reqpath diagnose -n shop
+
+  # Why does this apply fail, hang or change my objects?
+  kubectl reqpath diagnose -f app.yaml
 
   # Also watch other clients' requests for a while
   kubectl reqpath diagnose --window=30s
@@ -58,6 +62,7 @@ found, and 2 on bad input.`,
 	flags.BoolVar(&f.settings.Deep, "deep", false, "Also dry-run RBAC objects, Nodes and kube-* namespaces, with a larger request budget")
 	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
+	f.manifests.register(cmd)
 	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file")
 	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
 	f.changed = flags.Changed
@@ -93,6 +98,9 @@ func (f *diagnoseFlags) options() (probe.Options, error) {
 func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	options, err := f.options()
 	if err != nil {
+		return err
+	}
+	if options.Apply, err = f.manifests.load(ctx, a.In); err != nil {
 		return err
 	}
 	if f.save != "" {

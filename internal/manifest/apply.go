@@ -3,8 +3,8 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
+	"reflect"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +33,7 @@ func encode(v value) []byte {
 
 // Inspect says why kubectl apply would refuse an object without sending it, or returns nil.
 func Inspect(object *unstructured.Unstructured) *evidence.Flaw {
-	if flaw := mistypedMetadata(object); flaw != nil {
+	if flaw := undecodable(fields{"metadata": object.Object["metadata"]}, &metav1.PartialObjectMetadata{}); flaw != nil {
 		return flaw
 	}
 	switch {
@@ -49,22 +49,6 @@ func Inspect(object *unstructured.Unstructured) *evidence.Flaw {
 		return &evidence.Flaw{Field: "metadata.namespace", Message: problems[0]}
 	}
 	return nil
-}
-
-func mistypedMetadata(object *unstructured.Unstructured) *evidence.Flaw {
-	err := json.Unmarshal(encode(object.Object["metadata"]), new(metav1.ObjectMeta))
-	if err == nil {
-		return nil
-	}
-	var mistyped *json.UnmarshalTypeError
-	if !errors.As(err, &mistyped) {
-		return &evidence.Flaw{Field: "metadata", Message: "cannot be decoded: " + err.Error()}
-	}
-	flaw := &evidence.Flaw{Field: strings.TrimSuffix("metadata."+mistyped.Field, "."), Message: "cannot hold this " + mistyped.Value}
-	if mistyped.Type.Name() == "string" {
-		flaw.Message = fmt.Sprintf("has a value of type %s where a string is needed: put it in quotes", mistyped.Value)
-	}
-	return flaw
 }
 
 // annotated is the object as a client-side apply sends it: with a copy of itself in an annotation.
@@ -144,7 +128,12 @@ func (lenientMeta) orPlain(next strategicpatch.LookupPatchMeta, meta strategicpa
 
 // Same reports whether storing stored would leave live as it is.
 func Same(live, stored *unstructured.Unstructured) bool {
-	return string(encode(live.Object)) == string(encode(stored.Object))
+	return reflect.DeepEqual(live.Object, stored.Object)
+}
+
+// Alters reports whether stored differs from live in what admission reads of other objects: spec and labels.
+func Alters(live, stored *unstructured.Unstructured) bool {
+	return !reflect.DeepEqual(live.Object["spec"], stored.Object["spec"]) || !maps.Equal(live.GetLabels(), stored.GetLabels())
 }
 
 // Defines lists the kinds that a CustomResourceDefinition serves.

@@ -127,6 +127,8 @@ var apiDefaults = []apiDefault{
 	{":.spec.limits[].defaultRequest", "LimitRange", sibling("default")},
 	{":.spec.minReplicas", "HorizontalPodAutoscaler", equals(`1`)},
 	{":.spec.metrics", "HorizontalPodAutoscaler", generated},
+	{".policies", "HorizontalPodAutoscaler", generated},
+	{".selectPolicy", "HorizontalPodAutoscaler", equals(`"Max"`)},
 	{":.spec.conversion.strategy", "CustomResourceDefinition", equals(`"None"`)},
 	{":.spec.names.listKind", "CustomResourceDefinition", generated},
 	{":.spec.names.singular", "CustomResourceDefinition", generated},

@@ -127,3 +127,20 @@ func TestRedactionSparesWhoRefused(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestMistyped(t *testing.T) {
+	const pod = "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a}, {%s}]}}"
+	for content, want := range map[string]string{
+		fmt.Sprintf(pod, "env: [{name: A, value: 1}]"):         "spec.containers[1].env[0].value must be a string: put it in quotes",
+		fmt.Sprintf(pod, "env: {A: b}"):                        "spec.containers[1].env must be a list",
+		fmt.Sprintf(pod, "resources: [a]"):                     "spec.containers[1].resources must be a map",
+		fmt.Sprintf(pod, "resources: {limits: {memory: 1GB}}"): "spec.containers[1].resources.limits.memory must be a quantity, such as 500m or 1Gi",
+		fmt.Sprintf(pod, "ports: [{containerPort: '80'}]"):     "spec.containers[1].ports[0].containerPort must be a whole number, without quotes",
+		fmt.Sprintf(pod, "tty: 'true'"):                        "spec.containers[1].tty must be true or false, without quotes",
+		"{apiVersion: v1, kind: Secret, data: {a.b: plain!}}":  `data["a.b"] must be base64`,
+	} {
+		if flaw := Mistyped(parse(t, content)); flaw == nil || flaw.Field+" "+flaw.Message != want {
+			t.Errorf("got %+v, want %s", flaw, want)
+		}
+	}
+}

@@ -20,14 +20,16 @@ func Report(w io.Writer, report *diagnose.Report, style Style) error {
 	p.verbatim(bold, p.paint(statusTint(report.Status), label)+"  ", report.Summary)
 	p.paragraph(dim, "", 0, report.Run.Summary)
 	p.blank()
+	p.objectList(report.Objects)
 	p.requestPath(report)
 	p.findings(report)
+	p.objectDetails(report)
 	p.history(report.History)
 	p.traffic(report.Traffic)
 	if style.Wide {
 		p.webhooks(report.Webhooks)
 		p.probes(report.Probes)
-	} else {
+	} else if report.Objects == nil {
 		p.unexercised(report.Webhooks)
 	}
 	if len(report.Run.Limits) > 0 {

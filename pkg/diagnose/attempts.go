@@ -208,5 +208,5 @@ func (a *attempts) timings() string {
 	if a.Pending {
 		return outcome(a.Probe)
 	}
-	return probeName(a.Probe) + " took " + strings.Join(took, ", then ")
+	return probeName(a.Probe) + " took " + strings.Join(took[:min(len(took), 3)], ", then ")
 }

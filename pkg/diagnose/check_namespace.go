@@ -14,7 +14,7 @@ import (
 
 // refusedSamples claims the samples that were refused with a fault.
 func (v *view) refusedSamples(kind classify.Kind) []*attempts {
-	return slices.DeleteFunc(v.failures(kind), func(a *attempts) bool { return a.Kind != evidence.ProbeCreate })
+	return slices.DeleteFunc(v.failures(kind), func(a *attempts) bool { return a.Kind != evidence.ProbeCreate || v.Manifest != nil })
 }
 
 func namespaceUnusable(v *view) []Finding {

@@ -82,6 +82,13 @@ var checks = []check{
 	{"watch-slow", "events arrive late", watchSlow},
 	{"watchers-dropped", "watchers are being dropped", watchersDropped},
 
+	{objectRefused, "an object is refused", objectsWith(objectRefused)},
+	{objectConflict, "a field has another owner", objectsWith(objectConflict)},
+	{objectTooLarge, "an object is too large", objectsWith(objectTooLarge)},
+	{podsRefused, "a workload's Pods are refused", objectsWith(podsRefused)},
+	{applyOrder, "an object comes too early", appliedTooEarly},
+	{replicasContest, "replicas are autoscaled", objectsWith(replicasContest)},
+
 	// These three take what the checks above left unclaimed.
 	{"request-pending", "a request got no answer", requestPending},
 	{"request-failed", "a request failed", requestFailed},

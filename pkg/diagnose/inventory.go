@@ -143,6 +143,7 @@ func (v *view) limits() []string {
 	if needed := v.neededPermissions(); len(needed) > 0 {
 		limits = append(limits, "a fuller view needs: "+strings.Join(needed, ", "))
 	}
+	limits = append(limits, v.objectLimits())
 	for _, canary := range v.Canaries {
 		if canary.Skipped != "" {
 			limits = append(limits, "no canary in "+canary.Resource+": "+text.Shorten(canary.Skipped, 200))

@@ -32,7 +32,7 @@ const (
 func Judge(run *evidence.Run) *Report {
 	v := newView(run)
 	report := &Report{APIVersion: "reqpath/v1", Kind: "Report", Findings: []Finding{}, ManagedHazards: []Finding{}}
-	for _, finding := range rank(v.runChecks()) {
+	for _, finding := range rank(v.leadWithApply(v.runChecks())) {
 		if finding.managed {
 			report.ManagedHazards = append(report.ManagedHazards, finding)
 		} else {
@@ -52,6 +52,7 @@ func Judge(run *evidence.Run) *Report {
 	}
 	report.Run, report.History, report.Traffic = v.facts(), v.pastTrouble(report.Findings), v.traffic()
 	report.Webhooks, report.Probes = v.webhookStatuses(), v.probeResults()
+	report.Objects = v.objectResults()
 	report.Status, report.Summary = v.verdict(report)
 	return report
 }
@@ -160,6 +161,9 @@ func markSymptom(f *Finding, all []Finding) {
 func (v *view) verdict(report *Report) (Status, string) {
 	if cause := report.Cause; cause != nil {
 		return cause.Status, cause.Stage.Title() + ": " + cause.Summary
+	}
+	if v.Manifest != nil && v.reached {
+		return applyVerdict(report)
 	}
 	if v.Cut != "" || !v.reached {
 		return Unknown, "the run ended before it could tell; nothing was slow or failing until then"

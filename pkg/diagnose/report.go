@@ -50,6 +50,8 @@ type Report struct {
 	Gates  []Row `json:"gates"`
 	// Findings begin with the cause.
 	Findings []Finding `json:"findings"`
+	// Objects are those of a manifest, in its order. They are absent without one.
+	Objects []ObjectResult `json:"objects,omitempty"`
 	// ManagedHazards are those of the cloud provider's webhooks. They count toward no status.
 	ManagedHazards []Finding `json:"managedHazards"`
 	// History is what went wrong since the apiserver started but was not seen now. It counts toward no status.

@@ -102,6 +102,8 @@ func (v *view) sight(id stage.ID) sighting {
 		return v.sightTLS()
 	case !v.reached:
 		return unseen(notReached)
+	case v.Manifest != nil && slices.Contains(objectStages, id):
+		return v.sightObjects(id)
 	}
 	return map[stage.ID]func() sighting{
 		stage.Authn: v.sightAuthn, stage.FlowControl: v.sightFlowControl, stage.Authz: v.sightAuthz, stage.Aggregation: v.sightAggregation,

@@ -26,7 +26,8 @@ type view struct {
 	during, history series
 	measured        bool
 
-	shares []share
+	shares  []share
+	objects []*object
 }
 
 func newView(run *evidence.Run) *view {
@@ -49,8 +50,10 @@ func newView(run *evidence.Run) *view {
 	}
 	v.reached = run.Version != "" || slices.ContainsFunc(run.Probes, func(p evidence.Probe) bool { return p.FlowSchemaUID != "" })
 	v.roundTrip = v.measureRoundTrip()
+	v.adoptObjects()
 	v.groupAttempts()
 	v.attributeTime()
+	v.judgeObjects()
 	return v
 }
 

@@ -33,6 +33,7 @@ type Object struct {
 	// Role is what a role binding grants, as "Role/name" or "ClusterRole/name".
 	Role string `json:"role,omitempty"`
 
+	// Flaw is why kubectl would refuse the object without sending it.
 	Flaw     *Flaw     `json:"flaw,omitempty"`
 	Unserved *Unserved `json:"unserved,omitempty"`
 	// Read is the GET with which a client-side apply begins.
@@ -41,9 +42,13 @@ type Object struct {
 	Write  *Write    `json:"write,omitempty"`
 	Pods   *Pods     `json:"pods,omitempty"`
 
+	// Mistyped locates a value of the wrong type in an object that was refused.
+	Mistyped  *Flaw       `json:"mistyped,omitempty"`
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
 	Scaler    *Autoscaler `json:"scaler,omitempty"`
 	Sizes     Sizes       `json:"sizes,omitzero"`
+	// Alters is true for an update of the object's spec or labels.
+	Alters bool `json:"alters,omitempty"`
 	// Deleting is true when the live object waits for its finalizers.
 	Deleting bool `json:"deleting,omitempty"`
 }
@@ -58,7 +63,7 @@ const (
 	ActionNone   Action = "unchanged"
 )
 
-// Flaw is why kubectl would refuse an object without asking the server.
+// Flaw is a mistake that shows in the object itself. Message completes a sentence that Field begins.
 type Flaw struct {
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`

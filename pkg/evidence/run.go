@@ -35,6 +35,8 @@ type Run struct {
 	FlowSchemas   []FlowSchema   `json:"flowSchemas,omitempty"`
 	Occupants     []Occupant     `json:"occupants,omitempty"`
 	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
+
+	Manifest *Manifest `json:"manifest,omitempty"`
 }
 
 // Cut is what ended a run early.

@@ -37,6 +37,10 @@ func (g *gatherer) walkPath(ctx context.Context) bool {
 		}
 	}, g.probeReadiness}
 
+	if g.Apply != nil {
+		g.round(ctx, 0, append(tasks, g.followObjects, g.readBackends, g.readGuardedNamespaces)...)
+		return !frozen.Load()
+	}
 	var creates []probe
 	for _, resource := range sampled {
 		if object, _ := sample.For(resource.GroupResource()); !g.denied(needs("create", resource.GroupResource())) {

@@ -25,6 +25,8 @@ type Options struct {
 	NamespaceChosen bool
 	// WebhookMetrics says where webhooks keep their own metrics, when that cannot be found.
 	WebhookMetrics []WebhookMetrics
+	// Apply, if set, is followed by dry run in place of the sample objects.
+	Apply *Apply
 	// Progress is told each step as it begins, and "" when the terminal is needed for a login.
 	Progress func(step string)
 }
@@ -33,7 +35,7 @@ func (o Options) withDefaults() Options {
 	o.WarnAfter = cmp.Or(o.WarnAfter, evidence.DefaultWarnAfter)
 	o.SlowAfter = cmp.Or(o.SlowAfter, evidence.DefaultSlowAfter)
 	o.Timeout = cmp.Or(o.Timeout, evidence.DefaultTimeout)
-	if o.Namespace == "" || strings.HasPrefix(o.Namespace, "kube-") && !o.NamespaceChosen && !o.Deep {
+	if o.Namespace == "" || strings.HasPrefix(o.Namespace, "kube-") && !o.NamespaceChosen && !o.Deep && o.Apply == nil {
 		o.Namespace = metav1.NamespaceDefault
 	}
 	if o.Progress == nil {
@@ -74,6 +76,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) (*evidence.R
 			Namespace: options.Namespace, As: config.Impersonate.UserName,
 		},
 	}}
+	g.listObjects()
 	g.gather(ctx)
 	g.client.Close()
 

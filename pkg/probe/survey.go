@@ -27,8 +27,12 @@ func (g *gatherer) survey() []task {
 	tasks := []task{
 		g.readWebhooks, g.readNamespace, g.readAPIServices, g.whoAmI, g.probeAuthorizers,
 		g.task(versionProbe()), g.task(g.cachedRead()), g.task(readURL(evidence.ProbeStream, "/api/v1")),
-		g.readFlowSchemas, g.review("patch", configMaps),
+		g.readFlowSchemas,
 	}
+	if g.Apply != nil {
+		return tasks
+	}
+	tasks = append(tasks, g.review("patch", configMaps))
 	for _, resource := range sampled {
 		tasks = append(tasks, g.review("create", resource))
 	}
