@@ -1,0 +1,65 @@
+# The least that gives "kubectl reqpath diagnose" its full view.
+#
+# Kubernetes has no permission for dry runs alone: whoever holds reqpath-probe
+# can really create Pods in that namespace. Bind it with a RoleBinding, in the
+# namespaces that you want examined.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: reqpath-diagnose
+rules:
+- nonResourceURLs: [/metrics, /metrics/slis, /readyz/*, /debug/api_priority_and_fairness/dump_requests]
+  verbs: [get]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list]
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas]
+  verbs: [list]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [namespaces, services]
+  verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: reqpath-probe
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, create, patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
+---
+# Only for --write, with a RoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: reqpath-write
+rules:
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [create, patch, delete, watch]
+---
+# Only for webhooks' own metrics, with a RoleBinding in each webhook's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: reqpath-webhook-metrics
+rules:
+- apiGroups: [""]
+  resources: [pods, pods/proxy, services/proxy]
+  verbs: [get]
