@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -124,6 +125,17 @@ func (lenientMeta) orPlain(next strategicpatch.LookupPatchMeta, meta strategicpa
 		next, meta = strategicpatch.PatchMetaFromStruct{T: strategicpatch.GetTagStructTypeOrDie(struct{}{})}, strategicpatch.PatchMeta{}
 	}
 	return lenientMeta{next}, meta, nil
+}
+
+// Spoiled is the body of a create or patch with an annotation that validation refuses.
+func Spoiled(body []byte) []byte {
+	var object fields
+	_ = utiljson.Unmarshal(body, &object)
+	annotations := fields{"reqpath invalid key": ""}
+	given, _ := at(object, "metadata", "annotations").(fields)
+	maps.Copy(annotations, given)
+	_ = unstructured.SetNestedField(object, annotations, "metadata", "annotations")
+	return encode(object)
 }
 
 // Same reports whether storing stored would leave live as it is.

@@ -15,10 +15,10 @@ import (
 type apiDefault struct {
 	// ending is how the field's shape ends. One that starts with ":" is a whole path, of any kind unless kinds is set.
 	ending, kinds string
-	is            func(stored value, p place, object *unstructured.Unstructured) bool
+	is            test
 }
 
-type test = func(value, place, *unstructured.Unstructured) bool
+type test = func(stored value, p place, object *unstructured.Unstructured) bool
 
 func equals(json ...string) test {
 	return func(v value, _ place, _ *unstructured.Unstructured) bool {
@@ -45,7 +45,6 @@ var apiDefaults = []apiDefault{
 	{".spec.terminationGracePeriodSeconds", "", equals(`30`)},
 	{".spec.enableServiceLinks", "", equals(`true`)},
 	{".spec.serviceAccount", "", sibling("serviceAccountName")},
-	{".spec.serviceAccountName", "", sibling("serviceAccount")},
 	{"[].terminationMessagePath", "", equals(`"/dev/termination-log"`)},
 	{"[].terminationMessagePolicy", "", equals(`"File"`)},
 	{"[].imagePullPolicy", "", pullPolicyOfImage},
@@ -64,6 +63,7 @@ var apiDefaults = []apiDefault{
 	{".spec.volumeMode", "", equals(`"Filesystem"`)},
 
 	// What the built-in plugins give every Pod.
+	{":.spec.serviceAccountName", "Pod", equals(`"default"`)},
 	{":.spec.priority", "Pod", generated},
 	{":.spec.preemptionPolicy", "Pod", equals(`"PreemptLowerPriority"`)},
 	{":.spec.volumes[]", "Pod", tokenVolume},
@@ -189,19 +189,21 @@ func serverOwned(p place) bool {
 	return shape == "status"
 }
 
-// plugin names the built-in admission plugin that is known to write a field.
-func plugin(p place, object *unstructured.Unstructured) string {
+// plugin names the built-in admission plugin that is known to add a field, and tells whether it signed its work.
+func plugin(p place, object *unstructured.Unstructured) (name string, signed bool) {
 	const limitRanger = "kubernetes.io/limit-ranger"
-	switch {
-	case strings.HasSuffix(p.shape, limitRanger),
-		strings.Contains(p.shape, "[].resources.") && stringAt(object.Object, "metadata", "annotations", limitRanger) != "":
-		return "LimitRanger"
-	default:
-		return pluginFields[p.shape]
+	ranged := stringAt(object.Object, "metadata", "annotations", limitRanger) != ""
+	if ranged && (strings.HasSuffix(p.shape, limitRanger) || strings.Contains(p.shape, "[].resources.")) {
+		return "LimitRanger", true
 	}
+	return pluginFields[p.shape], false
 }
 
 var pluginFields = map[string]string{
+	"Pod:.spec.imagePullSecrets[]":                 "ServiceAccount",
+	"Pod:.spec.priorityClassName":                  "Priority",
+	"Pod:.spec.overhead.cpu":                       "RuntimeClass",
+	"Pod:.spec.overhead.memory":                    "RuntimeClass",
 	"PersistentVolumeClaim:.spec.storageClassName": "DefaultStorageClass",
 	"Ingress:.spec.ingressClassName":               "DefaultIngressClass",
 }

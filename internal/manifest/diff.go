@@ -170,8 +170,11 @@ func (d *differ) withoutDefaults(p place, v value) value {
 	case fields:
 		kept := fields{}
 		for name, child := range v {
-			if in := p.field(name, v); !isDefault(in, child, d.stored) && (name != "resources" || !isZero(child)) {
-				kept[name] = d.withoutDefaults(in, child)
+			in := p.field(name, v)
+			trimmed := d.withoutDefaults(in, child)
+			// An empty value may mean something, as emptyDir does, unless we or the encoder made it so.
+			if emptied := isZero(trimmed) && (!isZero(child) || name == "resources"); !emptied && !isDefault(in, child, d.stored) {
+				kept[name] = trimmed
 			}
 		}
 		return kept
@@ -189,9 +192,11 @@ func (d *differ) withoutDefaults(p place, v value) value {
 }
 
 func (d *differ) note(p place, sent, stored value) {
-	d.changes = append(d.changes, evidence.Change{
-		Path: d.secrets.path(p.path), Sent: d.secrets.show(p.path, sent), Stored: d.secrets.show(p.path, stored), Plugin: plugin(p, d.stored),
-	})
+	change := evidence.Change{Path: d.secrets.path(p.path), Sent: d.secrets.show(p.path, sent), Stored: d.secrets.show(p.path, stored)}
+	if sent == nil {
+		change.Plugin, change.Signed = plugin(p, d.stored)
+	}
+	d.changes = append(d.changes, change)
 }
 
 // isZero is true of what the server's encoder leaves out.

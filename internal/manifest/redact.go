@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -33,10 +34,31 @@ const (
 
 // Redactor keeps the values of Secrets out of the evidence.
 type Redactor struct {
-	// Longest first, since one form may contain another.
-	forms []string
+	// hiders replace values by mark, in order. Few runs have a message to redact, so each is built on first use.
+	hiders []func() hider
 	// ofSecret is true when the object at hand is itself a Secret.
 	ofSecret bool
+}
+
+// mark stands for a hidden value until the end, since no other value can match within it.
+const mark = "\x00"
+
+type hider struct {
+	anywhere *strings.Replacer
+	words    []string
+}
+
+func newHider(forms []string) (h hider) {
+	var pairs []string
+	for _, form := range forms {
+		if len(form) >= distinctive {
+			pairs = append(pairs, form, mark)
+		} else {
+			h.words = append(h.words, form)
+		}
+	}
+	h.anywhere = strings.NewReplacer(pairs...)
+	return h
 }
 
 // IsSecret reports whether an object is a Secret, even one whose apiVersion is mistaken.
@@ -47,14 +69,15 @@ func IsSecret(object *unstructured.Unstructured) bool {
 // NewRedactor knows the values of the input's Secrets, wherever else they turn up.
 // A value that is part of an object's name is on show anyway, and messages need their names.
 func NewRedactor(objects []*unstructured.Unstructured) *Redactor {
-	var names strings.Builder
-	for _, object := range objects {
-		fmt.Fprintln(&names, object.GetNamespace(), object.GetName())
-	}
-	public := names.String()
-	return &Redactor{forms: slices.DeleteFunc(secretForms(nil, objects), func(form string) bool {
-		return len(form) < distinctive || strings.Contains(public, form)
-	})}
+	return &Redactor{hiders: []func() hider{sync.OnceValue(func() hider {
+		var names strings.Builder
+		for _, object := range objects {
+			fmt.Fprintln(&names, object.GetNamespace(), object.GetName())
+		}
+		return newHider(slices.DeleteFunc(secretForms(objects), func(form string) bool {
+			return len(form) < distinctive || strings.Contains(names.String(), form)
+		}))
+	})}}
 }
 
 // For is the redactor for one object, given every version of it that is known; any may be nil.
@@ -62,11 +85,13 @@ func (r *Redactor) For(versions ...*unstructured.Unstructured) *Redactor {
 	if !slices.ContainsFunc(versions, IsSecret) {
 		return r
 	}
-	return &Redactor{forms: secretForms(r.forms, versions), ofSecret: true}
+	own := sync.OnceValue(func() hider { return newHider(secretForms(versions)) })
+	return &Redactor{hiders: append([]func() hider{own}, r.hiders...), ofSecret: true}
 }
 
-func secretForms(known []string, objects []*unstructured.Unstructured) []string {
-	forms := sets.New(known...)
+// secretForms puts the longest first, since one form may contain another.
+func secretForms(objects []*unstructured.Unstructured) []string {
+	forms := sets.New[string]()
 	for _, object := range objects {
 		if !IsSecret(object) {
 			continue
@@ -126,7 +151,7 @@ var (
 	// This also covers values that we never saw, such as those of a Secret that we may not read.
 	echoedData = regexp.MustCompile(`(?i)(data\\*"?: ?)(?:\{[^}]*\}|map\[[^\]]*\])`)
 	// The words that say who refused are the server's own, and a value such as "admission" must not spoil them.
-	refuser = regexp.MustCompile(`^(?:admission webhook "[^"]*" denied the request|Internal error occurred: failed calling webhook "[^"]*"|` +
+	refuser = regexp.MustCompile(`^(?:Apply failed with \d+ conflicts?|admission webhook "[^"]*" denied the request|Internal error occurred: failed calling webhook "[^"]*"|` +
 		`\S* "[^"]*" (?:not found|is invalid|is forbidden(?:: ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request|: User "[^"]*" cannot .*|: exceeded quota: .*)?))`)
 )
 
@@ -139,15 +164,14 @@ func (r *Redactor) Text(message string) string {
 
 // hide cuts after it has redacted, so that no half of a value is left.
 func (r *Redactor) hide(s string, limit int) string {
-	// A mark that no later form can match within.
-	const mark = "\x00"
-	s = strings.ReplaceAll(s, mark, "")
-	for _, form := range r.forms {
-		if len(form) >= distinctive {
-			s = strings.ReplaceAll(s, form, mark)
-		} else {
-			s = replaceWord(s, form, mark)
-		}
+	if s == "" {
+		return s
+	}
+	for _, hider := range r.hiders {
+		s = hider().anywhere.Replace(s)
+	}
+	for _, word := range r.hiders[0]().words {
+		s = replaceWord(s, word, mark)
 	}
 	if r.ofSecret {
 		s = echoedData.ReplaceAllString(s, "${1}"+mark)

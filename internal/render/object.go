@@ -51,8 +51,11 @@ func (p *page) objectList(objects []diagnose.ObjectResult) {
 			}
 			break
 		}
-		word := statusWord(o.Status)
-		p.paragraph(plain, p.paint(statusTint(o.Status), word)+strings.Repeat(" ", statusWidth-len(word)), statusWidth, title(o)+": "+o.Summary)
+		word, name := statusWord(o.Status), title(o)
+		if o.Status != diagnose.OK {
+			name += " (" + o.Source + ")"
+		}
+		p.paragraph(plain, p.paint(statusTint(o.Status), word)+strings.Repeat(" ", statusWidth-len(word)), statusWidth, name+": "+o.Summary)
 	}
 	p.blank()
 }
@@ -100,7 +103,7 @@ func (p *page) objectDetails(report *diagnose.Report) {
 		}
 		body := &page{Style: p.Style}
 		body.object(o, told)
-		if body.out.Len() == 0 && (o.Status != diagnose.Fail || len(report.Objects) == 1) {
+		if body.out.Len() == 0 {
 			continue
 		}
 		if shown++; shown > objectsDetailed && !p.Wide {
@@ -144,7 +147,7 @@ func (p *page) object(o diagnose.ObjectResult, told map[string]bool) {
 func (p *page) write(w diagnose.WriteResult, indent string) {
 	labelled := func(color tint, label, s string) {
 		lead := fmt.Sprintf("%s%-11s", indent, label)
-		p.paragraph(color, lead, len(lead)+2, s)
+		p.paragraph(color, lead, len(lead), s)
 	}
 	for _, a := range w.Admission {
 		labelled(plain, strings.TrimSuffix(a.Stage.Name(), " admission"), a.Name+": "+a.Summary)

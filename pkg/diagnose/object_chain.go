@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,9 +39,8 @@ func (v *view) writeResult(w *objectWrite, known map[evidence.Link]Admitter) Wri
 			result.Admission = append(result.Admission, admitter)
 		}
 	}
-	mutator := v.mutatorOf(w)
 	for _, c := range w.Changes {
-		result.Changes = append(result.Changes, FieldChange{Path: c.Path, Sent: c.Sent, Stored: c.Stored, By: cmp.Or(c.Plugin, mutator)})
+		result.Changes = append(result.Changes, FieldChange{Path: c.Path, Sent: c.Sent, Stored: c.Stored, By: v.mutatorOf(w, c)})
 	}
 	return result
 }
@@ -102,8 +100,11 @@ func (v *view) describePolicy(a *Admitter, link evidence.Link) {
 }
 
 // mutatorOf names what changed an object. Only the audit log records which mutator patched what.
-func (v *view) mutatorOf(w *objectWrite) string {
-	names := w.matching(evidence.Mutating)
+func (v *view) mutatorOf(w *objectWrite, change evidence.Change) string {
+	if change.Signed {
+		return change.Plugin
+	}
+	names := distinct(append([]string{change.Plugin}, w.matching(evidence.Mutating)...))
 	if !v.webhooksKnown(evidence.Mutating) {
 		names = append(names, "a webhook that you may not list")
 	}

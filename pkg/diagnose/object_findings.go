@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,7 +86,7 @@ func (v *view) leadWithApply(findings []Finding) []Finding {
 		if at := explaining(findings, t); at >= 0 {
 			superseded[slices.IndexFunc(findings, func(f Finding) bool { return f.ID == t.ID && t.sameFault(f) })] = true
 			findings[at].impact = min(findings[at].impact, o.impact())
-			t.Culprit = findings[at].Culprit
+			t.Culprit, t.Evidence = findings[at].Culprit, nil
 		}
 	}
 	var kept []Finding
@@ -153,6 +152,10 @@ func applyVerdict(report *Report) (Status, string) {
 		status, lead = Unknown, "nothing is known to stop the apply"
 	}
 	summary := fmt.Sprintf("%s: of %s, %s", lead, text.Count(len(report.Objects), "object"), strings.Join(parts, ", "))
+	if len(parts) == 1 {
+		_, outcome, _ := strings.Cut(parts[0], " ")
+		summary = fmt.Sprintf("%s: %s %s", lead, text.Count(len(report.Objects), "object"), outcome)
+	}
 	if warnings := len(slices.DeleteFunc(slices.Clone(report.Findings), func(f Finding) bool { return f.Ignored })); warnings > 0 {
 		status, summary = Warn, summary+"; "+text.Count(warnings, "warning")
 	}
@@ -188,8 +191,10 @@ func (v *view) worseOf(o *object) Finding {
 	worst := Finding{Status: OK, Summary: actionWords[o.Action]}
 	if o.trouble != nil {
 		worst = o.trouble.Finding
-	} else if o.write != nil && len(o.write.Changes) > 0 || o.pod != nil && len(o.pod.Changes) > 0 {
-		worst.Summary += ", and the server changes it"
+	} else if o.write != nil && len(o.write.Changes) > 0 {
+		worst.Summary += "; the server changes it"
+	} else if o.pod != nil && len(o.pod.Changes) > 0 {
+		worst.Summary += "; the server changes its Pods"
 	}
 	for _, w := range o.writes() {
 		s := v.slowestShare(w)
@@ -199,7 +204,7 @@ func (v *view) worseOf(o *object) Finding {
 				what = "its Pod"
 			}
 			worst = Finding{Status: status, Stage: s.stage, Culprit: s.culprit(), Summary: fmt.Sprintf("%s; %s waits %s for %s",
-				cmp.Or(worst.Summary, "accepted"), what, text.Duration(s.took), s.culprit())}
+				worst.Summary, what, text.Duration(s.took), s.culprit())}
 		}
 	}
 	return worst

@@ -15,8 +15,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-const podsWouldBeRefused = "accepted, but its Pods would be refused: "
-
 // podTrouble judges the Pod of a workload that was accepted.
 func (v *view) podTrouble(o *object, in input) *trouble {
 	w := o.pod
@@ -38,7 +36,7 @@ func (v *view) podTrouble(o *object, in input) *trouble {
 	case o.Pods.Wanted == 0:
 		t.ID, t.Status, t.Summary = podsRefused, Warn, "accepted, and runs no Pods now; later ones would be refused: "+t.Summary
 	default:
-		t.ID, t.Summary = podsRefused, podsWouldBeRefused+t.Summary
+		t.ID, t.Summary = podsRefused, "accepted, but its Pods would not be: "+t.Summary
 	}
 	return t
 }

@@ -52,7 +52,7 @@ func (v *view) unanswered(w *objectWrite) *trouble {
 	t := refusal(stage.Etcd, "etcd", w.Message)
 	t.broken, t.Basis, t.Evidence = true, Inferred, []string{w.outcome()}
 	if s := v.slowestShare(w); s.probe != nil {
-		t.Stage, t.Culprit = s.stage, s.culprit()
+		t.Stage, t.Culprit, t.Summary = s.stage, s.culprit(), w.Message+"; it probably waits for "+s.culprit()
 	}
 	return t
 }

@@ -40,6 +40,8 @@ func (v *view) newWrite(write *evidence.Write) *objectWrite {
 		w.stage = stages[0]
 	case !w.Answered():
 		w.stage = stage.Network
+	case w.Code == http.StatusConflict:
+		w.stage = stage.Concurrency
 	case w.Code == http.StatusForbidden:
 		w.stage = stage.Validating
 	default:
@@ -48,7 +50,7 @@ func (v *view) newWrite(write *evidence.Write) *objectWrite {
 	return w
 }
 
-// refusingPhase looks a webhook up in the chain, then in the configurations, then in the metrics.
+// refusingPhase looks a webhook up in the chain, the configurations and the metrics, and last asks the twin.
 func (v *view) refusingPhase(w *objectWrite) (phase evidence.Phase, guessed bool) {
 	name := w.fault.Culprit
 	for _, in := range []func(evidence.Phase) bool{
@@ -64,10 +66,16 @@ func (v *view) refusingPhase(w *objectWrite) (phase evidence.Phase, guessed bool
 			return evidence.Validating, false
 		}
 	}
-	if w.fault.Stages()[0] == stage.Mutating {
+	switch {
+	case w.Twin != nil && faultOf(evidence.Probe{Exchange: *w.Twin}).Culprit == name:
+		return evidence.Mutating, false
+	case w.Twin != nil && w.Twin.Code == http.StatusUnprocessableEntity:
+		return evidence.Validating, false
+	case w.fault.Stages()[0] == stage.Mutating:
 		return evidence.Mutating, true
+	default:
+		return evidence.Validating, true
 	}
-	return evidence.Validating, true
 }
 
 // matching names the webhooks and policies of a phase that the write may have met.
@@ -126,12 +134,20 @@ func (v *view) adopt(w *objectWrite, subjects map[string]string, subject, resour
 	}
 	tries, quickest := []evidence.Exchange{w.Exchange}, w.Elapsed
 	if w.Earlier != nil {
-		tries, quickest = []evidence.Exchange{*w.Earlier, w.Exchange}, min(quickest, w.Earlier.Elapsed)
+		tries = []evidence.Exchange{*w.Earlier, w.Exchange}
+		if w.Earlier.OK() {
+			quickest = min(quickest, w.Earlier.Elapsed)
+		}
 	}
 	way := fmt.Sprint(p.Needs, p.Matches, w.fault.Kind, w.fault.Culprit, w.OK(), w.Pending, quickest >= v.slowAfter)
 	subjects[way] = cmp.Or(subjects[way], subject)
 	w.subject, p.Subject = subjects[way], subjects[way]
-	for _, p.Exchange = range tries {
+	for i, try := range tries {
+		p.Exchange, p.Alone = try, i > 0
+		v.Probes = append(v.Probes, p)
+	}
+	if w.Twin != nil {
+		p.Kind, p.Exchange = evidence.ProbeInvalid, *w.Twin
 		v.Probes = append(v.Probes, p)
 	}
 }
@@ -140,8 +156,11 @@ func (v *view) adopt(w *objectWrite, subjects map[string]string, subject, resour
 func (v *view) linkObjects() {
 	for _, o := range v.objects {
 		for _, w := range o.writes() {
-			if w.attempts = v.find(evidence.ProbeCreate, w.subject); w.attempts != nil && w.fault.Refusal {
-				w.attempts.claimed = true
+			w.attempts = v.find(evidence.ProbeCreate, w.subject)
+			for _, a := range []*attempts{w.attempts, v.find(evidence.ProbeInvalid, w.subject)} {
+				if a != nil && a.fault.Refusal {
+					a.claimed = true
+				}
 			}
 		}
 	}

@@ -82,6 +82,9 @@ type Write struct {
 	Exchange
 	// Earlier is the first try, when that was slow or throttled and this is the second.
 	Earlier *Exchange `json:"earlier,omitempty"`
+	// Twin is the same write made invalid, which ends between the two phases of admission.
+	// It is sent only where neither configurations nor metrics would tell them apart.
+	Twin *Exchange `json:"twin,omitempty"`
 	// Chain is every webhook and policy, in the server's order.
 	Chain   []Link   `json:"chain,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
@@ -109,8 +112,9 @@ type Change struct {
 	// Sent and Stored are JSON, cut short if long, and empty where there is no value.
 	Sent   string `json:"sent,omitempty"`
 	Stored string `json:"stored,omitempty"`
-	// Plugin is the built-in admission plugin that is known to make this change.
+	// Plugin is a built-in admission plugin that makes such changes; Signed is true when it says that it did.
 	Plugin string `json:"plugin,omitempty"`
+	Signed bool   `json:"signed,omitempty"`
 }
 
 // Pods is the dry run of the Pod that a workload's controller would create.

@@ -47,6 +47,9 @@ const objectsAtOnce = 8
 type applier struct {
 	Apply
 	client *apiclient.Client
+	pace   *pace
+	// measured reports whether the apiserver's metrics can be read.
+	measured func() bool
 	// served is nil when discovery failed.
 	served *catalog.Catalog
 	// An object that names another namespace than a chosen one is refused, as by kubectl -n.
@@ -57,15 +60,18 @@ type applier struct {
 	slow            time.Duration
 	progress        func(string)
 
-	policies []evidence.Policy
-	secrets  *manifest.Redactor
-	lookups  shared[*unstructured.Unstructured]
-	scalers  shared[[]autoscalingv1.HorizontalPodAutoscaler]
-	repeats  atomic.Int32
+	policies       []evidence.Policy
+	secrets        *manifest.Redactor
+	lookups        shared[*unstructured.Unstructured]
+	scalers        shared[[]autoscalingv1.HorizontalPodAutoscaler]
+	repeats, twins atomic.Int32
 }
 
 func (g *gatherer) newApplier() *applier {
-	return &applier{Apply: *g.Apply, client: g.client, namespace: g.Namespace, namespaceChosen: g.NamespaceChosen, slow: g.WarnAfter, progress: g.Progress}
+	return &applier{
+		Apply: *g.Apply, client: g.client, pace: g.pace, measured: g.scraper.succeeded,
+		namespace: g.Namespace, namespaceChosen: g.NamespaceChosen, slow: g.WarnAfter, progress: g.Progress,
+	}
 }
 
 // listObjects records the input before anything is sent, so that every report accounts for every object.

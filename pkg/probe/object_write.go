@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -56,7 +55,7 @@ func (a *applier) follow(ctx context.Context, object *unstructured.Unstructured,
 func (a *applier) readLive(ctx context.Context, t *dryRun, record *evidence.Object) bool {
 	request := apiclient.Get(t.path(record.Name))
 	request.AsCaller = a.ServerSide
-	response := a.client.Do(ctx, request)
+	response, _ := a.do(ctx, request)
 	t.live = objectIn(response)
 	switch {
 	case t.live != nil:
@@ -105,12 +104,15 @@ func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient
 
 // write dry-runs a request, and fills in t.stored if the server accepts it.
 func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Request) evidence.Write {
-	response, earlier := a.send(ctx, request.DryRun())
+	response, earlier, twin := a.send(ctx, request.DryRun())
 	t.stored = objectIn(response)
 	secrets := a.secrets.For(t.sent, t.live, t.stored)
 	write := evidence.Write{Exchange: secrets.Exchange(response.Exchange), Chain: a.chain(ctx, t, response.Exchange)}
 	if earlier != nil {
 		write.Earlier = new(secrets.Exchange(*earlier))
+	}
+	if twin != nil {
+		write.Twin = new(secrets.Exchange(*twin))
 	}
 	if t.stored == nil {
 		return write
@@ -126,20 +128,6 @@ func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Reques
 		write.Usage = manifest.Usage(t.resource.GroupResource(), t.stored)
 	}
 	return write
-}
-
-// send repeats the first few slow or throttled writes, so that one stray answer is not blamed.
-func (a *applier) send(ctx context.Context, request apiclient.Request) (last apiclient.Response, earlier *evidence.Exchange) {
-	first := a.client.Do(ctx, request)
-	deadline, bounded := ctx.Deadline()
-	doubtful := first.Code == http.StatusTooManyRequests || (first.OK() && first.Elapsed >= a.slow)
-	if !doubtful || (bounded && time.Until(deadline) < 4*first.Elapsed) || a.repeats.Add(1) > 2*objectsAtOnce {
-		return first, nil
-	}
-	if second := a.client.Do(ctx, request); !second.Pending {
-		return second, &first.Exchange
-	}
-	return first, nil
 }
 
 // noteOutcome records what explains the answer to an object's write.
