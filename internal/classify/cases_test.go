@@ -229,7 +229,7 @@ var otherPrograms = []string{
 	`Get "https://prometheus.test/api/v1/query": context deadline exceeded`,
 	`192.0.2.1 - - "GET /login HTTP/1.1" 401 Unauthorized`,
 	`ERROR: relation "orders" already exists`,
-	`the coupon "SPRING" is invalid`,
+	`Coupon "SPRING" is invalid: it has expired`,
 	"User ana cannot log in: password too short",
 	"registered admission webhook hook.shop.test on port 9443",
 	"Waiting for caches to sync: cart",

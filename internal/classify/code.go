@@ -3,9 +3,11 @@ package classify
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // Answer is what an audit event records of a failed request, besides its message.
@@ -19,7 +21,7 @@ type Answer struct {
 	Resource string
 }
 
-var aggregated = lazy(aggregatedGroup)
+var aggregated = text.Lazy(aggregatedGroup)
 
 // Code classifies a failure whose message is missing or says nothing. The code alone seldom
 // settles the stage, but how far the request got often does.
@@ -42,6 +44,8 @@ func (a Answer) guess() (Kind, stages, string) {
 		return Forbidden, stages{stage.Authz}, "the authorizer refused the request"
 	case a.Code == http.StatusUnauthorized && !a.Authenticated:
 		return Unauthorized, stages{stage.Authn}, "the server did not accept the credential"
+	case a.Code == http.StatusInternalServerError && slices.Contains([]string{"/readyz", "/livez", "/healthz"}, a.Resource):
+		return Unavailable, stages{stage.Etcd, stage.Encryption, stage.Watch}, "a health check failed, as it also does while the apiserver starts"
 	case allowed && aggregated().MatchString(a.Resource):
 		return APIServiceUnavailable, stages{stage.Aggregation}, bare + " at an aggregated API"
 	case a.Code == http.StatusTooManyRequests && a.Decision == "":

@@ -1,6 +1,10 @@
 package classify
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+)
 
 var (
 	beforeName = []string{
@@ -34,40 +38,59 @@ func insideName(message string, at int) bool {
 }
 
 var (
-	// apiCall is proof: an API path or address, or words that only Kubernetes clients print.
-	apiCall = lazy(`Unable to connect to the server|[Ee]rror (?:from|on the) server|cluster unreachable|:6443\b|port=6443|` +
-		`\b(?:10\.(?:96|43|0|100)|172\.(?:20|30))\.0\.1(?::443|', port)|kubernetes\.default|\.eks\.amazonaws\.com|\.azmk8s\.io|` +
-		`/apis/[\w.-]+/v\d|/(?:apis?|version)\?timeout=|/apis"|/openapi/v[23]\b|` +
-		`/api/v1(?:\?|/(?:watch|namespaces|nodes|pods|services|endpoints|secrets|configmaps|events|persistentvolume|serviceaccounts))|` +
-		`[Ff]ailed to (?:list|watch) \*|(?:reflector|leaderelection|memcache)\.go|server API group list|KubernetesClientException|` +
-		`\b[a-z.]+s(?:\.[a-z0-9.-]+)?(?: "[^"]*")? is forbidden: |"kind": ?"Status"|kind: Status|is unauthorized: Unauthorized`)
-	// kubernetesTool is a hint: such a program also talks to registries, clouds and databases.
-	kubernetesTool = lazy(`\.k8s\.io|ApiException|ApiError|ErrorResponse \{|kube::|(?i:kubernetes|kubectl|\b(?:kube-?)?api[ -]?server)|` +
-		`(?:UPGRADE|INSTALLATION) FAILED|dry-run failed|error when \w+ing |Error creating: |Reconciler error`)
+	// apiWords are proof: the API's addresses, and what only Kubernetes clients print. So are apiPath and forbiddenResource.
+	apiWords = []string{
+		"Unable to connect to the server", "Error from server", "an error on the server", "cluster unreachable", "server API group list",
+		"ailed to list *", "ailed to watch *", "reflector.go", "leaderelection.go", "memcache.go", "KubernetesClientException",
+		`"kind":"Status"`, `"kind": "Status"`, "kind: Status", "is unauthorized: Unauthorized", "/version?timeout=", "/openapi/v2", "/openapi/v3",
+		":6443", "port=6443", "kubernetes.default", ".eks.amazonaws.com", ".azmk8s.io",
+		"10.96.0.1:443", "10.43.0.1:443", "10.0.0.1:443", "10.100.0.1:443", "172.20.0.1:443", "172.30.0.1:443", ".0.1', port=443",
+	}
+	apiPath = text.Lazy(`/api(?:s/[\w.-]+/v\d|s?\?timeout=|s"|/v1(?:\?|/(?:watch|namespaces|nodes|pods|services|endpoints|secrets|configmaps|events|` +
+		`persistentvolume|serviceaccounts)))`)
+	forbiddenResource = text.Lazy(`\b[a-z.]+s(?:\.[a-z0-9.-]+)?(?: "[^"]*")? is forbidden: `)
+	// toolWords, in lower case, are a hint: such a program also talks to registries, clouds and databases.
+	toolWords = []string{
+		"kubernetes", "kubectl", "apiserver", "api-server", "api server", ".k8s.io", "apiexception", "apierror", "errorresponse {", "kube::",
+		"upgrade failed", "installation failed", "dry-run failed", "error when ", "error creating: ", "reconciler error",
+	}
 	// otherCall outweighs even proof, and otherPeer a hint.
-	otherCall = lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)
-	otherPeer = lazy(`(?:https?|oci)://[^/\s"]+/|chart repository|failed to download "|lookup \S+|dial tcp \S+:(?:\d\d|\d{1,2}(?:[0-35-9]\d\d|4[0-35-9]\d|44[0-24-9]))\b`)
-	bareLead  = lazy(`(?i)^\W*(?:(?:error|fatal|err|message)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+443)?: (?:connect: |read: )?|` +
+	otherCall = text.Lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)
+	otherPeer = text.Lazy(`(?:https?|oci)://[^/\s"]+/|chart repository|failed to download "|lookup \S+|dial tcp \S+:(?:\d\d|\d{1,2}(?:[0-35-9]\d\d|4[0-35-9]\d|44[0-24-9]))\b`)
+	bareLead  = text.Lazy(`(?i)^\W*(?:(?:error|fatal|err|message)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+443)?: (?:connect: |read: )?|` +
 		`net/http: |tls: failed to verify certificate: |rpc error: code = \w+ desc = |[\w.]+SSLHandshakeException: )?$`)
 )
 
-// aboutKubernetes reports whether a wording that any program may use concerns the Kubernetes API
+// subject tells what a line is about, and remembers the answer for the cues nearby.
+type subject struct {
+	line       string
+	knownUntil int
+	kubernetes bool
+}
+
+// isKubernetes reports whether a wording that any program may use concerns the Kubernetes API
 // here: the line names that API, or is nothing but the error.
-func aboutKubernetes(line string, at int) bool {
+func (s *subject) isKubernetes(at int) bool {
 	const longestLead = 120
-	if at <= longestLead && bareLead().MatchString(line[:at]) {
+	if at <= longestLead && bareLead().MatchString(s.line[:at]) {
 		return true
 	}
-	around := line[max(at-reach, 0):min(at+reach, len(line))]
-	if apiCall().MatchString(around) {
-		return !otherCall().MatchString(around)
+	if at >= s.knownUntil {
+		s.knownUntil = min(at+reach, len(s.line))
+		s.kubernetes = namesKubernetes(s.line[max(at-reach, 0):s.knownUntil])
 	}
-	return kubernetesTool().MatchString(around) && !otherCall().MatchString(around) && !otherPeer().MatchString(around)
+	return s.kubernetes
+}
+
+func namesKubernetes(around string) bool {
+	proof := text.ContainsAny(around, apiWords...) || apiPath().MatchString(around) ||
+		strings.Contains(around, " is forbidden: ") && forbiddenResource().MatchString(around)
+	return (proof || text.ContainsAny(strings.ToLower(around), toolWords...) && !otherPeer().MatchString(around)) && !otherCall().MatchString(around)
 }
 
 var (
-	namespaceNearby = lazy(`^amespace(?:"?[:=]? ?"|s/)(?P<namespace>[a-z0-9][a-z0-9-]*)["/]`)
-	fileNearby      = lazy(`error when (?:creating|patching|replacing) "(?P<file>[^"]+\.(?:ya?ml|json))"`)
+	namespaceNearby = text.Lazy(`^amespace(?:"?[:=]? ?"|s/)(?P<namespace>[a-z0-9][a-z0-9-]*)["/]`)
+	fileNearby      = text.Lazy(`error when (?:creating|patching|replacing) "(?P<file>[^"]+\.(?:ya?ml|json))"`)
 )
 
 // objectBefore reads `pods "web" is forbidden: ` and the like from the end of what precedes a wording.

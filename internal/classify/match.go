@@ -52,7 +52,7 @@ type match struct {
 func find(message string, fromAPI bool) (match, bool) {
 	index := cueIndex()
 	var best match
-	searches := 0
+	searches, subject := 0, subject{line: message}
 	for at := 0; at+cueKeyLength <= len(message); at++ {
 		for _, c := range index[bucket(message[at:])] {
 			if !standsAt(message, at, c.literal) || best.rule != nil && c.rule.is(vague) && c.order >= best.order {
@@ -63,8 +63,11 @@ func find(message string, fromAPI bool) (match, bool) {
 					continue
 				}
 			}
+			if !fromAPI && c.rule.is(common) && !subject.isKubernetes(at) {
+				continue
+			}
 			found, ok := c.try(message, at)
-			if !ok || !fromAPI && found.rule.is(common) && !aboutKubernetes(message, at) {
+			if !ok {
 				continue
 			}
 			if !c.rule.is(vague) {

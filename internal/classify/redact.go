@@ -14,13 +14,13 @@ const (
 
 var (
 	// Credentials by shape: JWTs, bootstrap and cloud tokens, keys, URL passwords and long opaque runs.
-	credential = lazy(`eyJ[\w-]{6,}(?:\.[\w-]*){0,2}|\b[a-z0-9]{6}\.[a-z0-9]{16}(?:$|["',) ])|(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})|` +
+	credential = text.Lazy(`eyJ[\w-]{6,}(?:\.[\w-]*){0,2}|\b[a-z0-9]{6}\.[a-z0-9]{16}(?:$|["',) ])|(?i:\b(?:bearer|basic) +[\w.~+/=-]{8,})|` +
 		`(?:k8s-aws-v1\.|sha256~|ya29\.|gh[pousr]_|glpat-|xox[a-z]-)[\w.~+/=-]+|AKIA\w{16}|-----BEGIN.*|//[^\s/:@]+:[^\s/@]+@`)
-	opaque = lazy(`[A-Za-z0-9+/]{6,}==?(?:\s|$|")|[A-Za-z0-9+_]{24,}`)
+	opaque = text.Lazy(`[A-Za-z0-9+/]{6,}==?(?:\s|$|")|[A-Za-z0-9+_]{24,}`)
 	// Free text near any of these words may quote the value itself.
-	sensitive = lazy(`(?i)secret|token|passw|credential|api.?key|private.?key|"(?:string)?data"|data:map\[`)
+	sensitive = text.Lazy(`(?i)secret|token|passw|credential|api.?key|private.?key|"(?:string)?data"|data:map\[`)
 	// A wrapper's closing quote, and the fields that it logs after the message.
-	wrapperTail = lazy(`"\s*(?:[,}]\s*(?:"\w+"\s*:.*)?|\s[\w.]+=.*)?$`)
+	wrapperTail = text.Lazy(`"\s*(?:[,}]\s*(?:"\w+"\s*:.*)?|\s[\w.]+=.*)?$`)
 )
 
 // Redact returns a name, such as a user's or a client's, inert and without anything shaped like a credential.

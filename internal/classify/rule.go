@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // A rule is one wording. The leftmost wording in a message wins, because
@@ -98,13 +99,8 @@ const (
 	showObject     = "kubectl [-n {namespace}] describe {resource} {name}"
 )
 
-// lazy defers compiling, so that commands which classify nothing pay nothing.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	namePlaceholder = lazy(`(^|[^P])<(\w+)>`)
+	namePlaceholder = text.Lazy(`(^|[^P])<(\w+)>`)
 	compiledRules   sync.Map
 )
 

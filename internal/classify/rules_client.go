@@ -36,7 +36,7 @@ func clientRules() []rule {
 			next:    []string{viewConfig},
 		},
 		{
-			cues: []string{"failed to refresh token: ", "No valid id-token, and cannot refresh", "acquiring a token for authorization header", "AADSTS"},
+			cues: []string{"failed to refresh token: ", "No valid id-token, and cannot refresh", "acquiring a token for authorization header"},
 			kind: CredentialPlugin, stages: client, traits: common,
 			summary: "the client could not get a token from its identity provider",
 			meaning: "Nothing was sent to the cluster. Log in again.", next: []string{viewConfig},

@@ -9,7 +9,7 @@ func schemaRules() []rule {
 	return []rule{
 		{
 			cues: []string{"is invalid"}, then: `: *|$`,
-			near: `(?:\b[A-Z]\w+|The \w*|\.\w+|^ ?) ?"[^"]*" is invalid|is invalid: (?:\* |\[)?(?:spec|metadata|patch|data)\b`,
+			near: `" is invalid:(?: *$| +(?:\* |\[)?[\w.\[\]/<>-]*: )|The [A-Z]\w+ "[^"]*" is invalid|is invalid: (?:\* |\[)?(?:spec|metadata|patch|data)[.:\[]`,
 			kind: Invalid, stages: schema, traits: refusal,
 			summary: "{object} fails validation[ at {field}]",
 			meaning: "The object breaks a rule of its API or CRD. If the manifest does not have that value, a mutating webhook put it there.",

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -105,15 +106,13 @@ func (a *auditLog) addFailedOpen(e *event, when moment, line int) {
 		if strings.HasPrefix(phase, "mutation.") {
 			key.stage = stage.Mutating
 		}
-		// A mutating webhook may be called twice in one request.
-		if !slices.Contains(skipped, key) {
-			skipped = append(skipped, key)
-		}
+		skipped = append(skipped, key)
 	}
 	slices.SortFunc(skipped, func(a, b failedOpenKey) int {
-		return strings.Compare(string(a.stage)+a.webhook, string(b.stage)+b.webhook)
+		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.webhook, b.webhook))
 	})
-	for _, key := range skipped {
+	// A mutating webhook may be called twice in one request.
+	for _, key := range slices.Compact(skipped) {
 		a.failedOpen.add(key)
 		fault, _ := a.faults.message("Failed calling webhook, failing open " + key.webhook + ":")
 		if fault.Kind != "" {

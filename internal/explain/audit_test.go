@@ -166,11 +166,18 @@ func TestDamageIsCountedAndNotFatal(t *testing.T) {
 	}
 }
 
+func TestIndentedEventsGetANote(t *testing.T) {
+	indented, _ := json.MarshalIndent(json.RawMessage(logOf(request{})), "", "  ")
+	if report := explained(t, string(indented)); !hasNote(report, "jq -c") {
+		t.Errorf("got %+v", report)
+	}
+}
+
 func TestNoBodyOrQueryIsRepeated(t *testing.T) {
 	printed, _ := json.Marshal(explained(t, logOf(request{
 		resource: "secrets", code: 422, took: time.Second, body: `{"stringData":{"a":"tellnobody"}}`,
 		message: `Secret "cart" is invalid: patch: Invalid value: "map[stringData:map[a:tellnobody]]": bad`,
-	})))
+	}, request{resource: "secrets", code: 400, message: `admission webhook "a.test" denied the request: tellnobody is too short`})))
 	if strings.Contains(string(printed), "tellnobody") || !strings.Contains(string(printed), `"slowest":[{`) {
 		t.Errorf("got %s", printed)
 	}

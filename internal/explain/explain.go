@@ -19,7 +19,7 @@ import (
 // MaxLine is the longest line that is read. An audit event with two bodies of the largest size fits.
 const MaxLine = 8 << 20
 
-const readSize = 256 << 10
+const readSize = 64 << 10
 
 // ErrNotText is returned for input that holds nothing readable.
 var ErrNotText = errors.New("not text: expected UTF-8, UTF-16 with a byte order mark, or either in gzip")
@@ -86,28 +86,21 @@ func (e *Explainer) Read(input io.Reader) error {
 
 // readLines also reports whether the first line looks binary.
 func (e *Explainer) readLines(input io.Reader) (binary bool, err error) {
-	lines := bufio.NewReaderSize(input, MaxLine+len("\r\n"))
-	for number := 1; err == nil; number++ {
-		var line []byte
-		line, err = lines.ReadSlice('\n')
-		if len(line) == 0 {
-			break
-		}
+	var ends splitter
+	lines := bufio.NewScanner(input)
+	lines.Buffer(make([]byte, readSize), MaxLine+len("\r\n"))
+	lines.Split(ends.split)
+	for number := 1; lines.Scan(); number++ {
 		e.lines++
-		binary = binary || number <= 2 && bytes.IndexByte(line, 0) >= 0
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			e.readLine(line, number)
-			continue
-		}
-		e.tooLong.add(number)
-		for errors.Is(err, bufio.ErrBufferFull) {
-			_, err = lines.ReadSlice('\n')
+		binary = binary || number <= 2 && bytes.IndexByte(lines.Bytes(), 0) >= 0
+		if ends.tooLong {
+			e.tooLong.add(number)
+			ends.tooLong = false
+		} else {
+			e.readLine(lines.Bytes(), number)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return binary, err
+	return binary, lines.Err()
 }
 
 func (e *Explainer) readLine(line []byte, number int) {
@@ -140,6 +133,7 @@ func (e *Explainer) Report() Report {
 	note(e.notEvents.count > 0 && report.Audit != nil, "malformed as audit events, and read as plain text: %v", e.notEvents)
 	note(e.tooLong.count > 0, "skipped as longer than %s: %v", text.Bytes(MaxLine), e.tooLong)
 	note(e.groups.trimmed || e.audit.trimmed(), "over %d different faults or clients: the rarest were dropped, so counts may be low", maxRows)
+	note(e.text.sawAuditField, "audit events that span lines were read as plain text: put each on one line, as with jq -c")
 	note(e.text.sawNotFound && !report.Recognised(),
 		"NotFound is no stage's fault: the object does not exist under that name, in that namespace and cluster")
 	return report

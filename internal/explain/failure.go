@@ -37,6 +37,10 @@ func (c *faultCache) of(e *event) (classify.Fault, bool) {
 		return classify.Fault{}, false
 	}
 	fault, known := c.message(e.Status.Message)
+	if e.ObjectRef.Resource == "secrets" {
+		// A webhook may quote the data without saying what it is.
+		fault.Detail = ""
+	}
 	switch {
 	case known && fault.Webhook && fault.Stage == "":
 		return withPhase(fault, e.mutators()), true

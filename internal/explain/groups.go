@@ -62,7 +62,25 @@ func (g *group) rank() int {
 	return 0
 }
 
+// mergeSettled lets one line settle the stage for its equals, as when kubectl logs
+// a 401 from discovery before its own "You must be logged in".
+func (g *groups) mergeSettled() {
+	for key, open := range g.rows {
+		for _, key.stage = range open.value.fault.Candidates {
+			if settled := g.rows[key]; settled != nil && !open.value.fromAudit {
+				settled.count += open.count
+				settled.value.line = min(settled.value.line, open.value.line)
+				settled.value.period.include(open.value.period.first)
+				settled.value.period.include(open.value.period.last)
+				delete(g.rows, open.key)
+				break
+			}
+		}
+	}
+}
+
 func (g *groups) explanations() []Explanation {
+	g.mergeSettled()
 	rows := g.largest(maxRows)
 	slices.SortStableFunc(rows, func(a, b *row[groupKey, group]) int {
 		return cmp.Or(cmp.Compare(a.value.rank(), b.value.rank()), cmp.Compare(b.count, a.count), cmp.Compare(b.value.waited, a.value.waited))

@@ -4,6 +4,8 @@ import (
 	"html"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // A line is one line of text without its colours, escapes and frame.
@@ -19,20 +21,18 @@ type line struct {
 
 var (
 	// Colours as sent, as JSON and shells spell them, and as a CI page shows them.
-	colour  = lazy(`(?:\x1b|\\+u001[bB]|\\+x1[bB]|\\+033|\\+e|\^\[|␛)\[[0-9;?]*[A-Za-z]`)
-	escaped = lazy(`\\+(?:[nrt"'/]|u00(?:22|26|27|3[ceCE]))`)
+	colour      = text.Lazy(`(?:\x1b|\\+u001[bB]|\\+x1[bB]|\\+033|\\+e|\^\[|␛)\[[0-9;?]*[A-Za-z]`)
+	colourHints = []string{"\x1b", "1b[", "1B[", "033[", `\e[`, "^[[", "␛"}
 
-	unescaped = map[string]string{
-		"n": " ", "r": " ", "t": " ", `"`: `"`, "'": "'", "/": "/",
-		"u0022": `"`, "u0026": "&", "u0027": "'", "u003c": "<", "u003e": ">",
-	}
+	// Any number of backslashes has become one by the time that these apply.
+	unescaper = strings.NewReplacer(`\n`, " ", `\r`, " ", `\t`, " ", `\"`, `"`, `\'`, "'", `\/`, "/",
+		`\u0022`, `"`, `\u0026`, "&", `\u0027`, "'", `\u003c`, "<", `\u003e`, ">", `\u003C`, "<", `\u003E`, ">")
 	// What chat, mail and YAML do to quotes and spaces.
 	plainer = strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", "\ufeff", "")
 )
 
 func readLine(raw string, number int) line {
-	raw = strings.TrimRight(raw, "\r\n")
-	if strings.ContainsAny(raw, "\x1b\\^") || strings.Contains(raw, "␛") {
+	if text.ContainsAny(raw, colourHints...) {
 		raw = colour().ReplaceAllLiteralString(raw, "")
 	}
 	l := line{number: number, width: utf8.RuneCountInString(raw)}
@@ -42,31 +42,34 @@ func readLine(raw string, number int) line {
 	if !isASCII(raw) {
 		raw = plainer.Replace(raw)
 	}
-	if strings.Contains(raw, "&quot;") || strings.Contains(raw, "&#34;") {
+	if text.ContainsAny(raw, "&quot;", "&#34;") {
 		raw = html.UnescapeString(raw)
 	}
 	if strings.Contains(raw, `\`) {
-		raw = escaped().ReplaceAllStringFunc(raw, func(escape string) string {
-			return unescaped[strings.ToLower(strings.TrimLeft(escape, `\`))]
-		})
+		raw = unescape(raw)
 	}
-	l.text = undouble(strings.TrimLeft(raw, " \t"))
-	l.indent = len(raw) - len(strings.TrimLeft(raw, " \t"))
+	if text.ContainsAny(raw, ` ""`, " ''") {
+		raw = doubled().ReplaceAllString(raw, " ${1}${2}${3}${4}${5}${6}")
+	}
+	l.text = strings.TrimLeft(raw, " \t")
+	l.indent = len(raw) - len(l.text)
 	return l
 }
 
-// undouble reads the quotes that CSV and single-quoted YAML write twice.
-func undouble(s string) string {
-	for _, quote := range []string{`"`, "'"} {
-		if strings.Contains(s, quote+quote) {
-			s = doubled().ReplaceAllString(s, " ${1}${2}${3}${4}${5}${6}")
-			break
+// doubled matches a name in the quotes that CSV and single-quoted YAML write twice.
+var doubled = text.Lazy(` "(")([^" ,]+)(")"| '(')([^' ,]+)(')'`)
+
+// unescape undoes any number of layers of quoting at once.
+func unescape(s string) string {
+	var single strings.Builder
+	single.Grow(len(s))
+	for i := range len(s) {
+		if i == 0 || s[i] != '\\' || s[i-1] != '\\' {
+			single.WriteByte(s[i])
 		}
 	}
-	return s
+	return unescaper.Replace(single.String())
 }
-
-var doubled = lazy(` "(")([^" ,]+)(")"| '(')([^' ,]+)(')'`)
 
 func isASCII(s string) bool {
 	for i := range len(s) {
@@ -78,13 +81,13 @@ func isASCII(s string) bool {
 }
 
 var (
-	logHeader = lazy(`^(?:\[[^\]]{1,200}\] |\S{1,100} +\| )?\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|[A-Z][a-z]{2} [ \d]\d \d\d:)`)
-	errorLead = lazy(`^(?:Error\b|error:|ERROR\b|Unable to connect|fatal:|[EF]\d{4} |[\w.]+(?:Error|Exception): )`)
-	otherLead = lazy(`^(?:\{ ?"|\[?(?:INFO|WARN|WARNING|DEBUG|FATA|FATAL|ERRO|ERROR)\b|Warning[: ]|Normal |(?:level|time|ts)=|\$ |` +
+	logHeader = text.Lazy(`^(?:\[[^\]]{1,200}\] |\S{1,100} +\| )?\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|[A-Z][a-z]{2} [ \d]\d \d\d:)`)
+	errorLead = text.Lazy(`^(?:Error\b|error:|ERROR\b|Unable to connect|fatal:|[EF]\d{4} |[\w.]+(?:Error|Exception): )`)
+	otherLead = text.Lazy(`^(?:\{ ?"|\[?(?:INFO|WARN|WARNING|DEBUG|FATA|FATAL|ERRO|ERROR)\b|Warning[: ]|Normal |(?:level|time|ts)=|\$ |` +
 		`The (?:\w+ "[^"]*" is invalid|connection to the server|request is invalid)|(?:- )?"?[Mm]essage"?: |Traceback |` +
 		`(?:\S+ +)?(?:\d+[smhd])+ +(?:\(x\d+ over \w+\) +)?(?:Warning|Normal) )`)
 	// What clients print on lines of their own within one error.
-	sequel = lazy(`^(?:Reason: |HTTP response |to:$|Resource: |Name: |(?:from server )?for: |Caused by: |Violations details|Requested by user|[}\]])`)
+	sequel = text.Lazy(`^(?:Reason: |HTTP response |to:$|Resource: |Name: |(?:from server )?for: |Caused by: |Violations details|Requested by user|[}\]])`)
 )
 
 // lead is as much of a line as it takes to tell how it starts.

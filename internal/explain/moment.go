@@ -1,11 +1,11 @@
 package explain
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // A moment keeps a time as it was written, since logs often leave out the year or the zone.
@@ -28,16 +28,12 @@ func (p *period) include(m moment) {
 	}
 }
 
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 const dateAndTime = `\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`
 
 var (
 	// A time further into the line is more likely part of the message, such as a certificate's expiry.
-	leadingTime = lazy(`^(?:.{0,60}?[\s\["=|])??(?:(` + dateAndTime + `)|[IWEF](\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?)|([A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d))`)
-	timeField   = lazy(`^(?:(` + dateAndTime + `)|(\d{10})(\d{3})?(\.\d+)?\b)`)
+	leadingTime = text.Lazy(`^(?:.{0,60}?[\s\["=|])??(?:(` + dateAndTime + `)|[IWEF](\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?)|([A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d))`)
+	timeField   = text.Lazy(`^(?:(` + dateAndTime + `)|(\d{10})(\d{3})?(\.\d+)?\b)`)
 
 	timeKeys    = []string{`"ts":`, `"time":`, `"timestamp":`, `"@timestamp":`, `"lastTimestamp":`, `time="`, `ts=`}
 	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "0102T15:04:05"}

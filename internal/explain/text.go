@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // An entry that grows past these is no single error.
@@ -18,7 +19,8 @@ type textLog struct {
 	entry  entry
 	// causesIndent is set within the causes of a Status, which only repeat its message.
 	causesIndent *int
-	sawNotFound  bool
+
+	sawNotFound, sawAuditField bool
 }
 
 type entry struct {
@@ -37,6 +39,7 @@ func (t *textLog) add(raw string, number int) {
 		return
 	}
 	t.sawNotFound = t.sawNotFound || strings.Contains(l.text, `" not found`)
+	t.sawAuditField = t.sawAuditField || strings.HasPrefix(l.text, `"auditID":`)
 	faults := faultsIn(l.text)
 	if !t.entry.takes(l, faults) {
 		t.flush()
@@ -67,7 +70,7 @@ func (t *textLog) isEcho(l line) bool {
 
 // takes reports whether a line, with the faults that it has by itself, belongs to the entry.
 func (e *entry) takes(l line, faults []classify.Fault) bool {
-	if len(e.lines) == 0 || len(e.lines) >= maxEntryLines || e.size > maxEntryBytes {
+	if len(e.lines) == 0 || len(e.lines) >= maxEntryLines || e.size+len(l.text) > maxEntryBytes {
 		return false
 	}
 	deeper := e.faults != nil && l.indent > e.faultLine.indent
@@ -164,17 +167,14 @@ func firmness(fault classify.Fault) int {
 // How Helm, Argo CD and go-multierror begin a further error on the same line.
 var (
 	furtherHints = []string{"&& ", " errors occurred:", ",error when "}
-	furtherError = lazy(` && (?:cannot patch|failed to)| {2}\* |,error when \w+ing `)
+	furtherError = text.Lazy(` && (?:cannot patch|failed to)| {2}\* |,error when \w+ing `)
 )
 
 func faultsIn(message string) []classify.Fault {
 	const mostErrors = 100
 	parts := []string{message}
-	for _, hint := range furtherHints {
-		if strings.Contains(message, hint) {
-			parts = furtherError().Split(message, mostErrors)
-			break
-		}
+	if text.ContainsAny(message, furtherHints...) {
+		parts = furtherError().Split(message, mostErrors)
 	}
 	var faults []classify.Fault
 	for _, part := range parts {

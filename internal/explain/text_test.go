@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -125,6 +126,8 @@ for: "a.yaml": Operation cannot be fulfilled on configmaps "a": the object has b
 		"etcd-unavailable x2, webhook-denied hook.shop.test x1"},
 	"the failure before the noise": {strings.Repeat("I0101 10:00:00.000000 1 request.go:1] Waited for 1s due to client-side throttling\n", 3) + "Error: etcdserver: no leader",
 		"etcd-unavailable x1, client-throttled x3"},
+	"one line settles the next": {`E0101 10:00:00.000000 1 memcache.go:1] the server has asked for the client to provide credentials
+error: You must be logged in to the server (Unauthorized)`, "unauthorized x2"},
 	"another program's errors": {"connected to the Kubernetes API\ncache: dial tcp 192.0.2.1:6379: connect: connection refused\nlogin: 401 Unauthorized\ndone", ""},
 	"nothing":                  {"", ""},
 }
@@ -152,7 +155,8 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 		want := explained(t, test.input).Explanations
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(test.input)
 		for form, saved := range map[string]string{
-			"CRLF": strings.ReplaceAll(test.input, "\n", "\r\n"), "BOM": "\ufeff" + test.input, "UTF-16": utf16, "gzip": zipped(test.input),
+			"CRLF": strings.ReplaceAll(test.input, "\n", "\r\n"), "CR": strings.ReplaceAll(test.input, "\n", "\r"),
+			"BOM": "\ufeff" + test.input, "UTF-16": utf16, "gzip": zipped(test.input),
 		} {
 			if got := explained(t, saved).Explanations; !reflect.DeepEqual(got, want) {
 				t.Errorf("%s as %s:\n got %+v\nwant %+v", name, form, got, want)
@@ -195,8 +199,8 @@ func hasNote(report Report, words string) bool {
 func TestALongLineIsSkippedWithANote(t *testing.T) {
 	const fault = " etcdserver: no leader"
 	fits := strings.Repeat("x", MaxLine-len(fault)) + fault + "\n"
-	report := explained(t, fits+strings.Repeat("y", 2*MaxLine)+fault+"\n"+fault)
-	if brief(report) != "etcd-unavailable x2" || !hasNote(report, "longer than 8.0 MiB: line 2") {
+	report := explained(t, fits+strings.Repeat("y", 2*MaxLine)+fault+"\n"+fault+"\n"+strings.Repeat("z", MaxLine+2))
+	if brief(report) != "etcd-unavailable x2" || !hasNote(report, "longer than 8.0 MiB: 2 lines, first line 2") {
 		t.Errorf("got %s, %q", brief(report), report.Notes)
 	}
 }
@@ -209,6 +213,17 @@ func TestAFrequentFaultSurvivesManyRareOnes(t *testing.T) {
 	report := explained(t, log.String()+strings.Repeat("Error: etcdserver: no leader\n", 2))
 	if len(report.Explanations) > maxRows || report.Explanations[0].Count != 2 || !hasNote(report, "rarest were dropped") {
 		t.Errorf("got %d explanations, %q", len(report.Explanations), report.Notes)
+	}
+}
+
+func TestHowInputArrivesChangesNothing(t *testing.T) {
+	const input = "a\r\n\r\nb\rError: etcdserver: no leader\r\nError: etcdserver: no leader\r"
+	e := New()
+	if err := e.Read(iotest.OneByteReader(strings.NewReader(input))); err != nil {
+		t.Fatal(err)
+	}
+	if got := e.Report(); got.Lines != 5 || !reflect.DeepEqual(got, explained(t, input)) {
+		t.Errorf("got %+v", got)
 	}
 }
 
