@@ -4,7 +4,6 @@ import (
 	"flag"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
@@ -15,6 +14,7 @@ import (
 
 var (
 	coreOnly = flag.Bool("core", false, "run only the core scenarios")
+	repeats  = flag.Int("repeats", 20, "how often each healthy scenario is diagnosed again")
 	show     = flag.Bool("show", false, "log each scenario's report as a table")
 )
 
@@ -102,19 +102,13 @@ func checkExplainAgrees(t *testing.T, refusal result, cause stage.ID) {
 	}
 }
 
-// checkNeverAlarms makes the first run one of twenty, four at a time, which also keeps the other core busy.
+// checkNeverAlarms repeats a healthy scenario while the other scenarios keep both cores busy.
 func checkNeverAlarms(t *testing.T, kubeconfig string, args []string) {
-	var runs sync.WaitGroup
-	for range 4 {
-		runs.Go(func() {
-			for range 5 {
-				if r := reqpath(t, kubeconfig, append([]string{"diagnose", "-o", "wide"}, args...)...); r.code != 0 {
-					t.Errorf("false alarm:\n%s", r)
-				}
-			}
-		})
+	for range *repeats {
+		if r := reqpath(t, kubeconfig, append([]string{"diagnose", "-o", "wide"}, args...)...); r.code != 0 {
+			t.Fatalf("false alarm:\n%s", r)
+		}
 	}
-	runs.Wait()
 }
 
 func TestEveryStageAndGateHasAScenario(t *testing.T) {

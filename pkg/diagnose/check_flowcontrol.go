@@ -33,7 +33,7 @@ func (v *view) fullLevel(schema evidence.FlowSchema, trouble string) Finding {
 	level := schema.PriorityLevel
 	f.Summary = fmt.Sprintf("priority level %s (FlowSchema %s) is full: %s", level, schema.Name, trouble)
 	if seats := v.history.of(evidence.Seats).named(level); len(seats) > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%d of its %s were in use", v.history.of(evidence.SeatsInUse).named(level).count(), text.Count(seats.count(), "seat")))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("seats in use: %d of %d", v.history.of(evidence.SeatsInUse).named(level).count(), seats.count()))
 	}
 	var users []string
 	for _, occupant := range v.Occupants {

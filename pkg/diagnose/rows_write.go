@@ -55,7 +55,7 @@ func (v *view) sightAdmission(phase evidence.Phase) sighting {
 	case configured == 0:
 		return works("no webhooks")
 	default:
-		return works("%d of %s exercised", exercised, text.Count(configured, "webhook"))
+		return works("webhooks: %d of %d exercised", exercised, configured)
 	}
 }
 
@@ -132,7 +132,7 @@ func (v *view) sightEtcd() sighting {
 	case commits:
 		return works("reads and commits%s", size)
 	case reads:
-		return works("reads only seen%s", size)
+		return works("reads; commits need --write")
 	case slices.Contains(v.Readiness, evidence.ReadyCheck{Name: "etcd"}):
 		return works("/readyz only")
 	default:
@@ -145,7 +145,7 @@ func (v *view) sightAudit() sighting {
 	case events > 0:
 		return works("%s, %d lost", text.Count(events, "event"), v.during.of(evidence.AuditErrors).count())
 	case v.measured && v.history.of(evidence.AuditEvents).count() == 0:
-		return unseen("no events ever: it is off")
+		return unseen("off: it has logged no event")
 	case v.measured:
 		return unseen("no events during the run")
 	case v.Metrics != nil:

@@ -93,9 +93,11 @@ func (v *view) measureFilters(a *attempts, left time.Duration) time.Duration {
 	for _, filter := range filters {
 		t := v.slowTail(v.during.of(evidence.FilterTime).named(filter.name))
 		took := t.fit(left)
-		if filter.stage == stage.FlowControl && t.count > 0 && t.floor <= left {
+		if filter.stage == stage.FlowControl {
 			// Waits in a queue vary too much for their mean to bound ours.
-			took = left
+			if t, took = v.slowTail(v.queueWaits(a.Probe)), left; t.floor > left {
+				took = 0
+			}
 		}
 		if left < v.warnAfter || t.count < 2 || took == 0 {
 			continue
@@ -109,6 +111,14 @@ func (v *view) measureFilters(a *attempts, left time.Duration) time.Duration {
 		left -= v.add(share{stage: filter.stage, took: took, basis: FromMetrics, probe: a, reasoning: reasoning})
 	}
 	return left
+}
+
+// queueWaits are those at a probe's priority level, or at any if that is not known.
+func (v *view) queueWaits(p evidence.Probe) series {
+	if level := v.flowSchema(p).PriorityLevel; level != "" {
+		return v.during.of(evidence.QueueTime).named(level)
+	}
+	return v.during.of(evidence.QueueTime)
 }
 
 // attributeFilters explains time that a request spent outside admission and storage.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -16,7 +14,6 @@ import (
 )
 
 const (
-	maxInFlight = 10
 	// A run sends at most 150 requests. Probes stop short of that, to leave room for the last scrapes.
 	requestBudget     = 135
 	deepRequestBudget = 600
@@ -41,41 +38,6 @@ type sentProbe struct {
 	record evidence.Probe
 }
 
-// pace bounds our load. After a 429 it lets one request through at a time,
-// which spares the cluster and shows whether we were only throttling ourselves.
-type pace struct {
-	seats     chan struct{}
-	single    chan struct{}
-	throttled atomic.Bool
-	spent     atomic.Int64
-}
-
-func newPace() *pace {
-	return &pace{seats: make(chan struct{}, maxInFlight), single: make(chan struct{}, 1)}
-}
-
-// enter waits for a turn, and returns nil if ctx ends first.
-func (p *pace) enter(ctx context.Context) (leave func(), alone bool) {
-	if p.throttled.Load() {
-		select {
-		case p.single <- struct{}{}:
-			return func() { <-p.single }, true
-		case <-time.After(3 * time.Second):
-			// The request ahead hangs, and must not hold up the rest.
-		case <-ctx.Done():
-		}
-	}
-	select {
-	case p.seats <- struct{}{}:
-		if ctx.Err() == nil {
-			return func() { <-p.seats }, false
-		}
-		<-p.seats
-	case <-ctx.Done():
-	}
-	return nil, false
-}
-
 // send sends a probe and records it.
 func (g *gatherer) send(ctx context.Context, p probe) apiclient.Response {
 	return g.sendWith(ctx, p, func(client *apiclient.Client, request apiclient.Request) apiclient.Response {
@@ -97,7 +59,6 @@ func (g *gatherer) sendWith(ctx context.Context, p probe, do transmit) apiclient
 	if response.Code == http.StatusTooManyRequests {
 		g.pace.throttled.Store(true)
 		if !alone {
-			await(ctx, nil, 100*time.Millisecond)
 			response, _ = g.attempt(ctx, p, do)
 		}
 	}

@@ -1,0 +1,66 @@
+package probe
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+func TestToRepeat(t *testing.T) {
+	const ms = time.Millisecond
+	try := func(kind evidence.ProbeKind, code int, took time.Duration) sentProbe {
+		record := evidence.Probe{Kind: kind, Exchange: evidence.Exchange{Code: code, Elapsed: took, FromAPIServer: true}}
+		return sentProbe{probe: probe{Probe: record}, record: record}
+	}
+	create := func(code int, took time.Duration) sentProbe { return try(evidence.ProbeCreate, code, took) }
+	for _, c := range []struct {
+		name   string
+		tries  []sentProbe
+		repeat bool
+	}{
+		{"as quick as a distant server allows", []sentProbe{create(201, 300*ms)}, false},
+		{"slow once", []sentProbe{create(201, 600*ms)}, true},
+		{"failed once", []sentProbe{create(500, 260*ms)}, true},
+		{"refused by a rule", []sentProbe{create(403, 260*ms)}, false},
+		{"slow twice", []sentProbe{create(201, 600*ms), create(201, 600*ms)}, false},
+		{"two that disagree", []sentProbe{create(201, 600*ms), create(201, 260*ms)}, true},
+		{"two against one", []sentProbe{create(201, 600*ms), create(201, 260*ms), create(201, 260*ms)}, false},
+		{"a timeout with its error", []sentProbe{create(500, 10*time.Second)}, false},
+		{"no time for another", []sentProbe{create(201, 18*time.Second)}, false},
+		{"a real write", []sentProbe{try(evidence.ProbeWrite, 201, 600*ms)}, false},
+	} {
+		sent := append([]sentProbe{try(evidence.ProbeVersion, 200, 250*ms)}, c.tries...)
+		if got := toRepeat(sent, Options{}.withDefaults().Settings, 20*time.Second); (len(got) == 1) != c.repeat {
+			t.Errorf("%s: %d repeats", c.name, len(got))
+		}
+	}
+}
+
+func TestSystemNamespacesAreProbedOnlyOnRequest(t *testing.T) {
+	for _, c := range []struct {
+		options Options
+		want    string
+	}{
+		{Options{Namespace: "kube-system"}, "default"},
+		{Options{Namespace: "kube-system", NamespaceChosen: true}, "kube-system"},
+		{Options{Namespace: "kube-system", Settings: evidence.Settings{Deep: true}}, "kube-system"},
+	} {
+		if got := c.options.withDefaults().Namespace; got != c.want {
+			t.Errorf("%+v probes %s", c.options, got)
+		}
+	}
+}
+
+func TestParseOccupants(t *testing.T) {
+	got := parseOccupants([]byte(`PriorityLevelName, FlowSchemaName, UserName, Verb
+exempt,            <none>,         <none>,   <none>
+narrow,            tenants,        ana,      get
+narrow,            tenants,        job,      list
+narrow,            tenants,        job,      list
+`))
+	if want := []evidence.Occupant{{PriorityLevel: "narrow", User: "job", Requests: 2}, {PriorityLevel: "narrow", User: "ana", Requests: 1}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
