@@ -73,6 +73,7 @@ func newRoot(a *app) *cobra.Command {
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
 	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))
+	addHelp(a, root)
 	return root
 }
 

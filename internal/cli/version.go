@@ -1,6 +1,15 @@
 package cli
 
-import "runtime/debug"
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reqpath/kubectl-reqpath/internal/render"
+)
 
 // stampedVersion is set by the release build; go install records the module's version instead.
 var stampedVersion string
@@ -13,4 +22,32 @@ func version() string {
 		return info.Main.Version
 	}
 	return "devel"
+}
+
+type build struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Version    string `json:"version"`
+	GoVersion  string `json:"goVersion"`
+	Platform   string `json:"platform"`
+}
+
+func newVersion(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the plugin's version",
+		Example: `  kubectl reqpath version
+  kubectl reqpath version -o json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := addOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		this := build{"reqpath/v1", "Version", version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return printDocument(a, output, this, func(w io.Writer, b build, _ render.Style) error {
+			_, err := fmt.Fprintf(w, "kubectl reqpath %s (%s, %s)\n", b.Version, b.GoVersion, b.Platform)
+			return err
+		})
+	}
+	return cmd
 }
