@@ -31,7 +31,7 @@ func newDiagnose(a *app) *cobra.Command {
 	var f diagnoseFlags
 	cmd := &cobra.Command{
 		Use:   "diagnose",
-		Short: "Say which stage of the request path is slow or failing, and who is to blame",
+		Short: "Say which stage is slow or failing, and who is to blame",
 		Long: `Send reads, reviews and dry runs to the cluster, read its metrics, and map every
 failure or delay onto the eleven stages of the request path. Nothing is written
 without --write. Exits 0 when nothing is slow or failing, 1 when a cause was

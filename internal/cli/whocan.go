@@ -14,7 +14,7 @@ import (
 func newWhoCan(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "who-can VERB RESOURCE[/NAME] | VERB /URL",
-		Short: "List the users, groups and service accounts that RBAC allows something",
+		Short: "List the users, groups and service accounts that may do something",
 		Long: `List every user, group and service account that RBAC allows a request, each
 with its binding, role and rule. Other authorizers may allow more.
 
