@@ -14,6 +14,7 @@ linters:
             - "**/pkg/evidence/*.go"
             - "**/internal/access/*.go"
             - "**/internal/classify/*.go"
+            - "**/internal/compare/*.go"
             - "**/internal/identity/*.go"
             - "**/internal/match/*.go"
             - "!$test"

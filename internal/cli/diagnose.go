@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/render"
+	"github.com/reqpath/kubectl-reqpath/internal/compare"
 	"github.com/reqpath/kubectl-reqpath/internal/saved"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -23,6 +23,7 @@ type diagnoseFlags struct {
 	output, failOn *choice
 	manifests      applyFlags
 	save, from     string
+	compare        string
 	// changed reports whether a flag was given.
 	changed func(name string) bool
 }
@@ -48,6 +49,10 @@ found, and 2 on bad input.`,
   # Measure encryption, the etcd commit and watch delay with real writes
   kubectl reqpath diagnose --write
 
+  # Keep the evidence, and later write a ticket that shows what changed
+  kubectl reqpath diagnose --save before.json
+  kubectl reqpath diagnose --compare before.json -o markdown
+
   # In a pipeline, accepting a known fault
   kubectl reqpath diagnose -o json --ignore=apiservice-unavailable=v1beta1.metrics.k8s.io`,
 		Args: cobra.NoArgs,
@@ -65,8 +70,9 @@ found, and 2 on bad input.`,
 	f.manifests.register(cmd)
 	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file")
 	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
+	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
 	f.changed = flags.Changed
-	f.output = addOutput(cmd)
+	f.output = addOutput(cmd, "markdown", "html")
 	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -100,6 +106,10 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	if err != nil {
 		return err
 	}
+	before, err := f.baseline()
+	if err != nil {
+		return err
+	}
 	if options.Apply, err = f.manifests.load(ctx, a.In); err != nil {
 		return err
 	}
@@ -122,8 +132,8 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	if f.save != "" {
 		saveErr = saved.Write(f.save, run)
 	}
-	report := diagnose.Judge(run)
-	if err := cmp.Or(printDocument(a, f.output, report, render.Report), saveErr); err != nil {
+	report := compare.Judge(run, before)
+	if err := cmp.Or(a.printReport(f.output, report), saveErr); err != nil {
 		return err
 	}
 	switch {

@@ -1,0 +1,90 @@
+package compare
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+// blindSpots tells whether the other run could have made a finding of the finder's.
+// Apart from a few plain cases, it takes from the finder's evidence what the
+// other run lacks, judges the rest, and looks whether the finding is still
+// there. So it needs no list of what each check reads.
+type blindSpots struct {
+	finder, other side
+	unmetered     func() side
+	// probed narrows the run without its metrics, and metered the whole run.
+	probed, metered func() []narrowed
+}
+
+func newBlindSpots(finder, other side) blindSpots {
+	b := blindSpots{finder: finder, other: other}
+	b.unmetered = sync.OnceValue(func() side {
+		run := *finder.run
+		run.Metrics = nil
+		return judged(run)
+	})
+	b.probed = sync.OnceValue(func() []narrowed { return narrow(*b.unmetered().run, other, probeCuts) })
+	b.metered = sync.OnceValue(func() []narrowed { return narrow(*finder.run, other, slices.Concat(metricCuts, probeCuts)) })
+	return b
+}
+
+var (
+	personalStages  = []stage.ID{stage.Client, stage.Authn, stage.FlowControl, stage.Authz}
+	admissionStages = []stage.ID{stage.Mutating, stage.Validating}
+)
+
+// hide completes "the other run ...", and is empty if that run would have found f.
+func (b blindSpots) hide(f diagnose.Finding) string {
+	row, webhook := b.other.row(f.Stage), b.other.blamedWebhook(f)
+	switch {
+	case row.Status == diagnose.Unknown && !hazard(f):
+		return "did not see the stage (" + row.Summary + ")"
+	case b.other.run.Cut != "":
+		return "ended early"
+	case slices.Contains(personalStages, f.Stage) && !sameUser(b.finder, b.other):
+		return "was made as another user"
+	case slices.Contains(admissionStages, f.Stage) && webhook == nil && b.finder.run.Target.Namespace != b.other.run.Target.Namespace:
+		return "examined another namespace"
+	case webhook != nil && !webhook.Exercised && f.Basis != diagnose.FromConfig:
+		return "did not reach the webhook (" + webhook.Summary + ")"
+	}
+	if object := b.untriedObject(f); object != "" {
+		return "did not take " + object + " that far"
+	}
+	steps := b.metered
+	if shows(b.unmetered().report, f) {
+		steps = b.probed
+	}
+	for _, step := range steps() {
+		if !shows(step.report, f) {
+			return step.lack
+		}
+	}
+	return ""
+}
+
+// shows also accepts a fault of the stage whose culprit could only be guessed, as happens without metrics.
+func shows(report *diagnose.Report, f diagnose.Finding) bool {
+	return slices.ContainsFunc(report.Findings, func(found diagnose.Finding) bool {
+		return sameFault(found, f) || found.Stage == f.Stage && found.Basis == diagnose.Inferred && !hazard(f)
+	})
+}
+
+// untriedObject names an object of the finder's manifest that met f, and that the other run did not take to f's stage.
+func (b blindSpots) untriedObject(f diagnose.Finding) string {
+	type key struct{ kind, namespace, name string }
+	tried := map[key]bool{}
+	for _, o := range b.other.report.Objects {
+		stopped := o.Status == diagnose.Unknown || o.Status == diagnose.Fail && o.Stage.Position() <= f.Stage.Position()
+		tried[key{o.Kind, o.Namespace, o.Name}] = !stopped
+	}
+	for _, o := range b.finder.report.Objects {
+		if o.Stage == f.Stage && o.Culprit == f.Culprit && !tried[key{o.Kind, o.Namespace, o.Name}] {
+			return o.Title()
+		}
+	}
+	return ""
+}

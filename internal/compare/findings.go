@@ -1,0 +1,113 @@
+package compare
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+// Finding is one culprit's fault in either run, or in both.
+type Finding struct {
+	// Change is new, changed, same, unseen or gone.
+	Change Change `json:"change"`
+	// ID, Status and Summary are the latest that there are.
+	Sighting
+	Stage   diagnose.StageID `json:"stage"`
+	Culprit string           `json:"culprit"`
+	// Before is set when both runs have the finding.
+	Before *Sighting `json:"before,omitempty"`
+	// Note says why a run could not see it, or what removed it.
+	Note string `json:"note,omitempty"`
+
+	// oneSided is set for a fault that took time or failed where only one run looked.
+	oneSided bool
+}
+
+// Sighting is a finding as one run put it.
+type Sighting struct {
+	ID      string          `json:"id"`
+	Status  diagnose.Status `json:"status"`
+	Summary string          `json:"summary"`
+	Ignored bool            `json:"ignored,omitempty"`
+}
+
+var findingOrder = []Change{New, Changed, Same, Unseen, Gone}
+
+func sighting(f diagnose.Finding) Sighting { return Sighting{f.ID, f.Status, f.Summary, f.Ignored} }
+
+func entry(change Change, f diagnose.Finding) Finding {
+	return Finding{Change: change, Sighting: sighting(f), Stage: f.Stage, Culprit: f.Culprit}
+}
+
+// hazard reports whether f is a risk in the configuration. One culprit may have several, beside one fault.
+func hazard(f diagnose.Finding) bool {
+	return f.Status == diagnose.Warn && f.Basis == diagnose.FromConfig
+}
+
+func sameFinding(a, b diagnose.Finding) bool {
+	return a.ID == b.ID && a.Stage == b.Stage && a.Culprit == b.Culprit
+}
+
+// sameFault also holds for a slow webhook that has since died.
+func sameFault(a, b diagnose.Finding) bool {
+	return sameFinding(a, b) || a.Stage == b.Stage && a.Culprit == b.Culprit && !hazard(a) && !hazard(b)
+}
+
+func findings(then, now side) []Finding {
+	all := []Finding{}
+	earlier, later := slices.Clone(then.report.Findings), slices.Clone(now.report.Findings)
+	for _, same := range []func(a, b diagnose.Finding) bool{sameFinding, sameFault} {
+		later = slices.DeleteFunc(later, func(f diagnose.Finding) bool {
+			at := slices.IndexFunc(earlier, func(was diagnose.Finding) bool { return same(was, f) })
+			if at >= 0 {
+				all = append(all, inBoth(earlier[at], f, then, now))
+				earlier = slices.Delete(earlier, at, at+1)
+			}
+			return at >= 0
+		})
+	}
+	hiddenBefore, hiddenNow := newBlindSpots(now, then), newBlindSpots(then, now)
+	for _, f := range later {
+		e := entry(New, f)
+		if lacksWebhook(f, now, then) {
+			e.Note = "the webhook was added"
+		} else if why := hiddenBefore.hide(f); why != "" {
+			e.Note, e.oneSided = "it may have been there before: the saved run "+why, !hazard(f)
+		}
+		all = append(all, e)
+	}
+	for _, f := range earlier {
+		e := entry(Gone, f)
+		if lacksWebhook(f, then, now) {
+			e.Note = "the webhook was removed"
+		} else if why := hiddenNow.hide(f); why != "" {
+			e.Change, e.Note, e.oneSided = Unseen, "it may still be there: this run "+why, !hazard(f)
+		}
+		if e.Change == Gone && !sameCluster(then, now) {
+			e.Note = "absent from this cluster, which says nothing of the other"
+		}
+		all = append(all, e)
+	}
+	slices.SortStableFunc(all, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(findingOrder, a.Change), slices.Index(findingOrder, b.Change))
+	})
+	return all
+}
+
+func inBoth(was, f diagnose.Finding, then, now side) Finding {
+	e := entry(Same, f)
+	e.Before = new(sighting(was))
+	if was.ID != f.ID || was.Status != f.Status || !hazard(f) && f.Status != diagnose.Fail && now.trend(then.timeOf(was), now.timeOf(f)) != Same {
+		e.Change = Changed
+	}
+	return e
+}
+
+// timeOf is the time of a finding's webhook, or else of its stage.
+func (s side) timeOf(f diagnose.Finding) *float64 {
+	if w := s.blamedWebhook(f); w != nil {
+		return w.Seconds
+	}
+	return s.row(f.Stage).Seconds
+}
