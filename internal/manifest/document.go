@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
@@ -23,12 +24,18 @@ type document struct {
 	file    string
 	line    int
 	content []byte
+	remark  string
 }
 
 var newline = []byte("\n")
 
 func documents(file string, content []byte) iter.Seq2[document, error] {
 	return func(yield func(document, error) bool) {
+		remark := ""
+		if !bytes.Contains(content, newline) && bytes.Contains(content, []byte("\r---")) {
+			content = bytes.ReplaceAll(content, []byte("\r"), newline)
+			remark = "its file ends lines with CR alone, so kubectl would see only the first document"
+		}
 		reader := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
 		for line := 1; ; {
 			chunk, err := reader.Read()
@@ -37,11 +44,11 @@ func documents(file string, content []byte) iter.Seq2[document, error] {
 			}
 			if err != nil {
 				at := badSeparator.FindIndex(content)
-				whole := document{file, 1, content}
+				whole := document{file: file, line: 1, content: content}
 				yield(whole, fmt.Errorf("%s:%d: only a comment may follow --- on its line", file, whole.lineAt(append(at, 0)[0])))
 				return
 			}
-			for _, d := range (document{file, line, chunk}).values() {
+			for _, d := range (document{file, line, chunk, remark}).values() {
 				if d.firstLine() > 0 && !yield(d, nil) {
 					return
 				}
@@ -69,7 +76,7 @@ func (d document) values() (split []document) {
 		}
 		start := int(decoder.InputOffset()) - len(raw)
 		line, counted = line+bytes.Count(d.content[counted:start], newline), start
-		split = append(split, document{d.file, line, raw})
+		split = append(split, document{d.file, line, raw, d.remark})
 	}
 	return split
 }
@@ -154,6 +161,9 @@ func (d document) explain(err error) error {
 		message = "not text, or UTF-16 without a byte order mark: save it as UTF-8"
 	case strings.HasPrefix(message, "Object 'Kind' is missing"):
 		message = "kind is not set, so this is not a Kubernetes object"
+		if meta := new(metav1.TypeMeta); yaml.Unmarshal(d.content, meta) == nil && meta.Kind != "" {
+			message = "apiVersion must be version or group/version, and each item of a List needs a kind"
+		}
 	case strings.Contains(message, "into Go value of type"):
 		message = "expected a Kubernetes object, with apiVersion and kind"
 	case bytes.Contains(d.content, []byte("{{")) && !yaml.IsJSONBuffer(d.content):

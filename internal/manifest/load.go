@@ -35,7 +35,7 @@ var (
 // Object is one of the user's objects, and where it was written.
 type Object struct {
 	*unstructured.Unstructured
-	Source string
+	Source, Remark string
 }
 
 // Load reads what -f, -R and -k name, in the order in which kubectl applies it.
@@ -45,7 +45,7 @@ func Load(options resource.FilenameOptions, stdin io.Reader) ([]Object, error) {
 	}
 	l := &loader{room: maxBytes}
 	if options.Kustomize != "" {
-		if err := l.collect(builder().FilenameParam(false, &options), options.Kustomize); err != nil {
+		if err := l.collect(builder().FilenameParam(false, &options), options.Kustomize, ""); err != nil {
 			return nil, fmt.Errorf("-k %s: %s", options.Kustomize, generatorLiterals.ReplaceAllString(err.Error(), "literal sources are not valid"))
 		}
 	}
@@ -148,23 +148,23 @@ func (l *loader) parse(d document) error {
 	if l.room -= d.aliasedBytes(); l.room < 0 {
 		return fmt.Errorf("%s: with its aliases expanded, %w", d.place(), errTooLarge)
 	}
-	err := l.collect(builder().Stream(d.reader(), "input"), d.place())
+	err := l.collect(builder().Stream(d.reader(), "input"), d.place(), d.remark)
 	if err == nil {
 		return nil
 	}
 	// kubectl refuses an object with mistyped metadata and goes on to the next; so does the dry run.
 	if object, ok := d.lenient(); ok && Inspect(object) != nil {
-		err = l.add(Object{object, d.place()})
+		err = l.add(Object{object, d.place(), d.remark})
 	}
 	return d.explain(err)
 }
 
-func (l *loader) collect(b *resource.Builder, source string) error {
+func (l *loader) collect(b *resource.Builder, source, remark string) error {
 	return b.Do().Visit(func(info *resource.Info, err error) error {
 		if err != nil {
 			return err
 		}
-		return l.add(Object{info.Object.(*unstructured.Unstructured), source})
+		return l.add(Object{info.Object.(*unstructured.Unstructured), source, remark})
 	})
 }
 

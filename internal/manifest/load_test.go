@@ -41,6 +41,7 @@ func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 	for name, c := range map[string]struct{ content, want string }{
 		"documents":   {two, "a@stdin:1 b@stdin:6"},
 		"CRLF":        {strings.ReplaceAll(two, "\n", "\r\n"), "a@stdin:1 b@stdin:6"},
+		"CR":          {strings.ReplaceAll(two, "\n", "\r"), "a@stdin:1 b@stdin:6"},
 		"BOM":         {"\ufeff" + two, "a@stdin:1 b@stdin:6"},
 		"UTF-16":      {utf16, "a@stdin:1 b@stdin:6"},
 		"helm":        {"---\n# Source: empty.yaml\n---\n---\n# Source: a.yaml\n" + configMap("a") + "--- # end\n", "a@stdin:6"},
@@ -68,6 +69,7 @@ func TestLoadNamesThePlaceAndQuotesNothing(t *testing.T) {
 		"tab":            {first + "kind: Secret\nstringData:\n\ta: b\n", "stdin:8: found character"},
 		"no kind":        {first + "apiVersion: v1\nstringData: {a: " + secret + "}\n", "stdin:6: kind is not set"},
 		"no apiVersion":  {first + "kind: Secret\n", "stdin:6: apiVersion is not set"},
+		"bad apiVersion": {first + "kind: Secret\napiVersion: a/b/c\n", "stdin:6: apiVersion must be"},
 		"not an object":  {first + secret + "\n", "stdin:6: expected a Kubernetes object"},
 		"unknown anchor": {first + "a: *" + secret + "\n", "stdin:6: unknown anchor"},
 		"wrong tag":      {first + "a: !!int " + secret + "\n", "stdin:6: cannot decode"},

@@ -71,6 +71,9 @@ func (v *view) judgeObjects() {
 		if last := in.find(o.Kind, o.Namespace, o.Name); last != o && last.APIVersion == o.APIVersion && o.Name != "" {
 			o.notes = append(o.notes, "defined again at "+last.Source+", which wins")
 		}
+		if o.Remark != "" {
+			o.notes = append(o.notes, o.Remark)
+		}
 		if o.Deleting {
 			o.notes = append(o.notes, "the live object is being deleted")
 		}

@@ -26,6 +26,8 @@ type Object struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
+	// Remark is what reading the file showed about the object.
+	Remark string `json:"remark,omitempty"`
 	// Resource is written as kubectl takes it: "deployments.apps".
 	Resource string `json:"resource,omitempty"`
 	// Defines lists the kinds that a CustomResourceDefinition serves.

@@ -38,6 +38,8 @@ type Object struct {
 	*unstructured.Unstructured
 	// Source says where it was written, such as "app.yaml:12".
 	Source string
+	// Remark, if any, is repeated beside the object's verdict.
+	Remark string
 }
 
 // Few enough to be gentle with a struggling cluster, and enough to hide a distant one's round trips.
@@ -120,7 +122,7 @@ func (a *applier) describe(object Object) evidence.Object {
 	record := evidence.Object{
 		Source: strings.ToValidUTF8(object.Source, "\ufffd"), APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
 		Namespace: object.GetNamespace(), Name: cmp.Or(object.GetName(), object.GetGenerateName()),
-		Defines: manifest.Defines(object.Unstructured), Role: manifest.Role(object.Unstructured), Flaw: manifest.Inspect(object.Unstructured),
+		Remark: object.Remark, Defines: manifest.Defines(object.Unstructured), Role: manifest.Role(object.Unstructured), Flaw: manifest.Inspect(object.Unstructured),
 	}
 	if a.served == nil {
 		return record
