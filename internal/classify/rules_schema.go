@@ -54,7 +54,7 @@ func schemaRules() []rule {
 			next: []string{"kubectl api-resources"},
 		},
 		{
-			cues: []string{"failed to create typed patch object", "failed to create typed live object", "error building typed value from"},
+			cues: []string{"failed to create typed patch object", "failed to create typed live object", "failed to convert new object", "error building typed value from"},
 			kind: Undecodable, stages: schema, traits: refusal,
 			summary: "the applied object does not fit its schema[ at {field}]",
 			meaning: "Server-side apply met a wrong type or a repeated list key. The code is 500, but the manifest is at fault.",

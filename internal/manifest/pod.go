@@ -54,6 +54,19 @@ func WorkloadOf(stored, live *unstructured.Unstructured) (Workload, bool) {
 	}}, true
 }
 
+// ServiceAccount is the one that a Pod names, if any.
+func ServiceAccount(pod *unstructured.Unstructured) string {
+	return stringAt(pod.Object, "spec", "serviceAccountName")
+}
+
+// WithDefaultAccount is the Pod under its namespace's default ServiceAccount.
+func WithDefaultAccount(pod *unstructured.Unstructured) *unstructured.Unstructured {
+	pod = pod.DeepCopy()
+	unstructured.RemoveNestedField(pod.Object, "spec", "serviceAccountName")
+	unstructured.RemoveNestedField(pod.Object, "spec", "serviceAccount")
+	return pod
+}
+
 type podBuilder struct {
 	stored, pod *unstructured.Unstructured
 	live        value

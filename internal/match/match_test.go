@@ -2,6 +2,7 @@ package match
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,5 +123,25 @@ func TestPolicy(t *testing.T) {
 			Conditions: []registration.MatchCondition{{Name: "c", Expression: "params != null"}}}, Maybe, "matchCondition c"},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, Policy(c.policy, widget()), c.want, c.reason) })
+	}
+}
+
+func TestMutators(t *testing.T) {
+	results := func(verdicts string) (all []Result) {
+		for verdict := range strings.FieldsSeq(verdicts) {
+			all = append(all, Result{Verdict: Verdict(verdict)})
+		}
+		return all
+	}
+	for name, c := range map[string]struct{ sent, stored, want string }{
+		"an injector marks what it has injected": {"yes", "no", "yes"},
+		"an earlier mutator adds the label":      {"yes no", "yes yes", "yes yes"},
+		"a later mutator adds the label":         {"no yes", "yes yes", "no yes"},
+		"either may have added it":               {"yes no yes", "yes yes yes", "yes maybe yes"},
+		"a default settles a condition":          {"maybe", "yes", "yes"},
+	} {
+		if got := Mutators(results(c.sent), results(c.stored)); !slices.EqualFunc(got, results(c.want), func(a, b Result) bool { return a.Verdict == b.Verdict }) {
+			t.Errorf("%s: got %v, want %s", name, got, c.want)
+		}
 	}
 }

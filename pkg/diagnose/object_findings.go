@@ -13,8 +13,8 @@ import (
 // stopsApply outranks every other impact. An object's place in the input is added to it.
 const stopsApply impact = -1 << 30
 
-// Further faults are listed with their objects only.
-const mostObjectFindings = 25
+// Further faults of a stage are listed with their objects only.
+const findingsPerStage = 4
 
 func (o *object) impact() impact {
 	switch {
@@ -46,6 +46,8 @@ func appliedTooEarly(v *view) []Finding {
 
 func (v *view) groupTroubles(wanted func(*trouble) bool) (findings []Finding) {
 	var others [][]string
+	// By status too, so that warnings cannot crowd a failure out.
+	listed := map[Row]int{}
 	for _, o := range v.objects {
 		t := o.trouble
 		if t == nil || !wanted(t) {
@@ -53,7 +55,8 @@ func (v *view) groupTroubles(wanted func(*trouble) bool) (findings []Finding) {
 		}
 		if at := slices.IndexFunc(findings, t.sameFault); at >= 0 {
 			others[at] = append(others[at], o.title())
-		} else if len(findings) < mostObjectFindings {
+		} else if row := (Row{ID: t.Stage, Status: t.Status}); listed[row] < findingsPerStage+len(v.Settings.Ignore) {
+			listed[row]++
 			f := t.Finding
 			f.Summary, f.impact = fmt.Sprintf("%s (%s): %s", o.title(), o.Source, t.Summary), o.impact()
 			findings, others = append(findings, f), append(others, nil)

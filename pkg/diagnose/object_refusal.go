@@ -40,6 +40,9 @@ func (v *view) stopped(o *object, w *objectWrite, in input) *trouble {
 	}
 	t := refusal(w.stage, cmp.Or(fault.Culprit, w.stage.Name()), summary, fault.Next...)
 	t.Evidence, t.broken = []string{w.outcome()}, !fault.Refusal || fault.Kind == classify.ImpersonationForbidden
+	if fault.Stage == "" && !fault.Webhook {
+		t.Basis, t.Evidence = Inferred, append(t.Evidence, "the error names no stage; the apiserver's log has more under Audit-ID "+w.AuditID)
+	}
 	v.sharpen(t, o, w)
 	return t
 }
@@ -107,6 +110,7 @@ func (v *view) locateField(t *trouble, o *object, w *objectWrite) {
 	case w.fault.Kind == classify.UnknownField:
 		t.Summary = "unknown field " + t.Culprit
 	case len(causes) == 0:
+		t.Summary = text.Shorten(text.Inert(w.Message), 160)
 	case w == o.write && causes[0].Field == "metadata.annotations" && sizes.Annotations > annotationLimit:
 		t.Culprit, t.Summary = causes[0].Field, fmt.Sprintf("its annotations take %s, over the limit of 256 KiB", text.Bytes(sizes.Annotations))
 	case w == o.write && causes[0].Field == "metadata.annotations" && !v.Manifest.ServerSide && sizes.Annotations+sizes.LastApplied > annotationLimit:
@@ -119,6 +123,10 @@ func (v *view) locateField(t *trouble, o *object, w *objectWrite) {
 	}
 	if len(causes) > 1 {
 		t.Summary += fmt.Sprintf(" (and %d more)", len(causes)-1)
+		t.Evidence = nil
+		for _, cause := range causes {
+			t.Evidence = append(t.Evidence, cause.Field+": "+text.Shorten(cause.Message, 400))
+		}
 	}
 	if mutators := w.matching(evidence.Mutating); len(mutators) > 0 && w.fault.Kind == classify.Invalid {
 		t.Evidence = append(t.Evidence, "if the manifest does not say that, a mutator put it there: "+text.List(mutators, 4))

@@ -158,7 +158,7 @@ func (v *view) linkObjects() {
 		for _, w := range o.writes() {
 			w.attempts = v.find(evidence.ProbeCreate, w.subject)
 			for _, a := range []*attempts{w.attempts, v.find(evidence.ProbeInvalid, w.subject)} {
-				if a != nil && a.fault.Refusal {
+				if a != nil && (a.fault.Refusal || a.Answered() && a.fault.Kind == "") {
 					a.claimed = true
 				}
 			}

@@ -39,7 +39,7 @@ func (a *applier) send(ctx context.Context, request apiclient.Request) (last api
 	// It starts beside a slow write, which may never end.
 	overdue := time.AfterFunc(a.slow, func() { sendTwin() })
 	last, earlier = a.do(ctx, request)
-	if !overdue.Stop() || blamesWebhook(last.Message) {
+	if !overdue.Stop() || faultIn(last.Message).Webhook {
 		twin = sendTwin()
 	}
 	deadline, _ := ctx.Deadline()
@@ -51,12 +51,12 @@ func (a *applier) send(ctx context.Context, request apiclient.Request) (last api
 	return last, earlier, twin
 }
 
-func blamesWebhook(message string) bool {
-	if message == "" {
-		return false
+// faultIn only plans the next request. What the fault means is left to judging.
+func faultIn(message string) (fault classify.Fault) {
+	if message != "" {
+		fault, _ = classify.Message(message)
 	}
-	fault, _ := classify.Message(message)
-	return fault.Webhook
+	return fault
 }
 
 func (a *applier) twin(ctx context.Context, request apiclient.Request) *evidence.Exchange {

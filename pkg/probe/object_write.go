@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/manifest"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -167,5 +169,16 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	t.resource, _ = a.served.ForKind(t.sent.GroupVersionKind())
 	pods := workload.Count
 	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
+	if account := manifest.ServiceAccount(t.sent); faultIn(pods.Message).Kind == classify.ServiceAccountMissing && a.createsAccount(account) {
+		// The missing account hides every later plugin. These two refuse a Pod whatever its account.
+		standIn := a.write(ctx, t, apiclient.Post(t.path(""), manifest.WithDefaultAccount(t.sent).Object))
+		if slices.Contains([]classify.Kind{classify.PodSecurity, classify.LimitRange}, faultIn(standIn.Message).Kind) {
+			pods.Write = standIn
+		}
+	}
 	return &pods
+}
+
+func (a *applier) createsAccount(name string) bool {
+	return slices.ContainsFunc(a.Objects, func(o Object) bool { return o.GetKind() == "ServiceAccount" && o.GetName() == name })
 }
