@@ -1,0 +1,26 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+    - uses: actions/checkout@v4
+      with:
+        persist-credentials: false
+    - uses: actions/setup-go@v5
+      with:
+        go-version-file: go.mod
+    - uses: mamba-org/setup-micromamba@v2
+    - name: Let the tests make namespaces of their own
+      run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+    - run: .ci/run

@@ -1,0 +1,52 @@
+//go:build release
+
+package test
+
+import (
+	"flag"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+// installed maps each folder in which .ci/release-check installed the plugin to its version.
+var installed = map[string]string{}
+
+func init() {
+	flag.Func("installed", "FOLDER=VERSION of an installed plugin; may be repeated", func(value string) error {
+		folder, version, _ := strings.Cut(value, "=")
+		installed[folder] = version
+		return nil
+	})
+}
+
+func TestInstalledPlugins(t *testing.T) {
+	if len(installed) == 0 {
+		t.Fatal("no -installed plugin: run .ci/release-check")
+	}
+	const culprit = "check.policy.example.com"
+	l := lab.Start(t)
+	l.Validating(lab.Webhook{Name: culprit, URL: "https://" + lab.ClosedPort})
+	for folder, version := range installed {
+		t.Run(filepath.Base(filepath.Dir(folder)), func(t *testing.T) {
+			run := func(args ...string) result {
+				cmd := command(t, l.Kubeconfig(l.Client), l.Binary("kubectl"), append([]string{"reqpath"}, args...)...)
+				cmd.Dir, cmd.Env = t.TempDir(), append(cmd.Env, "PATH="+folder)
+				return finish(t, cmd)
+			}
+			if got := decode[struct{ Version string }](t, run("version", "-o", "json")).Version; got != version {
+				t.Errorf("version %q, want %q", got, version)
+			}
+			r := run("diagnose", "-o", "json")
+			if cause := decode[diagnose.Report](t, r).Cause; r.code != 1 || cause == nil || cause.Culprit != culprit {
+				t.Errorf("the dead webhook is not blamed:\n%s", r)
+			}
+			if page := run("diagnose", "-o", "html"); !strings.Contains(page.stdout, culprit) {
+				t.Errorf("no page:\n%s", page)
+			}
+		})
+	}
+}
