@@ -58,6 +58,7 @@ var (
 	otherCall = text.Lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)
 	otherPeer = text.Lazy(`(?:https?|oci)://[^/\s"]+/|chart repository|failed to download "|lookup \S+|dial tcp \S+:(?:\d\d|\d{1,2}(?:[0-35-9]\d\d|4[0-35-9]\d|44[0-24-9]))\b`)
 	bareLead  = text.Lazy(`(?i)^\W*(?:(?:error|fatal|err|message)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+443)?: (?:connect: |read: )?|` +
+		`failed to (?:create|patch|update) (?:configmap|secret|namespace|serviceaccount|deployment|job|cronjob|service|ingress|quota|token|(?:cluster)?role(?:binding)?)\b[^:]*: |` +
 		`net/http: |tls: failed to verify certificate: |rpc error: code = \w+ desc = |[\w.]+SSLHandshakeException: )?$`)
 )
 

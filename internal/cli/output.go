@@ -53,7 +53,7 @@ func printDocument[T any](a *app, output *choice, document T, asText func(io.Wri
 	const pipedWidth, narrowest, widest = 80, 60, 140
 	style := render.Style{Width: pipedWidth, Wide: output.value == "wide"}
 	if width, ok := terminalWidth(a.Out); ok {
-		style.Width = min(max(width, narrowest), widest)
+		style.Terminal, style.Width = true, min(max(width, narrowest), widest)
 		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
 	return asText(a.Out, document, style)

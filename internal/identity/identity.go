@@ -109,6 +109,7 @@ func (r *Rejection) explainCertificate(chain []evidence.Certificate, accepted []
 	for _, cert := range chain {
 		if problem := outOfDate(cert.NotBefore, cert.NotAfter, now); problem != "" {
 			r.Summary = "your client certificate " + problem
+			r.Evidence = append(r.Evidence, "get a new kubeconfig from whoever issued this one; kubeadm has \"kubeadm certs renew\"")
 			return
 		}
 	}

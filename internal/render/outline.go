@@ -128,7 +128,7 @@ func trafficSection(traffic *diagnose.Traffic) section {
 	}
 	stages := newGrid("Stage", "Rate", "Errors", "Mean", "p99 within")
 	for _, s := range traffic.Stages {
-		stages.add(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(&s.MeanSeconds), duration(s.P99Within))
+		stages.add(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(s.MeanSeconds), duration(s.P99Within))
 	}
 	rejections := newGrid("Webhook", "Calls", "Denied", "Call errors", "Internal errors", "Failed open")
 	for _, r := range traffic.Rejections {

@@ -17,6 +17,8 @@ type Style struct {
 	Width int
 	Color bool
 	Wide  bool
+	// Terminal is false for a pipe or a file.
+	Terminal bool
 }
 
 // tint is an ANSI colour. It only ever repeats what the words say.

@@ -16,8 +16,12 @@ import (
 func Report(w io.Writer, report *diagnose.Report, style Style) error {
 	p := &page{Style: style}
 	label := strings.ToUpper(string(report.Status))
-	// Unwrapped, so that "head -1" and a chat message get the whole answer.
-	p.verbatim(bold, p.paint(statusTint(report.Status), label)+"  ", report.Summary)
+	if lead := p.paint(statusTint(report.Status), label) + "  "; style.Terminal {
+		p.paragraph(bold, lead, len(label)+2, report.Summary)
+	} else {
+		// Unwrapped, so that "head -1" gets the whole answer.
+		p.verbatim(bold, lead, report.Summary)
+	}
 	p.paragraph(dim, "", 0, report.Run.Summary)
 	p.blank()
 	p.objectList(report.Objects)
@@ -27,6 +31,10 @@ func Report(w io.Writer, report *diagnose.Report, style Style) error {
 	p.history(report.History)
 	p.traffic(report.Traffic)
 	if style.Wide {
+		if report.Storage != nil {
+			p.blank()
+			p.paragraph(plain, "etcd: ", 6, report.Storage.Summary)
+		}
 		p.webhooks(report.Webhooks)
 		p.probes(report.Probes)
 	} else if report.Objects == nil {
@@ -113,7 +121,11 @@ func (p *page) findings(report *diagnose.Report) {
 	shown := map[string]int{}
 	more := map[string][]string{}
 	var order []string
-	for _, f := range report.Findings {
+	for i, f := range report.Findings {
+		if i == 0 && report.Cause != nil && f.Culprit != "" {
+			// The first line has said the rest.
+			f.Summary = f.Culprit
+		}
 		if shown[f.ID]++; p.Wide || shown[f.ID] <= findingsPerCheck || f.Status != diagnose.Warn {
 			p.finding(f, "")
 			continue

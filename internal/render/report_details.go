@@ -23,7 +23,7 @@ func (p *page) traffic(traffic *diagnose.Traffic) {
 	p.heading("Other clients: " + traffic.Summary)
 	var stages, rejections [][]cell
 	for _, s := range traffic.Stages {
-		stages = append(stages, cells(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(&s.MeanSeconds), duration(s.P99Within)))
+		stages = append(stages, cells(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(s.MeanSeconds), duration(s.P99Within)))
 	}
 	p.table([]string{"STAGE", "RATE", "ERRORS", "MEAN", "P99 WITHIN"}, stages)
 	for _, r := range traffic.Rejections {

@@ -64,11 +64,16 @@ func typical(tries []evidence.Probe) evidence.Probe {
 }
 
 func faultOf(p evidence.Probe) classify.Fault {
-	if p.OK() || p.Pending {
+	if p.OK() || p.Pending || listsChecks(p) {
 		return classify.Fault{}
 	}
 	fault, _ := classify.Message(p.Message)
 	return fault
+}
+
+// listsChecks is true for a /readyz that fails: that is its answer, and each check speaks for itself.
+func listsChecks(p evidence.Probe) bool {
+	return p.Kind == evidence.ProbeReady && strings.Contains(p.Message, "[-]")
 }
 
 // broke tells a malfunction from an answer. A rule that says no has worked, whatever code it chose.
@@ -78,7 +83,7 @@ func broke(p evidence.Probe) bool {
 		return false
 	case !p.Answered():
 		return true
-	case p.Kind == evidence.ProbeReady && strings.Contains(p.Message, "[-]"):
+	case listsChecks(p):
 		return false
 	}
 	kind := faultOf(p).Kind

@@ -19,29 +19,6 @@ const (
 
 func isEtcdCheck(name string) bool { return strings.HasPrefix(name, "etcd") }
 
-// databaseSize words the size and the most numerous kinds, or is empty.
-func (v *view) databaseSize() string {
-	size := v.history.of(evidence.EtcdSize)
-	if size.count() == 0 {
-		return ""
-	}
-	counts := v.history.of(evidence.ObjectCount)
-	var kinds []string
-	for _, resource := range counts.resources() {
-		if n := counts.about(resource).count(); n > 0 && len(kinds) < 3 {
-			kinds = append(kinds, fmt.Sprintf("%d %s", n, resource))
-		}
-	}
-	return strings.TrimSuffix("the database is "+text.Bytes(v.largestDatabase())+"; most objects: "+strings.Join(kinds, ", "), "; most objects: ")
-}
-
-func (v *view) largestDatabase() (size int64) {
-	for _, s := range v.history.of(evidence.EtcdSize) {
-		size = max(size, int64(s.Value))
-	}
-	return size
-}
-
 func refusedForSpace(in series) int {
 	return in.of(evidence.EtcdCalls).doing("Txn", "Put").ending("ResourceExhausted").count()
 }

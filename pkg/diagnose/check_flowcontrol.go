@@ -12,6 +12,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+// No run has more requests than this in flight.
+const maxOwnRequests = 16
+
 func (v *view) flowSchema(p evidence.Probe) evidence.FlowSchema {
 	for _, schema := range v.FlowSchemas {
 		if schema.UID == p.FlowSchemaUID {
@@ -37,7 +40,8 @@ func (v *view) fullLevel(schema evidence.FlowSchema, trouble string) Finding {
 	}
 	var users []string
 	for _, occupant := range v.Occupants {
-		if occupant.PriorityLevel == level {
+		// Our own probes are in the queue as well.
+		if occupant.PriorityLevel == level && (v.User == nil || occupant.User != v.User.Name || occupant.Requests > maxOwnRequests) {
 			users = append(users, fmt.Sprintf("%s (%s)", occupant.User, text.Count(occupant.Requests, "request")))
 		}
 	}

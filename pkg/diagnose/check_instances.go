@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -96,5 +95,5 @@ func serverNotReady(v *view) []Finding {
 }
 
 func readyEvidence(check evidence.ReadyCheck) string {
-	return fmt.Sprintf("/readyz/%s fails: %s", check.Name, cmp.Or(text.Shorten(check.Reason, 400), "reading the reason needs get /readyz/*"))
+	return strings.TrimSuffix(fmt.Sprintf("/readyz/%s fails: %s", check.Name, text.Shorten(check.Reason, 400)), ": ")
 }

@@ -78,7 +78,7 @@ func (v *view) claimAll() {
 }
 
 func (v *view) connectionTally() string {
-	if others := len(v.all(evidence.ProbeConnection)); others > 0 {
+	if others := len(v.all(evidence.ProbeConnection)); others > 0 && !v.reached {
 		return fmt.Sprintf("%d of %d connections failed", others+1, others+1)
 	}
 	return ""
@@ -102,6 +102,10 @@ func serverSilent(v *view) []Finding {
 		f.Stage, f.Culprit = stage.Authn, "token webhook"
 		f.Summary += "; most likely its token webhook hangs"
 		f.Evidence = append(f.Evidence, "it may also be an authorization or audit webhook; curl sends no token, so a quick answer to it confirms authn")
+	case len(v.Credential.Certificates) > 0 && strings.Contains(v.Credential.Certificates[0].Subject, "O=system:masters"):
+		f.Stage, f.Culprit = stage.Audit, v.auditBackend()
+		f.Summary += "; most likely a blocking audit backend hangs"
+		f.Evidence = append(f.Evidence, "your certificate skips token webhooks, flow control and authorizers, which leaves audit")
 	default:
 		f.Stage, f.Culprit = stage.Authz, authorizationWebhook
 		f.Summary += "; most likely its authorization webhook hangs"

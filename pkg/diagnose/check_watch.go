@@ -38,11 +38,9 @@ func watchSlow(v *view) []Finding {
 			f.Summary = fmt.Sprintf("no watch event for %s arrived within %s of the write", resource, text.Duration(delay.Delay))
 		}
 	}
-	lists := func(p evidence.Probe) bool { return p.Kind == evidence.ProbeList || p.Kind == evidence.ProbeLookup }
 	for _, other := range []slowness{
 		v.cacheLag(),
-		v.othersSlowness(v.during.of(evidence.WatchDispatchTime).histogram(), "deliveries of an event", lists),
-		v.othersSlowness(v.during.of(evidence.CacheWaitTime).histogram(), "waits for a fresh cache", lists),
+		v.othersSlowness(v.during.of(evidence.WatchDispatchTime).histogram(), "deliveries of an event", func(evidence.Probe) bool { return false }),
 	} {
 		if other.status.severity() > s.status.severity() {
 			s, f.Summary = other, "waiting for the watch cache takes "+other.phrase()
@@ -51,7 +49,8 @@ func watchSlow(v *view) []Finding {
 	return s.finding(f)
 }
 
-// cacheLag is our consistent list's wait for the watch cache to catch up with etcd.
+// cacheLag is our consistent list's wait for the watch cache to catch up with etcd. Other waits
+// convict nothing: the apiserver's own pollers time out there on an idle resource with an older etcd.
 func (v *view) cacheLag() slowness {
 	list, waits := v.find(evidence.ProbeList, ""), v.slowTail(v.during.of(evidence.CacheWaitTime))
 	took := time.Duration(0)

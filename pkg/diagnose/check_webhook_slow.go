@@ -55,6 +55,9 @@ func webhookSlow(v *view) (findings []Finding) {
 			f := Finding{Summary: "webhook " + name + " takes " + s.phrase()}
 			if calls := v.webhookCalls(phase, name).histogram(); calls.count > 0 && s.probe != nil {
 				f.Evidence = []string{fmt.Sprintf("the apiserver measured %s a call over %s", text.Duration(calls.mean()), text.Count(int(calls.count), "call"))}
+				if slow := v.slowTail(v.webhookCalls(phase, name)); slow.count < int(calls.count) {
+					f.Evidence[0] = fmt.Sprintf("the apiserver measured %d slow calls among %d, counting other clients'", slow.count, int(calls.count))
+				}
 			}
 			if _, c := v.longestCall(phase, name); s.basis == Inferred {
 				f = v.withSuspects(f, c, s.phrase())

@@ -48,8 +48,8 @@ func (v *view) tallies(in series) []tally {
 				continue
 			}
 			errors := in.of(evidence.WebhookRejections).in(phase).named(name).notEnding("no_error").count() + in.of(evidence.WebhookFailOpen).in(phase).named(name).count()
-			tallies = append(tallies, slow(stageOf(phase), name, "calls to webhook "+name, timed.named(name)),
-				tally{stageOf(phase), name, "calls to webhook " + name + " failed", errors, timed.named(name).count(), false})
+			tallies = append(tallies, tally{stageOf(phase), name, "calls to webhook " + name + " failed", errors, timed.named(name).count(), false},
+				slow(stageOf(phase), name, "calls to webhook "+name, timed.named(name)))
 		}
 	}
 	return tallies
@@ -61,13 +61,16 @@ const enoughTraffic = 20
 func (v *view) pastTrouble(findings []Finding) []PastTrouble {
 	troubles := []PastTrouble{}
 	now := v.tallies(v.during)
+	told := ""
 	for _, past := range v.tallies(v.history) {
 		reported := slices.ContainsFunc(findings, func(f Finding) bool {
 			return f.Stage == past.stage && f.impact != advises && (past.culprit == "" || f.Culprit == past.culprit)
 		})
-		if reported || !enough(past.bad, past.total) && (!past.grave || past.bad < minBad) {
+		// A webhook that timed out both failed and was slow.
+		if reported || past.culprit != "" && past.culprit == told || !enough(past.bad, past.total) && (!past.grave || past.bad < minBad) {
 			continue
 		}
+		told = past.culprit
 		var present tally
 		if at := slices.IndexFunc(now, func(t tally) bool { return t.what == past.what }); at >= 0 {
 			present = now[at]

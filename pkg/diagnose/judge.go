@@ -51,7 +51,7 @@ func Judge(run *evidence.Run) *Report {
 		}
 	}
 	report.Run, report.History, report.Traffic = v.facts(), v.pastTrouble(report.Findings), v.traffic()
-	report.Webhooks, report.Probes = v.webhookStatuses(), v.probeResults()
+	report.Webhooks, report.Probes, report.Storage = v.webhookStatuses(), v.probeResults(), v.storage()
 	report.Objects = v.objectResults()
 	report.Status, report.Summary = v.verdict(report)
 	return report
@@ -150,6 +150,7 @@ var symptoms = map[stage.ID][]string{
 func markSymptom(f *Finding, all []Finding) {
 	for _, origin := range all {
 		explains := convicts(origin) && origin.Stage != f.Stage && slices.Contains(symptoms[origin.Stage], f.ID)
+		explains = explains || origin.ID == "webhooks-add-up" && f.ID == "webhook-slow" && f.Stage == origin.Stage && origin.Status != f.Status
 		// An origin off the path explains nothing on it, except a server that is not ready.
 		if explains && (origin.impact <= slows || f.impact > slows) {
 			f.SymptomOf = origin.ID

@@ -56,6 +56,7 @@ type Report struct {
 	ManagedHazards []Finding `json:"managedHazards"`
 	// History is what went wrong since the apiserver started but was not seen now. It counts toward no status.
 	History  []PastTrouble   `json:"history"`
+	Storage  *Storage        `json:"storage,omitempty"`
 	Traffic  *Traffic        `json:"traffic,omitempty"`
 	Webhooks []WebhookStatus `json:"webhooks"`
 	Probes   []ProbeResult   `json:"probes"`

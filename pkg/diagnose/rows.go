@@ -45,7 +45,9 @@ func (v *view) row(id stage.ID, findings []Finding) Row {
 			row.Status, row.Summary = f.Status, f.brief
 		}
 	}
-	if here[0].Ignored {
+	if origin := here[0].SymptomOf; origin != "" {
+		row.Summary = "a symptom of " + origin
+	} else if here[0].Ignored {
 		row.Summary = "ignored: " + row.Summary
 	} else if len(here) > 1 {
 		row.Summary += fmt.Sprintf(" (+%d)", len(here)-1)

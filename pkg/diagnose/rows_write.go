@@ -32,7 +32,7 @@ func (v *view) sightAdmission(phase evidence.Phase) sighting {
 		if v.passed(a, phase) {
 			accepted++
 			if a.fault.Refusal && v.stageOfFault(a.fault) == stageOf(phase) {
-				refuser = cmp.Or(a.fault.Culprit, "a policy") + " refuses our sample " + strings.TrimSuffix(a.Subject, " create")
+				refuser = cmp.Or(a.fault.Culprit, "a policy") + " refuses our sample"
 			}
 		}
 	}
@@ -126,13 +126,13 @@ func (v *view) sightEncryption() sighting {
 func (v *view) sightEtcd() sighting {
 	size := ""
 	if bytes := v.largestDatabase(); bytes > 0 {
-		size = "; " + text.Bytes(bytes)
+		size = text.Bytes(bytes) + "; "
 	}
 	switch reads, commits := readEtcd(v.find(evidence.ProbeUncachedRead, "")) || v.etcdReads().count() > 0, v.wrote("configmap") || v.wrote("secret") || v.etcdWrites().count() >= minBad; {
 	case commits:
-		return works("reads and commits%s", size)
+		return works("%sreads and commits", size)
 	case reads:
-		return works("reads; commits need --write")
+		return works("%scommits need --write", cmp.Or(size, "reads; "))
 	case slices.Contains(v.Readiness, evidence.ReadyCheck{Name: "etcd"}):
 		return works("/readyz only")
 	default:

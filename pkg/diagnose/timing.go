@@ -65,8 +65,11 @@ func (v *view) attributeTime() {
 	}
 	var front time.Duration
 	for _, a := range v.all(evidence.ProbeVersion, evidence.ProbeCachedRead) {
-		if a.Answered() || a.Kind == evidence.ProbeVersion {
-			front = a.took
+		if a.Answered() || a.Pending || a.Kind == evidence.ProbeVersion {
+			// A small difference between the two is only our other probes competing for the CPU.
+			if a.Kind == evidence.ProbeVersion || a.took < front || a.took >= v.warnAfter {
+				front = a.took
+			}
 			v.attributeFilters(a, a.took)
 		}
 	}
@@ -102,7 +105,7 @@ func (v *view) measureFilters(a *attempts, left time.Duration) time.Duration {
 		if left < v.warnAfter || t.count < 2 || took == 0 {
 			continue
 		}
-		reasoning := fmt.Sprintf("the apiserver's %s filter took about %s in %s", filter.name, text.Duration(t.low), text.Count(t.count, "request"))
+		reasoning := fmt.Sprintf("the apiserver measured about %[2]s in %[1]s for %[3]s", filter.stage.Name(), text.Duration(t.low), text.Count(t.count, "request"))
 		if filter.stage == stage.Audit {
 			// The filter times only the first of a request's two events.
 			took = max(took, min(left, took*5/2))
@@ -129,21 +132,20 @@ func (v *view) attributeFilters(a *attempts, left time.Duration) {
 	guess := share{took: left, basis: Inferred, probe: a}
 	version, ready := v.find(evidence.ProbeVersion, ""), v.find(evidence.ProbeReady, "")
 	quick := func(other *attempts) bool { return other != nil && other.Answered() && other.took < left/3 }
+	_, etcdFails := v.failingCheck(isEtcdCheck)
 	auditsNothing := v.measured && v.during.of(evidence.AuditEvents).count() == 0
 	switch chain, _ := v.authorizerChain(); {
 	case v.queueing():
 		guess.stage = stage.FlowControl
-	case !v.measured && chain >= left/2 && !quick(ready):
-		guess.stage, guess.reasoning = stage.Authz, "an access review, which asks the authorizers twice, takes that much longer again"
+	case !v.measured && quick(ready) && !quick(version) && v.slowEnding() < left/3:
+		guess.stage, guess.reasoning = stage.FlowControl, "/readyz, which flow control exempts, is quick"
+	case !v.measured && chain >= left/2:
+		guess.stage, guess.reasoning = stage.Authz, "an access review shows the authorizers taking as long"
 	case !auditsNothing && v.slowEnding() >= left/3:
 		guess.stage = stage.Audit
 		guess.reasoning = fmt.Sprintf("a long answer ends %s after it begins, and only audit works between the two", text.Duration(v.slowEnding()))
-	case !v.measured && quick(ready) && !quick(version):
-		guess.stage, guess.reasoning = stage.FlowControl, "/readyz, which flow control exempts, is quick"
-	case !v.measured && chain >= left/2:
-		guess.stage, guess.reasoning = stage.Authz, "an access review that no role allows takes as long"
-	case a.Kind == evidence.ProbeCachedRead && v.slowTail(v.etcdReads()).fit(left) > 0:
-		guess.stage, guess.basis, guess.reasoning = stage.Etcd, FromMetrics, "the watch cache did not answer, so the read went to etcd"
+	case a.Kind == evidence.ProbeCachedRead && (etcdFails || v.slowTail(v.etcdReads()).fit(left) > 0):
+		guess.stage, guess.reasoning = stage.Etcd, "the watch cache did not answer, so the read went to etcd"
 	case !auditsNothing && (quick(version) || quick(ready) || quick(v.find(evidence.ProbeStream, ""))):
 		guess.stage, guess.reasoning = stage.Audit, "other requests are quick, as when an audit policy skips them and its backend is slow"
 	default:

@@ -41,8 +41,9 @@ func (v *view) attributeWrites(read time.Duration) {
 			committing.basis = FromMetrics
 		case v.measured && !w.probe.Pending:
 			// A webhook may do its slow work only when the write is real.
-			v.attributeMeasured(w.probe, left)
-			continue
+			if v.measureAdmission(w.probe, left) < left/2 {
+				continue
+			}
 		}
 		v.add(committing)
 	}

@@ -28,11 +28,12 @@ type Traffic struct {
 
 // StageTraffic is the calls through one stage.
 type StageTraffic struct {
-	ID          StageID `json:"id"`
-	Calls       int     `json:"calls"`
-	PerSecond   float64 `json:"perSecond"`
-	Errors      int     `json:"errors"`
-	MeanSeconds float64 `json:"meanSeconds"`
+	ID        StageID `json:"id"`
+	Calls     int     `json:"calls"`
+	PerSecond float64 `json:"perSecond"`
+	Errors    int     `json:"errors"`
+	// MeanSeconds is absent for a stage that only counts errors.
+	MeanSeconds *float64 `json:"meanSeconds,omitempty"`
 	// P99Within is the bound of the bucket that holds p99. It is absent beyond the last bucket.
 	P99Within *float64 `json:"p99WithinSeconds,omitempty"`
 }
@@ -58,7 +59,7 @@ func (v *view) traffic() *Traffic {
 	in, elapsed := series(v.Metrics.Window.Series), max(v.Metrics.Window.Elapsed, time.Millisecond)
 	requests := in.of(evidence.RequestTime).histogram()
 	t := &Traffic{
-		Seconds: *seconds(elapsed), Requests: int(requests.count), BudgetSeconds: latencyBudget.Seconds(), OverBudget: requests.from(latencyBudget).count,
+		Seconds: *seconds(elapsed), Requests: max(int(requests.count), in.of(evidence.Requests).count()), BudgetSeconds: latencyBudget.Seconds(), OverBudget: requests.from(latencyBudget).count,
 		Errors: in.of(evidence.Requests).where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") }).count(),
 		Stages: stageTraffic(in, elapsed), Rejections: rejections(in),
 	}
@@ -97,8 +98,11 @@ func stageTraffic(in series, elapsed time.Duration) []StageTraffic {
 		if h.count == 0 && s.errors.count() == 0 {
 			continue
 		}
-		row := StageTraffic{ID: s.id, Calls: int(h.count), PerSecond: h.count / elapsed.Seconds(), Errors: s.errors.count(), MeanSeconds: *seconds(h.mean())}
-		if bound := h.bound(0.99); bound > 0 {
+		row := StageTraffic{ID: s.id, Calls: int(h.count), PerSecond: h.count / elapsed.Seconds(), Errors: s.errors.count()}
+		if h.count > 0 {
+			row.MeanSeconds = seconds(h.mean())
+		}
+		if bound := h.bound(0.99); bound > 0 && h.count > 0 {
 			row.P99Within = seconds(bound)
 		}
 		stages = append(stages, row)

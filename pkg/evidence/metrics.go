@@ -81,6 +81,7 @@ const (
 	EtcdCalls   Family = "etcd-calls"   // Operation (gRPC method), Outcome
 	EtcdSize    Family = "etcd-size"    // Name (etcd cluster); gauge, bytes
 	ObjectCount Family = "object-count" // Resource; gauge
+	ObjectSize  Family = "object-size"  // Resource; gauge, bytes in all
 
 	AuditEvents   Family = "audit-events"
 	AuditErrors   Family = "audit-errors" // Name (backend)

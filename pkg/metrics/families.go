@@ -53,10 +53,11 @@ var sources = map[string]source{
 		family: evidence.KMSTime, name: "provider_name", operation: "method_name", outcome: "grpc_status_code",
 	},
 
-	"etcd_request_duration_seconds": {family: evidence.EtcdTime, operation: "operation"},
-	"etcd_request_errors_total":     {family: evidence.EtcdErrors, operation: "operation"},
-	"grpc_client_handled_total":     {family: evidence.EtcdCalls, operation: "grpc_method", outcome: "grpc_code", keep: labelled("grpc_service", "etcdserverpb.KV")},
-	"apiserver_storage_size_bytes":  {family: evidence.EtcdSize, name: "storage_cluster_id"},
+	"etcd_request_duration_seconds":          {family: evidence.EtcdTime, operation: "operation"},
+	"etcd_request_errors_total":              {family: evidence.EtcdErrors, operation: "operation"},
+	"grpc_client_handled_total":              {family: evidence.EtcdCalls, operation: "grpc_method", outcome: "grpc_code", keep: labelled("grpc_service", "etcdserverpb.KV")},
+	"apiserver_storage_size_bytes":           {family: evidence.EtcdSize, name: "storage_cluster_id"},
+	"apiserver_resource_size_estimate_bytes": {family: evidence.ObjectSize, byResource: true},
 	// 1.34 to 1.36 export both of these.
 	"apiserver_storage_objects":  {family: evidence.ObjectCount, byResource: true},
 	"apiserver_resource_objects": {family: evidence.ObjectCount, byResource: true},
@@ -73,7 +74,7 @@ var sources = map[string]source{
 
 func isGauge(family evidence.Family) bool {
 	return slices.Contains([]evidence.Family{
-		evidence.SeatsInUse, evidence.Seats, evidence.APIServiceDown, evidence.EtcdSize, evidence.ObjectCount, evidence.Watchers,
+		evidence.SeatsInUse, evidence.Seats, evidence.APIServiceDown, evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers,
 	}, family)
 }
 

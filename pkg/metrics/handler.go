@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -33,6 +32,7 @@ var handlerHistograms = map[string]func(*dto.Metric, evidence.Webhook) bool{
 }
 
 // ReadHandler decodes the metrics of a webhook's own server: controller-runtime, Kyverno or Gatekeeper.
+// A histogram appears with its first call, so none is no error.
 func ReadHandler(body io.Reader, header http.Header, webhook evidence.Webhook) (HandlerTotals, error) {
 	var start float64
 	byFamily := map[string]HandlerTotals{}
@@ -59,8 +59,6 @@ func ReadHandler(body io.Reader, header http.Header, webhook evidence.Webhook) (
 			best = totals
 		}
 	}
-	if best.ProcessStart = start; len(byFamily) == 0 && start == 0 {
-		return best, errors.New("it exports no admission histogram that we know")
-	}
+	best.ProcessStart = start
 	return best, nil
 }

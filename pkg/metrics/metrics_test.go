@@ -134,8 +134,8 @@ func TestHandlerHistograms(t *testing.T) {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
 	}
-	if _, err := ReadHandler(strings.NewReader("<html>hello</html>\n"), nil, webhook); err == nil {
-		t.Error("a page without metrics was accepted")
+	if got, _ := ReadHandler(strings.NewReader("<html>hello</html>\n"), nil, webhook); got.Calls != 0 {
+		t.Errorf("a page without metrics gave %+v", got)
 	}
 }
 

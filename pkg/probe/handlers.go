@@ -203,6 +203,8 @@ func (g *gatherer) finishHandlerScrapes(ctx context.Context, deadline time.Time)
 			switch {
 			case err != nil:
 				handler.Problem = err.Error()
+			case after.Calls == 0:
+				handler.Problem = "it has no admission histogram that we know, or has never been called"
 			case after.ProcessStart != h.before.ProcessStart || after.Calls < h.before.Calls:
 				handler.Problem = "the two scrapes came from different processes"
 			default:

@@ -131,7 +131,8 @@ func (g *gatherer) examine(ctx, whole context.Context) {
 
 	g.Progress("sending dry runs")
 	if !g.walkPath(ctx) {
-		g.round(ctx, 0, g.task(g.cachedRead()))
+		// If this hangs as well, the fault lies before etcd.
+		g.round(ctx, g.patience(2*time.Second), g.task(g.cachedRead()))
 		return
 	}
 	await(ctx, surveyed, g.patience(5*time.Second))

@@ -25,6 +25,11 @@ var audit = []Scenario{
 	{Name: "slow-audit", Cause: Finding{"audit-slow", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, halfSlow)},
 	{Name: "slow-audit-as-developer", Cause: Finding{"audit-slow", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, developer, halfSlow)},
 	{Name: "slow-audit-after-the-answer", Cause: Finding{"audit-slow", "audit", ""}, Stage: auditBackend("blocking", usualPolicy, admin, delay)},
+	{
+		Name: "slow-audit-of-writes-as-developer", Cause: Finding{"audit-slow", "audit", ""},
+		Stage: auditBackend("blocking", `rules: [{level: Metadata, users: [ana], verbs: [create, update, patch, delete]}]`,
+			then(apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {a: b}"), developer), halfSlow),
+	},
 	{Name: "strict-audit-down", Cause: Finding{"audit-failing", "audit", ""}, Refused: createConfigMap, Stage: auditBackend("blocking-strict", lab.AuditEverything, admin, down)},
 	{Name: "audit-events-lost", Cause: Finding{"audit-events-lost", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, down)},
 }

@@ -33,6 +33,10 @@ var conditions = []Scenario{
 		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", mutating, ""}, Says: []string{`"basis": "inferred"`, "get /metrics"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), developer),
 	},
+	{
+		Name: "slow-wildcard-validator-as-developer", Cause: Finding{"admission-slow", validating, ""},
+		Stage: then(start, developer, install(lab.Webhook{Resources: []string{"*"}, Delay: slow})),
+	},
 	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
 	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
 	{

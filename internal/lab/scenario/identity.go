@@ -86,6 +86,10 @@ var identity = []Scenario{
 		Name: "dead-authorizer", Cause: Finding{"authorizer-failing", "authz", "authorization webhook"}, Refused: createConfigMap,
 		Stage: authorizer("RBAC,Webhook", staff, down),
 	},
+	{
+		Name: "hung-authorizer", Args: []string{"--timeout=15s"}, Cause: Finding{"authz-slow", "authz", "authorization webhook"},
+		Stage: authorizer("RBAC,Webhook", staff, func(b *lab.Backend) { b.Delay.Set(time.Hour) }),
+	},
 	{Name: "dead-authorizer-as-admin", Cause: Finding{"authorizer-failing", "authz", "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, down)},
 	{
 		Name: "impersonation-denied", Args: []string{"--as=bo"}, Cause: Finding{"impersonation-denied", "authz", ""}, Refused: append([]string{"--as=bo"}, createConfigMap...),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -24,11 +25,18 @@ func slowCommits(become func(*lab.Lab)) func(*lab.Lab) {
 	}
 }
 
+var countedConfigMaps = regexp.MustCompile(`_objects\{.*resource="configmaps"\} [1-9]`)
+
 func fullEtcd(l *lab.Lab) {
+	l.Flag("etcd-count-metric-poll-period", "1s")
 	l.EtcdFlag("quota-backend-bytes", "4000000")
 	admin, filler := l.Caller(l.Start().Client), `{"metadata":{"generateName":"filler-"},"data":{"x":"`+strings.Repeat("x", 500_000)+`"}}`
 	l.Eventually("etcd is full", func(ctx context.Context) bool {
 		return admin.Send(ctx, http.MethodPost, configMaps, filler) == http.StatusInternalServerError
+	})
+	l.Eventually("the apiserver has counted the objects", func(ctx context.Context) bool {
+		scrape, _ := l.Admin.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+		return countedConfigMaps.Match(scrape)
 	})
 }
 
@@ -55,7 +63,7 @@ var storage = []Scenario{
 	{Name: "slow-commits", Core: true, Args: write, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(admin)},
 	{Name: "slow-commits-as-developer", Args: write, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(developer)},
 	{Name: "slow-commits-for-others", Args: window, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(func(l *lab.Lab) { writers(l, 3) })},
-	{Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Says: []string{"the database is", "most objects"}, Refused: createConfigMap, Stage: fullEtcd},
+	{Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd},
 	{Name: "etcd-full-for-others", Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) })},
 
 	{Name: "slow-kms", Args: write, Cause: Finding{"encryption-slow", "encryption", "vault"}, Stage: slowKMSv1(admin)},

@@ -1,0 +1,92 @@
+package test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	registration "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+func TestWriteCleansUp(t *testing.T) {
+	t.Parallel()
+	shared := lab.Start(t)
+	shared.Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {a: b}")
+	admin, canaries := shared.Kubeconfig(shared.Client), []string{"configmaps", "secrets"}
+	stored := func(t *testing.T) string {
+		return kubectl(t, shared, admin, "get", "configmaps,secrets", "-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}").stdout
+	}
+	before := stored(t)
+	unchanged := func(t *testing.T) {
+		t.Helper()
+		if after := stored(t); after != before {
+			t.Errorf("the namespace held %q, and now holds %q", before, after)
+		}
+	}
+
+	t.Run("after a good run", func(t *testing.T) {
+		if report, r := diagnoseJSON(t, admin, "--write"); report.Run.Writes != 6 {
+			t.Error(r)
+		}
+		unchanged(t)
+	})
+
+	t.Run("after a refused update", func(t *testing.T) {
+		shared.With(t).Validating(lab.Webhook{Name: "frozen.example.com", Resources: canaries, Operations: []registration.OperationType{registration.Update}, Deny: "no"})
+		if report, r := diagnoseJSON(t, admin, "--write"); report.Run.Writes != 4 || report.Cause != nil {
+			t.Error(r)
+		}
+		unchanged(t)
+	})
+
+	t.Run("after Ctrl-C in the middle of a create", func(t *testing.T) {
+		creating := make(chan struct{})
+		announce := sync.OnceFunc(func() { close(creating) })
+		shared.With(t).Validating(lab.Webhook{Name: "slow.example.com", Resources: canaries, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
+			if !*r.DryRun {
+				announce()
+				lab.Sleep(ctx, 500*time.Millisecond)
+			}
+		}})
+		var stdout bytes.Buffer
+		cmd := command(t, admin, plugin, "diagnose", "--write", "-o", "json")
+		cmd.Stdout = &stdout
+		shared.With(t).Must(cmd.Start())
+		<-creating
+		shared.With(t).Must(cmd.Process.Signal(os.Interrupt))
+		_ = cmd.Wait()
+		r := result{stdout: stdout.String(), code: cmd.ProcessState.ExitCode()}
+		if report := decode[diagnose.Report](t, r); report.Run.Writes < 2 || report.Status != diagnose.Unknown || r.code != 130 {
+			t.Error(r)
+		}
+		unchanged(t)
+	})
+
+	t.Run("by not creating what it may not delete", func(t *testing.T) {
+		shared.With(t).Grant("ana", "default", lab.Rule("create", "", "configmaps,secrets"))
+		if report, r := diagnoseJSON(t, shared.Kubeconfig(shared.User("ana")), "--write"); report.Run.Writes != 0 || !strings.Contains(r.stdout, "needs delete secrets") {
+			t.Error(r)
+		}
+		unchanged(t)
+	})
+
+	t.Run("or says what is left", func(t *testing.T) {
+		l := shared.With(t)
+		l.Validating(lab.Webhook{Name: "keeper.example.com", Resources: []string{"secrets"}, Operations: []registration.OperationType{registration.Delete}, Deny: "kept"})
+		r := reqpath(t, admin, "diagnose", "--write")
+		left, err := l.Admin.CoreV1().Secrets("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=kubectl-reqpath"})
+		l.Must(err)
+		if len(left.Items) != 1 || !strings.Contains(r.stdout, "kubectl -n default delete secrets/"+left.Items[0].Name) {
+			t.Error(r)
+		}
+	})
+}
