@@ -98,16 +98,16 @@ func findings(then, now side) []Finding {
 func inBoth(was, f diagnose.Finding, then, now side) Finding {
 	e := entry(Same, f)
 	e.Before = new(sighting(was))
-	if was.ID != f.ID || was.Status != f.Status || !hazard(f) && f.Status != diagnose.Fail && now.trend(then.timeOf(was), now.timeOf(f)) != Same {
+	if was.ID != f.ID || was.Status != f.Status || !hazard(f) && f.Status != diagnose.Fail && trendOf(f, then, now) != Same {
 		e.Change = Changed
 	}
 	return e
 }
 
-// timeOf is the time of a finding's webhook, or else of its stage.
-func (s side) timeOf(f diagnose.Finding) *float64 {
-	if w := s.blamedWebhook(f); w != nil {
-		return w.Seconds
+// trendOf goes by the time of a finding's webhook where both runs measured that, or else by its stage's.
+func trendOf(f diagnose.Finding, then, now side) Change {
+	if was, w := then.blamedWebhook(f), now.blamedWebhook(f); was != nil && w != nil && was.Seconds != nil && w.Seconds != nil {
+		return now.trend(was.Seconds, w.Seconds)
 	}
-	return s.row(f.Stage).Seconds
+	return now.trend(then.row(f.Stage).Seconds, now.row(f.Stage).Seconds)
 }
