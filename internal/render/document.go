@@ -42,7 +42,7 @@ func YAML[T any](w io.Writer, document T) error {
 	if err := JSON(&encoded, document); err != nil {
 		return err
 	}
-	out, err := yaml.JSONToYAML(surrogatePair.ReplaceAll(encoded.Bytes(), []byte(`\ufffd`)))
+	out, err := yaml.JSONToYAML(invisibleEscape.ReplaceAll(encoded.Bytes(), []byte(`\\$1`)))
 	if err != nil {
 		return err
 	}
@@ -50,5 +50,6 @@ func YAML[T any](w io.Writer, document T) error {
 	return err
 }
 
-// YAML has no surrogate pairs. JSON writes one only for an invisible character.
-var surrogatePair = regexp.MustCompile(`\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}`)
+// YAML escapes control characters, but would print invisible ones such as a bidi override as they are, so
+// those from U+00A0 on are spelled out. An escaped backslash matches only so that it is passed over whole.
+var invisibleEscape = regexp.MustCompile(`\\(?:\\|(u(?:00[a-f]|0[1-9a-f]|[1-9a-f])))`)
