@@ -16,10 +16,12 @@ import (
 )
 
 // client-go reads a fixed path, so the files are laid over /var/run in a mount namespace that only the plugin sees.
+// Its home is read-only, as in the image.
 const enterPod = `set -e
 mount -t tmpfs tmpfs /var/run
 mkdir -p /var/run/secrets/kubernetes.io
 cp -r "$0" /var/run/secrets/kubernetes.io/serviceaccount
+mount -t tmpfs -o ro tmpfs "$HOME"
 exec "$@"`
 
 func TestCronJob(t *testing.T) {
@@ -64,8 +66,7 @@ func podRunner(t *testing.T, l *lab.Lab, namespace, serviceAccount string) func(
 	l.Must(err)
 	return func(args ...string) result {
 		cmd := command(t, "", "unshare", append([]string{"--user", "--map-root-user", "--mount", "sh", "-c", enterPod, volume, plugin}, args...)...)
-		// Like the image's, this home cannot be written.
-		cmd.Env = append(cmd.Env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port, "HOME=/dev/null")
+		cmd.Env = append(cmd.Env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
 		return finish(t, cmd)
 	}
 }

@@ -3,6 +3,7 @@ package test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,7 @@ func TestCompletion(t *testing.T) {
 	for typed, want := range map[string]string{"dia": "diagnose", "diagnose -o mark": "markdown", "diagnose --compa": "--compare", "diagnose --tls-s": "--tls-server-name"} {
 		cmd := command(t, "", filepath.Join(binaries, "kubectl"), strings.Fields("__complete reqpath "+typed)...)
 		cmd.Env = append(cmd.Env, "PATH="+folder+string(os.PathListSeparator)+filepath.Dir(plugin))
-		if r := finish(t, cmd); !strings.HasPrefix(r.stdout, want) {
+		if r := finish(t, cmd); !slices.Contains(strings.Fields(r.stdout), want) {
 			t.Errorf("kubectl does not complete %q:\n%s", typed, r)
 		}
 	}

@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 
@@ -85,10 +84,13 @@ func cutTraffic(run *evidence.Run, other side) string {
 	if run.Metrics == nil {
 		return ""
 	}
-	// With a window, only that counts: the other interval is mostly the run's own probes.
-	theirs := cmp.Or(other.run.Metrics.Window, other.run.Metrics.Probing, &evidence.Interval{})
+	theirs := seriesOf(other.run.Metrics.Window)
+	// What was found with a window is not cleared by the other run's own probes.
+	if run.Metrics.Window == nil {
+		theirs = slices.Concat(theirs, seriesOf(other.run.Metrics.Probing))
+	}
 	seen := map[evidence.Labels]float64{}
-	for _, s := range theirs.Series {
+	for _, s := range theirs {
 		if calls, counted := activity(s); counted {
 			seen[calls] += s.Value
 		}
@@ -105,6 +107,13 @@ func cutTraffic(run *evidence.Run, other side) string {
 	}
 	run.Metrics = &metrics
 	return when(took, "saw too little of that traffic")
+}
+
+func seriesOf(interval *evidence.Interval) []evidence.Series {
+	if interval == nil {
+		return nil
+	}
+	return interval.Series
 }
 
 func cutManifest(run *evidence.Run, other side) string {
