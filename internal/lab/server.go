@@ -7,7 +7,11 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 // Listen opens a loopback port until the lab ends.
@@ -46,6 +50,28 @@ func (l *Lab) server(handler http.Handler) *http.Server {
 	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 	l.T.Cleanup(func() { _ = server.Close() })
 	return server
+}
+
+// Proxy forwards requests to a client's server, with that client's credentials.
+func (l *Lab) Proxy(as Client) http.Handler {
+	backend, err := url.Parse(as.Server)
+	l.Must(err)
+	proxy := httputil.NewSingleHostReverseProxy(backend)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.Transport, err = rest.TransportFor(l.RESTConfig(as))
+	l.Must(err)
+	return proxy
+}
+
+// Gateway ends TLS before the apiserver, and forwards as the given client what intercept does not answer itself.
+// The lab's client goes through it from then on.
+func (l *Lab) Gateway(as Client, intercept func(http.ResponseWriter, *http.Request) bool) {
+	proxy := l.Proxy(as)
+	l.Client.Server = l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
 }
 
 // Reviewer serves a JSON review API: answer fills in the object that the apiserver sent.

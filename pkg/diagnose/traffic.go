@@ -95,7 +95,8 @@ func stageTraffic(in series, elapsed time.Duration) []StageTraffic {
 		{stage.Watch, in.of(evidence.WatchDispatchTime), in.of(evidence.WatchersDropped)},
 	} {
 		h := s.timed.histogram()
-		if h.count == 0 && s.errors.count() == 0 {
+		// Requests pass the audit filter even when auditing is off.
+		if h.count == 0 && s.errors.count() == 0 || s.id == stage.Audit && in.of(evidence.AuditEvents).count() == 0 {
 			continue
 		}
 		row := StageTraffic{ID: s.id, Calls: int(h.count), PerSecond: h.count / elapsed.Seconds(), Errors: s.errors.count()}

@@ -2,7 +2,9 @@ package scenario
 
 import (
 	"context"
+	"encoding/binary"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -26,6 +28,21 @@ func busy(l *lab.Lab) {
 
 func balance(l *lab.Lab, second string) {
 	l.Client.Server = "https://" + l.Relay(nil, l.Address(), second)
+}
+
+// balanceRequests sends the requests of one connection to two apiservers in turn, as a layer 7 balancer does.
+func balanceRequests(l *lab.Lab) {
+	first, second := l.Client, l.Client
+	second.Server = "https://" + l.AddAPIServer()
+	var turn atomic.Int64
+	other := l.Proxy(second)
+	l.Gateway(first, func(w http.ResponseWriter, r *http.Request) bool {
+		odd := turn.Add(1)%2 == 1
+		if odd {
+			other.ServeHTTP(w, r)
+		}
+		return odd
+	})
 }
 
 var conditions = []Scenario{
@@ -64,6 +81,22 @@ var conditions = []Scenario{
 	{
 		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", validating, policy}, Also: []Finding{{"etcd-slow", "etcd", "etcd"}},
 		Stage: func(l *lab.Lab) { slowEtcd(l, install(lab.Webhook{Delay: 2 * time.Second})) },
+	},
+	{
+		Name: "slow-webhook-and-endless-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"larger than the limit of 256 MiB"},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {
+			l.Gateway(l.Client, func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Path == "/metrics" {
+					w.Header().Set("Content-Type", "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited")
+					_, _ = w.Write(binary.AppendUvarint(nil, 1<<30))
+				}
+				return r.URL.Path == "/metrics"
+			})
+		}),
+	},
+	{
+		Name: "slow-webhook-behind-a-balancer-of-requests", Cause: Finding{"webhook-slow", mutating, injector},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), balanceRequests),
 	},
 	{
 		Name: "one-dead-backend", Cause: Finding{"connections-differ", "network", ""}, Says: []string{"2 of 6 connections failed"},

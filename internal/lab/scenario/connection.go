@@ -4,13 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"strings"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 )
@@ -28,20 +24,6 @@ func script(l *lab.Lab, body string) string {
 
 func behindLink(l *lab.Lab, roundTrip time.Duration) {
 	l.Client.Server = "https://" + l.Relay(func([]byte, bool) time.Duration { return roundTrip / 2 }, l.Address())
-}
-
-// gateway ends TLS before the apiserver, and forwards as the given client what intercept lets pass.
-func gateway(l *lab.Lab, as lab.Client, intercept func(http.ResponseWriter, *http.Request) bool) {
-	backend, err := url.Parse(as.Server)
-	l.Must(err)
-	proxy := httputil.NewSingleHostReverseProxy(backend)
-	proxy.Transport, err = rest.TransportFor(l.RESTConfig(as))
-	l.Must(err)
-	l.Client.Server = l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !intercept(w, r) {
-			proxy.ServeHTTP(w, r)
-		}
-	}))
 }
 
 func page(code int) http.HandlerFunc {
@@ -106,7 +88,7 @@ var connection = []Scenario{
 	{
 		Name: "firewall-blocks-writes", Cause: Finding{"not-an-apiserver", "network", "nginx"}, Says: []string{"answers 403"},
 		Stage: func(l *lab.Lab) {
-			gateway(l, l.Start().Client, func(w http.ResponseWriter, r *http.Request) bool {
+			l.Gateway(l.Start().Client, func(w http.ResponseWriter, r *http.Request) bool {
 				blocked := r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/namespaces/")
 				if blocked {
 					page(http.StatusForbidden)(w, r)
@@ -118,7 +100,7 @@ var connection = []Scenario{
 	{
 		Name: "slow-gateway", Cause: Finding{"network-slow", "network", ""},
 		Stage: func(l *lab.Lab) {
-			gateway(l, l.Start().Client, func(_ http.ResponseWriter, r *http.Request) bool {
+			l.Gateway(l.Start().Client, func(_ http.ResponseWriter, r *http.Request) bool {
 				lab.Sleep(r.Context(), 1100*time.Millisecond)
 				return false
 			})

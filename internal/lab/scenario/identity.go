@@ -61,7 +61,7 @@ var identity = []Scenario{
 	{
 		Name: "gateway-drops-certificate", Cause: Finding{"anonymous", "authn", "system:anonymous"}, Says: []string{"never saw your client certificate"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
-			gateway(l, lab.Client{Server: l.Start().Client.Server, CA: l.CA.PEM}, func(http.ResponseWriter, *http.Request) bool { return false })
+			l.Gateway(lab.Client{Server: l.Start().Client.Server, CA: l.CA.PEM}, func(http.ResponseWriter, *http.Request) bool { return false })
 		},
 	},
 	{Name: "slow-token-webhook", Cause: Finding{"authn-slow", "authn", "token webhook"}, Stage: slowTokenWebhook(operator)},

@@ -1,0 +1,82 @@
+package test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+const hostNetworkDeployment = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: shop, name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {hostNetwork: true, containers: [{name: web, image: nginx}]}
+`
+
+// Each runbook meets its incident, and each of its commands must say something of it.
+var runbooks = map[string]struct {
+	incident func(*lab.Lab)
+	says     []string
+}{
+	"Writes are slow": {
+		func(l *lab.Lab) { l.Mutating(lab.Webhook{Name: "inject.example.com", Delay: 1100 * time.Millisecond}) },
+		[]string{"webhook inject.example.com takes", "Other clients", "6 canary writes", "webhook-slow"},
+	},
+	"My apply is refused": {
+		func(l *lab.Lab) {
+			l.Validating(lab.Webhook{Name: "owners.example.com", Resources: []string{"deployments.apps"}, Deny: "an owner label is required"})
+		},
+		[]string{"owners.example.com", "stage 7, validating admission", "stage 3, authz"},
+	},
+	"401 or 403": {func(*lab.Lab) {}, []string{"lab-admin", "kind: RoleBinding", "system:masters"}},
+	"Pods are not being created": {
+		func(l *lab.Lab) {
+			l.StartControllers("deployment", "replicaset")
+			l.Apply(hostNetworkDeployment)
+			l.Eventually("the controller has failed", func(ctx context.Context) bool {
+				events, err := l.Admin.CoreV1().Events("shop").List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
+				return err == nil && len(events.Items) > 0
+			})
+		},
+		[]string{"failed-create", "PodSecurity"},
+	},
+}
+
+func TestRunbooks(t *testing.T) {
+	t.Parallel()
+	shared := lab.Start(t)
+	shared.Apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {pod-security.kubernetes.io/enforce: baseline}}")
+	manual, err := os.ReadFile("../docs/runbooks.md")
+	shared.Must(err)
+	for _, section := range strings.Split(string(manual), "\n## ")[1:] {
+		title, _, _ := strings.Cut(section, "\n")
+		t.Run(title, func(t *testing.T) {
+			l, runbook, folder := shared.With(t), runbooks[title], t.TempDir()
+			commands := regexp.MustCompile(`(?m)^kubectl .*$`).FindAllString(section, -1)
+			if len(commands) != len(runbook.says) {
+				t.Fatalf("%d commands, and expectations for %d", len(commands), len(runbook.says))
+			}
+			runbook.incident(l)
+			l.Must(os.WriteFile(filepath.Join(folder, "app.yaml"), []byte(hostNetworkDeployment), 0o600))
+			for i, line := range commands {
+				cmd := command(t, l.Kubeconfig(l.Client), "sh", "-c", "PATH="+l.Binary("")+":$PATH; "+line)
+				cmd.Dir = folder
+				if r := finish(t, cmd); r.code > 1 || r.stderr != "" || !strings.Contains(strings.ReplaceAll(r.stdout, `\`, ""), runbook.says[i]) {
+					t.Errorf("%s should say %q:\n%s", line, runbook.says[i], r)
+				}
+			}
+		})
+	}
+}
