@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"pgregory.net/rapid"
 
@@ -97,6 +99,17 @@ func TestWorkloadCountsPods(t *testing.T) {
 				t.Errorf("got wanted %d, added %d, rollout %q", n.Wanted, n.Added, n.Rollout)
 			}
 		})
+	}
+}
+
+func TestUsageOfAPod(t *testing.T) {
+	usage := Usage(schema.GroupResource{Resource: "pods"}, parse(t, `{spec: {
+  initContainers: [{restartPolicy: Always, resources: {requests: {cpu: 100m}}}, {resources: {limits: {memory: 2Gi}}}],
+  containers: [{resources: {requests: {cpu: 1}, limits: {memory: 1Gi}}}, {}]}}`))
+	for name, want := range map[corev1.ResourceName]string{"pods": "1", "count/pods": "1", "cpu": "1100m", "requests.cpu": "1100m", "limits.memory": "2Gi"} {
+		if got := usage[name]; got.String() != want {
+			t.Errorf("%s: got %s, want %s", name, &got, want)
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ func Usage(of schema.GroupResource, stored *unstructured.Unstructured) corev1.Re
 	}
 	usage[corev1.ResourceName(of.Resource)] = one
 	var pod corev1.Pod
-	if of.Resource == "pods" && runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &pod) == nil {
+	if of.Resource == "pods" && runtime.DefaultUnstructuredConverter.FromUnstructured(resourcesOf(stored), &pod) == nil {
 		for name, amount := range resourcehelper.PodRequests(&pod, resourcehelper.PodResourcesOptions{}) {
 			usage[name], usage["requests."+name] = amount, amount
 		}
@@ -58,4 +58,17 @@ func Usage(of schema.GroupResource, stored *unstructured.Unstructured) corev1.Re
 		usage[corev1.ResourceRequestsStorage] = storage
 	}
 	return usage
+}
+
+// resourcesOf is the part of a Pod that a quota reads. Converting a whole Pod costs as much as its request.
+func resourcesOf(pod *unstructured.Unstructured) fields {
+	spec := fields{"overhead": at(pod.Object, "spec", "overhead"), "resources": at(pod.Object, "spec", "resources")}
+	for _, list := range []string{"containers", "initContainers"} {
+		var containers []value
+		for _, container := range listAt(pod.Object, "spec", list) {
+			containers = append(containers, fields{"resources": at(container, "resources"), "restartPolicy": at(container, "restartPolicy")})
+		}
+		spec[list] = containers
+	}
+	return fields{"spec": spec}
 }

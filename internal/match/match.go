@@ -65,7 +65,10 @@ func Webhook(w evidence.Webhook, r Request) Result {
 		named[i].RuleWithOperations = rule
 	}
 	as, result := r.covered(named, w.ExactMatch)
-	return r.conditions(both(result, r.selected(w.NamespaceSelector, w.ObjectSelector)), w.Conditions, as)
+	if result.Verdict == No {
+		return result
+	}
+	return r.conditions(r.selected(w.NamespaceSelector, w.ObjectSelector), w.Conditions, as)
 }
 
 // Policy predicts whether the server evaluates p, a CEL policy under one of its bindings.

@@ -118,9 +118,9 @@ func explaining(findings []Finding, t *trouble) int {
 	return -1
 }
 
-// missesObjects reports whether a fault lies in a webhook, CRD or APIService that the input does not touch.
+// missesObjects reports whether a fault lies in a webhook, CRD or APIService that the input does not touch, or in other clients' watches.
 func (v *view) missesObjects(f Finding) bool {
-	particular := slices.Contains(objectStages, f.Stage) || f.Stage == stage.Aggregation
+	particular := slices.Contains(objectStages, f.Stage) || f.Stage == stage.Aggregation || f.Stage == stage.Watch
 	if !particular || f.impact < blocksOthers || f.Status == Warn {
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -105,13 +107,17 @@ func (a *applier) run(ctx context.Context) *evidence.Manifest {
 	result.Policies, result.PoliciesUnread = a.readPolicies(ctx)
 	a.policies = result.Policies
 
-	var done atomic.Int64
+	var counting sync.Mutex
+	done := 0
+	a.progress("trying " + text.Count(len(all), "object"))
 	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(all), func(i int) {
 		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {
-			a.progress(fmt.Sprintf("%d of %d objects: %s/%s", done.Load(), len(all), record.Kind, record.Name))
 			a.follow(ctx, all[i], record)
 		}
-		done.Add(1)
+		counting.Lock()
+		defer counting.Unlock()
+		done++
+		a.progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(all), "object")))
 	})
 	result.Quotas = a.readQuotas(ctx, result.Objects)
 	return result
