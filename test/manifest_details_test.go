@@ -213,7 +213,7 @@ func testInput(t *testing.T, l *lab.Lab) {
 
 	broken := s.file(inputOf(configMapOf("a", ""), "a: b\n  c: d"))
 	for want, args := range map[string][]string{
-		broken + ":4: ":                  {"-f", broken},
+		broken + ":5: ":                  {"-f", broken},
 		"only works with --server-side":  {"-f", broken, "--force-conflicts"},
 		"--server-side needs -f or -k":   {"--server-side"},
 		"-k cannot be combined with -f ": {"-f", broken, "-k", folder},
@@ -255,7 +255,7 @@ func BenchmarkManifest(b *testing.B) {
 			"{apiVersion: v1, kind: Secret, metadata: {name: "+name+"}, stringData: {password: pa55word-"+name+"}}",
 			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: "+name+"}}")
 	}
-	file, kubeconfig, cache := l.File("app-*.yaml", inputOf(documents...)), l.Kubeconfig(l.Client), b.TempDir()
+	file, kubeconfig, cache := l.File("app-*.yaml", yamlStart+inputOf(documents...)), l.Kubeconfig(l.Client), b.TempDir()
 	timed := func(program string, args ...string) time.Duration {
 		began := time.Now()
 		if r := finish(b, command(b, kubeconfig, program, args...)); r.code != 0 {

@@ -80,7 +80,10 @@ func newStand(t *testing.T, l *lab.Lab, namespace string) stand {
 // fill puts the stand's namespace in place of $NS.
 func (s stand) fill(text string) string { return strings.ReplaceAll(text, "$NS", s.namespace) }
 
-func (s stand) file(content string) string { return s.File("app-*.yaml", s.fill(content)) }
+// yamlStart keeps an older kubectl from taking a file that begins with a brace for JSON.
+const yamlStart = "---\n"
+
+func (s stand) file(content string) string { return s.File("app-*.yaml", yamlStart+s.fill(content)) }
 
 func (s stand) kubectl(args ...string) result { return kubectl(s.t, s.Lab, s.kubeconfig, args...) }
 

@@ -73,6 +73,9 @@ func (c applyCase) check(s stand) {
 	}
 
 	applied := s.kubectl(append([]string{"apply", "-f", file}, c.flags...)...)
+	if strings.Contains(applied.stderr, "error parsing") {
+		s.t.Fatalf("kubectl failed for another reason\n%.2000s", applied)
+	}
 	if strings.Contains(c.says, "second apply") {
 		if applied.code == 0 {
 			s.t.Errorf("the first apply passed\n%s", applied)

@@ -131,7 +131,7 @@ func addForms(forms sets.Set[string], v value, encoded bool) {
 		}
 		forms.Insert(plain, strings.TrimSpace(plain), base64.StdEncoding.EncodeToString([]byte(plain)))
 		if plain != "" && len(plain) <= longestMessage {
-			forms.Insert(fmt.Sprint([]byte(plain)))
+			forms.Insert(fmt.Sprintf("%d", []byte(plain)))
 		}
 		inJSON := unquoted(string(encode(plain)))
 		forms.Insert(inJSON, unquoted(readable(plain)), unquoted(strconv.Quote(plain)), unquoted(strconv.Quote(inJSON)), unquoted(strconv.Quote(unquoted(strconv.Quote(inJSON)))))

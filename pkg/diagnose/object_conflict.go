@@ -9,9 +9,11 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+const replicasField = "spec.replicas"
+
 // byAutoscaler knows the HorizontalPodAutoscaler even where it may not be read: nothing else in the controller manager scales.
 func byAutoscaler(c evidence.Conflict) bool {
-	return c.Field == "spec.replicas" && c.Manager == "kube-controller-manager"
+	return c.Field == replicasField && c.Manager == "kube-controller-manager"
 }
 
 func fieldConflicts(o *object) []FieldConflict {
@@ -39,8 +41,11 @@ func (v *view) contested(o *object) *trouble {
 	}
 	for i, c := range fieldConflicts(o) {
 		t.Evidence = append(t.Evidence, v.describeConflict(c))
-		if byAutoscaler(o.Conflicts[i]) {
-			t.Evidence = append(t.Evidence, fmt.Sprintf("HorizontalPodAutoscaler %s sets the replicas: leave them out, since it would undo a forced value", c.Autoscaler))
+		const advice = " sets the replicas: leave them out, since it would undo a forced value"
+		if c.Field == replicasField && o.Scaler != nil {
+			t.Evidence = append(t.Evidence, "HorizontalPodAutoscaler "+o.Scaler.Name+advice)
+		} else if byAutoscaler(o.Conflicts[i]) {
+			t.Evidence = append(t.Evidence, "a HorizontalPodAutoscaler"+advice)
 		}
 	}
 	t.Evidence = append(t.Evidence, "either drop the field from the manifest, and its manager keeps it; or take it over with --force-conflicts")

@@ -182,13 +182,16 @@ func (s share) culprit() string {
 	return s.stage.Name()
 }
 
+// beforeAdmission are the faults that the server finds out of turn, as it decodes and merges.
+var beforeAdmission = []classify.Kind{classify.UnknownField, classify.Undecodable, classify.OwnershipConflict, classify.BodyTooLarge}
+
 // sightObjects is the row of a stage that only the objects' own writes reach.
 func (v *view) sightObjects(id stage.ID) sighting {
 	var passed, sent int
 	for _, o := range v.objects {
 		if w := o.write; w != nil {
 			sent++
-			if w.OK() || w.Answered() && w.stage.Position() > id.Position() {
+			if w.OK() || w.Answered() && w.stage.Position() > id.Position() && !slices.Contains(beforeAdmission, w.fault.Kind) {
 				passed++
 			}
 		}
