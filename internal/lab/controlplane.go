@@ -40,9 +40,9 @@ func (l *Lab) prepareEtcd() {
 }
 
 // launcher wraps a binary in a script that notes its process id, which envtest keeps to itself.
-// It also answers envtest's "--help", which would cost a whole start of the binary.
+// It also answers envtest's "--help", which would cost a whole start of the binary, and trades memory for a quicker start.
 func (l *Lab) launcher(binary string) string {
-	path := l.File(binary+"-*.sh", fmt.Sprintf("#!/bin/sh\n[ \"$1\" = --help ] && exit 0\necho $$ >\"$0.pid\"\nexec %s \"$@\"\n", text.Quote(l.Binary(binary))))
+	path := l.File(binary+"-*.sh", fmt.Sprintf("#!/bin/sh\n[ \"$1\" = --help ] && exit 0\necho $$ >\"$0.pid\"\nGOGC=400 exec %s \"$@\"\n", text.Quote(l.Binary(binary))))
 	l.Must(os.Chmod(path, 0o700))
 	return path
 }

@@ -195,6 +195,8 @@ func probeName(p evidence.Probe) string {
 		return "contested " + p.Subject
 	case evidence.ProbeWrite:
 		return "real " + p.Subject
+	case evidence.ProbeLookup:
+		return p.Needs
 	case evidence.ProbeVersion, evidence.ProbeReady, evidence.ProbeStream, evidence.ProbeScrape:
 		return "GET " + p.Subject
 	default:

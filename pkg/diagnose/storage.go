@@ -32,8 +32,9 @@ func (v *view) storage() *Storage {
 		return nil
 	}
 	kinds, sizes := []StoredKind{}, v.history.of(evidence.ObjectSize)
+	uncounted := false
 	for _, s := range v.history.of(evidence.ObjectCount) {
-		if s.Value > 0 {
+		if uncounted = uncounted || s.Value < 0; s.Value > 0 {
 			kinds = append(kinds, StoredKind{s.Resource, int(s.Value), int64(max(sizes.about(s.Resource).count(), 0))})
 		}
 	}
@@ -48,6 +49,9 @@ func (v *view) storage() *Storage {
 	}
 	if len(largest) > 0 {
 		storage.Summary += "; the largest kinds are " + strings.Join(largest, ", ")
+		if uncounted {
+			storage.Summary += ", but the apiserver failed to count some others"
+		}
 	}
 	return storage
 }

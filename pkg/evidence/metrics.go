@@ -80,7 +80,7 @@ const (
 	EtcdErrors  Family = "etcd-errors"  // Operation
 	EtcdCalls   Family = "etcd-calls"   // Operation (gRPC method), Outcome
 	EtcdSize    Family = "etcd-size"    // Name (etcd cluster); gauge, bytes
-	ObjectCount Family = "object-count" // Resource; gauge
+	ObjectCount Family = "object-count" // Resource; gauge, -1 where counting failed
 	ObjectSize  Family = "object-size"  // Resource; gauge, bytes in all
 
 	AuditEvents   Family = "audit-events"

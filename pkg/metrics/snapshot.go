@@ -55,12 +55,13 @@ func Read(body io.Reader, header http.Header) (*Snapshot, error) {
 
 // accumulate adds a series to the total of those that differ only in labels that we drop.
 func accumulate(total evidence.Series, labels evidence.Labels, metric *dto.Metric) evidence.Series {
+	first := total.Labels != labels
 	total.Labels = labels
 	histogram := metric.GetHistogram()
 	switch {
 	case !finite(value(metric)) || !finite(histogram.GetSampleSum()):
 		return total
-	case labels.Family == evidence.ObjectCount:
+	case labels.Family == evidence.ObjectCount && !first:
 		total.Value = max(total.Value, value(metric))
 	default:
 		total.Value += value(metric) + observations(histogram)

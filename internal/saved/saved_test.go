@@ -1,0 +1,98 @@
+package saved
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+func fixture(t *testing.T, name string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+// The fixtures were saved by the release that introduced their version. They are never edited.
+func TestEveryFormatVersionOpensWhole(t *testing.T) {
+	causes := map[string]string{"cluster": "webhook-unreachable", "manifest": "pods-refused"}
+	for version := 1; version <= formatVersion; version++ {
+		for name, cause := range causes {
+			content := fixture(t, fmt.Sprintf("v%d-%s.json", version, name))
+			strict := json.NewDecoder(bytes.NewReader(content))
+			strict.DisallowUnknownFields()
+			if err := strict.Decode(&document{}); err != nil {
+				t.Errorf("version %d, %s: a field is lost: %v", version, name, err)
+			}
+			run, err := decode(content)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if report := diagnose.Judge(run); report.Cause == nil || report.Cause.ID != cause {
+				t.Errorf("version %d, %s: %s", version, name, report.Summary)
+			}
+		}
+	}
+}
+
+func TestRead(t *testing.T) {
+	good := string(fixture(t, "v1-manifest.json"))
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(good)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for content, complaint := range map[string]string{
+		"\ufeff" + good:    "",
+		utf16:              "",
+		"":                 "empty or cut off",
+		good[:len(good)/2]: "empty or cut off",
+		"kind: Pod":        "not a saved run",
+		`{"kind":"Pod"}`:   "not a run saved by",
+		`[1]`:              "not a run saved by",
+		`{"apiVersion":"reqpath/v1","kind":"Report"}`:               "is a report",
+		`{"kind":"SavedRun","formatVersion":99,"run":"reshaped"}`:   "upgrade the plugin",
+		`{"kind":"SavedRun","formatVersion":1}`:                     "holds no run",
+		`{"kind":"SavedRun","formatVersion":1,"run":{"probes":42}}`: "damaged",
+	} {
+		path := filepath.Join(t.TempDir(), "run.json")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Read(path); (err == nil) != (complaint == "") || err != nil && !strings.Contains(err.Error(), complaint) {
+			t.Errorf("%.40q: got %v, want %q", content, err, complaint)
+		}
+	}
+}
+
+func TestWriteReplacesAFileAndLeavesNothingElse(t *testing.T) {
+	run, err := decode(fixture(t, "v1-manifest.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	path := filepath.Join(dir, "run.json")
+	if err := os.WriteFile(path, []byte("old"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := Write(path, run); err != nil {
+		t.Fatal(err)
+	}
+	entries, _ := os.ReadDir(dir)
+	info, _ := os.Stat(path)
+	if _, err := Read(path); err != nil || len(entries) != 1 || info.Mode().Perm() != 0o600 {
+		t.Errorf("%v; %d files; mode %v", err, len(entries), info.Mode())
+	}
+	if err := Write(dir, run); err == nil {
+		t.Error("a folder was replaced")
+	}
+}
