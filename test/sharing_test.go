@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,7 @@ func TestSharing(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t)
 	t.Run("compare", func(t *testing.T) { testCompare(t, l.With(t)) })
+	t.Run("mended webhook", func(t *testing.T) { testMendedWebhook(t, l.With(t)) })
 	t.Run("foreign text", func(t *testing.T) { testForeignText(t, l.With(t)) })
 }
 
@@ -98,6 +100,26 @@ func testCompare(t *testing.T, l *lab.Lab) {
 	delay.Store(0)
 	c, r = compared(admin, "--compare", incident, "--save", incident)
 	wantSlowWebhook(c, r, compare.Gone, 0)
+}
+
+// testMendedWebhook takes a fault that only the metrics show, and mends it in place.
+func testMendedWebhook(t *testing.T, l *lab.Lab) {
+	var mended atomic.Bool
+	l.Validating(lab.Webhook{Name: "images.example.com", FailOpen: true, URL: l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if mended.Load() {
+			lab.Webhook{}.Handler().ServeHTTP(w, r)
+		} else {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))})
+	admin, incident := l.Kubeconfig(l.Client), filepath.Join(t.TempDir(), "incident.json")
+	reqpath(t, admin, "diagnose", "--save", incident)
+	mended.Store(true)
+	r := reqpath(t, admin, "diagnose", "--compare", incident, "-o", "json")
+	if c := decode[compare.Report](t, r).Comparison; len(c.Webhooks) != 0 ||
+		!slices.ContainsFunc(c.Findings, func(f compare.Finding) bool { return f.ID == "webhook-failing-open" && f.Change == compare.Gone }) {
+		t.Errorf("want the finding gone, and the webhook unchanged:\n%s", r)
+	}
 }
 
 const foreignText = "<script>alert(1)</script> a|b `c` ``` [d](https://localhost/e) ![f](https://localhost/g) @ops #12 \x1b[2J\x1b]0;h\a\u009b\u202e\n# i **j** &amp; end"

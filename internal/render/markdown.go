@@ -68,6 +68,9 @@ func markdownPart(p part) (blocks []string) {
 	if len(p.Commands) > 0 {
 		blocks = append(blocks, markdownCommands(p.Commands))
 	}
+	for _, detail := range p.Details {
+		blocks = append(blocks, markdownPart(detail)...)
+	}
 	return blocks
 }
 

@@ -10,9 +10,9 @@ import (
 var (
 	backticks = regexp.MustCompile("`+")
 	// A word holds nothing that could end a code span or a table cell.
-	markdownWord = regexp.MustCompile("[^ `|<>\\\\\"'()\\[\\]{},;*]+")
+	markdownWord = regexp.MustCompile("[^ `|<>\\\\\"'(){},;*]+")
 	// Addresses, @mentions, #references and :emoji: are found after escapes are undone. Only code is spared.
-	linkable = regexp.MustCompile(`@|#\w|(?i:gh-\d|www\.)|://|\.\pL|:[\w+-]*[a-z+-][\w+-]*:|:(100|1234):`)
+	linkable = regexp.MustCompile(`@|#\w|(?i:gh-\d|www\.)|://|\.\pL\pL|:[\w+-]*[a-z+-][\w+-]*:|:(100|1234):`)
 	// "<" before a digit starts no tag, and "<0.1ms" should stay readable unrendered.
 	markdownEscaper = strings.NewReplacer(
 		"<0", "<0", "<", "&lt;", ">", "&gt;", "&", "&amp;", "`", "&#96;",

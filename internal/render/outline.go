@@ -25,6 +25,7 @@ type part struct {
 	Bullets  []string
 	Table    *grid
 	Commands []string
+	Details  []part
 }
 
 type grid struct {
@@ -119,7 +120,7 @@ func background(report *diagnose.Report) []section {
 	if len(report.Run.Limits) > 0 {
 		limits.Parts = []part{{Bullets: report.Run.Limits}}
 	}
-	return filled(objectsSection(report.Objects), limits, history, trafficSection(report.Traffic), webhooksSection(report.Webhooks), managed)
+	return filled(objectsSection(report), limits, history, trafficSection(report.Traffic), webhooksSection(report.Webhooks), managed)
 }
 
 func trafficSection(traffic *diagnose.Traffic) section {

@@ -3,28 +3,43 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
 // objectsSection lists every object, and then details those that have something to show.
-func objectsSection(objects []diagnose.ObjectResult) section {
+func objectsSection(report *diagnose.Report) section {
+	objects := report.Objects
 	if len(objects) == 0 {
 		return section{}
 	}
-	title, list := titles(objects), newGrid("Object", "Status", "Source", "Outcome")
+	told := map[string]bool{}
+	for _, f := range report.Findings {
+		for _, line := range slices.Concat(f.Evidence, f.Next) {
+			told[line] = true
+		}
+	}
+	untold := func(lines []string) []string {
+		return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return told[line] })
+	}
+	title, list := titles(objects), newGrid("Object", "Status", "Outcome")
 	var details []part
 	for _, o := range byUrgency(objects) {
-		list.add(title(o), statusWord(o.Status), o.Source, o.Summary)[1].Status = o.Status
+		list.add(title(o)+" ("+o.Source+")", statusWord(o.Status), o.Summary)[1].Status = o.Status
 		body := slices.Concat(conflictParts(o.Conflicts), writeParts("", o.WriteResult))
 		if o.Pod != nil {
 			body = append(body, writeParts("Its Pod"+way(*o.Pod), *o.Pod)...)
 		}
-		if len(body)+len(o.Evidence)+len(o.Next) > 0 && (!routine(o) || len(objects) <= objectsDetailed) {
-			details = append(details, part{Status: o.Status, Heading: title(o) + way(o.WriteResult), Bullets: o.Evidence, Commands: o.Next})
-			details = append(details, body...)
+		card := part{
+			Status: o.Status, Heading: title(o) + way(o.WriteResult), Text: o.Summary,
+			Bullets: untold(o.Evidence), Commands: untold(o.Next), Details: body,
+		}
+		if len(body)+len(card.Bullets)+len(card.Commands) > 0 && (!routine(o) || len(objects) <= objectsDetailed) {
+			details = append(details, card)
 		}
 	}
 	return section{"Objects", append([]part{{Text: text.Count(len(objects), "object") + ": " + tally(objects), Table: list}}, details...)}
@@ -50,8 +65,12 @@ func writeParts(caption string, w diagnose.WriteResult) []part {
 	for _, a := range w.Admission {
 		lines = append(lines, fmt.Sprintf("%s %s %s: %s", phaseOf(a.Stage), a.Type, a.Name, a.Summary))
 	}
+	skipped := map[string][]string{}
 	for _, a := range w.Skipped {
-		lines = append(lines, fmt.Sprintf("skips %s: %s", a.Name, a.Reason))
+		skipped[a.Reason] = append(skipped[a.Reason], a.Name)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
+		lines = append(lines, fmt.Sprintf("skips %s: %s", strings.Join(skipped[reason], ", "), reason))
 	}
 	for _, warning := range w.Warnings {
 		lines = append(lines, "warning: "+warning)
