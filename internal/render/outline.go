@@ -120,7 +120,7 @@ func background(report *diagnose.Report) []section {
 	if len(report.Run.Limits) > 0 {
 		limits.Parts = []part{{Bullets: report.Run.Limits}}
 	}
-	return filled(objectsSection(report), limits, history, trafficSection(report.Traffic), webhooksSection(report.Webhooks), managed)
+	return filled(objectsSection(report), limits, history, trafficSection(report.Traffic), webhooksSection(report.Webhooks), managed, storageSection(report.Storage))
 }
 
 func trafficSection(traffic *diagnose.Traffic) section {
@@ -136,6 +136,13 @@ func trafficSection(traffic *diagnose.Traffic) section {
 		rejections.add(r.Webhook, strconv.Itoa(r.Calls), strconv.Itoa(r.Denied), strconv.Itoa(r.CallErrors), strconv.Itoa(r.InternalErrors), strconv.Itoa(r.FailedOpen))
 	}
 	return section{"Other clients", slices.Concat([]part{{Text: traffic.Summary}}, stages.parts(), rejections.parts())}
+}
+
+func storageSection(storage *diagnose.Storage) section {
+	if storage == nil {
+		return section{}
+	}
+	return section{"Stored in etcd", []part{{Text: storage.Summary}}}
 }
 
 func webhooksSection(webhooks []diagnose.WebhookStatus) section {
