@@ -145,6 +145,15 @@ func TestDiagnose(t *testing.T) {
 		}
 	})
 
+	t.Run("the provider's hazards show only in wide", func(t *testing.T) {
+		shared.With(t).Validating(lab.Webhook{Name: "warden.example.com", Labels: map[string]string{"addonmanager.kubernetes.io/mode": "Reconcile"}})
+		for format, want := range map[string]bool{"table": false, "wide": true} {
+			if r := reqpath(t, admin, "diagnose", "-o", format); strings.Contains(r.stdout, "webhook-lockout") != want {
+				t.Errorf("-o %s:\n%s", format, r)
+			}
+		}
+	})
+
 	t.Run("ignore and fail-on decide the exit code", func(t *testing.T) {
 		shared.With(t).Validating(lab.Webhook{Name: "slow.example.com", Delay: 1100 * time.Millisecond})
 		saved := shared.File("run-*.json", "")

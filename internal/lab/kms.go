@@ -35,23 +35,6 @@ func (l *Lab) KMS(version string) *Backend {
 }
 
 // The plugins' cipher is the identity: only their timing and health matter.
-type kmsV1 struct {
-	kmsv1.UnimplementedKeyManagementServiceServer
-	backend *Backend
-}
-
-func (k *kmsV1) Version(context.Context, *kmsv1.VersionRequest) (*kmsv1.VersionResponse, error) {
-	return &kmsv1.VersionResponse{Version: "v1beta1"}, nil
-}
-
-func (k *kmsV1) Encrypt(ctx context.Context, r *kmsv1.EncryptRequest) (*kmsv1.EncryptResponse, error) {
-	return &kmsv1.EncryptResponse{Cipher: r.Plain}, k.backend.serve(ctx)
-}
-
-func (k *kmsV1) Decrypt(ctx context.Context, r *kmsv1.DecryptRequest) (*kmsv1.DecryptResponse, error) {
-	return &kmsv1.DecryptResponse{Plain: r.Cipher}, k.backend.serve(ctx)
-}
-
 type kmsV2 struct {
 	kmsv2.UnimplementedKeyManagementServiceServer
 	backend *Backend

@@ -31,10 +31,7 @@ func Report(w io.Writer, report *diagnose.Report, style Style) error {
 	p.history(report.History)
 	p.traffic(report.Traffic)
 	if style.Wide {
-		if report.Storage != nil {
-			p.blank()
-			p.paragraph(plain, "etcd: ", 6, report.Storage.Summary)
-		}
+		p.surroundings(report)
 		p.webhooks(report.Webhooks)
 		p.probes(report.Probes)
 	} else if report.Objects == nil {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -14,6 +15,25 @@ func cells(texts ...string) []cell {
 		row[i].text = s
 	}
 	return row
+}
+
+// surroundings prints what was learnt on the way, and is no finding.
+func (p *page) surroundings(report *diagnose.Report) {
+	if report.Connection == nil {
+		return
+	}
+	p.heading("Connection")
+	details := report.Connection.Details
+	if run := report.Run; run.User != "" {
+		details = append(slices.Clone(details), "you are "+run.User+", in "+text.List(run.Groups, 12))
+	}
+	for _, line := range details {
+		p.paragraph(plain, "  - ", 4, line)
+	}
+	if report.Storage != nil {
+		p.heading("etcd")
+		p.paragraph(plain, "  - ", 4, report.Storage.Summary)
+	}
 }
 
 func (p *page) traffic(traffic *diagnose.Traffic) {

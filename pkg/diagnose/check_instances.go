@@ -86,6 +86,19 @@ func serverNotReady(v *view) []Finding {
 		Evidence: []string{readyEvidence(check), "load balancers take it out of service; it may be starting or shutting down"},
 		Next:     []string{"kubectl get --raw '/readyz?verbose'"},
 	}
+	var others []string
+	for _, other := range v.Readiness {
+		switch {
+		case !other.Failed || other == check:
+		case other.Reason != "":
+			f.Evidence = append(f.Evidence, readyEvidence(other))
+		default:
+			others = append(others, other.Name)
+		}
+	}
+	if len(others) > 0 {
+		f.Evidence = append(f.Evidence, "also failing: "+text.List(others, 6))
+	}
 	for _, known := range readyStages {
 		if strings.Contains(check.Name, known.part) {
 			f.Stage = known.stage

@@ -149,13 +149,14 @@ func notAnAPIServer(v *view) []Finding {
 // networkTime is the slowest of the round trip and the steps before it, with its name.
 func (v *view) networkTime() (took time.Duration, what string) {
 	took, what = v.roundTrip, "a round trip to "+v.server().Host
+	steps := v.quickestSteps()
 	for _, step := range []struct {
 		name string
 		took time.Duration
 	}{
-		{"resolving its name", v.quickest(func(d evidence.Dial) time.Duration { return d.DNS })},
-		{"a TCP connect", v.quickest(func(d evidence.Dial) time.Duration { return d.TCP })},
-		{"opening a tunnel through proxy " + v.Target.Proxy, v.quickest(func(d evidence.Dial) time.Duration { return d.Proxy })},
+		{"resolving its name", steps.dns},
+		{"a TCP connect", steps.tcp},
+		{"opening a tunnel through proxy " + v.Target.Proxy, steps.proxy},
 	} {
 		// Each of these may take a round trip or two with nothing wrong.
 		if step.took-2*v.roundTrip > max(took, v.warnAfter) {
@@ -163,19 +164,6 @@ func (v *view) networkTime() (took time.Duration, what string) {
 		}
 	}
 	return took, what
-}
-
-func (v *view) dialTimes() string {
-	return fmt.Sprintf("quickest of %s: DNS %s, TCP %s, proxy %s, TLS %s", text.Count(len(v.dials()), "connection"),
-		orNone(v.quickest(func(d evidence.Dial) time.Duration { return d.DNS })), orNone(v.quickest(func(d evidence.Dial) time.Duration { return d.TCP })),
-		orNone(v.quickest(func(d evidence.Dial) time.Duration { return d.Proxy })), orNone(v.quickest(func(d evidence.Dial) time.Duration { return d.TLS })))
-}
-
-func orNone(d time.Duration) string {
-	if d == 0 {
-		return "none"
-	}
-	return text.Duration(d)
 }
 
 func networkSlow(v *view) []Finding {

@@ -115,21 +115,13 @@ const maxSkew = time.Minute
 
 func clockSkew(v *view) []Finding {
 	p := v.first
-	if p.Date.IsZero() || !p.FromAPIServer {
-		return nil
-	}
-	// The header was written at some time during the request.
-	ahead, behind := p.Date.Sub(v.Started.Add(v.Elapsed)), p.Start.Sub(p.Date)
-	skew, direction := ahead, "ahead of"
-	if behind > ahead {
-		skew, direction = behind, "behind"
-	}
-	if skew < maxSkew {
+	skew, _ := v.clockSkew()
+	if skew.Abs() < maxSkew {
 		return nil
 	}
 	return one(Finding{
 		Stage: stage.TLS, Status: Warn, Culprit: "clock", Basis: FromProbe, impact: advises,
-		Summary:  fmt.Sprintf("the server's clock is %s %s this machine's", text.Span(skew), direction),
+		Summary:  describeSkew(skew),
 		Evidence: []string{fmt.Sprintf("its Date header said %s at %s here", p.Date.Format(time.RFC3339), p.Start.Format(time.RFC3339))},
 		Next:     []string{"date -u"},
 	})

@@ -51,7 +51,8 @@ func Judge(run *evidence.Run) *Report {
 		}
 	}
 	report.Run, report.History, report.Traffic = v.facts(), v.pastTrouble(report.Findings), v.traffic()
-	report.Webhooks, report.Probes, report.Storage = v.webhookStatuses(), v.probeResults(), v.storage()
+	report.Webhooks, report.Probes = v.webhookStatuses(), v.probeResults()
+	report.Connection, report.Storage = v.connection(), v.storage()
 	report.Objects = v.objectResults()
 	report.Status, report.Summary = v.verdict(report)
 	return report

@@ -55,11 +55,12 @@ type Report struct {
 	// ManagedHazards are those of the cloud provider's webhooks. They count toward no status.
 	ManagedHazards []Finding `json:"managedHazards"`
 	// History is what went wrong since the apiserver started but was not seen now. It counts toward no status.
-	History  []PastTrouble   `json:"history"`
-	Storage  *Storage        `json:"storage,omitempty"`
-	Traffic  *Traffic        `json:"traffic,omitempty"`
-	Webhooks []WebhookStatus `json:"webhooks"`
-	Probes   []ProbeResult   `json:"probes"`
+	History    []PastTrouble   `json:"history"`
+	Connection *Connection     `json:"connection,omitempty"`
+	Storage    *Storage        `json:"storage,omitempty"`
+	Traffic    *Traffic        `json:"traffic,omitempty"`
+	Webhooks   []WebhookStatus `json:"webhooks"`
+	Probes     []ProbeResult   `json:"probes"`
 }
 
 // RunFacts says what was examined, and at what cost.
@@ -68,6 +69,7 @@ type RunFacts struct {
 	Server    string    `json:"server"`
 	Version   string    `json:"version,omitempty"`
 	User      string    `json:"user,omitempty"`
+	Groups    []string  `json:"groups,omitempty"`
 	Namespace string    `json:"namespace"`
 	Started   time.Time `json:"started"`
 	Seconds   float64   `json:"seconds"`

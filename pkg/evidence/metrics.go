@@ -16,6 +16,7 @@ type Metrics struct {
 
 // Interval is the difference between two scrapes. Series that did not grow are left out.
 type Interval struct {
+	Start   time.Time     `json:"start,omitzero"`
 	Elapsed time.Duration `json:"elapsedNs"`
 	Series  []Series      `json:"series"`
 }

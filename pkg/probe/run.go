@@ -104,8 +104,10 @@ func (g *gatherer) gather(interruptible context.Context) {
 	defer stop()
 
 	reached := g.connect(probing)
-	if reached {
-		g.examine(probing, whole)
+	// A large cluster's first scrape may outlast healthy probes. With etcd frozen it never comes.
+	scrapePatience := time.Millisecond
+	if reached && g.examine(probing, whole) {
+		scrapePatience = max(2*time.Second, min(g.Window, 10*time.Second))
 	}
 	if errors.Is(probing.Err(), context.DeadlineExceeded) {
 		g.locked(func() { g.run.Cut = evidence.CutByDeadline })
@@ -116,13 +118,13 @@ func (g *gatherer) gather(interruptible context.Context) {
 		return
 	}
 	g.Progress("reading metrics")
-	g.finishScrapes(whole)
+	g.finishScrapes(whole, scrapePatience)
 	g.observeWindow(interruptible)
 	g.finishHandlerScrapes(interruptible, deadline.Add(g.Window))
 }
 
 // examine runs the rounds; each is planned from what the ones before it saw.
-func (g *gatherer) examine(ctx, whole context.Context) {
+func (g *gatherer) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	g.Progress("reading identity, permissions and webhooks")
 	g.startScrape(whole)
 	surveyed := g.round(ctx, g.patience(3*time.Second), g.survey()...)
@@ -133,7 +135,7 @@ func (g *gatherer) examine(ctx, whole context.Context) {
 	if !g.walkPath(ctx) {
 		// If this hangs as well, the fault lies before etcd.
 		g.round(ctx, g.patience(2*time.Second), g.task(g.cachedRead()))
-		return
+		return false
 	}
 	await(ctx, surveyed, g.patience(5*time.Second))
 	if g.Write {
@@ -142,6 +144,7 @@ func (g *gatherer) examine(ctx, whole context.Context) {
 	}
 	g.confirm(ctx)
 	g.lookAgain(ctx)
+	return true
 }
 
 type task = func(context.Context)

@@ -80,13 +80,11 @@ func (g *gatherer) lookAgain(ctx context.Context) {
 	}
 }
 
-// finishScrapes takes the scrape after the probes.
-func (g *gatherer) finishScrapes(ctx context.Context) {
+// finishScrapes takes the scrape after the probes, if the first one has come or comes within patience.
+func (g *gatherer) finishScrapes(ctx context.Context, patience time.Duration) {
 	s := &g.scraper
-	select {
-	case <-s.gathered:
+	if await(ctx, s.gathered, patience) {
 		await(ctx, s.done, g.patience(3*time.Second))
-	default:
 	}
 	s.abandon()
 	if <-s.done; s.first.Snapshot == nil {
@@ -117,7 +115,7 @@ func (g *gatherer) nextInterval(ctx context.Context) *evidence.Interval {
 		series, err := metrics.Subtract(after.Snapshot, before.Snapshot)
 		if err == nil {
 			g.run.Metrics.Gap = ""
-			return &evidence.Interval{Elapsed: after.at.Sub(before.at), Series: series}
+			return &evidence.Interval{Start: before.at.UTC(), Elapsed: after.at.Sub(before.at), Series: series}
 		}
 		g.run.Metrics.Gap = err.Error()
 	}

@@ -45,6 +45,18 @@ func balanceRequests(l *lab.Lab) {
 	})
 }
 
+// slowMetrics delays /metrics, as a very large cluster does.
+func slowMetrics(delay time.Duration) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		l.Gateway(l.Client, func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/metrics" {
+				lab.Sleep(r.Context(), delay)
+			}
+			return false
+		})
+	}
+}
+
 var conditions = []Scenario{
 	{
 		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", mutating, ""}, Says: []string{`"basis": "inferred"`, "get /metrics"},
@@ -94,6 +106,11 @@ var conditions = []Scenario{
 			})
 		}),
 	},
+	{
+		Name: "slow-webhook-and-hung-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"no metrics (no answer in time)"},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), slowMetrics(time.Hour)),
+	},
+	{Name: "slow-metrics", Says: []string{"webhooks: 3 of 3 exercised", `"storage"`}, Stage: then(amongFast(lab.Webhook{}), slowMetrics(1500*time.Millisecond))},
 	{
 		Name: "slow-webhook-behind-a-balancer-of-requests", Cause: Finding{"webhook-slow", mutating, injector},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), balanceRequests),
