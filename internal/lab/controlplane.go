@@ -24,6 +24,9 @@ import (
 // Generous, because several labs may start at once on two cores.
 const startTimeout = 2 * time.Minute
 
+// A starting apiserver takes a whole core, and too many at once would slow the labs that are being measured.
+var starting = make(chan struct{}, 2)
+
 // Flag sets a kube-apiserver flag for servers that start after it.
 func (l *Lab) Flag(name, value string) { l.flags = append(l.flags, flagValue{name, value}) }
 
@@ -129,7 +132,9 @@ func (l *Lab) AddAPIServer() string {
 	}
 	// Killed, since a graceful stop waits for whatever the scenario broke.
 	l.T.Cleanup(func() { l.signal(server.Path, "KILL"); _ = server.Stop() })
-	if err := server.Start(); err != nil {
+	starting <- struct{}{}
+	err := server.Start()
+	if <-starting; err != nil {
 		l.T.Fatalf("lab: %v\n%s", err, tail(log.Name()))
 	}
 	l.servers = append(l.servers, server)

@@ -56,7 +56,7 @@ func webhookSlow(v *view) (findings []Finding) {
 			if calls := v.webhookCalls(phase, name).histogram(); calls.count > 0 && s.probe != nil {
 				f.Evidence = []string{fmt.Sprintf("the apiserver measured %s a call over %s", text.Duration(calls.mean()), text.Count(int(calls.count), "call"))}
 				if slow := v.slowTail(v.webhookCalls(phase, name)); slow.count < int(calls.count) {
-					f.Evidence[0] = fmt.Sprintf("the apiserver measured %d slow calls among %d, counting other clients'", slow.count, int(calls.count))
+					f.Evidence[0] = fmt.Sprintf("the apiserver measured %s among %d, counting other clients'", text.Count(slow.count, "slow call"), int(calls.count))
 				}
 			}
 			if _, c := v.longestCall(phase, name); s.basis == Inferred {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -82,6 +83,7 @@ func (v *view) limits() []string {
 		limits = append(limits, "a fuller view needs: "+strings.Join(needed, ", "))
 	}
 	limits = append(limits, v.objectLimits())
+	limits = append(limits, v.refusedByPolicy())
 	for _, canary := range v.Canaries {
 		if canary.Skipped != "" {
 			limits = append(limits, "no canary in "+canary.Resource+": "+text.Shorten(canary.Skipped, 200))
@@ -93,6 +95,17 @@ func (v *view) limits() []string {
 		}
 	}
 	return distinct(limits)
+}
+
+// refusedByPolicy tells why samples stopped early, which is no fault. It is empty if none did.
+func (v *view) refusedByPolicy() string {
+	for _, a := range v.all(evidence.ProbeCreate) {
+		if v.Manifest == nil && a.fault.Refusal && !a.claimed && a.fault.Stage != stage.Authz {
+			return fmt.Sprintf("a rule refuses our sample %s, which is no fault (%s); -f tries your own objects",
+				strings.TrimSuffix(a.Subject, " create"), text.Shorten(a.Message, 160))
+		}
+	}
+	return ""
 }
 
 func (v *view) neededPermissions() []string {

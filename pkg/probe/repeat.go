@@ -18,7 +18,7 @@ func (g *gatherer) confirm(ctx context.Context) {
 		var tasks []task
 		if len(again) > 0 {
 			g.Progress("repeating what was slow or failed")
-			g.awaitScrape(ctx, g.patience(2*time.Second))
+			g.awaitScrape(ctx, scrapePatience)
 		}
 		if round == 0 {
 			g.round(ctx, g.patience(2*time.Second), g.suspectHandlerScrapes(again)...)

@@ -105,9 +105,9 @@ func (g *gatherer) gather(interruptible context.Context) {
 
 	reached := g.connect(probing)
 	// A large cluster's first scrape may outlast healthy probes. With etcd frozen it never comes.
-	scrapePatience := time.Millisecond
+	var scrapeAge time.Duration
 	if reached && g.examine(probing, whole) {
-		scrapePatience = max(2*time.Second, min(g.Window, 10*time.Second))
+		scrapeAge = max(scrapePatience, min(g.Window, 10*time.Second))
 	}
 	if errors.Is(probing.Err(), context.DeadlineExceeded) {
 		g.locked(func() { g.run.Cut = evidence.CutByDeadline })
@@ -118,7 +118,7 @@ func (g *gatherer) gather(interruptible context.Context) {
 		return
 	}
 	g.Progress("reading metrics")
-	g.finishScrapes(whole, scrapePatience)
+	g.finishScrapes(whole, scrapeAge)
 	g.observeWindow(interruptible)
 	g.finishHandlerScrapes(interruptible, deadline.Add(g.Window))
 }
@@ -128,7 +128,7 @@ func (g *gatherer) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	g.Progress("reading identity, permissions and webhooks")
 	g.startScrape(whole)
 	surveyed := g.round(ctx, g.patience(3*time.Second), g.survey()...)
-	g.awaitScrape(ctx, g.patience(time.Second))
+	g.awaitScrape(ctx, scrapeHeadStart)
 	g.round(ctx, g.patience(2*time.Second), g.namedHandlerScrapes()...)
 
 	g.Progress("sending dry runs")

@@ -15,6 +15,7 @@ import (
 type scraper struct {
 	// gathered is closed once the server has taken its snapshot, and done once we have read it.
 	gathered, done chan struct{}
+	began          time.Time
 	abandon        context.CancelFunc
 	first, latest  scrape
 }
@@ -51,7 +52,7 @@ func (g *gatherer) scrape(ctx context.Context, onHeaders func()) (got scrape) {
 
 func (g *gatherer) startScrape(ctx context.Context) {
 	s := &g.scraper
-	s.gathered, s.done = make(chan struct{}), make(chan struct{})
+	s.gathered, s.done, s.began = make(chan struct{}), make(chan struct{}), time.Now()
 	ctx, s.abandon = context.WithCancel(ctx)
 	gathered := sync.OnceFunc(func() { close(s.gathered) })
 	go func() {
@@ -61,9 +62,16 @@ func (g *gatherer) startScrape(ctx context.Context) {
 	}()
 }
 
-// awaitScrape gives the first scrape a moment, so that the probes that follow fall inside the interval.
-func (g *gatherer) awaitScrape(ctx context.Context, patience time.Duration) {
-	await(ctx, g.scraper.gathered, patience)
+// The first scrape is given this long before the dry runs, so that they fall
+// inside the interval, and a large cluster's this long in all.
+const (
+	scrapeHeadStart = time.Second
+	scrapePatience  = 2500 * time.Millisecond
+)
+
+// awaitScrape waits until the first scrape is gathered, or has had the given time since it began.
+func (g *gatherer) awaitScrape(ctx context.Context, age time.Duration) bool {
+	return await(ctx, g.scraper.gathered, max(time.Until(g.scraper.began.Add(g.patience(age))), time.Millisecond))
 }
 
 // lookAgain lingers when the first scrape shows failures that no dry run can
@@ -80,10 +88,10 @@ func (g *gatherer) lookAgain(ctx context.Context) {
 	}
 }
 
-// finishScrapes takes the scrape after the probes, if the first one has come or comes within patience.
-func (g *gatherer) finishScrapes(ctx context.Context, patience time.Duration) {
+// finishScrapes takes the scrape after the probes, if the first one comes before it has that age.
+func (g *gatherer) finishScrapes(ctx context.Context, age time.Duration) {
 	s := &g.scraper
-	if await(ctx, s.gathered, patience) {
+	if g.awaitScrape(ctx, age) {
 		await(ctx, s.done, g.patience(3*time.Second))
 	}
 	s.abandon()

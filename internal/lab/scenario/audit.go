@@ -1,10 +1,6 @@
 package scenario
 
-import (
-	"time"
-
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-)
+import "github.com/reqpath/kubectl-reqpath/internal/lab"
 
 func auditBackend(mode, rules string, become func(*lab.Lab), spoil func(*lab.Backend)) func(*lab.Lab) {
 	return func(l *lab.Lab) {
@@ -15,7 +11,7 @@ func auditBackend(mode, rules string, become func(*lab.Lab), spoil func(*lab.Bac
 }
 
 // Each request waits for two events.
-func halfSlow(b *lab.Backend) { b.Delay.Set(600 * time.Millisecond) }
+func halfSlow(b *lab.Backend) { b.Delay.Set(slow / 2) }
 
 // usualPolicy is the shape of most real policies, and hides a slow backend from the apiserver's own metrics.
 const usualPolicy = `omitStages: [RequestReceived]

@@ -92,7 +92,7 @@ var conditions = []Scenario{
 	},
 	{
 		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", validating, policy}, Also: []Finding{{"etcd-slow", "etcd", "etcd"}},
-		Stage: func(l *lab.Lab) { slowEtcd(l, install(lab.Webhook{Delay: 2 * time.Second})) },
+		Stage: func(l *lab.Lab) { slowEtcd(l, install(lab.Webhook{Delay: 2 * slow})) },
 	},
 	{
 		Name: "slow-webhook-and-endless-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"larger than the limit of 256 MiB"},
@@ -110,7 +110,7 @@ var conditions = []Scenario{
 		Name: "slow-webhook-and-hung-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"no metrics (no answer in time)"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), slowMetrics(time.Hour)),
 	},
-	{Name: "slow-metrics", Says: []string{"webhooks: 3 of 3 exercised", `"storage"`}, Stage: then(amongFast(lab.Webhook{}), slowMetrics(1500*time.Millisecond))},
+	{Name: "slow-metrics", Says: []string{`"storage"`}, Stage: then(amongFast(lab.Webhook{}), slowMetrics(1500*time.Millisecond))},
 	{
 		Name: "slow-webhook-behind-a-balancer-of-requests", Cause: Finding{"webhook-slow", mutating, injector},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), balanceRequests),

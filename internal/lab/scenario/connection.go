@@ -101,7 +101,7 @@ var connection = []Scenario{
 		Name: "slow-gateway", Cause: Finding{"network-slow", "network", ""},
 		Stage: func(l *lab.Lab) {
 			l.Gateway(l.Start().Client, func(_ http.ResponseWriter, r *http.Request) bool {
-				lab.Sleep(r.Context(), 1100*time.Millisecond)
+				lab.Sleep(r.Context(), slow)
 				return false
 			})
 		},

@@ -68,7 +68,7 @@ var flowControl = []Scenario{
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, queueing)
 			operator(l)
-			fillSeat(l, 3, 600*time.Millisecond)
+			fillSeat(l, 3, slow/2)
 		},
 	},
 	{
@@ -76,7 +76,7 @@ var flowControl = []Scenario{
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, queueing)
 			developer(l)
-			fillSeat(l, 3, 600*time.Millisecond)
+			fillSeat(l, 3, slow/2)
 		},
 	},
 	{

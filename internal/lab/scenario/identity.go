@@ -36,7 +36,7 @@ func authorizer(modes string, become func(*lab.Lab), spoil func(*lab.Backend)) f
 
 func staff(l *lab.Lab)     { l.Client = l.User("ana", "staff") }
 func admin(*lab.Lab)       {}
-func delay(b *lab.Backend) { b.Delay.Set(1100 * time.Millisecond) }
+func delay(b *lab.Backend) { b.Delay.Set(slow) }
 func down(b *lab.Backend)  { b.Down.Store(true) }
 
 var identity = []Scenario{

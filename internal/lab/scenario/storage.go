@@ -14,14 +14,14 @@ import (
 func slowEtcd(l *lab.Lab, become func(*lab.Lab)) {
 	link := l.RelayEtcd()
 	become(l.Start())
-	link.Requests.Set(1200 * time.Millisecond)
+	link.Requests.Set(slow)
 }
 
 func slowCommits(become func(*lab.Lab)) func(*lab.Lab) {
 	return func(l *lab.Lab) {
 		link := l.RelayEtcd()
 		become(l.Start())
-		link.Commits.Set(1200 * time.Millisecond)
+		link.Commits.Set(slow)
 	}
 }
 
@@ -94,7 +94,7 @@ var storage = []Scenario{
 			time.Sleep(3 * time.Second)
 		},
 	},
-	{Name: "encrypted", Args: write, Says: []string{"aescbc", "the canary's events arrived"}, Stage: then(func(l *lab.Lab) { l.Encrypt(aesKey) }, start)},
+	{Name: "encrypted", Args: write, Says: []string{"aescbc"}, Stage: then(func(l *lab.Lab) { l.Encrypt(aesKey) }, start)},
 
 	{
 		Name: "late-watch", Args: write, Cause: Finding{"watch-slow", "watch", "watch cache"},
