@@ -120,7 +120,8 @@ func background(report *diagnose.Report) []section {
 	if len(report.Run.Limits) > 0 {
 		limits.Parts = []part{{Bullets: report.Run.Limits}}
 	}
-	return filled(objectsSection(report), limits, history, trafficSection(report.Traffic), webhooksSection(report.Webhooks), managed, storageSection(report.Storage))
+	return filled(objectsSection(report), limits, history, trafficSection(report.Traffic), webhooksSection(report.Webhooks), managed,
+		connectionSection(report.Connection), storageSection(report.Storage))
 }
 
 func trafficSection(traffic *diagnose.Traffic) section {
@@ -136,6 +137,13 @@ func trafficSection(traffic *diagnose.Traffic) section {
 		rejections.add(r.Webhook, strconv.Itoa(r.Calls), strconv.Itoa(r.Denied), strconv.Itoa(r.CallErrors), strconv.Itoa(r.InternalErrors), strconv.Itoa(r.FailedOpen))
 	}
 	return section{"Other clients", slices.Concat([]part{{Text: traffic.Summary}}, stages.parts(), rejections.parts())}
+}
+
+func connectionSection(connection *diagnose.Connection) section {
+	if connection == nil {
+		return section{}
+	}
+	return section{"Connection", []part{{Bullets: connection.Details}}}
 }
 
 func storageSection(storage *diagnose.Storage) section {

@@ -161,7 +161,7 @@ func failed(id stage.ID, culprit, summary string, probes []*attempts, next ...st
 		if a.onPath() {
 			f.impact = blocks
 		}
-		if a != probes[0] && a.Kind != evidence.ProbeInvalid {
+		if probeName(a.Probe) != probeName(probes[0].Probe) && a.Kind != evidence.ProbeInvalid {
 			others = append(others, probeName(a.Probe))
 		}
 	}
