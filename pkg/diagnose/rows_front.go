@@ -49,7 +49,12 @@ func (v *view) sightTLS() sighting {
 	}
 }
 
-func (v *view) sightAuthn() sighting { return works("by %s", identity.Method(v.Credential)) }
+func (v *view) sightAuthn() sighting {
+	if len(v.Credential.Certificates) == 0 && v.Credential.Token == nil && v.User != nil {
+		return works("by a proxy's credentials")
+	}
+	return works("by %s", identity.Method(v.Credential))
+}
 
 func (v *view) sightFlowControl() sighting {
 	a := cmp.Or(v.find(evidence.ProbeCachedRead, ""), v.find(evidence.ProbeVersion, ""))
