@@ -40,6 +40,8 @@ func (c *Client) RepeatPlugin(ctx context.Context) time.Duration {
 	}
 	// client-go keeps one result for each distinct plugin configuration.
 	config.ExecProvider = config.ExecProvider.DeepCopy()
+	// Nobody is asked to log in twice.
+	config.ExecProvider.StdinUnavailable = true
 	config.ExecProvider.Env = append(config.ExecProvider.Env, clientcmdapi.ExecEnvVar{Name: "REQPATH_REPEAT", Value: "1"})
 	return resolveCredential(ctx, config).Plugin.Elapsed
 }

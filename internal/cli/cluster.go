@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -72,11 +73,20 @@ func kubeconfigError(err error) error {
 	return fmt.Errorf("kubeconfig: %s", message)
 }
 
+func withoutPassword(server string) string {
+	address, err := url.Parse(server)
+	if err != nil || address.User == nil {
+		return server
+	}
+	address.User = nil
+	return address.String()
+}
+
 func (a *app) clusterFlags() []string {
 	var flags []string
 	for _, f := range []struct{ name, value string }{
 		{"kubeconfig", *a.kube.KubeConfig}, {"context", *a.kube.Context},
-		{"cluster", *a.kube.ClusterName}, {"user", *a.kube.AuthInfoName},
+		{"server", withoutPassword(*a.kube.APIServer)}, {"cluster", *a.kube.ClusterName}, {"user", *a.kube.AuthInfoName},
 	} {
 		if f.value != "" {
 			flags = append(flags, "--"+f.name+"="+f.value)

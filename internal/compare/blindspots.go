@@ -40,6 +40,8 @@ var (
 func (b blindSpots) hide(f diagnose.Finding) string {
 	row, webhook := b.other.row(f.Stage), b.other.blamedWebhook(f)
 	switch {
+	case webhook != nil && !webhook.Exercised && f.Basis != diagnose.FromConfig:
+		return "did not reach the webhook (" + webhook.Summary + ")"
 	case row.Status == diagnose.Unknown && !hazard(f):
 		return "did not see the stage (" + row.Summary + ")"
 	case b.other.run.Cut != "":
@@ -48,8 +50,6 @@ func (b blindSpots) hide(f diagnose.Finding) string {
 		return "was made as another user"
 	case slices.Contains(admissionStages, f.Stage) && webhook == nil && b.finder.run.Target.Namespace != b.other.run.Target.Namespace:
 		return "examined another namespace"
-	case webhook != nil && !webhook.Exercised && f.Basis != diagnose.FromConfig:
-		return "did not reach the webhook (" + webhook.Summary + ")"
 	}
 	if object := b.untriedObject(f); object != "" {
 		return "did not take " + object + " that far"

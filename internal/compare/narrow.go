@@ -140,7 +140,7 @@ func cutLeftovers(run *evidence.Run, _ side) string {
 
 // deepProbes are those that some runs do not send, or that something may stop short of the stage that they test.
 var deepProbes = []evidence.ProbeKind{
-	evidence.ProbeCreate, evidence.ProbeInvalid, evidence.ProbeCoverage, evidence.ProbeStale, evidence.ProbeConflict,
+	evidence.ProbeCreate, evidence.ProbeInvalid, evidence.ProbeCoverage, evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeConflict,
 	evidence.ProbeRehearsal, evidence.ProbeWrite, evidence.ProbeUncachedRead,
 }
 

@@ -65,6 +65,9 @@ func (l *Lab) signal(launcher, signal string) {
 // FreezeEtcd stops the etcd process without closing its connections.
 func (l *Lab) FreezeEtcd() { l.signal(l.etcd.Path, "STOP") }
 
+// FreezeAPIServer does the same to the first apiserver.
+func (l *Lab) FreezeAPIServer() { l.signal(l.servers[0].Path, "STOP") }
+
 // prepareKeys writes the files that envtest would otherwise make from a CA that it keeps to itself.
 func (l *Lab) prepareKeys() {
 	l.ServeCertificate(l.CA.Issue(Validity{}, "kube-apiserver"))

@@ -24,6 +24,7 @@ type Webhook struct {
 	Resources  []string
 	Operations []registration.OperationType
 	FailOpen   bool
+	Reinvoke   bool
 	Timeout    int32
 
 	NamespaceSelector, ObjectSelector *metav1.LabelSelector
@@ -134,12 +135,16 @@ func (l *Lab) Mutating(webhooks ...Webhook) {
 	l.T.Cleanup(settle)
 	for _, w := range webhooks {
 		meta, h := l.register(w)
+		reinvocation := registration.NeverReinvocationPolicy
+		if w.Reinvoke {
+			reinvocation = registration.IfNeededReinvocationPolicy
+		}
 		_, err := configurations.Create(context.Background(), &registration.MutatingWebhookConfiguration{
 			ObjectMeta: meta, Webhooks: []registration.MutatingWebhook{{
 				Name: h.Name, Rules: h.Rules, MatchPolicy: h.MatchPolicy, MatchConditions: h.MatchConditions,
 				NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector, ClientConfig: h.ClientConfig,
 				TimeoutSeconds: h.TimeoutSeconds, FailurePolicy: h.FailurePolicy,
-				SideEffects: h.SideEffects, AdmissionReviewVersions: h.AdmissionReviewVersions,
+				SideEffects: h.SideEffects, AdmissionReviewVersions: h.AdmissionReviewVersions, ReinvocationPolicy: &reinvocation,
 			}},
 		}, metav1.CreateOptions{})
 		l.Must(err)

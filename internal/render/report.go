@@ -119,7 +119,7 @@ func (p *page) findings(report *diagnose.Report) {
 	more := map[string][]string{}
 	var order []string
 	for i, f := range report.Findings {
-		if i == 0 && report.Cause != nil && f.Culprit != "" {
+		if i == 0 && report.Cause != nil && f.Culprit != "" && f.Basis != diagnose.Inferred {
 			// The first line has said the rest.
 			f.Summary = f.Culprit
 		}

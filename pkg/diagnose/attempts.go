@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -32,6 +31,9 @@ func (v *view) groupAttempts() {
 		if p.Withheld || p.Code == http.StatusTooManyRequests && !p.Alone || i == 0 && v.reached && !p.Answered() && !p.Pending {
 			continue
 		}
+		if p = v.seenThroughGateway(p); p.Kind == evidence.ProbeParting || v.lost != nil && !p.Answered() {
+			continue
+		}
 		at := slices.IndexFunc(v.probes, func(a *attempts) bool { return a.tries[0].Kind == p.Kind && a.tries[0].Subject == p.Subject })
 		if at < 0 || p.Kind == evidence.ProbeLookup {
 			at, v.probes = len(v.probes), append(v.probes, &attempts{})
@@ -42,6 +44,29 @@ func (v *view) groupAttempts() {
 		a.Probe = typical(a.tries)
 		a.took, a.fault = v.net(a.Probe), faultOf(a.Probe)
 	}
+}
+
+// seenThroughGateway treats a gateway that gave up waiting as a request that got no answer: the fault is behind it.
+func (v *view) seenThroughGateway(p evidence.Probe) evidence.Probe {
+	if v.reached && !p.FromAPIServer && p.Code >= http.StatusBadGateway && p.Code <= http.StatusGatewayTimeout && v.net(p) >= v.slowAfter {
+		p.Message = fmt.Sprintf("no answer after %s, when a gateway gave up with %d", text.Duration(p.Elapsed), p.Code)
+		p.Pending, p.Code = true, 0
+	}
+	return p
+}
+
+// waitedOut reports a probe that stayed unanswered for long enough to mean something.
+func (v *view) waitedOut(a *attempts, enough time.Duration) bool {
+	limit := v.Target.RequestTimeout
+	return a.took >= enough || a.Pending && limit > 0 && a.Elapsed >= limit*9/10
+}
+
+// twin is the probe that shares a's way through mutating admission, and ends there.
+func (v *view) twin(a *attempts) *attempts {
+	if a.Method == http.MethodPatch {
+		return v.find(evidence.ProbeStale, a.Subject)
+	}
+	return v.find(evidence.ProbeInvalid, a.Subject)
 }
 
 func typical(tries []evidence.Probe) evidence.Probe {
@@ -114,7 +139,7 @@ func (v *view) find(kind evidence.ProbeKind, subject string) *attempts {
 }
 
 // dryRunKinds pass admission, and are repeated when slow.
-var dryRunKinds = []evidence.ProbeKind{evidence.ProbeCreate, evidence.ProbeStale, evidence.ProbeCoverage, evidence.ProbeWhoAmI, evidence.ProbeInvalid}
+var dryRunKinds = []evidence.ProbeKind{evidence.ProbeCreate, evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeCoverage, evidence.ProbeWhoAmI, evidence.ProbeInvalid}
 
 // testsPath tells a probe from the reads that only explain probes.
 func (a *attempts) testsPath() bool {
@@ -142,7 +167,7 @@ func (v *view) failures(kinds ...classify.Kind) (found []*attempts) {
 	for _, a := range v.probes {
 		// These two come from stored data, so they show in any read and do not pass by themselves.
 		lasting := a.fault.Kind == classify.ConversionWebhook || a.fault.Kind == classify.Undecryptable
-		if (a.testsPath() || lasting && a.Kind == evidence.ProbeLookup) && a.FromAPIServer && slices.Contains(kinds, a.fault.Kind) {
+		if (a.testsPath() || a.Kind == evidence.ProbeCleanup || lasting && a.Kind == evidence.ProbeLookup) && a.FromAPIServer && slices.Contains(kinds, a.fault.Kind) {
 			a.claimed = true
 			found = append(found, a)
 		}
@@ -151,69 +176,4 @@ func (v *view) failures(kinds ...classify.Kind) (found []*attempts) {
 		return falseFirst(a.Kind != evidence.ProbeCreate, b.Kind != evidence.ProbeCreate)
 	})
 	return found
-}
-
-// failed begins the finding for probes that failed in one way.
-func failed(id stage.ID, culprit, summary string, probes []*attempts, next ...string) Finding {
-	f := Finding{Stage: id, Status: Fail, Culprit: culprit, Summary: summary, Basis: FromProbe, Next: next, impact: blocksOthers}
-	var others []string
-	for _, a := range probes {
-		if a.onPath() {
-			f.impact = blocks
-		}
-		if probeName(a.Probe) != probeName(probes[0].Probe) && a.Kind != evidence.ProbeInvalid {
-			others = append(others, probeName(a.Probe))
-		}
-	}
-	f.Evidence = []string{outcome(probes[0].Probe)}
-	if len(others) > 0 {
-		f.Evidence = append(f.Evidence, "likewise: "+text.List(distinct(others), 4))
-	}
-	return f
-}
-
-// outcome words how a probe ended.
-func outcome(p evidence.Probe) string {
-	message := text.Shorten(p.Message, 400)
-	switch {
-	case p.Pending:
-		return probeName(p) + ": " + message
-	case p.Code == 0:
-		return probeName(p) + " failed: " + message
-	default:
-		return strings.TrimSuffix(fmt.Sprintf("%s got %d after %s: %s", probeName(p), p.Code, text.Duration(p.Elapsed), message), ": ")
-	}
-}
-
-func probeName(p evidence.Probe) string {
-	switch p.Kind {
-	case evidence.ProbeInvalid:
-		return "invalid " + p.Subject
-	case evidence.ProbeStale:
-		return "stale " + p.Subject
-	case evidence.ProbeConflict:
-		return "contested " + p.Subject
-	case evidence.ProbeWrite:
-		return "real " + p.Subject
-	case evidence.ProbeLookup:
-		return p.Needs
-	case evidence.ProbeVersion, evidence.ProbeReady, evidence.ProbeStream, evidence.ProbeScrape:
-		return "GET " + p.Subject
-	default:
-		return p.Subject
-	}
-}
-
-// timings words what each try took.
-func (a *attempts) timings() string {
-	var took []string
-	for _, p := range a.tries {
-		if !p.Pending || p.AuditID == a.AuditID {
-			took = append(took, text.Duration(p.Elapsed))
-		}
-	}
-	if a.Pending {
-		return outcome(a.Probe)
-	}
-	return probeName(a.Probe) + " took " + strings.Join(took[:min(len(took), 3)], ", then ")
 }

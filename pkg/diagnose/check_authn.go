@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/identity"
@@ -50,7 +51,7 @@ func authenticatorFailing(v *view) []Finding {
 func anonymous(v *view) []Finding {
 	isAnonymous := v.User != nil && v.User.Name == identity.Anonymous
 	var seen []*attempts
-	for _, a := range v.all(evidence.ProbeWhoAmI) {
+	for _, a := range slices.Concat(v.all(evidence.ProbeWhoAmI), v.all(evidence.ProbeStream, evidence.ProbeCachedRead, evidence.ProbeCreate)) {
 		if isAnonymous || a.Code == http.StatusForbidden && strings.Contains(a.Message, `User "`+identity.Anonymous+`"`) {
 			seen = append(seen, a)
 		}
@@ -59,7 +60,7 @@ func anonymous(v *view) []Finding {
 		return nil
 	}
 	method := identity.Method(v.Credential)
-	f := failed(stage.Authn, identity.Anonymous, "you are anonymous: no credentials were sent", seen, "kubectl config view --minify")
+	f := failed(stage.Authn, identity.Anonymous, "you are anonymous: no credentials were sent", seen[:1], "kubectl config view --minify")
 	switch {
 	case v.Credential.Token != nil || v.Credential.BasicAuth || len(v.Credential.Certificates) > 0:
 		f.Summary = "you are anonymous: the server never saw your " + method

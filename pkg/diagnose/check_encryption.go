@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
@@ -13,6 +14,10 @@ import (
 )
 
 func isKMSCheck(name string) bool { return strings.HasPrefix(name, "kms-provider") }
+
+func (v *view) hasKMS() bool {
+	return slices.ContainsFunc(v.Readiness, func(check evidence.ReadyCheck) bool { return isKMSCheck(check.Name) })
+}
 
 var providerPrefix = regexp.MustCompile(`^k8s:enc:([a-z]+):(v\d+):([^:]*)`)
 
@@ -51,7 +56,7 @@ func kmsDown(v *view) []Finding {
 	provider, next := v.kmsProvider(), []string{"kubectl get --raw '/readyz?verbose' | grep kms", serverLog("kms")}
 	check, notReady := v.failingCheck(isKMSCheck)
 	broken := v.failures(classify.KMSFailed)
-	if notReady || v.encryptionErrors(v.during, "to_storage").count() > 0 {
+	if notReady || v.hasKMS() && v.wrote("configmap") || v.encryptionErrors(v.during, "to_storage").count() > 0 {
 		// A bare gRPC error could as well be etcd's.
 		broken = append(broken, v.failures(classify.StorageRPC)...)
 	}
@@ -107,7 +112,10 @@ func encryptionSlow(v *view) []Finding {
 		v.othersSlowness(v.during.of(evidence.TransformTime).histogram(), "encryptions and decryptions", writes)),
 		v.othersSlowness(v.during.of(evidence.KMSTime).histogram(), "calls to the plugin", writes))
 	if s.probe != nil && s.probe.Kind == evidence.ProbeReady {
-		s.impact = slowsOthers
+		if s.impact = slowsOthers; s.basis == Inferred && s.status == Slow {
+			// One slow request, which no repeat can confirm.
+			s.status = Warn
+		}
 	}
 	return s.finding(Finding{
 		Stage: stage.Encryption, Culprit: v.kmsProvider(), Summary: "the " + kmsPlugin(v.kmsProvider()) + " takes " + s.phrase(),

@@ -45,7 +45,7 @@ func etcdNoSpace(v *view) []Finding {
 func etcdUnavailable(v *view) []Finding {
 	f := Finding{Stage: stage.Etcd, Status: Fail, Culprit: etcdCulprit, Summary: "etcd does not answer", Basis: FromProbe, impact: blocks, Next: []string{etcdStatus, etcdLog}}
 	read := v.find(evidence.ProbeUncachedRead, "")
-	stalled := read != nil && (read.Pending || read.Code == http.StatusGatewayTimeout && read.FromAPIServer) && v.longest(stage.Etcd).took >= 2*v.slowAfter
+	stalled := read != nil && (read.Pending || read.Code == http.StatusGatewayTimeout && read.FromAPIServer) && v.waitedOut(read, 2*v.slowAfter) && v.longest(stage.Etcd).took >= read.took/2
 	check, notReady := v.failingCheck(isEtcdCheck)
 	if broken := v.failures(classify.EtcdUnavailable); len(broken) > 0 {
 		f.Summary, f.Evidence = "etcd fails requests", failed(f.Stage, "", "", broken).Evidence
@@ -77,7 +77,7 @@ func etcdUnavailable(v *view) []Finding {
 func etcdSlow(v *view) []Finding {
 	own := v.longestOf(func(s share) bool { return s.stage == stage.Etcd && s.probe.Kind != evidence.ProbeWrite })
 	s := worse(v.ownSlowness(own), v.othersSlowness(v.etcdReads().histogram(), "reads of one key", anyProbe))
-	s.impact = slows
+	s.impact = min(s.impact, slows)
 	return s.finding(Finding{
 		Stage: stage.Etcd, Culprit: etcdCulprit, Summary: "reading etcd takes " + s.phrase(),
 		Evidence: []string{v.databaseSize()}, Next: []string{etcdStatus, etcdLog},
@@ -87,7 +87,7 @@ func etcdSlow(v *view) []Finding {
 func etcdCommitSlow(v *view) []Finding {
 	own := v.longestOf(func(s share) bool { return s.stage == stage.Etcd && s.probe.Kind == evidence.ProbeWrite })
 	s := worse(v.ownSlowness(own), v.othersSlowness(v.etcdWrites().histogram(), "writes to etcd", func(p evidence.Probe) bool { return p.Kind == evidence.ProbeWrite }))
-	s.impact = slows
+	s.impact = min(s.impact, slows)
 	return s.finding(Finding{
 		Stage: stage.Etcd, Culprit: etcdCulprit, Summary: "committing to etcd takes " + s.phrase(),
 		Evidence: []string{"a commit waits for the disks of most members, and for the network between them", v.databaseSize()},
@@ -116,8 +116,12 @@ func canaryLeft(v *view) (findings []Finding) {
 	for _, canary := range v.Canaries {
 		if canary.Left != "" {
 			name := canary.Resource + "/" + canary.Name
+			id := stage.Etcd
+			if remove := v.find(evidence.ProbeCleanup, strings.TrimSuffix(canary.Resource, "s")+" delete"); remove != nil && len(remove.fault.Stages()) > 0 {
+				id = v.stageOfFault(remove.fault)
+			}
 			findings = append(findings, Finding{
-				Stage: stage.Etcd, Status: Warn, Culprit: name, Basis: FromProbe, impact: advises,
+				Stage: id, Status: Warn, Culprit: name, Basis: FromProbe, impact: advises,
 				Summary:  "our canary " + name + " may be left in namespace " + v.Target.Namespace,
 				Evidence: []string{text.Shorten(canary.Left, 400)},
 				Next:     []string{text.Kubectl("-n", v.Target.Namespace, "delete", name, "--ignore-not-found")},

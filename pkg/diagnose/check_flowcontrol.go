@@ -27,9 +27,15 @@ func (v *view) flowSchema(p evidence.Probe) evidence.FlowSchema {
 // fullLevel begins a finding about a priority level, with who fills it where that can be read.
 func (v *view) fullLevel(schema evidence.FlowSchema, trouble string) Finding {
 	f := Finding{Stage: stage.FlowControl, Culprit: cmp.Or(schema.PriorityLevel, "priority level")}
+	if schema == (evidence.FlowSchema{}) {
+		f.Culprit, f.Summary = "max-requests-inflight", "the apiserver is at its limit of requests in flight: "+trouble
+		f.Evidence = []string{"priority and fairness is off, so --max-requests-inflight and --max-mutating-requests-inflight apply to all but system:masters"}
+		f.Next = []string{"kubectl get --raw /metrics | grep apiserver_current_inflight_requests"}
+		return f
+	}
 	if schema.PriorityLevel == "" {
 		f.Summary = "your priority level is full: " + trouble
-		f.Evidence = []string{"the FlowSchema has UID " + cmp.Or(schema.UID, "unknown") + "; its name could not be read"}
+		f.Evidence = []string{"the FlowSchema has UID " + schema.UID + "; its name could not be read"}
 		f.Next = []string{"kubectl get flowschemas -o custom-columns=NAME:.metadata.name,LEVEL:.spec.priorityLevelConfiguration.name,UID:.metadata.uid"}
 		return f
 	}
@@ -75,6 +81,11 @@ func throttled(v *view) (findings []Finding) {
 		f.Evidence = append([]string{fmt.Sprintf("%d of our %d requests got 429, %d of them sent one at a time", ours, len(v.Probes), len(refused))}, f.Evidence...)
 		findings = append(findings, f)
 	}
+	if len(v.history.of(evidence.Dispatched)) == 0 {
+		// An eviction's 429, which is a POST, comes from a disruption budget.
+		requests := v.during.of(evidence.Requests).where(func(s evidence.Series) bool { return s.Resource != "pods" || s.Operation != "POST" })
+		findings = append(findings, othersFailing(v.fullLevel(evidence.FlowSchema{}, "other clients get 429"), requests.ending("429").count()-ours, requests.count(), "requests got 429")...)
+	}
 	rejected := v.during.of(evidence.Throttled)
 	for _, level := range rejected.names() {
 		at := rejected.named(level)
@@ -98,6 +109,14 @@ func queued(v *view) (findings []Finding) {
 		s := v.othersSlowness(waits.named(level).histogram(), "waits for a seat", anyProbe)
 		schema := evidence.FlowSchema{Name: waits.named(level).operations()[0], PriorityLevel: level}
 		findings = append(findings, s.finding(v.fullLevel(schema, "waiting for a seat takes "+s.phrase()))...)
+	}
+	// Those who still wait are in no histogram yet.
+	for _, level := range v.history.of(evidence.Queued).names() {
+		if waiting := v.history.of(evidence.Queued).named(level); waiting.count() > maxOwnRequests || waiting.count() >= minBad && v.flowSchema(v.first).PriorityLevel != level {
+			f := v.fullLevel(evidence.FlowSchema{Name: waiting.operations()[0], PriorityLevel: level}, text.Count(waiting.count(), "request")+" were queued when the run began")
+			f.Status, f.Basis, f.impact, f.Next = Warn, FromMetrics, slowsOthers, append(f.Next, watchLonger)
+			findings = append(findings, f)
+		}
 	}
 	return findings
 }

@@ -17,13 +17,16 @@ func connectionsDiffer(v *view) []Finding {
 		return nil
 	}
 	main := v.find(evidence.ProbeUncachedRead, "")
-	if main == nil || !v.first.Answered() {
+	if !v.first.Answered() {
 		main = &attempts{Probe: v.first, fault: faultOf(v.first), took: v.net(v.first)}
 	}
+	all := others
+	if main != nil {
+		all = append(all, main)
+	}
 	var broken, slow []*attempts
-	all := append(others, main)
-	quickest := main.took
-	for _, a := range others {
+	quickest := v.slowAfter
+	for _, a := range all {
 		if a.Answered() {
 			quickest = min(quickest, a.took)
 		}

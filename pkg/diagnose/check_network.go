@@ -102,16 +102,44 @@ func serverSilent(v *view) []Finding {
 		f.Stage, f.Culprit = stage.Authn, "token webhook"
 		f.Summary += "; most likely its token webhook hangs"
 		f.Evidence = append(f.Evidence, "it may also be an authorization or audit webhook; curl sends no token, so a quick answer to it confirms authn")
-	case len(v.Credential.Certificates) > 0 && strings.Contains(v.Credential.Certificates[0].Subject, "O=system:masters"):
-		f.Stage, f.Culprit = stage.Audit, v.auditBackend()
-		f.Summary += "; most likely a blocking audit backend hangs"
-		f.Evidence = append(f.Evidence, "your certificate skips token webhooks, flow control and authorizers, which leaves audit")
 	default:
-		f.Stage, f.Culprit = stage.Authz, authorizationWebhook
-		f.Summary += "; most likely its authorization webhook hangs"
-		f.Evidence = append(f.Evidence, "it may also be a blocking audit backend; a member of system:masters skips authorizers, so a quick answer to one confirms authz")
+		// A dead authorizer gives up within seconds, while audit retries for a minute.
+		f.Stage, f.Culprit = stage.Audit, v.auditBackend()
+		f.Summary += "; most likely a blocking audit backend hangs, or else an authorization webhook"
+		f.Evidence = append(f.Evidence, "a member of system:masters skips the authorizers, so if that hangs too, it is audit")
+		f.Next[1] = serverLog("audit\\|webhook")
 	}
 	return one(f)
+}
+
+// findLoss needs the parting request to have waited well past what the first one took.
+func (v *view) findLoss() *evidence.Probe {
+	for i, p := range v.Probes {
+		if p.Kind == evidence.ProbeParting && !p.Answered() && (!p.Pending || wholeTime(p) >= max(v.slowAfter/2, 3*wholeTime(v.first))) {
+			return &v.Probes[i]
+		}
+	}
+	return nil
+}
+
+// wholeTime includes opening the connection.
+func wholeTime(p evidence.Probe) time.Duration {
+	if dial := p.Dial; dial != nil {
+		return p.Elapsed + dial.DNS + dial.TCP + dial.Proxy + dial.TLS
+	}
+	return p.Elapsed
+}
+
+func serverLost(v *view) []Finding {
+	if v.lost == nil {
+		return nil
+	}
+	return one(Finding{
+		Stage: stage.Network, Status: Fail, Culprit: v.server().Host, Basis: FromProbe, impact: blocks,
+		Summary:  v.server().Host + " stopped answering during the run",
+		Evidence: []string{"on a new connection, " + outcome(*v.lost), "the apiserver froze, died or restarted, or the way to it broke; the other rows are from before that"},
+		Next:     []string{"kubectl reqpath diagnose", v.curlServer()},
+	})
 }
 
 func notAnAPIServer(v *view) []Finding {
@@ -144,42 +172,4 @@ func notAnAPIServer(v *view) []Finding {
 	}
 	f.Evidence = append(f.Evidence, "the answer lacks the marks of an apiserver's: an Audit-Id header, a Status, or a version", v.connectionTally())
 	return one(f)
-}
-
-// networkTime is the slowest of the round trip and the steps before it, with its name.
-func (v *view) networkTime() (took time.Duration, what string) {
-	took, what = v.roundTrip, "a round trip to "+v.server().Host
-	steps := v.quickestSteps()
-	for _, step := range []struct {
-		name string
-		took time.Duration
-	}{
-		{"resolving its name", steps.dns},
-		{"a TCP connect", steps.tcp},
-		{"opening a tunnel through proxy " + v.Target.Proxy, steps.proxy},
-	} {
-		// Each of these may take a round trip or two with nothing wrong.
-		if step.took-2*v.roundTrip > max(took, v.warnAfter) {
-			took, what = step.took, step.name
-		}
-	}
-	return took, what
-}
-
-func networkSlow(v *view) []Finding {
-	if len(v.dials()) == 0 {
-		return nil
-	}
-	f := Finding{Stage: stage.Network, Culprit: v.server().Host, Evidence: []string{v.dialTimes()}, Next: []string{v.curlServer()}}
-	took, what := v.networkTime()
-	if behind := v.longest(stage.Network); behind.took > took {
-		f.Summary = "probably a proxy in front of the apiserver adds " + text.Duration(behind.took) + " to requests"
-		f.Evidence = append(f.Evidence, "the apiserver's own metrics would decide; they need get /metrics")
-		if v.measured {
-			f.Evidence[1] = "the apiserver's own metrics do not account for the time"
-		}
-		return v.ownSlowness(behind).finding(f)
-	}
-	f.Summary = what + " takes " + text.Duration(took)
-	return slowness{status: v.grade(took), took: took, basis: FromProbe, impact: slows}.finding(f)
 }

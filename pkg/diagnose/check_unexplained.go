@@ -16,7 +16,7 @@ import (
 func requestPending(v *view) (findings []Finding) {
 	for _, a := range v.probes {
 		unanswered := a.Pending || a.fault.Kind == classify.ServerTimeout
-		if a.claimed || !a.testsPath() || !unanswered || a.took < v.slowAfter {
+		if a.claimed || !a.testsPath() || !unanswered || !v.waitedOut(a, v.slowAfter) {
 			continue
 		}
 		s := v.longestOf(func(s share) bool { return s.probe == a })
@@ -27,7 +27,7 @@ func requestPending(v *view) (findings []Finding) {
 		a.claimed = true
 		waited := fmt.Sprintf("%s got no answer in %s", article(probeName(a.Probe)), text.Duration(a.Elapsed))
 		f := failed(s.stage, s.stage.Name(), waited, []*attempts{a})
-		f.Basis, f.Evidence = s.basis, []string{s.reasoning}
+		f.Basis, f.Evidence = s.basis, append(f.Evidence, s.reasoning)
 		if len(s.calls) == 0 {
 			continue
 		}
@@ -71,10 +71,26 @@ func requestFailed(v *view) (findings []Finding) {
 	return findings
 }
 
-// intermittent reports a failure that its repeats did not confirm.
+// slowOnce names a webhook that made one attempt slow. Without one it was probably a cold cache, and no finding.
+func (v *view) slowOnce(a *attempts, try evidence.Probe) []Finding {
+	for _, ref := range try.Matches {
+		if v.webhookCalls(ref.Phase, ref.Name).histogram().over(v.net(try)/2).count > 0 {
+			return one(v.aboutWebhook(Finding{
+				Status: Warn, Basis: FromMetrics, impact: degrades, Evidence: []string{a.timings()}, Next: []string{watchLonger},
+				Summary: fmt.Sprintf("webhook %s was slow in 1 of %d attempts at %s", ref.Name, len(a.tries), article(a.Subject)),
+			}, ref.Phase, ref.Name))
+		}
+	}
+	return nil
+}
+
+// intermittent reports a failure or a long wait that its repeats did not confirm.
 func intermittent(v *view) (findings []Finding) {
-	for _, a := range v.all(evidence.ProbeCreate, evidence.ProbeCoverage, evidence.ProbeUncachedRead) {
+	for _, a := range v.all(evidence.ProbeCreate, evidence.ProbeUpdate, evidence.ProbeCoverage, evidence.ProbeUncachedRead) {
 		for _, try := range a.tries {
+			if v.net(try) >= v.slowAfter && a.took < v.warnAfter && !broke(try) {
+				findings = append(findings, v.slowOnce(a, try)...)
+			}
 			if !broke(try) || broke(a.Probe) || try.Code == http.StatusTooManyRequests {
 				continue
 			}

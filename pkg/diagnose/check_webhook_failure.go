@@ -36,7 +36,7 @@ func webhookFailing(kinds ...classify.Kind) func(*view) []Finding {
 			f := failed("", name, fmt.Sprintf("webhook %s %s, so %s is refused", name, trouble, article(a.Subject)),
 				slices.DeleteFunc(slices.Clone(broken), func(other *attempts) bool { return !same(other) }))
 			if !certain {
-				f.Evidence = append(f.Evidence, "it may be a validating webhook instead: the error does not say, and the configurations do")
+				f.Evidence = append(f.Evidence, "it may be a validating webhook instead: the error does not say, and the configurations could not tell")
 			}
 			if a.fault.Kind == classify.WebhookTimeout {
 				f.Evidence = append(f.Evidence, v.handlerVerdict(name, a.took))
@@ -127,7 +127,7 @@ func (v *view) ownFailures(phase evidence.Phase, name string) (n int) {
 
 func (v *view) brokenCondition(broken []*attempts) Finding {
 	f := failed(stage.Mutating, "matchConditions", "a webhook's matchConditions cannot be evaluated, so "+article(broken[0].Subject)+" is refused", broken)
-	if twin := v.find(evidence.ProbeInvalid, broken[0].Subject); twin != nil && !slices.Contains(broken, twin) {
+	if twin := v.twin(broken[0]); twin != nil && !slices.Contains(broken, twin) {
 		f.Stage = stage.Validating
 	}
 	for _, w := range v.Webhooks {
@@ -170,6 +170,11 @@ func (v *view) blameMutator(f Finding, broken []*attempts, trouble string) Findi
 		f.Evidence = append(f.Evidence, "the audit log decides: see the patch.webhook.admission.k8s.io annotations of Audit-ID "+broken[0].AuditID)
 	}
 	f = v.aboutWebhook(f, evidence.Mutating, names[0])
+	for _, other := range names[1:min(len(names), 4)] {
+		if w := v.webhook(evidence.Mutating, other); w != nil {
+			f.Next = append(f.Next, showConfiguration(*w))
+		}
+	}
 	f.Stage = id
 	return f
 }

@@ -59,7 +59,9 @@ func webhookSlow(v *view) (findings []Finding) {
 					f.Evidence[0] = fmt.Sprintf("the apiserver measured %s among %d, counting other clients'", text.Count(slow.count, "slow call"), int(calls.count))
 				}
 			}
-			if _, c := v.longestCall(phase, name); s.basis == Inferred {
+			if _, c := v.longestCall(phase, name); c.twice {
+				f.Evidence = append(f.Evidence, "each request calls it twice, because of reinvocationPolicy IfNeeded")
+			} else if s.basis == Inferred {
 				f = v.withSuspects(f, c, s.phrase())
 				if w := v.webhook(phase, name); timedOut(w, s.took) && w.FailOpen {
 					f.Evidence = append(f.Evidence, "that is its timeout, so it probably fails open and checks nothing")
@@ -78,8 +80,15 @@ func (v *view) withSuspects(f Finding, c call, phrase string) Finding {
 		return f
 	}
 	f.Summary = fmt.Sprintf("one or more of the webhooks %s take %s", text.List(c.suspects, 4), phrase)
-	f.Evidence = append(f.Evidence, "the apiserver's metrics would say which; they need get /metrics")
+	f.Evidence = append(f.Evidence, v.whyUnnamed())
 	return f
+}
+
+func (v *view) whyUnnamed() string {
+	if v.measured {
+		return "the metrics that we read do not account for the time; another apiserver may have served the request"
+	}
+	return "the apiserver's metrics would name the culprit, but were not read"
 }
 
 func webhooksAddUp(v *view) []Finding {
@@ -118,7 +127,7 @@ func admissionSlow(v *view) (findings []Finding) {
 		s := v.ownSlowness(unnamed)
 		f := Finding{
 			Stage: stageOf(phase), Culprit: string(phase) + " admission",
-			Evidence: []string{"the apiserver's metrics would name it; they need get /metrics"},
+			Evidence: []string{v.whyUnnamed()},
 			Next:     []string{"kubectl get " + string(phase) + "webhookconfigurations"},
 		}
 		if s.status != OK {

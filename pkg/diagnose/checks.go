@@ -16,6 +16,7 @@ var checks = []check{
 
 	{"server-unreachable", "no connection", serverUnreachable},
 	{"server-silent", "connected, but no answer", serverSilent},
+	{"server-lost", "stopped answering", serverLost},
 	{"not-an-apiserver", "something else answers", notAnAPIServer},
 	{"network-slow", "the way to the server is slow", networkSlow},
 	{"connections-differ", "some connections fail", connectionsDiffer},
@@ -50,6 +51,9 @@ var checks = []check{
 	{"webhooks-add-up", "several webhooks add up", webhooksAddUp},
 	{"admission-slow", "admission is slow", admissionSlow},
 	{"namespace-unusable", "the namespace takes no objects", namespaceUnusable},
+	{"policy-broken", "a policy is misconfigured", policyBroken},
+	{"service-account-missing", "no default ServiceAccount", serviceAccountMissing},
+	{"mutation-refused", "a mutated Pod is refused", mutationRefused},
 	{"quota-exhausted", "a quota is used up", quotaExhausted},
 	{"failed-create", "controllers failed to create", failedCreate},
 

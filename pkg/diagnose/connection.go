@@ -54,10 +54,7 @@ func (v *view) clockSkew() (skew time.Duration, known bool) {
 	if p.Date.IsZero() || !p.FromAPIServer {
 		return 0, false
 	}
-	answered := p.Start.Add(p.Elapsed)
-	if dial := p.Dial; dial != nil {
-		answered = answered.Add(dial.DNS + dial.TCP + dial.Proxy + dial.TLS)
-	}
+	answered := p.Start.Add(wholeTime(p))
 	return max(p.Date.Sub(answered), 0) + min(p.Date.Add(time.Second).Sub(p.Start), 0), true
 }
 

@@ -79,7 +79,7 @@ func (v *view) limits() []string {
 	if n := v.apiServers(); n > 1 && v.measured {
 		limits = append(limits, fmt.Sprintf("the metrics are those of one of the %d apiservers", n))
 	}
-	if needed := v.neededPermissions(); len(needed) > 0 {
+	if needed := v.neededPermissions(); len(needed) > 0 && len(anonymous(v)) == 0 {
 		limits = append(limits, "a fuller view needs: "+strings.Join(needed, ", "))
 	}
 	limits = append(limits, v.objectLimits())

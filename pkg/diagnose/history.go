@@ -67,7 +67,7 @@ func (v *view) pastTrouble(findings []Finding) []PastTrouble {
 			return f.Stage == past.stage && f.impact != advises && (past.culprit == "" || f.Culprit == past.culprit)
 		})
 		// A webhook that timed out both failed and was slow.
-		if reported || past.culprit != "" && past.culprit == told || !enough(past.bad, past.total) && (!past.grave || past.bad < minBad) {
+		if reported || past.culprit != "" && past.culprit == told || !enough(past.bad, past.total) && (!past.grave || past.bad == 0) {
 			continue
 		}
 		told = past.culprit

@@ -29,7 +29,7 @@ func (v *view) exercised(w evidence.Webhook) (bool, string) {
 		// An earlier mutating webhook's refusal keeps a request from the later ones.
 		through := v.passed(a, w.Phase) && (w.Phase == evidence.Validating && (a.OK() || a.fault.Webhook) || w.Phase == evidence.Mutating && v.stageOfFault(a.fault) != stageOf(w.Phase))
 		switch {
-		case a.fault.Culprit == w.Name && !w.HasSideEffects || called || through && !v.counted(a):
+		case a.fault.Culprit == w.Name && !w.HasSideEffects || called || through && !v.counted(a.Probe):
 			return true, "by " + article(probeName(a.Probe))
 		case through:
 			why = cmp.Or(why, "our "+a.Subject+" passed without calling it")
@@ -46,8 +46,8 @@ func (v *view) exercised(w evidence.Webhook) (bool, string) {
 }
 
 // counted reports whether the metrics are sure to include a probe.
-func (v *view) counted(a *attempts) bool {
-	return v.measured && v.Metrics.Probing != nil && a.Start.After(v.Metrics.Probing.Start) && v.apiServers() <= 1
+func (v *view) counted(p evidence.Probe) bool {
+	return v.measured && v.Metrics.Probing != nil && p.Start.After(v.Metrics.Probing.Start) && v.apiServers() <= 1
 }
 
 func (v *view) webhookStatuses() []WebhookStatus {

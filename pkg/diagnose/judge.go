@@ -138,28 +138,6 @@ func falseFirst(a, b bool) int {
 	}
 }
 
-// symptoms lists, for a stage at fault, the checks that it also sets off.
-var symptoms = map[stage.ID][]string{
-	// Plugins look objects up in etcd, caches are fed from it, and slow requests hold their seats.
-	stage.Etcd:       {"admission-slow", "watch-slow", "watchers-dropped", "queued", "server-not-ready", "request-failed", "request-pending", "connections-differ"},
-	stage.Encryption: {"server-not-ready", "watchers-dropped", "request-failed"},
-	stage.Authz:      {"queued"},
-	stage.Mutating:   {"queued"},
-	stage.Validating: {"queued"},
-}
-
-func markSymptom(f *Finding, all []Finding) {
-	for _, origin := range all {
-		explains := convicts(origin) && origin.Stage != f.Stage && slices.Contains(symptoms[origin.Stage], f.ID)
-		explains = explains || origin.ID == "webhooks-add-up" && f.ID == "webhook-slow" && f.Stage == origin.Stage && origin.Status != f.Status
-		// An origin off the path explains nothing on it, except a server that is not ready.
-		if explains && (origin.impact <= slows || f.impact > slows) {
-			f.SymptomOf = origin.ID
-			return
-		}
-	}
-}
-
 func (v *view) verdict(report *Report) (Status, string) {
 	if cause := report.Cause; cause != nil {
 		return cause.Status, cause.Stage.Title() + ": " + cause.Summary
@@ -186,9 +164,13 @@ func (v *view) verdict(report *Report) (Status, string) {
 	}
 	if warnings > 0 {
 		parts = append(parts, text.Count(warnings, "warning"))
+		// A hazard can wait for the second line, but not something that hurts already.
+		if first := report.Findings[0]; first.impact != advises {
+			parts = []string{first.Stage.Title() + ": " + first.Summary, parts[1] + ", no cause"}
+		}
 	}
 	if accepted > 0 {
-		parts[0] = strings.Replace(parts[0], "nothing", "nothing else", 1)
+		parts[0] = strings.Replace(parts[0], "nothing is slow", "nothing else is slow", 1)
 		parts = append(parts, text.Count(accepted, "finding")+" ignored")
 	}
 	return status, strings.Join(parts, "; ")

@@ -58,6 +58,14 @@ func (v *view) ownSlowness(s share) slowness {
 	if s.probe.onPath() {
 		found.impact = slows
 	}
+	// What the whole request is sure to have taken settles a share that the subtraction left just short.
+	if found.status == Warn && s.took >= v.slowAfter*19/20 && s.probe.took >= v.slowAfter {
+		found.status = Slow
+	}
+	// Admission's hangs have a check of their own, which names the suspects.
+	if s.probe.Pending && len(s.calls) == 0 && v.waitedOut(s.probe, 2*v.slowAfter) && s.took >= s.probe.took/2 {
+		found.status, found.impact = Fail, map[impact]impact{slows: blocks, slowsOthers: blocksOthers}[found.impact]
+	}
 	found.evidence = []string{s.probe.timings(), s.reasoning}
 	return found
 }
@@ -85,6 +93,9 @@ func (s slowness) finding(f Finding) []Finding {
 func (s slowness) phrase() string {
 	if s.probe == nil {
 		return text.Duration(s.took) + " for other clients"
+	}
+	if s.probe.Pending {
+		return fmt.Sprintf("%s or more: %s got no answer", text.Duration(s.took), article(probeName(s.probe.Probe)))
 	}
 	whole := max(s.probe.Elapsed, s.took)
 	return fmt.Sprintf("%s of a %s %s", text.Duration(s.took), text.Duration(whole), probeName(s.probe.Probe))

@@ -65,7 +65,7 @@ func (v *view) sightFlowControl() sighting {
 	case level == "exempt" && !v.measured:
 		return unseen("you are exempt from it")
 	case level == "exempt":
-		return works("no level full; you are exempt")
+		return works("no 429s seen; you are exempt")
 	case level == "":
 		return works("no waiting")
 	default:

@@ -36,10 +36,13 @@ func (v *view) sightAdmission(phase evidence.Phase) sighting {
 			}
 		}
 	}
-	var configured, exercised int
+	var configured, exercised, idle int
 	for _, w := range v.Webhooks {
 		if w.Phase == phase {
 			configured++
+			if v.unexercised(w).Idle {
+				idle++
+			}
 			if reached, _ := v.exercised(w); reached {
 				exercised++
 			}
@@ -54,6 +57,8 @@ func (v *view) sightAdmission(phase evidence.Phase) sighting {
 		return works("%s passed", text.Count(accepted, "dry run"))
 	case configured == 0:
 		return works("no webhooks")
+	case exercised == 0 && idle < configured:
+		return unseen("none of its webhooks exercised")
 	default:
 		return works("webhooks: %d of %d exercised", exercised, configured)
 	}
@@ -108,10 +113,9 @@ func (v *view) unwritten(resource string) string {
 
 func (v *view) sightEncryption() sighting {
 	providers := strings.Join(v.providers(), ", ")
-	kmsReady := slices.ContainsFunc(v.Readiness, func(c evidence.ReadyCheck) bool { return isKMSCheck(c.Name) && !c.Failed })
 	switch {
-	case v.during.of(evidence.Transforms).doing("to_storage").count() > 0 || kmsReady:
-		return works("%s", cmp.Or(providers, "the KMS plugin is healthy"))
+	case v.during.of(evidence.Transforms).doing("to_storage").count() > 0 || v.hasKMS():
+		return works("%s", cmp.Or(providers, "KMS passes /readyz"))
 	case v.wrote("secret") && v.measured:
 		return works("none: Secrets are stored plain")
 	case v.wrote("secret"):
@@ -133,8 +137,6 @@ func (v *view) sightEtcd() sighting {
 		return works("%sreads and commits", size)
 	case reads:
 		return works("%scommits need --write", cmp.Or(size, "reads; "))
-	case slices.Contains(v.Readiness, evidence.ReadyCheck{Name: "etcd"}):
-		return works("/readyz only")
 	default:
 		return v.missing(evidence.ProbeUncachedRead)
 	}

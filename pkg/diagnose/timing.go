@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/stage"
@@ -31,7 +32,10 @@ const noticeable = 100 * time.Millisecond
 func (v *view) slowTail(s series) tail { return s.histogram().from(min(noticeable, v.warnAfter)) }
 
 func (v *view) add(s share) time.Duration {
-	v.shares = append(v.shares, s)
+	// Over a long link, requests that queue behind each other differ by round trips, which is no stage's doing.
+	if s.basis != Inferred || v.roundTrip < noticeable || s.took >= 3*v.roundTrip {
+		v.shares = append(v.shares, s)
+	}
 	return s.took
 }
 
@@ -78,6 +82,12 @@ func (v *view) attributeTime() {
 	read := v.attributeRead(front)
 	for _, a := range v.all(dryRunKinds...) {
 		v.attributeDryRun(a, front, read)
+	}
+	for _, rehearsal := range v.all(evidence.ProbeRehearsal) {
+		// The real write is the rehearsal's repeat.
+		if write := v.find(evidence.ProbeWrite, rehearsal.Subject); write != nil && write.took >= rehearsal.took/2 {
+			v.attributeDryRun(rehearsal, front, read)
+		}
 	}
 	v.attributeWrites(read)
 	v.attributeReadiness(front)
@@ -133,7 +143,7 @@ func (v *view) attributeFilters(a *attempts, left time.Duration) {
 	version, ready := v.find(evidence.ProbeVersion, ""), v.find(evidence.ProbeReady, "")
 	quick := func(other *attempts) bool { return other != nil && other.Answered() && other.took < left/3 }
 	_, etcdFails := v.failingCheck(isEtcdCheck)
-	auditsNothing := v.measured && v.during.of(evidence.AuditEvents).count() == 0
+	auditsNothing := v.measured && !v.auditing()
 	switch chain, _ := v.authorizerChain(); {
 	case v.queueing():
 		guess.stage = stage.FlowControl
@@ -178,7 +188,9 @@ func (v *view) authorizerChain() (took time.Duration, probe *attempts) {
 
 func (v *view) attributeAuthorizers() {
 	took, a := v.authorizerChain()
-	if a == nil || v.queueing() || v.measured && took < v.warnAfter {
+	// From 1.30 every call to an authorization webhook is timed.
+	acquitted := a != nil && v.counted(a.tries[len(a.tries)-1]) && !a.Pending && !strings.HasPrefix(v.Version, "v1.29.") && v.slowTail(v.during.of(evidence.AuthorizerTime)).count == 0
+	if a == nil || v.queueing() || acquitted || v.measured && took < v.warnAfter {
 		return
 	}
 	a.claimed = true
@@ -257,6 +269,8 @@ func (v *view) attributeReadiness(front time.Duration) {
 	first := &attempts{Probe: a.tries[0], tries: a.tries}
 	if took := v.slowTail(v.during.of(evidence.KMSTime)).fit(v.net(first.Probe) - front); took > 0 {
 		v.add(share{stage: stage.Encryption, took: took, basis: FromMetrics, probe: first, reasoning: "/readyz waited for the KMS plugin's status"})
+	} else if took := v.net(first.Probe) - a.took; !v.measured && v.hasKMS() && took >= v.slowAfter {
+		v.add(share{stage: stage.Encryption, took: took, basis: Inferred, probe: first, reasoning: "only the first /readyz is slow, and its KMS check is the one that is cached"})
 	} else if took := a.took - front; took >= v.warnAfter && v.longest(stage.Etcd).probe == nil {
 		v.add(share{stage: stage.Etcd, took: took, basis: Inferred, probe: a, reasoning: "/readyz differs from /version, which is quick, in that it reads etcd"})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -14,7 +15,9 @@ import (
 type call struct {
 	name   string
 	plugin bool
-	took   time.Duration
+	// twice is true for a webhook that was called again after a later one's change.
+	twice bool
+	took  time.Duration
 	// suspects are the webhooks that it may be, the likeliest first, when no metric decides.
 	suspects []string
 }
@@ -36,6 +39,9 @@ func (v *view) attributeDryRun(a *attempts, front, read time.Duration) {
 		return
 	case broke(a.Probe) && a.Code != http.StatusGatewayTimeout || a.Code == http.StatusForbidden && a.fault.Stage == stage.Authz:
 		return
+	case a.fault.Kind == classify.ServiceAccountMissing:
+		// The time is the plugin's own search, which is part of the refusal.
+		return
 	case v.measured:
 		if left = v.measureAdmission(a, left); left < v.warnAfter {
 			return
@@ -45,11 +51,20 @@ func (v *view) attributeDryRun(a *attempts, front, read time.Duration) {
 	case slowEtcd && left <= read*5/2:
 		// Built-in plugins look quotas, limits and namespaces up in etcd when their caches miss.
 	case a.Kind == evidence.ProbeCoverage && !a.KnownValid && a.Method == http.MethodPost && (left-newCRDPause).Abs() < newCRDPause/10:
-	case v.measured && !a.Pending && !v.metricsMissed(a, left):
+	case v.measured && !a.Pending && !v.metricsMissed(a, left) && (v.auditing() || v.queueing() || v.delaysEveryWrite(left)):
 		v.attributeFilters(a, left)
 	case !v.queueing():
-		v.inferAdmission(a, left)
+		if left = v.measureFilters(a, left); !v.measured || left >= v.warnAfter {
+			v.inferAdmission(a, left)
+		}
 	}
+}
+
+func (v *view) auditing() bool { return v.during.of(evidence.AuditEvents).count() > 0 }
+
+// delaysEveryWrite reports whether writes that meet little or no admission are about as slow.
+func (v *view) delaysEveryWrite(took time.Duration) bool {
+	return slices.ContainsFunc(v.all(evidence.ProbeWhoAmI, evidence.ProbeConflict), func(a *attempts) bool { return a.Answered() && a.took >= took/2 })
 }
 
 // The apiserver holds back creates for this long while their CRD is a few seconds old.
@@ -78,6 +93,9 @@ const (
 func (v *view) measureAdmission(a *attempts, left time.Duration) time.Duration {
 	calls := map[evidence.Phase][]call{}
 	for _, sure := range []certainty{uniform, fitting, possible} {
+		if sure == possible {
+			left = v.countReinvocations(calls[evidence.Mutating], left)
+		}
 		for _, family := range []evidence.Family{evidence.WebhookTime, evidence.PluginTime} {
 			for _, phase := range phases {
 				if phase == evidence.Validating && !a.reachesValidation() {
@@ -102,6 +120,17 @@ func (v *view) measureAdmission(a *attempts, left time.Duration) time.Duration {
 		if found := calls[phase]; len(found) > 0 {
 			slices.SortStableFunc(found, func(a, b call) int { return cmp.Compare(b.took, a.took) })
 			v.add(share{stage: stageOf(phase), took: total(phase, found), basis: FromMetrics, probe: a, calls: found})
+		}
+	}
+	return left
+}
+
+// countReinvocations doubles the calls that may have run twice, where the unexplained time has room for it.
+func (v *view) countReinvocations(calls []call, left time.Duration) time.Duration {
+	for i, c := range calls {
+		w := v.webhook(evidence.Mutating, c.name)
+		if !c.plugin && (w == nil || w.Reinvoked) && c.took >= noticeable && c.took <= left+left/4 {
+			calls[i].took, calls[i].twice, left = 2*c.took, true, left-c.took
 		}
 	}
 	return left

@@ -12,7 +12,7 @@ import (
 // inferAdmission splits a dry run's time between the phases by its invalid twin, which stops between them.
 func (v *view) inferAdmission(a *attempts, left time.Duration) {
 	// A contested apply is a write that is refused before admission, so whatever delays it is not admission.
-	if contested := v.find(evidence.ProbeConflict, ""); left >= v.warnAfter && contested != nil && contested.took >= a.took*3/4 {
+	if contested := v.find(evidence.ProbeConflict, ""); left >= v.warnAfter && contested != nil && contested.Answered() && contested.took >= a.took*3/4 {
 		v.add(share{stage: stage.Audit, took: left, basis: Inferred, probe: a,
 			reasoning: "reads are quick, but even a write that never reaches admission is slow, as under an audit policy for writes"})
 		return
@@ -22,7 +22,7 @@ func (v *view) inferAdmission(a *attempts, left time.Duration) {
 		return
 	}
 	mutating, reasoning := left, ""
-	switch twin := v.find(evidence.ProbeInvalid, a.Subject); {
+	switch twin := v.twin(a); {
 	case !a.reachesValidation():
 		reasoning = "this request ends right after mutating admission"
 	case twin != nil:
@@ -44,12 +44,15 @@ func (v *view) inferAdmission(a *attempts, left time.Duration) {
 	}
 }
 
-// suspects are the matching webhooks that no quick probe has cleared.
+// suspects are the matching webhooks that neither a quick probe nor the metrics have cleared.
 func (v *view) suspects(a *attempts, phase evidence.Phase, took time.Duration) (names []string) {
 	for _, ref := range a.Matches {
 		cleared := slices.ContainsFunc(v.all(dryRunKinds...), func(other *attempts) bool {
 			return other.meets(phase, ref.Name) && other.OK() && other.took < took/2
 		})
+		if calls := v.webhookCalls(phase, ref.Name); calls.count() > 0 && v.slowTail(calls).count == 0 && !a.Pending && v.apiServers() <= 1 {
+			cleared = true
+		}
 		if ref.Phase == phase && !cleared {
 			names = append(names, ref.Name)
 		}
@@ -68,8 +71,12 @@ func timedOut(w *evidence.Webhook, took time.Duration) bool {
 // phaseOf tells the phase of the webhook that a's error names, which the error itself does not.
 func (v *view) phaseOf(a *attempts) (phase evidence.Phase, certain bool) {
 	name := a.fault.Culprit
-	mutating, validating := v.webhook(evidence.Mutating, name) != nil, v.webhook(evidence.Validating, name) != nil
-	twin := v.find(evidence.ProbeInvalid, a.Subject)
+	first, second := v.webhook(evidence.Mutating, name), v.webhook(evidence.Validating, name)
+	mutating, validating := first != nil, second != nil
+	if mutating && validating && v.addressedByError(*first) != v.addressedByError(*second) {
+		mutating, validating = v.addressedByError(*first), v.addressedByError(*second)
+	}
+	twin := v.twin(a)
 	switch {
 	case !a.reachesValidation() || mutating && !validating:
 		return evidence.Mutating, true
@@ -77,7 +84,7 @@ func (v *view) phaseOf(a *attempts) (phase evidence.Phase, certain bool) {
 		return evidence.Validating, true
 	case twin != nil && twin.fault.Culprit == name:
 		return evidence.Mutating, true
-	case twin != nil && twin.Code == http.StatusUnprocessableEntity:
+	case twin != nil && (twin.Code == http.StatusUnprocessableEntity || twin.Code == http.StatusConflict):
 		return evidence.Validating, true
 	}
 	for _, other := range v.all(evidence.ProbeCreate) {

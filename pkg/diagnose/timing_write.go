@@ -26,6 +26,9 @@ func (v *view) attributeWrites(read time.Duration) {
 		encrypting := share{stage: stage.Encryption, basis: FromMetrics, probe: w.probe, reasoning: reasoning}
 		if v.measured {
 			encrypting.took = v.slowTail(v.during.of(evidence.TransformTime).doing("to_storage")).fit(left)
+		} else if w.probe == secret && plain != nil && len(v.Readiness) > 0 && !v.hasKMS() && left-plainExtra >= v.warnAfter {
+			left -= v.add(share{stage: stage.Validating, took: left - plainExtra, basis: Inferred, probe: secret, calls: []call{{took: left - plainExtra}},
+				reasoning: "only real writes of Secrets are slow and /readyz lists no KMS plugin, which leaves a webhook of either phase that skips dry runs"})
 		} else if w.probe == secret && plain != nil {
 			encrypting.took, encrypting.basis = max(left-plainExtra, 0), Inferred
 			encrypting.reasoning = fmt.Sprintf("storing a ConfigMap takes %s, and usually only Secrets are encrypted", text.Duration(plainExtra))

@@ -2,7 +2,9 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/stage"
@@ -17,6 +19,8 @@ type view struct {
 	// first is the run's first request; reached is whether an apiserver accepted any.
 	first   evidence.Probe
 	reached bool
+	// lost is the request that found the server gone before the run's end, if one did.
+	lost *evidence.Probe
 	// now is the server's clock where it told it.
 	now       time.Time
 	roundTrip time.Duration
@@ -51,6 +55,7 @@ func newView(run *evidence.Run) *view {
 	v.reached = run.Version != "" || slices.ContainsFunc(run.Probes, func(p evidence.Probe) bool { return p.FlowSchemaUID != "" })
 	v.roundTrip = v.measureRoundTrip()
 	v.adoptObjects()
+	v.lost = v.findLoss()
 	v.groupAttempts()
 	v.attributeTime()
 	v.judgeObjects()
@@ -142,13 +147,25 @@ func (v *view) webhooksKnown(phase evidence.Phase) bool {
 	return v.read(string(phase) + "webhookconfigurations")
 }
 
-func (v *view) webhook(phase evidence.Phase, name string) *evidence.Webhook {
+// webhook finds a webhook by name. Among namesakes it prefers the one whose address an error gives.
+func (v *view) webhook(phase evidence.Phase, name string) (found *evidence.Webhook) {
 	for i, w := range v.Webhooks {
-		if w.Phase == phase && w.Name == name {
-			return &v.Webhooks[i]
+		if w.Phase == phase && w.Name == name && (found == nil || v.addressedByError(w)) {
+			found = &v.Webhooks[i]
 		}
 	}
-	return nil
+	return found
+}
+
+func (v *view) addressedByError(w evidence.Webhook) bool {
+	host := w.Host
+	if s := w.Service; s != nil {
+		host = fmt.Sprintf("%s.%s.svc:%d", s.Name, s.Namespace, s.Port)
+	}
+	address := "//" + host + cmp.Or(w.Path, "/") + "?"
+	return slices.ContainsFunc(v.Probes, func(p evidence.Probe) bool {
+		return strings.Contains(p.Message, w.Name) && strings.Contains(p.Message, address)
+	})
 }
 
 var phases = []evidence.Phase{evidence.Mutating, evidence.Validating}

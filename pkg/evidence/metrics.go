@@ -63,6 +63,7 @@ const (
 	Throttled      Family = "throttled"       // Name, Operation, Outcome (reason)
 	Dispatched     Family = "dispatched"      // Name, Operation
 	SeatsInUse     Family = "seats-in-use"    // Name, Operation; gauge
+	Queued         Family = "queued"          // Name, Operation; gauge
 	Seats          Family = "seats"           // Name; gauge
 	APIServiceDown Family = "apiservice-down" // Name; gauge
 

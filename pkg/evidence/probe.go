@@ -23,8 +23,10 @@ const (
 	ProbeReady ProbeKind = "ready"
 	// ProbeCreate is the dry run of a sample, and ProbeInvalid that of its
 	// twin, which validation stops right after mutating admission.
-	ProbeCreate   ProbeKind = "create"
-	ProbeInvalid  ProbeKind = "invalid"
+	ProbeCreate  ProbeKind = "create"
+	ProbeInvalid ProbeKind = "invalid"
+	// ProbeUpdate changes nothing, and ProbeStale is its twin.
+	ProbeUpdate   ProbeKind = "update"
 	ProbeStale    ProbeKind = "stale"
 	ProbeConflict ProbeKind = "conflict"
 	// ProbeCoverage is a dry run that reaches a webhook which the samples miss.
@@ -35,7 +37,9 @@ const (
 	ProbeCleanup   ProbeKind = "cleanup"
 	// ProbeConnection is a read over a connection of its own, which may reach another apiserver.
 	ProbeConnection ProbeKind = "connection"
-	ProbeScrape     ProbeKind = "scrape"
+	// ProbeParting asks, on a new connection, whether a server that left requests unanswered is still there.
+	ProbeParting ProbeKind = "parting"
+	ProbeScrape  ProbeKind = "scrape"
 	// ProbeHandlerScrape reads a webhook's own metrics through the apiserver's proxy.
 	ProbeHandlerScrape ProbeKind = "handler-scrape"
 	// ProbeLookup reads configuration or state; its subject is the resource or path.

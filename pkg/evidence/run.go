@@ -55,6 +55,8 @@ type Target struct {
 	Proxy     string `json:"proxy,omitempty"`
 	Insecure  bool   `json:"insecure,omitempty"`
 	Namespace string `json:"namespace"`
+	// RequestTimeout is kubectl's --request-timeout, after which a request is left pending.
+	RequestTimeout time.Duration `json:"requestTimeoutNs,omitempty"`
 	// As is the impersonated user, if any.
 	As string `json:"as,omitempty"`
 	// Flags lead kubectl to this cluster, and are added to suggested commands.

@@ -33,6 +33,8 @@ type Webhook struct {
 	Conditions        []registration.MatchCondition     `json:"conditions,omitempty"`
 	FailOpen          bool                              `json:"failOpen,omitempty"`
 	Timeout           time.Duration                     `json:"timeoutNs"`
+	// Reinvoked webhooks are called again when a later one changes the object.
+	Reinvoked bool `json:"reinvoked,omitempty"`
 	// HasSideEffects webhooks make the server refuse every dry run that they match.
 	HasSideEffects bool `json:"hasSideEffects,omitempty"`
 	// Managed is true when the cloud provider owns the configuration.

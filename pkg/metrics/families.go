@@ -35,6 +35,7 @@ var sources = map[string]source{
 	flowControl + "rejected_requests_total":       {family: evidence.Throttled, name: "priority_level", operation: "flow_schema", outcome: "reason"},
 	flowControl + "dispatched_requests_total":     {family: evidence.Dispatched, name: "priority_level", operation: "flow_schema"},
 	flowControl + "current_executing_seats":       {family: evidence.SeatsInUse, name: "priority_level", operation: "flow_schema"},
+	flowControl + "current_inqueue_requests":      {family: evidence.Queued, name: "priority_level", operation: "flow_schema"},
 	flowControl + "current_limit_seats":           {family: evidence.Seats, name: "priority_level"},
 	"aggregator_unavailable_apiservice":           {family: evidence.APIServiceDown, name: "name"},
 
@@ -74,7 +75,7 @@ var sources = map[string]source{
 
 func isGauge(family evidence.Family) bool {
 	return slices.Contains([]evidence.Family{
-		evidence.SeatsInUse, evidence.Seats, evidence.APIServiceDown, evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers,
+		evidence.SeatsInUse, evidence.Queued, evidence.Seats, evidence.APIServiceDown, evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers,
 	}, family)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -125,7 +126,7 @@ func (c *canary) remove(ctx context.Context, uid types.UID, create apiclient.Res
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
 	response := c.sendNow(ctx, probe{
-		Probe:   evidence.Probe{Kind: evidence.ProbeCleanup, Subject: c.Resource + " delete", Needs: needs("delete", c.resource.GroupResource())},
+		Probe:   evidence.Probe{Kind: evidence.ProbeCleanup, Subject: strings.TrimSuffix(c.Resource, "s") + " delete", Needs: needs("delete", c.resource.GroupResource())},
 		request: apiclient.Request{Method: http.MethodDelete, Path: apiclient.Path(c.resource, c.Namespace, c.Name), Body: apiclient.Encode(options)},
 	})
 	deleted, _ := apiclient.Decode[metav1.PartialObjectMetadata](response)

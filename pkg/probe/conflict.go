@@ -25,7 +25,7 @@ type existing struct {
 }
 
 // probeConflicts provokes both kinds of conflict on an existing ConfigMap,
-// or on the Namespace where there is none. Each would fail even without dry run.
+// or on the Namespace where there is none. None would change it even without dry run.
 func (g *gatherer) probeConflicts(ctx context.Context) {
 	list, _ := fetch[metav1.PartialObjectMetadataList](ctx, g, probe{
 		Probe:   evidence.Probe{Kind: evidence.ProbeList, Subject: "configmap list", Needs: needs("list", configMaps.GroupResource())},
@@ -41,7 +41,7 @@ func (g *gatherer) probeConflicts(ctx context.Context) {
 	} else if target = g.patchableNamespace(ctx); target.Name == "" {
 		return
 	}
-	tasks := []task{g.task(g.staleUpdate(target))}
+	tasks := []task{g.task(g.staleUpdate(target)), g.task(g.emptyUpdate(evidence.ProbeUpdate, target))}
 	if field := ownedField(target.ObjectMeta); field != nil {
 		tasks = append(tasks, g.task(g.contestedApply(target, field)))
 	}
@@ -106,6 +106,11 @@ func (g *gatherer) dryPatch(kind evidence.ProbeKind, target existing, patchType 
 			Namespace: target.Namespace, Name: target.Name, Object: object, OldObject: object,
 		},
 	}
+}
+
+// emptyUpdate changes nothing, and still passes both phases of admission.
+func (g *gatherer) emptyUpdate(kind evidence.ProbeKind, target existing) probe {
+	return g.dryPatch(kind, target, types.MergePatchType, []byte("{}"))
 }
 
 func (g *gatherer) staleUpdate(target existing) probe {

@@ -63,7 +63,11 @@ func (g *gatherer) connect(ctx context.Context) bool {
 	})
 	if !await(ctx, done, min(5*time.Second, g.Timeout/3)) {
 		// Flow control exempts /readyz, so its answer tells a full queue from a hang.
-		g.tasks.Go(func() { g.probeReadiness(ctx) })
+		early, abandon := context.WithCancel(ctx)
+		asked := g.round(early, time.Nanosecond, g.probeReadiness)
+		<-done
+		abandon()
+		<-asked
 	}
 	<-done
 
@@ -98,14 +102,42 @@ func (g *gatherer) findWorkingConnection(ctx context.Context, failed apiclient.R
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	working := failed
+	working, client := failed, g.client
 	g.round(ctx, 0, g.overOtherConnections(func(ctx context.Context, p probe) {
 		p.request = versionProbe().request
 		if response := g.send(ctx, p); response.OK() {
-			g.locked(func() { g.client, working = p.via, response })
+			g.locked(func() { client, working = p.via, response })
 		}
 	})...)
+	g.client = client
 	return working
+}
+
+// checkStillThere follows an unanswered request with one on a new connection. It
+// tells a server that went away during the run from a stage that hangs.
+func (g *gatherer) checkStillThere(ctx context.Context) {
+	var unanswered, answeredSince time.Time
+	g.locked(func() {
+		for _, sent := range g.sent {
+			switch p := sent.record; {
+			case p.Kind == evidence.ProbeParting && !p.Answered():
+				answeredSince = time.Now()
+			case p.Answered() && p.Start.After(answeredSince):
+				answeredSince = p.Start
+			case (p.Pending || p.Broken) && p.Start.Add(p.Elapsed).After(unanswered):
+				unanswered = p.Start.Add(p.Elapsed)
+			}
+		}
+	})
+	fork, err := g.client.Fork()
+	if err != nil || !unanswered.After(answeredSince) || ctx.Err() != nil {
+		return
+	}
+	defer fork.Close()
+	ctx, cancel := context.WithTimeout(ctx, g.patience(3*time.Second))
+	defer cancel()
+	p := readURL(evidence.ProbeParting, "/version")
+	g.record(p, fork.Do(ctx, p.request).Exchange)
 }
 
 // overOtherConnections makes a task for each further connection.
@@ -129,9 +161,7 @@ func (g *gatherer) compareConnections() []task {
 	}
 	return g.overOtherConnections(func(ctx context.Context, p probe) {
 		defer p.via.Close()
-		ctx, cancel := context.WithTimeout(ctx, g.etcdPatience())
-		defer cancel()
-		p.request = g.uncachedRead().request
+		p.request, p.patience = g.uncachedRead().request, g.etcdPatience()
 		response := g.send(ctx, p)
 		if response.Answered() && response.Elapsed >= g.SlowAfter && response.Elapsed < 2*g.SlowAfter {
 			g.send(ctx, p)
@@ -145,7 +175,7 @@ func (g *gatherer) compareConnections() []task {
 // identifyProcess reads the start time from the one metrics endpoint that is small.
 func (g *gatherer) identifyProcess(ctx context.Context, via *apiclient.Client) {
 	p := readURL(evidence.ProbeLookup, "/metrics/slis")
-	p.request, p.via = p.request.Accepting(metrics.Accept).Caller(), via
+	p.request, p.via, p.patience = p.request.Accepting(metrics.Accept).Caller(), via, g.patience(2*time.Second)
 	g.stream(ctx, p, func(response *http.Response) error {
 		snapshot, err := metrics.Read(response.Body, response.Header)
 		if err == nil {

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
@@ -47,6 +46,10 @@ func (s *shared[T]) get(key string, compute func() T) T {
 }
 
 func (g *gatherer) coverWebhooks(ctx context.Context, samples []probe) {
+	if g.webhooksHidden() {
+		g.coverBlindly(ctx)
+		return
+	}
 	missed := slices.DeleteFunc(slices.Clone(g.webhooks()), func(w evidence.Webhook) bool {
 		return slices.ContainsFunc(samples, func(p probe) bool { return g.verdict(w, p).Verdict == match.Yes })
 	})
@@ -116,7 +119,7 @@ func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p p
 	switch {
 	case stored != nil && to.updates:
 		meta := metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), Labels: stored.GetLabels()}
-		p = c.dryPatch(evidence.ProbeCoverage, existing{meta, to.GroupVersionResource, to.Kind}, types.MergePatchType, []byte("{}"))
+		p = c.emptyUpdate(evidence.ProbeCoverage, existing{meta, to.GroupVersionResource, to.Kind})
 		p.admission.Object, p.admission.OldObject = stored, stored
 		p.Subject += " (" + stored.GetName() + ")"
 	case !to.creates:

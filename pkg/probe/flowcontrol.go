@@ -42,7 +42,7 @@ func contended(history []evidence.Series) bool {
 		}
 	}
 	return slices.ContainsFunc(history, func(s evidence.Series) bool {
-		return s.Family == evidence.Throttled || s.Family == evidence.Seats && s.Name != "exempt" && inUse[s.Name] >= max(s.Value, 1)
+		return s.Family == evidence.Throttled || s.Family == evidence.Queued && s.Value > 0 || s.Family == evidence.Seats && s.Name != "exempt" && inUse[s.Name] >= max(s.Value, 1)
 	})
 }
 

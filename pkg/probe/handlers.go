@@ -189,9 +189,7 @@ func getWithoutCredentials(ctx context.Context, address *url.URL, read func(*htt
 	return read(response)
 }
 
-func (g *gatherer) finishHandlerScrapes(ctx context.Context, deadline time.Time) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
+func (g *gatherer) finishHandlerScrapes(ctx context.Context) {
 	g.run.Handlers = make([]evidence.Handler, len(g.handlers))
 	var tasks []task
 	for i, h := range g.handlers {

@@ -29,9 +29,7 @@ func (g *gatherer) walkPath(ctx context.Context) bool {
 	defer abandon()
 	var frozen atomic.Bool
 	tasks := []task{func(ctx context.Context) {
-		bounded, cancel := context.WithTimeout(ctx, g.etcdPatience())
-		defer cancel()
-		if g.send(bounded, g.uncachedRead()).Pending {
+		if g.send(ctx, g.uncachedRead()).Pending {
 			frozen.Store(true)
 			abandon()
 		}
@@ -61,14 +59,15 @@ func (g *gatherer) etcdPatience() time.Duration {
 // The two reads differ only in that one goes to etcd. A 404 serves as well as the object.
 func (g *gatherer) uncachedRead() probe {
 	return probe{
-		Probe:   evidence.Probe{Kind: evidence.ProbeUncachedRead, Subject: "uncached read", Needs: needs("get", configMaps.GroupResource())},
-		request: apiclient.Get(apiclient.Path(configMaps, g.Namespace, "kube-root-ca.crt")).Accepting(apiclient.Metadata),
+		Probe:    evidence.Probe{Kind: evidence.ProbeUncachedRead, Subject: "uncached read", Needs: needs("get", configMaps.GroupResource())},
+		request:  apiclient.Get(apiclient.Path(configMaps, g.Namespace, "kube-root-ca.crt")).Accepting(apiclient.Metadata),
+		patience: g.etcdPatience(),
 	}
 }
 
 func (g *gatherer) cachedRead() probe {
 	p := g.uncachedRead()
-	p.Kind, p.Subject, p.request = evidence.ProbeCachedRead, "cached read", p.request.Cached()
+	p.Kind, p.Subject, p.request, p.patience = evidence.ProbeCachedRead, "cached read", p.request.Cached(), 0
 	return p
 }
 

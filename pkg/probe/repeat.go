@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -34,7 +35,7 @@ func (g *gatherer) confirm(ctx context.Context) {
 var repeatable = []evidence.ProbeKind{
 	evidence.ProbeVersion, evidence.ProbeWhoAmI, evidence.ProbeAuthorizers, evidence.ProbeStream, evidence.ProbeCachedRead,
 	evidence.ProbeUncachedRead, evidence.ProbeList, evidence.ProbeReady, evidence.ProbeCreate, evidence.ProbeInvalid,
-	evidence.ProbeStale, evidence.ProbeConflict, evidence.ProbeCoverage,
+	evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeConflict, evidence.ProbeCoverage,
 }
 
 // toRepeat plans a round of repeats from the probes so far. It is pure.
@@ -49,7 +50,7 @@ func toRepeat(sent []sentProbe, settings evidence.Settings, timeLeft time.Durati
 	for _, s := range sent {
 		k := key{s.record.Kind, s.record.Subject}
 		t := tallies[k]
-		if failed(s.record) || s.record.Elapsed-floor >= settings.WarnAfter {
+		if failed(s.record) || s.record.Elapsed-floor >= settings.WarnAfter && !waitedForServiceAccount(s.record) {
 			t.bad++
 		} else {
 			t.good++
@@ -71,6 +72,12 @@ func toRepeat(sent []sentProbe, settings evidence.Settings, timeLeft time.Durati
 		}
 	}
 	return again
+}
+
+// The ServiceAccount plugin looks for a second or two before it refuses, every time.
+func waitedForServiceAccount(p evidence.Probe) bool {
+	fault, _ := classify.Message(p.Message)
+	return fault.Kind == classify.ServiceAccountMissing
 }
 
 func failed(p evidence.Probe) bool {

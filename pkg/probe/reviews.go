@@ -41,14 +41,19 @@ func (g *gatherer) whoAmI(ctx context.Context) {
 
 // review asks whether a probe would be allowed, so that no forbidden write lands in the audit log.
 func (g *gatherer) review(verb string, resource schema.GroupVersionResource) task {
-	permission := needs(verb, resource.GroupResource())
-	p := reviewProbe(evidence.ProbePermission, "access review of "+permission, selfAccessReviews, func() (review authorizationv1.SelfSubjectAccessReview) {
+	return func(ctx context.Context) {
+		g.askAuthorizers(ctx, g.accessReview(verb, resource), needs(verb, resource.GroupResource()))
+	}
+}
+
+func (g *gatherer) accessReview(verb string, resource schema.GroupVersionResource) probe {
+	subject := "access review of " + needs(verb, resource.GroupResource())
+	return reviewProbe(evidence.ProbePermission, subject, selfAccessReviews, func() (review authorizationv1.SelfSubjectAccessReview) {
 		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 			Verb: verb, Group: resource.Group, Version: resource.Version, Resource: resource.Resource, Namespace: g.Namespace,
 		}
 		return review
 	})
-	return func(ctx context.Context) { g.askAuthorizers(ctx, p, permission) }
 }
 
 func (g *gatherer) askAuthorizers(ctx context.Context, p probe, permission string) (allowed bool) {

@@ -73,7 +73,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) (*evidence.R
 		Started: time.Now().UTC(), Settings: options.Settings,
 		Target: evidence.Target{
 			Server: client.Server(), Proxy: client.Proxy(), Insecure: config.Insecure,
-			Namespace: options.Namespace, As: config.Impersonate.UserName,
+			Namespace: options.Namespace, As: config.Impersonate.UserName, RequestTimeout: config.Timeout,
 		},
 	}}
 	g.listObjects()
@@ -118,9 +118,11 @@ func (g *gatherer) gather(interruptible context.Context) {
 		return
 	}
 	g.Progress("reading metrics")
-	g.finishScrapes(whole, scrapeAge)
-	g.observeWindow(interruptible)
-	g.finishHandlerScrapes(interruptible, deadline.Add(g.Window))
+	g.round(whole, 0, g.checkStillThere, func(ctx context.Context) { g.finishScrapes(ctx, scrapeAge) })
+	g.observeWindow(interruptible, deadline.Add(g.Window))
+	closing, cancel := context.WithDeadline(interruptible, deadline.Add(g.Window))
+	defer cancel()
+	g.round(closing, 0, g.checkStillThere, g.finishHandlerScrapes)
 }
 
 // examine runs the rounds; each is planned from what the ones before it saw.

@@ -131,11 +131,13 @@ func (g *gatherer) nextInterval(ctx context.Context) *evidence.Interval {
 }
 
 // observeWindow lets other clients' traffic fill the counters. On Ctrl-C it reports the part that has passed.
-func (g *gatherer) observeWindow(ctx context.Context) {
+func (g *gatherer) observeWindow(ctx context.Context, deadline time.Time) {
 	if g.Window == 0 || g.run.Metrics == nil || ctx.Err() != nil {
 		return
 	}
 	g.Progress("watching other clients' traffic for " + g.Window.String())
 	await(ctx, nil, g.Window)
-	g.run.Metrics.Window = g.nextInterval(context.WithoutCancel(ctx))
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	defer cancel()
+	g.run.Metrics.Window = g.nextInterval(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,6 +30,8 @@ type probe struct {
 	renew func() apiclient.Request
 	// admission is how a write looks to webhooks.
 	admission *match.Request
+	// patience, if set, ends the wait for an answer. The wait for a seat does not count.
+	patience time.Duration
 	// via is the connection, when it is not the main one.
 	via *apiclient.Client
 }
@@ -40,19 +43,19 @@ type sentProbe struct {
 
 // send sends a probe and records it.
 func (g *gatherer) send(ctx context.Context, p probe) apiclient.Response {
-	return g.sendWith(ctx, p, func(client *apiclient.Client, request apiclient.Request) apiclient.Response {
+	return g.sendWith(ctx, p, func(ctx context.Context, client *apiclient.Client, request apiclient.Request) apiclient.Response {
 		return client.Do(ctx, request)
 	})
 }
 
 // stream is send for an answer that read consumes as it arrives.
 func (g *gatherer) stream(ctx context.Context, p probe, read func(*http.Response) error) apiclient.Response {
-	return g.sendWith(ctx, p, func(client *apiclient.Client, request apiclient.Request) apiclient.Response {
+	return g.sendWith(ctx, p, func(ctx context.Context, client *apiclient.Client, request apiclient.Request) apiclient.Response {
 		return apiclient.Response{Exchange: client.Stream(ctx, request, read)}
 	})
 }
 
-type transmit = func(*apiclient.Client, apiclient.Request) apiclient.Response
+type transmit = func(context.Context, *apiclient.Client, apiclient.Request) apiclient.Response
 
 func (g *gatherer) sendWith(ctx context.Context, p probe, do transmit) apiclient.Response {
 	response, alone := g.attempt(ctx, p, do)
@@ -86,7 +89,12 @@ func (g *gatherer) attempt(ctx context.Context, p probe, do transmit) (response 
 	if p.renew != nil {
 		request = p.renew()
 	}
-	response = do(client, request)
+	if p.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.patience)
+		defer cancel()
+	}
+	response = do(ctx, client, request)
 	p.Alone = alone
 	g.record(p, response.Exchange)
 	return response, alone

@@ -48,6 +48,7 @@ func describeWebhook(phase evidence.Phase, configuration metav1.ObjectMeta, hook
 		FailOpen:       ptr.Deref(hook.FailurePolicy, registration.Fail) == registration.Ignore,
 		Timeout:        time.Duration(ptr.Deref(hook.TimeoutSeconds, 10)) * time.Second,
 		HasSideEffects: sideEffects != registration.SideEffectClassNone && sideEffects != registration.SideEffectClassNoneOnDryRun,
+		Reinvoked:      ptr.Deref(hook.ReinvocationPolicy, "") == registration.IfNeededReinvocationPolicy,
 		Managed:        providerManages(configuration, hook.Name),
 	}
 	if service := hook.ClientConfig.Service; service != nil {

@@ -24,7 +24,7 @@ var audit = []Scenario{
 	{
 		Name: "slow-audit-of-writes-as-developer", Cause: Finding{"audit-slow", "audit", ""},
 		Stage: auditBackend("blocking", `rules: [{level: Metadata, users: [ana], verbs: [create, update, patch, delete]}]`,
-			then(apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {a: b}"), developer), halfSlow),
+			then(apply(settings), developer), halfSlow),
 	},
 	{Name: "strict-audit-down", Cause: Finding{"audit-failing", "audit", ""}, Refused: createConfigMap, Stage: auditBackend("blocking-strict", lab.AuditEverything, admin, down)},
 	{Name: "audit-events-lost", Cause: Finding{"audit-events-lost", "audit", ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, down)},

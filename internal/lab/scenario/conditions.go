@@ -8,6 +8,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	registration "k8s.io/api/admissionregistration/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 )
@@ -68,6 +69,37 @@ var conditions = []Scenario{
 	},
 	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
 	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
+	{
+		Name: "dead-webhook-on-updates-as-developer", Cause: Finding{"webhook-unreachable", validating, policy},
+		Stage: then(start, apply(settings), developer, install(lab.Webhook{
+			Resources: []string{"configmaps"}, Operations: []registration.OperationType{registration.Update}, URL: refusing.URL,
+		})),
+	},
+	{Name: "dead-webhook-on-secrets-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer)},
+	{
+		Name: "webhook-outlasts-request-timeout", Args: []string{"--request-timeout=1s"}, Cause: Finding{"request-pending", mutating, injector},
+		Stage: amongFast(lab.Webhook{Delay: 2 * slow}),
+	},
+	{
+		Name: "webhook-outlasts-gateway", Cause: Finding{"request-pending", mutating, injector}, Says: []string{"a gateway gave up"},
+		Stage: then(amongFast(lab.Webhook{Delay: time.Hour}), func(l *lab.Lab) {
+			l.Client.Server = l.Serve(http.TimeoutHandler(l.Proxy(l.Client), 2*time.Second, "upstream request timeout"))
+		}),
+	},
+	{
+		Name: "apiserver-freezes-in-mid-run", Args: []string{"--timeout=10s"}, Cause: Finding{"server-lost", "network", ""},
+		Stage: func(l *lab.Lab) {
+			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) { l.FreezeAPIServer() }})(l)
+		},
+	},
+	{
+		Name: "apiserver-freezes-in-the-window", Args: []string{"--window=7s"}, Cause: Finding{"server-lost", "network", ""},
+		Stage: func(l *lab.Lab) {
+			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) {
+				time.AfterFunc(5*time.Second, l.FreezeAPIServer)
+			}})(l)
+		},
+	},
 	{
 		Name: "slow-webhook-without-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"no quick probe met"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {

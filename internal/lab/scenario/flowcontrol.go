@@ -64,6 +64,14 @@ var flowControl = []Scenario{
 		},
 	},
 	{
+		Name: "too-many-in-flight", Args: []string{"--window=2s"}, Cause: Finding{"throttled", "flow-control", "max-requests-inflight"},
+		Stage: func(l *lab.Lab) {
+			l.Flag("enable-priority-and-fairness", "false")
+			l.Flag("max-mutating-requests-inflight", "1")
+			fillSeat(l.Start(), 2, 30*time.Second)
+		},
+	},
+	{
 		Name: "queued", Cause: Finding{"queued", "flow-control", "narrow"}, Says: []string{"FlowSchema tenants", "filled by batch-job"},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, queueing)

@@ -39,7 +39,7 @@ var healthy = []Scenario{
 	{Name: "policy-refuses-sample", Says: []string{"refuses our sample"}, Stage: validator(on(lab.Webhook{Deny: "etcdserver: a team label is required"}, "pods", "configmaps", "deployments.apps"))},
 	{
 		Name:  "restricted-namespace",
-		Stage: then(start, apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}"), developer),
+		Stage: then(start, apply(restricted), developer),
 	},
 	{
 		Name: "read-only-user", Core: true, Says: []string{"needs create configmaps"},

@@ -69,6 +69,14 @@ var storage = []Scenario{
 	{Name: "slow-kms", Args: write, Cause: Finding{"encryption-slow", "encryption", "vault"}, Stage: slowKMSv1(admin)},
 	{Name: "slow-kms-as-developer", Args: write, Cause: Finding{"encryption-slow", "encryption", ""}, Stage: slowKMSv1(developer)},
 	{
+		Name: "kms-v1-down-as-developer", Args: write, Cause: Finding{"kms-down", "encryption", ""},
+		Stage: func(l *lab.Lab) {
+			plugin := l.KMS("v1")
+			developer(l.Start())
+			down(plugin)
+		},
+	},
+	{
 		Name: "slow-kms-v2", Cause: Finding{"encryption-slow", "encryption", "vault"},
 		Stage: func(l *lab.Lab) {
 			plugin := l.KMS("v2")

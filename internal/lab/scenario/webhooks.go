@@ -69,6 +69,24 @@ var (
 	missingService = lab.Webhook{Service: &registration.ServiceReference{Namespace: "kube-system", Name: "hook"}}
 )
 
+const (
+	restricted              = "apiVersion: v1\nkind: Namespace\nmetadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}"
+	settings                = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {a: b}"
+	policyWithoutParameters = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: limits}
+spec:
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]}
+  validations: [{expression: "true"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: limits}
+spec: {policyName: limits, validationActions: [Deny], paramRef: {name: gone, parameterNotFoundAction: Deny}}`
+)
+
 var webhooks = []Scenario{
 	{Name: "slow-webhook", Core: true, Cause: Finding{"webhook-slow", mutating, injector}, Stage: amongFast(lab.Webhook{Delay: slow})},
 	{Name: "slow-validating-webhook", Core: true, Cause: Finding{"webhook-slow", validating, policy}, Stage: validator(lab.Webhook{Delay: slow})},
@@ -108,6 +126,40 @@ var webhooks = []Scenario{
 				l.Mutating(tidy(lab.Webhook{Name: fmt.Sprintf("hook%d.example.com", i), Delay: delay * time.Millisecond}))
 			}
 		},
+	},
+	{
+		Name: "reinvoked-webhook", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"calls it twice"},
+		Stage: func(l *lab.Lab) {
+			l.Start().Mutating(tidy(lab.Webhook{Name: injector, Delay: slow / 2, Reinvoke: true}),
+				tidy(lab.Webhook{Name: "labels.example.com", Patch: `[{"op":"add","path":"/metadata/labels","value":{"team":"shop"}}]`}))
+		},
+	},
+	{
+		Name: "namesake-webhooks", Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"Configuration b-dead"},
+		Stage: func(l *lab.Lab) {
+			healthy, dead := tidy(on(lab.Webhook{Name: policy}, "services")), tidy(on(refusing, "services"))
+			dead.Name, dead.Configuration = policy, "b-dead"
+			l.Start().Mutating(healthy)
+			l.Validating(healthy, dead)
+		},
+	},
+	{
+		Name: "sidecar-breaks-podsecurity", Also: []Finding{{"mutation-refused", validating, injector}},
+		Stage: then(amongFast(lab.Webhook{Patch: `[{"op":"add","path":"/spec/hostNetwork","value":true}]`}), apply(restricted)),
+	},
+	{
+		Name: "policy-without-parameters", Cause: Finding{"policy-broken", validating, "limits"}, Refused: createConfigMap,
+		Stage: func(l *lab.Lab) {
+			l.Start().Apply(policyWithoutParameters)
+			admin := l.Caller(l.Client)
+			l.Eventually("the policy is enforced", func(ctx context.Context) bool {
+				return admin.Send(ctx, http.MethodPost, configMaps+"?dryRun=All", `{"metadata":{"name":"x"}}`) == http.StatusUnprocessableEntity
+			})
+		},
+	},
+	{
+		Name: "no-default-service-account", Also: []Finding{{"service-account-missing", mutating, ""}},
+		Stage: then(func(l *lab.Lab) { l.Flag("disable-admission-plugins", "TaintNodesByCondition") }, start),
 	},
 	{
 		Name: "invalid-patch", Cause: Finding{"patch-invalid", "schema", injector}, Says: []string{"spec.containers[0].name"}, Refused: createPod,
