@@ -37,7 +37,7 @@ func policyBroken(v *view) []Finding {
 	}
 	fault := refused[0].fault
 	return one(failed(v.stageOfFault(fault), fault.Culprit, "policy "+fault.Culprit+" is misconfigured, and refuses all that it matches", refused,
-		append(fault.Next, "kubectl get validatingadmissionpolicybindings")...))
+		fault.Next...))
 }
 
 // hint is a refused sample that foretells trouble for real objects, but does not prove it.

@@ -136,7 +136,9 @@ func (g *gatherer) checkStillThere(ctx context.Context) {
 	defer fork.Close()
 	ctx, cancel := context.WithTimeout(ctx, g.patience(3*time.Second))
 	defer cancel()
-	p := readURL(evidence.ProbeParting, "/version")
+	// Flow control exempts /livez, so neither a full queue nor etcd can delay this.
+	p := readURL(evidence.ProbeParting, "/livez")
+	p.request = p.request.With("exclude", "etcd")
 	g.record(p, fork.Do(ctx, p.request).Exchange)
 }
 
