@@ -65,6 +65,11 @@ spec: {group: g%[1]d.example.com, scope: Namespaced, names: {plural: things, kin
 				report, _ = diagnoseJSON(b, kubeconfig)
 			}
 			b.ReportMetric(float64(report.Run.Requests), "requests")
+			b.ReportMetric(float64(exercised(report)), "exercised")
+			deep, _ := diagnoseJSON(b, kubeconfig, "--deep")
+			b.ReportMetric(deep.Run.Seconds, "deep-s")
+			b.ReportMetric(float64(deep.Run.Requests), "deep-requests")
+			b.ReportMetric(float64(exercised(deep)), "deep-exercised")
 		})
 	}
 }

@@ -80,6 +80,10 @@ func harmless(event auditv1.Event) bool {
 	}
 }
 
+func exercised(report diagnose.Report) int {
+	return len(slices.DeleteFunc(slices.Clone(report.Webhooks), func(w diagnose.WebhookStatus) bool { return !w.Exercised }))
+}
+
 func thirtyWebhooks(l *lab.Lab) {
 	l.Apply(scenario.Widgets)
 	resources := []string{
@@ -117,11 +121,11 @@ func TestDiagnose(t *testing.T) {
 				t.Errorf("sent %s %s", event.Verb, event.RequestURI)
 			}
 		}
-		exercised := len(slices.DeleteFunc(slices.Clone(report.Webhooks), func(w diagnose.WebhookStatus) bool { return !w.Exercised }))
-		if report.Run.Requests > 150 || report.Cause != nil || len(report.Webhooks) != 30 || exercised < 20 {
-			t.Errorf("%d requests exercised %d webhooks:\n%s", report.Run.Requests, exercised, r)
+		reached := exercised(report)
+		if report.Run.Requests > 150 || report.Cause != nil || len(report.Webhooks) != 30 || reached < 22 {
+			t.Errorf("%d requests exercised %d webhooks:\n%s", report.Run.Requests, reached, r)
 		}
-		t.Logf("%d requests exercised %d of 30 webhooks", report.Run.Requests, exercised)
+		t.Logf("%d requests exercised %d of 30 webhooks", report.Run.Requests, reached)
 		fitsEightyColumns(t, reqpath(t, admin, "diagnose").stdout)
 	})
 

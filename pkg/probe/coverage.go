@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
 	"github.com/reqpath/kubectl-reqpath/internal/sample"
@@ -32,9 +31,11 @@ type coverage struct {
 	served *catalog.Catalog
 	budget atomic.Int64
 	// Webhooks that ask the same question share its request.
-	namespaceLists shared[[]string]
+	namespaceLists shared[namespacePage]
 	objectLists    shared[*unstructured.Unstructured]
-	dryRuns        shared[bool]
+	paid, dryRuns  shared[bool]
+	// planners keeps the budget from going to lookups for every webhook, and probes for none.
+	planners chan struct{}
 }
 
 // shared computes one value for each key, however many goroutines ask.
@@ -56,7 +57,7 @@ func (g *gatherer) coverWebhooks(ctx context.Context, samples []probe) {
 	if len(missed) == 0 {
 		return
 	}
-	c := &coverage{gatherer: g}
+	c := &coverage{gatherer: g, planners: make(chan struct{}, 6)}
 	c.budget.Store(coverageBudget)
 	if g.Deep {
 		c.budget.Store(deepCoverageBudget)
@@ -89,12 +90,14 @@ func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string
 	}
 	targets, why, idle := targetsFor(w, c.served, c.Deep, c.client.HonoursDryRun)
 	for _, to := range targets[:min(len(targets), maxResourcesTried)] {
+		c.planners <- struct{}{}
 		p, obstacle := c.plan(ctx, w, to)
-		if obstacle != "" {
+		paid := obstacle == "" && c.paid.get(p.Subject, c.afford)
+		if <-c.planners; obstacle != "" {
 			why, idle = cmp.Or(why, obstacle), obstacle == noNamespaceMatches
 			continue
 		}
-		if c.dryRuns.get(p.Subject, func() bool { return c.afford() && !c.send(ctx, p).Withheld }) {
+		if paid && c.dryRuns.get(p.Subject, func() bool { return !c.send(ctx, p).Withheld }) {
 			return "", false
 		}
 		return budgetSpent, false
@@ -122,6 +125,8 @@ func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p p
 		p = c.emptyUpdate(evidence.ProbeCoverage, existing{meta, to.GroupVersionResource, to.Kind})
 		p.admission.Object, p.admission.OldObject = stored, stored
 		p.Subject += " (" + stored.GetName() + ")"
+	case !to.creates && c.budget.Load() < 0:
+		return p, budgetSpent
 	case !to.creates:
 		return p, fmt.Sprintf("it sees only updates, and found none of %s to update", to.GroupResource())
 	default:
@@ -145,74 +150,4 @@ func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p p
 		return p, "needs " + p.Needs
 	}
 	return p, ""
-}
-
-const noNamespaceMatches = "no namespace matches its selector"
-
-// namespaceFor prefers the examined namespace, and otherwise finds one that w selects.
-func (c *coverage) namespaceFor(ctx context.Context, w evidence.Webhook) (name, obstacle string) {
-	selector := selectorOf(w.NamespaceSelector)
-	var own labels.Set
-	c.locked(func() { own = c.namespaceLabels(c.Namespace) })
-	if selector.Empty() || own != nil && selector.Matches(own) {
-		return c.Namespace, ""
-	}
-	names := c.namespaceLists.get(selector.String(), func() []string {
-		if !c.afford() {
-			return nil
-		}
-		names, ok := c.listNamespaces(ctx, selector.String())
-		if ok && names == nil {
-			return []string{}
-		}
-		return names
-	})
-	for _, name := range names {
-		if c.Deep || !sample.Sensitive(pods.GroupResource(), name) {
-			return name, ""
-		}
-	}
-	switch {
-	case len(names) > 0:
-		return "", "it selects only kube-* namespaces: add --deep"
-	case names != nil:
-		return "", noNamespaceMatches
-	case c.budget.Load() < 0:
-		return "", budgetSpent
-	default:
-		return "", "needs list namespaces"
-	}
-}
-
-// storedObject finds one object that w selects. Secrets are never read.
-func (c *coverage) storedObject(ctx context.Context, w evidence.Webhook, to target, namespace string) *unstructured.Unstructured {
-	if to.GroupResource() == secrets.GroupResource() {
-		return nil
-	}
-	request := apiclient.Get(apiclient.Path(to.GroupVersionResource, namespace, "")).With("limit", "1")
-	selector := selectorOf(w.ObjectSelector).String()
-	if to.Namespaced && selectorOf(w.NamespaceSelector).Empty() {
-		request.Path = apiclient.Path(to.GroupVersionResource, "", "")
-		if !c.Deep {
-			request = request.With("fieldSelector", "metadata.namespace!=kube-system,metadata.namespace!=kube-node-lease,metadata.namespace!=kube-public")
-		}
-	}
-	if selector != "" {
-		request = request.With("labelSelector", selector)
-	}
-	return c.objectLists.get(request.Path+"?"+selector, func() *unstructured.Unstructured {
-		if !c.afford() {
-			return nil
-		}
-		p := lookup("list", to.GroupVersionResource, request).about("one of " + to.GroupResource().String())
-		list, _ := fetch[unstructured.UnstructuredList](ctx, c.gatherer, p)
-		if len(list.Items) == 0 {
-			return nil
-		}
-		found := &list.Items[0]
-		if !c.Deep && found.GetNamespace() != c.Namespace && sample.Sensitive(to.GroupResource(), found.GetNamespace()) {
-			return nil
-		}
-		return found
-	})
 }

@@ -46,20 +46,11 @@ func (g *gatherer) readNamespace(ctx context.Context) {
 	}
 }
 
-// listNamespaces notes a few namespaces that fit a selector, and returns their names.
-func (g *gatherer) listNamespaces(ctx context.Context, selector string) ([]string, bool) {
+// listNamespaces reads the first page of the namespaces that fit a selector.
+func (g *gatherer) listNamespaces(ctx context.Context, selector string) (metav1.PartialObjectMetadataList, bool) {
 	request := apiclient.Get(apiclient.Path(namespaces, "", "")).Accepting(apiclient.MetadataList).
-		With("labelSelector", selector).With("limit", "100")
-	p := lookup("list", namespaces, request).about("namespaces by label")
-	list, ok := fetch[metav1.PartialObjectMetadataList](ctx, g, p)
-	g.noteNamespaces(list.Items...)
-	var names []string
-	for _, namespace := range list.Items {
-		if namespace.DeletionTimestamp == nil {
-			names = append(names, namespace.Name)
-		}
-	}
-	return names, ok
+		With("labelSelector", selector).With("limit", "500")
+	return fetch[metav1.PartialObjectMetadataList](ctx, g, lookup("list", namespaces, request).about("namespaces by label"))
 }
 
 func (g *gatherer) noteNamespaces(found ...metav1.PartialObjectMetadata) {

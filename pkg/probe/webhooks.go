@@ -116,6 +116,7 @@ func (g *gatherer) readGuardedNamespaces(ctx context.Context) {
 		}
 	}
 	if len(webhooks) > 0 {
-		g.listNamespaces(ctx, corev1.LabelMetadataName+" in ("+strings.Join(names, ",")+")")
+		list, _ := g.listNamespaces(ctx, corev1.LabelMetadataName+" in ("+strings.Join(names, ",")+")")
+		g.noteNamespaces(list.Items...)
 	}
 }
