@@ -33,7 +33,10 @@ func rowOf(report diagnose.Report, id stage.ID) diagnose.Row {
 func TestAWebhooksDelayIsReportedWithinTenPercent(t *testing.T) {
 	l := lab.Start(t)
 	l.Mutating(lab.Webhook{Name: "fast.example.com"}, lab.Webhook{Name: "slow.example.com", Delay: 300 * time.Millisecond})
-	report, r := diagnoseJSON(t, l.Kubeconfig(l.Client))
+	// The first run also pays for the apiserver's connections to the webhooks, which is not the delay put in.
+	kubeconfig := l.Kubeconfig(l.Client)
+	reqpath(t, kubeconfig, "diagnose")
+	report, r := diagnoseJSON(t, kubeconfig)
 	row, webhook := rowOf(report, stage.Mutating), report.Webhooks[1]
 	for _, got := range []*float64{row.Seconds, webhook.Seconds} {
 		if got == nil || math.Abs(*got-0.3) > 0.03 {
