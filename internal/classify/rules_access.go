@@ -213,7 +213,10 @@ func aggregationRules() []rule {
 	unnamed.summary = "the request was refused with 503"
 	unnamed.meaning = "Usually an aggregated API is down. If every API fails, the apiserver is starting or unready, or a balancer has no backend."
 	unnamed.next = []string{"kubectl describe apiservice {version}.{group}", listAPIService, readyz}
-	unnamed.variants = []rule{named[0], named[2], {near: `\(get [a-z]+\.(?P<group>[a-z0-9-]+(?:\.[a-z0-9-]+)+)`}}
+	unnamed.variants = []rule{named[0], named[2], {near: `\(get [a-z]+\.(?P<group>[a-z0-9-]+(?:\.[a-z0-9-]+)+)`}, {
+		near: `\((?:post|put|patch) [a-z]+[ )]`, stages: stages{stage.Network, stage.Mutating, stage.Validating, stage.Etcd}, next: []string{diagnose},
+		meaning: "Core resources are never aggregated. A balancer has no backend, or gave up on a write that waited for a webhook or etcd.",
+	}}
 	bare := unnamed
 	bare.cues, bare.traits = []string{"service unavailable", "Service Unavailable", "ServiceUnavailable"}, vague|common
 	discovery := unavailable

@@ -97,6 +97,10 @@ func clientRules() []rule {
 			summary: "the client's own deadline ran out, and its rate limiter noticed first",
 			meaning: "The limiter is seldom the cause. Under helm --wait the workload never became ready, perhaps because its pods were refused.",
 			next:    []string{failedCreates, diagnose},
+			variants: []rule{{
+				near: `error: failed to create `, stages: stages{stage.FlowControl, stage.Client},
+				meaning: "kubectl was waiting to try again, as it does after a 429, when --request-timeout ran out.", next: []string{diagnose},
+			}},
 		},
 		{
 			cues: []string{"due to client-side throttling", "client-side throttling, not priority and fairness", "Throttling request took"},

@@ -74,7 +74,7 @@ func networkRules() []rule {
 		},
 		{
 			cues: []string{"Bad Gateway", "upstream connect error or disconnect", "no healthy upstream", "<html", "<!DOCTYPE html", "Gateway Time-out", `": Forbidden`, "server: Forbidden"},
-			near: `Gateway|upstream|an error on the server|https://\S+": Forbidden|connect to the server: Forbidden`,
+			near: `Gateway|upstream|</html> \([a-z]+ [a-z.]+|an error on the server|https://\S+": Forbidden|connect to the server: Forbidden`,
 			kind: ProxyFailed, stages: network, traits: common | vague,
 			summary: "a proxy or load balancer answered in place of the apiserver",
 			meaning: "It has no healthy backend, gave up waiting, or does not let this client through.", next: look,
@@ -126,7 +126,7 @@ func stagelessRules() []rule {
 					meaning: "A bare timeout names no stage, but reads skip admission: a dead link, slow etcd and a queue all look like this.",
 				},
 				{
-					near: `Unable to connect to the server`, stages: stages{stage.Network, stage.Etcd, stage.FlowControl},
+					near: `Unable to connect to the server`, stages: stages{stage.Network, stage.Etcd, stage.FlowControl, stage.Mutating, stage.Validating},
 					meaning: "A bare timeout names no stage. Usually the link is dead; if the command was a write, a hanging webhook is possible too.",
 				},
 				{

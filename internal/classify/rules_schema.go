@@ -109,6 +109,11 @@ func schemaRules() []rule {
 			summary: "the cluster does not serve that resource",
 			meaning: "Its API version was removed, its CRD is not installed, or the APIService behind it is missing.",
 			next:    []string{listAPIService, "kubectl api-resources"},
+			variants: []rule{{
+				then: ` "(?:pods?|nodes?|namespaces?|services?|secrets?|configmaps?)"`, stages: stages{stage.Network, stage.Authn},
+				summary: "discovery found not even the core resources",
+				meaning: "Every cluster serves them, so the address is not an apiserver's, or discovery was refused.", next: []string{diagnose},
+			}},
 		},
 		{
 			cues: []string{"is deprecated in v1."}, near: `(?P<version>\S+) (?P<kind>\w+) is deprecated in v1\.\d+\+`,

@@ -19,7 +19,7 @@ const mostRepeats, mostTwins = 16, 8
 func (a *applier) do(ctx context.Context, request apiclient.Request) (last apiclient.Response, throttled *evidence.Exchange) {
 	once := func() apiclient.Response {
 		// With no turn the run has ended, which Do records without sending.
-		if leave, _ := a.pace.enter(ctx); leave != nil {
+		if leave, _ := a.pace.enter(ctx, evidence.ProbeCreate); leave != nil {
 			defer leave()
 		}
 		return a.client.Do(ctx, request)

@@ -2,23 +2,32 @@ package probe
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-const maxInFlight = 10
+// Some seats are kept for the probes that others are compared with, which requests that hang must not crowd out.
+const maxInFlight, keptSeats = 16, 6
+
+var baselines = []evidence.ProbeKind{
+	evidence.ProbeVersion, evidence.ProbeWhoAmI, evidence.ProbeAuthorizers, evidence.ProbeStream,
+	evidence.ProbeCachedRead, evidence.ProbeUncachedRead, evidence.ProbeReady,
+}
 
 // pace bounds our load. After a 429 it lets one request through at a time,
 // which spares the cluster and shows whether we were only throttling ourselves.
 type pace struct {
-	seats, turn chan struct{}
-	throttled   atomic.Bool
-	spent       atomic.Int64
+	seats, ordinary, turn chan struct{}
+	throttled             atomic.Bool
+	spent                 atomic.Int64
 }
 
 func newPace() *pace {
-	return &pace{seats: make(chan struct{}, maxInFlight), turn: make(chan struct{}, 1)}
+	return &pace{seats: make(chan struct{}, maxInFlight), ordinary: make(chan struct{}, maxInFlight-keptSeats), turn: make(chan struct{}, 1)}
 }
 
 func take(ctx context.Context, slots chan struct{}) bool {
@@ -34,7 +43,22 @@ func take(ctx context.Context, slots chan struct{}) bool {
 }
 
 // enter waits for a seat, and returns nil if ctx ends first.
-func (p *pace) enter(ctx context.Context) (leave func(), alone bool) {
+func (p *pace) enter(ctx context.Context, kind evidence.ProbeKind) (leave func(), alone bool) {
+	if slices.Contains(baselines, kind) {
+		return p.takeSeat(ctx)
+	}
+	if !take(ctx, p.ordinary) {
+		return nil, false
+	}
+	vacate, alone := p.takeSeat(ctx)
+	if vacate == nil {
+		<-p.ordinary
+		return nil, false
+	}
+	return func() { vacate(); <-p.ordinary }, alone
+}
+
+func (p *pace) takeSeat(ctx context.Context) (leave func(), alone bool) {
 	if !take(ctx, p.seats) {
 		return nil, false
 	}

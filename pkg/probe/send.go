@@ -76,7 +76,7 @@ func (g *gatherer) attempt(ctx context.Context, p probe, do transmit) (response 
 	if p.Kind != evidence.ProbeScrape && g.pace.spent.Add(1) > budget {
 		return unsent("the request budget was spent"), false
 	}
-	leave, alone := g.pace.enter(ctx)
+	leave, alone := g.pace.enter(ctx, p.Kind)
 	if leave == nil {
 		return unsent("the run ended first"), false
 	}

@@ -70,30 +70,30 @@ var conditions = []Scenario{
 	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
 	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
 	{
-		Name: "dead-webhook-on-updates-as-developer", Cause: Finding{"webhook-unreachable", validating, policy},
+		Name: "dead-webhook-on-updates-as-developer", Refused: []string{"label", "configmap", "settings", "team=shop"}, Cause: Finding{"webhook-unreachable", validating, policy},
 		Stage: then(start, apply(settings), developer, install(lab.Webhook{
 			Resources: []string{"configmaps"}, Operations: []registration.OperationType{registration.Update}, URL: refusing.URL,
 		})),
 	},
-	{Name: "dead-webhook-on-secrets-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer)},
+	{Name: "dead-webhook-on-secrets-as-developer", Refused: createSecret, Cause: Finding{"webhook-unreachable", validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer)},
 	{
-		Name: "webhook-outlasts-request-timeout", Args: []string{"--request-timeout=1s"}, Cause: Finding{"request-pending", mutating, injector},
+		Name: "webhook-outlasts-request-timeout", Refused: impatient(createPod), Args: []string{"--request-timeout=1s"}, Cause: Finding{"request-pending", mutating, injector},
 		Stage: amongFast(lab.Webhook{Delay: 2 * slow}),
 	},
 	{
-		Name: "webhook-outlasts-gateway", Cause: Finding{"request-pending", mutating, injector}, Says: []string{"a gateway gave up"},
+		Name: "webhook-outlasts-gateway", Refused: createPod, Cause: Finding{"request-pending", mutating, injector}, Says: []string{"a gateway gave up"},
 		Stage: then(amongFast(lab.Webhook{Delay: time.Hour}), func(l *lab.Lab) {
 			l.Client.Server = l.Serve(http.TimeoutHandler(l.Proxy(l.Client), 2*time.Second, "upstream request timeout"))
 		}),
 	},
 	{
-		Name: "apiserver-freezes-in-mid-run", Args: []string{"--timeout=10s"}, Cause: Finding{"server-lost", "network", ""},
+		Name: "apiserver-freezes-in-mid-run", Refused: impatient(createConfigMap), Args: []string{"--timeout=10s"}, Cause: Finding{"server-lost", "network", ""},
 		Stage: func(l *lab.Lab) {
 			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) { l.FreezeAPIServer() }})(l)
 		},
 	},
 	{
-		Name: "apiserver-freezes-in-the-window", Args: []string{"--window=7s"}, Cause: Finding{"server-lost", "network", ""},
+		Name: "apiserver-freezes-in-the-window", Refused: impatient(createConfigMap), Args: []string{"--window=7s"}, Cause: Finding{"server-lost", "network", ""},
 		Stage: func(l *lab.Lab) {
 			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) {
 				time.AfterFunc(5*time.Second, l.FreezeAPIServer)
@@ -115,7 +115,7 @@ var conditions = []Scenario{
 		}}), busy),
 	},
 	{
-		Name: "two-faults", Cause: Finding{"webhook-unreachable", validating, policy}, Also: []Finding{{"webhook-slow", mutating, injector}},
+		Name: "two-faults", Refused: createConfigMap, Cause: Finding{"webhook-unreachable", validating, policy}, Also: []Finding{{"webhook-slow", mutating, injector}},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), install(on(refusing, "configmaps"))),
 	},
 	{

@@ -59,11 +59,11 @@ var connection = []Scenario{
 		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+lab.ClosedPort) },
 	},
 	{
-		Name: "silent-port", Args: []string{"--timeout=3s"}, Cause: Finding{"server-unreachable", "network", ""}, Says: []string{"never answers"},
+		Name: "silent-port", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-unreachable", "network", ""}, Says: []string{"never answers"},
 		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+l.Listen().Addr().String()) },
 	},
 	{
-		Name: "silent-server", Args: []string{"--timeout=3s"}, Cause: Finding{"server-silent", "network", ""},
+		Name: "silent-server", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-silent", "network", ""},
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, l.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })))
 		},
@@ -80,13 +80,13 @@ var connection = []Scenario{
 		Stage: func(l *lab.Lab) { elsewhere(l, l.Serve(page(http.StatusBadGateway))) },
 	},
 	{
-		Name: "not-kubernetes", Cause: Finding{"not-an-apiserver", "network", ""}, Says: []string{"is not a Kubernetes API server"},
+		Name: "not-kubernetes", Refused: []string{"get", "pods"}, Cause: Finding{"not-an-apiserver", "network", ""}, Says: []string{"is not a Kubernetes API server"},
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, l.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"version":"3"}`) })))
 		},
 	},
 	{
-		Name: "firewall-blocks-writes", Cause: Finding{"not-an-apiserver", "network", "nginx"}, Says: []string{"answers 403"},
+		Name: "firewall-blocks-writes", Refused: createConfigMap, Cause: Finding{"not-an-apiserver", "network", "nginx"}, Says: []string{"answers 403"},
 		Stage: func(l *lab.Lab) {
 			l.Gateway(l.Start().Client, func(w http.ResponseWriter, r *http.Request) bool {
 				blocked := r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/namespaces/")

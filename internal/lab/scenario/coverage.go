@@ -52,7 +52,7 @@ var coverage = []Scenario{
 		Stage: then(start, apply(Widgets), install(lab.Webhook{Resources: []string{"widgets.example.com"}, Delay: slow})),
 	},
 	{
-		Name: "dead-webhook-on-crd-creates", Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"widget create"},
+		Name: "dead-webhook-on-crd-creates", Refused: []string{"create", "--raw", "/apis/example.com/v1/namespaces/default/widgets", "-f", "testdata/widget.json"}, Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"widget create"},
 		Stage: then(start, apply(Widgets), install(lab.Webhook{
 			Resources: []string{"widgets.example.com"}, Operations: []registration.OperationType{registration.Create}, URL: refusing.URL,
 		})),
@@ -66,10 +66,11 @@ var coverage = []Scenario{
 		}), apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {mesh: \"on\"}}")),
 	},
 	{Name: "dead-webhook-on-roles", Says: []string{"add --deep"}, Stage: deadOnRoles},
-	{Name: "dead-webhook-on-roles-deep", Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", validating, policy}, Stage: deadOnRoles},
+	{Name: "dead-webhook-on-roles-deep", Refused: []string{"create", "role", "reader", "--verb=get", "--resource=pods"}, Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", validating, policy}, Stage: deadOnRoles},
 	{
-		Name: "no-backend-on-deletes", Cause: Finding{"webhook-no-backend", validating, policy},
-		Stage: validator(lab.Webhook{Service: missingService.Service, Operations: []registration.OperationType{registration.Delete}}),
+		Name: "no-backend-on-deletes", Refused: []string{"delete", "pod", "doomed"}, Cause: Finding{"webhook-no-backend", validating, policy},
+		Stage: then(validator(lab.Webhook{Service: missingService.Service, Operations: []registration.OperationType{registration.Delete}}),
+			apply("apiVersion: v1\nkind: Pod\nmetadata: {name: doomed}\nspec: {containers: [{name: web, image: nginx}]}")),
 	},
 	{
 		Name: "hazards",

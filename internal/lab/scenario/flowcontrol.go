@@ -49,7 +49,7 @@ func fillSeat(l *lab.Lab, workers int, hold time.Duration) {
 
 var flowControl = []Scenario{
 	{
-		Name: "throttled", Cause: Finding{"throttled", "flow-control", ""},
+		Name: "throttled", Refused: impatient(createConfigMap), Cause: Finding{"throttled", "flow-control", ""},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, rejecting)
 			operator(l)

@@ -67,7 +67,7 @@ var identity = []Scenario{
 	{Name: "slow-token-webhook", Cause: Finding{"authn-slow", "authn", "token webhook"}, Stage: slowTokenWebhook(operator)},
 	{Name: "slow-token-webhook-as-developer", Cause: Finding{"authn-slow", "authn", "token webhook"}, Stage: slowTokenWebhook(developer)},
 	{
-		Name: "dead-token-webhook", Cause: Finding{"authenticator-failing", "authn", "token webhook"},
+		Name: "dead-token-webhook", Refused: createConfigMap, Cause: Finding{"authenticator-failing", "authn", "token webhook"},
 		Stage: func(l *lab.Lab) {
 			down(l.TokenWebhook())
 			withToken(l.Start(), "opaque-token")

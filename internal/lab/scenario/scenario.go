@@ -47,9 +47,14 @@ const (
 var (
 	createPod       = []string{"run", "web", "--image=nginx"}
 	createConfigMap = []string{"create", "configmap", "settings"}
+	createSecret    = []string{"create", "secret", "generic", "db"}
 	window          = []string{"--window=4s"}
 	write           = []string{"--write"}
 )
+
+func impatient(command []string) []string {
+	return append([]string{"--request-timeout=2s"}, command...)
+}
 
 // developer becomes a user who may work in one namespace, and see neither metrics nor webhooks.
 func developer(l *lab.Lab) {

@@ -58,18 +58,18 @@ var storage = []Scenario{
 	{Name: "slow-etcd-as-developer", Cause: Finding{"etcd-slow", "etcd", "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, developer) }},
 	{
 		Name: "frozen-etcd", Core: true, Args: []string{"--timeout=10s"}, Cause: Finding{"etcd-unavailable", "etcd", "etcd"},
-		Refused: append([]string{"--request-timeout=2s"}, createConfigMap...), Stage: func(l *lab.Lab) { l.Start().FreezeEtcd() },
+		Refused: impatient(createConfigMap), Stage: func(l *lab.Lab) { l.Start().FreezeEtcd() },
 	},
 	{Name: "slow-commits", Core: true, Args: write, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(admin)},
 	{Name: "slow-commits-as-developer", Args: write, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(developer)},
 	{Name: "slow-commits-for-others", Args: window, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(func(l *lab.Lab) { writers(l, 3) })},
 	{Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd},
-	{Name: "etcd-full-for-others", Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) })},
+	{Name: "etcd-full-for-others", Refused: createConfigMap, Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) })},
 
 	{Name: "slow-kms", Args: write, Cause: Finding{"encryption-slow", "encryption", "vault"}, Stage: slowKMSv1(admin)},
 	{Name: "slow-kms-as-developer", Args: write, Cause: Finding{"encryption-slow", "encryption", ""}, Stage: slowKMSv1(developer)},
 	{
-		Name: "kms-v1-down-as-developer", Args: write, Cause: Finding{"kms-down", "encryption", ""},
+		Name: "kms-v1-down-as-developer", Refused: createSecret, Args: write, Cause: Finding{"kms-down", "encryption", ""},
 		Stage: func(l *lab.Lab) {
 			plugin := l.KMS("v1")
 			developer(l.Start())

@@ -93,7 +93,7 @@ var webhooks = []Scenario{
 	{Name: "webhook-refuses-connections", Core: true, Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: validator(refusing)},
 	{Name: "webhook-timeout", Cause: Finding{"webhook-timeout", mutating, injector}, Refused: createPod, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2})},
 	{
-		Name: "webhook-outlasts-deadline", Args: []string{"--timeout=5s"}, Cause: Finding{"request-pending", validating, policy},
+		Name: "webhook-outlasts-deadline", Refused: createPod, Args: []string{"--timeout=5s"}, Cause: Finding{"request-pending", validating, policy},
 		Stage: validator(lab.Webhook{Delay: time.Hour, Timeout: 20}),
 	},
 	{Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", mutating, injector}, Says: []string{"does not exist"}, Refused: createPod, Stage: amongFast(missingService)},
@@ -135,7 +135,7 @@ var webhooks = []Scenario{
 		},
 	},
 	{
-		Name: "namesake-webhooks", Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"Configuration b-dead"},
+		Name: "namesake-webhooks", Refused: []string{"create", "service", "clusterip", "web", "--tcp=80"}, Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"Configuration b-dead"},
 		Stage: func(l *lab.Lab) {
 			healthy, dead := tidy(on(lab.Webhook{Name: policy}, "services")), tidy(on(refusing, "services"))
 			dead.Name, dead.Configuration = policy, "b-dead"
