@@ -179,6 +179,28 @@ func TestUnseenIsNeverHealthy(t *testing.T) {
 	}
 }
 
+func TestEncryptionRowClaimsOnlyWhatWasSeen(t *testing.T) {
+	storeSecret := func(s *sketch) { s.probe(evidence.ProbeWrite, "secret create", 201, ms); s.counted() }
+	for _, c := range []struct {
+		name    string
+		spoil   func(*sketch)
+		status  Status
+		summary string
+	}{
+		{"a Secret that the metrics saw unencrypted", storeSecret, OK, "none: Secrets are stored plain"},
+		{"a Secret that another apiserver may have stored", func(s *sketch) { storeSecret(s); s.Processes = []float64{1, 2} }, OK, "a Secret was stored"},
+		{"only a failed encryption", func(s *sketch) {
+			s.counted(evidence.Series{Labels: evidence.Labels{Family: evidence.Transforms, Operation: "to_storage", Outcome: "Unavailable"}, Value: 1})
+		}, Unknown, "no real write: add --write"},
+	} {
+		s := healthyRun()
+		c.spoil(s)
+		if row := Judge(&s.Run).Stages[7]; row.Status != c.status || row.Summary != c.summary {
+			t.Errorf("%s: %+v", c.name, row)
+		}
+	}
+}
+
 func TestHazardsOfAManagedWebhookCountTowardNothing(t *testing.T) {
 	s := healthyRun()
 	s.Webhooks = []evidence.Webhook{{WebhookRef: evidence.WebhookRef{Phase: evidence.Validating, Name: "warden.gke.io"}, Managed: true, CABundle: []evidence.Certificate{

@@ -114,9 +114,9 @@ func (v *view) unwritten(resource string) string {
 func (v *view) sightEncryption() sighting {
 	providers := strings.Join(v.providers(), ", ")
 	switch {
-	case v.during.of(evidence.Transforms).doing("to_storage").count() > 0 || v.hasKMS():
+	case v.during.of(evidence.Transforms).doing("to_storage").ending("OK").count() > 0 || v.hasKMS():
 		return works("%s", cmp.Or(providers, "KMS passes /readyz"))
-	case v.wrote("secret") && v.measured:
+	case v.wrote("secret") && v.counted(v.find(evidence.ProbeWrite, "secret create").Probe):
 		return works("none: Secrets are stored plain")
 	case v.wrote("secret"):
 		return works("a Secret was stored")
