@@ -97,11 +97,3 @@ func (c *Client) Proxy() string {
 	}
 	return proxy.Host
 }
-
-// RESTConfig lets client-go's own clients use this client's guarded connection, as the caller.
-func (c *Client) RESTConfig() *rest.Config {
-	return &rest.Config{
-		Host: c.server.String(), Transport: c.caller, UserAgent: c.config.UserAgent,
-		QPS: -1, WarningHandler: rest.NoWarnings{},
-	}
-}

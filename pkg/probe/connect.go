@@ -129,8 +129,11 @@ func (g *gatherer) checkStillThere(ctx context.Context) {
 			}
 		}
 	})
+	if !unanswered.After(answeredSince) || ctx.Err() != nil {
+		return
+	}
 	fork, err := g.client.Fork()
-	if err != nil || !unanswered.After(answeredSince) || ctx.Err() != nil {
+	if err != nil {
 		return
 	}
 	defer fork.Close()
