@@ -23,6 +23,8 @@ type Request struct {
 	Operation registration.OperationType
 	Resource  schema.GroupVersionResource
 	Kind      schema.GroupVersionKind
+	// Subresource is empty for a write of the object itself.
+	Subresource string
 	// Equivalents are the other served versions, for matchPolicy Equivalent.
 	Equivalents []schema.GroupVersionResource
 	// Namespace is empty for cluster scope.
@@ -124,7 +126,7 @@ func (r Request) attributes(as schema.GroupVersionResource) admission.Attributes
 	if r.Operation == registration.Update {
 		options = &metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}
 	}
-	return admission.NewAttributesRecord(orNil(r.Object), orNil(r.OldObject), r.Kind, r.Namespace, r.Name, as, "",
+	return admission.NewAttributesRecord(orNil(r.Object), orNil(r.OldObject), r.Kind, r.Namespace, r.Name, as, r.Subresource,
 		admission.Operation(r.Operation), options, true, &user.DefaultInfo{Name: r.User.Name, Groups: r.User.Groups})
 }
 

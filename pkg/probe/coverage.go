@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -124,6 +126,9 @@ func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p p
 		meta := metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), Labels: stored.GetLabels()}
 		p = c.emptyUpdate(evidence.ProbeCoverage, existing{meta, to.GroupVersionResource, to.Kind})
 		p.admission.Object, p.admission.OldObject = stored, stored
+		if to.subresource != "" {
+			p = p.ofSubresource(to.subresource)
+		}
 		p.Subject += " (" + stored.GetName() + ")"
 	case !to.creates && c.budget.Load() < 0:
 		return p, budgetSpent
@@ -150,4 +155,17 @@ func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p p
 		return p, "needs " + p.Needs
 	}
 	return p, ""
+}
+
+// ofSubresource turns an object's empty update into that of its status or scale.
+func (p probe) ofSubresource(name string) probe {
+	p.request.Path, p.Needs, p.admission.Subresource = p.request.Path+"/"+name, p.Needs+"/"+name, name
+	p.Subject = strings.Replace(p.Subject, " update", " "+name+" update", 1)
+	if name == "scale" {
+		// Admission sees a Scale, which has none of the object's labels or fields.
+		scale := &unstructured.Unstructured{}
+		scale.SetGroupVersionKind(autoscalingv1.SchemeGroupVersion.WithKind("Scale"))
+		p.admission.Kind, p.admission.Object, p.admission.OldObject = scale.GroupVersionKind(), scale, scale
+	}
+	return p
 }

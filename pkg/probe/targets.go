@@ -19,25 +19,19 @@ import (
 type target struct {
 	catalog.Resource
 	creates, updates bool
+	// subresource is set when only updates of it are covered, and none of the object itself.
+	subresource string
 }
 
 // targetsFor lists where a dry run could reach w, the cheapest first. With none, it says why. It is pure.
 func targetsFor(w evidence.Webhook, served *catalog.Catalog, deep bool, honoursDryRun func(group string) bool) (targets []target, why string, idle bool) {
-	rulesOnly := evidence.Webhook{Rules: w.Rules, ExactMatch: true}
 	named := false
 	for _, resource := range served.Resources {
 		if !namesGroup(w, resource.Group) {
 			continue
 		}
 		named = true
-		covers := func(operation registration.OperationType, verb string) bool {
-			request := match.Request{Operation: operation, Resource: resource.GroupVersionResource, Kind: resource.GroupVersion().WithKind(resource.Kind)}
-			if resource.Namespaced {
-				request.Namespace = metav1.NamespaceDefault
-			}
-			return slices.Contains(resource.Verbs, verb) && match.Webhook(rulesOnly, request).Verdict == match.Yes
-		}
-		switch to := (target{resource, covers(registration.Create, "create"), covers(registration.Update, "patch")}); {
+		switch to := coveredPart(w, resource); {
 		case !to.creates && !to.updates:
 		case !honoursDryRun(to.Group):
 			why = cmp.Or(why, "an aggregated server, which may ignore dry run, serves "+to.GroupResource().String())
@@ -54,8 +48,34 @@ func targetsFor(w evidence.Webhook, served *catalog.Catalog, deep bool, honoursD
 	case !named:
 		return nil, "the cluster serves nothing that it matches", true
 	default:
-		return nil, cmp.Or(why, "it matches no create or update, and deletes and subresources are not tried"), false
+		return nil, cmp.Or(why, "it matches only what is never tried, such as deletes, evictions or exec"), false
 	}
+}
+
+// coveredPart is what w's rules cover of one resource.
+func coveredPart(w evidence.Webhook, resource catalog.Resource) target {
+	rulesOnly := evidence.Webhook{Rules: w.Rules, ExactMatch: true}
+	covers := func(operation registration.OperationType, subresource string) bool {
+		request := match.Request{
+			Operation: operation, Resource: resource.GroupVersionResource, Subresource: subresource, Kind: resource.GroupVersion().WithKind(resource.Kind),
+		}
+		if resource.Namespaced {
+			request.Namespace = metav1.NamespaceDefault
+		}
+		return match.Webhook(rulesOnly, request).Verdict == match.Yes
+	}
+	to := target{
+		Resource: resource,
+		creates:  slices.Contains(resource.Verbs, "create") && covers(registration.Create, ""),
+		updates:  slices.Contains(resource.Verbs, "patch") && covers(registration.Update, ""),
+	}
+	// These two are plain writes with dry run; others open sessions, evict or issue tokens.
+	for _, sub := range resource.Subresources {
+		if !to.creates && !to.updates && (sub.Name == "status" || sub.Name == "scale") && covers(registration.Update, sub.Name) {
+			to.updates, to.subresource = true, sub.Name
+		}
+	}
+	return to
 }
 
 func namesGroup(w evidence.Webhook, group string) bool {
@@ -72,8 +92,10 @@ func (t target) cost() int {
 		return 0
 	case t.creates:
 		return 1
-	default:
+	case t.subresource == "":
 		return 2
+	default:
+		return 3
 	}
 }
 

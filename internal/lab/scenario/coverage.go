@@ -30,6 +30,14 @@ kind: Widget
 metadata: {name: blue}
 spec: {size: 3}`
 
+const webDeployment = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: nginx}]}}`
+
 func on(w lab.Webhook, resources ...string) lab.Webhook {
 	w.Resources = resources
 	return w
@@ -64,6 +72,15 @@ var coverage = []Scenario{
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"mesh": "on"}},
 			ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{"inject": "true"}},
 		}), apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {mesh: \"on\"}}")),
+	},
+	{
+		Name: "dead-webhook-on-scaling", Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"deployment scale update"},
+		Refused: []string{"scale", "deployment", "web", "--replicas=2"},
+		Stage:   then(start, apply(webDeployment), install(on(refusing, "deployments/scale.apps"))),
+	},
+	{
+		Name: "slow-webhook-on-status", Cause: Finding{"webhook-slow", validating, policy}, Says: []string{"deployment status update"},
+		Stage: then(start, apply(webDeployment), install(on(lab.Webhook{Delay: slow}, "deployments/status.apps"))),
 	},
 	{Name: "dead-webhook-on-roles", Says: []string{"add --deep"}, Stage: deadOnRoles},
 	{Name: "dead-webhook-on-roles-deep", Refused: []string{"create", "role", "reader", "--verb=get", "--resource=pods"}, Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", validating, policy}, Stage: deadOnRoles},
