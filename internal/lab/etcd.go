@@ -39,24 +39,39 @@ func (e *EtcdLink) delay(chunk []byte, toServer bool) time.Duration {
 // RelayEtcdWatches returns a delay for etcd's watch streams alone. Call it before Start.
 func (l *Lab) RelayEtcdWatches() *Knob {
 	knob := &Knob{}
+	l.proxyEtcd(func(response *http.Response) {
+		if strings.HasSuffix(response.Request.URL.Path, "/Watch") {
+			late, writer := io.Pipe()
+			go forward(response.Body, writer, func([]byte, bool) time.Duration { return knob.Get() }, false)
+			response.Body = late
+		}
+	}, func(*http.Request) {})
+	return knob
+}
+
+// ProxyEtcdReads shows each read to observe, which may take its time without delaying others. Call it before Start.
+func (l *Lab) ProxyEtcdReads(observe func(ctx context.Context, request []byte)) {
+	l.proxyEtcd(func(*http.Response) {}, func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/Range") {
+			request, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(request))
+			observe(r.Context(), request)
+		}
+	})
+}
+
+// proxyEtcd puts a gRPC proxy before etcd.
+func (l *Lab) proxyEtcd(onResponse func(*http.Response), onRequest func(*http.Request)) {
 	var grpc http.Protocols
 	grpc.SetUnencryptedHTTP2(true)
 	listener, server := l.Listen(), l.server(&httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(l.etcd.URL) },
-		Transport: &http.Transport{Protocols: &grpc}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
-		ModifyResponse: func(response *http.Response) error {
-			if strings.HasSuffix(response.Request.URL.Path, "/Watch") {
-				late, writer := io.Pipe()
-				go forward(response.Body, writer, func([]byte, bool) time.Duration { return knob.Get() }, false)
-				response.Body = late
-			}
-			return nil
-		},
+		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(l.etcd.URL); onRequest(r.Out) },
+		ModifyResponse: func(response *http.Response) error { onResponse(response); return nil },
+		Transport:      &http.Transport{Protocols: &grpc}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	})
 	server.Protocols = &grpc
 	go func() { _ = server.Serve(listener) }()
 	l.etcdURL = "http://" + listener.Addr().String()
-	return knob
 }
 
 // PutInEtcd stores a value behind the apiserver's back.

@@ -14,13 +14,15 @@ import (
 )
 
 // attempts is every try at one probe. The embedded one speaks for them all:
-// a failure if most failed, and otherwise the median, or the quicker of two.
+// a bad one if most were bad or they recur, and otherwise the median, or the quicker of two.
 type attempts struct {
 	evidence.Probe
 	tries []evidence.Probe
 	// took is net of the round trip.
 	took  time.Duration
 	fault classify.Fault
+	// affected counts the bad tries of a probe that was bad only at times.
+	affected int
 	// claimed is set once a check has explained the failure or the wait.
 	claimed bool
 }
@@ -42,6 +44,7 @@ func (v *view) groupAttempts() {
 	}
 	for _, a := range v.probes {
 		a.Probe = typical(a.tries)
+		v.noteRecurrence(a)
 		a.took, a.fault = v.net(a.Probe), faultOf(a.Probe)
 	}
 }

@@ -70,38 +70,3 @@ func requestFailed(v *view) (findings []Finding) {
 	}
 	return findings
 }
-
-// slowOnce names a webhook that made one attempt slow. Without one it was probably a cold cache, and no finding.
-func (v *view) slowOnce(a *attempts, try evidence.Probe) []Finding {
-	for _, ref := range try.Matches {
-		if v.webhookCalls(ref.Phase, ref.Name).histogram().over(v.net(try)/2).count > 0 {
-			return one(v.aboutWebhook(Finding{
-				Status: Warn, Basis: FromMetrics, impact: degrades, Evidence: []string{a.timings()}, Next: []string{watchLonger},
-				Summary: fmt.Sprintf("webhook %s was slow in 1 of %d attempts at %s", ref.Name, len(a.tries), article(a.Subject)),
-			}, ref.Phase, ref.Name))
-		}
-	}
-	return nil
-}
-
-// intermittent reports a failure or a long wait that its repeats did not confirm.
-func intermittent(v *view) (findings []Finding) {
-	for _, a := range v.all(evidence.ProbeCreate, evidence.ProbeUpdate, evidence.ProbeCoverage, evidence.ProbeUncachedRead) {
-		for _, try := range a.tries {
-			if v.net(try) >= v.slowAfter && a.took < v.warnAfter && !broke(try) {
-				findings = append(findings, v.slowOnce(a, try)...)
-			}
-			if !broke(try) || broke(a.Probe) || try.Code == http.StatusTooManyRequests {
-				continue
-			}
-			fault := faultOf(try)
-			id := v.stageOfFault(fault)
-			findings = append(findings, Finding{
-				Stage: id, Status: Warn, Culprit: cmp.Or(fault.Culprit, id.Name()), Basis: FromProbe, impact: degrades,
-				Summary:  fmt.Sprintf("1 of %d attempts at %s failed: %s", len(a.tries), article(a.Subject), cmp.Or(fault.Summary, "see the error")),
-				Evidence: []string{outcome(try)}, Next: []string{watchLonger},
-			})
-		}
-	}
-	return findings
-}

@@ -33,7 +33,7 @@ func webhookFailing(kinds ...classify.Kind) func(*view) []Finding {
 			if w := v.webhook(phase, name); a.fault.Kind == classify.WebhookCertificate && w != nil && v.bundleExpired(*w) {
 				trouble = "has an expired caBundle"
 			}
-			f := failed("", name, fmt.Sprintf("webhook %s %s, so %s is refused", name, trouble, article(a.Subject)),
+			f := failed("", name, fmt.Sprintf("webhook %s %s, so %s is refused%s", name, trouble, article(a.Subject), a.howOften()),
 				slices.DeleteFunc(slices.Clone(broken), func(other *attempts) bool { return !same(other) }))
 			if !certain {
 				f.Evidence = append(f.Evidence, "it may be a validating webhook instead: the error does not say, and the configurations could not tell")

@@ -45,6 +45,21 @@ func (s *sketch) refused(code int, message string) {
 	s.probe(evidence.ProbeCreate, "pod create", code, 5*ms).Message = message
 }
 
+// bursts adds rounds of four creates at once, a minute apart, of which spoil changes the first few.
+func (s *sketch) bursts(spoil func(*evidence.Probe), spoiled ...int) {
+	for round, count := range spoiled {
+		for i := range 4 {
+			p := s.probe(evidence.ProbeCreate, "pod create", 201, 5*ms)
+			if p.Start = noon.Add(time.Duration(round) * time.Minute); i < count {
+				spoil(p)
+			}
+		}
+	}
+}
+
+func refuse(p *evidence.Probe) { p.Code, p.Message = 500, hookRefused }
+func stall(p *evidence.Probe)  { p.Elapsed = 1500 * ms }
+
 func observed(labels evidence.Labels, seconds ...float64) evidence.Series {
 	series := evidence.Series{Labels: labels, Value: float64(len(seconds))}
 	for _, bound := range []float64{.005, .025, .1, .5, 1, 2.5, 10} {
@@ -106,6 +121,13 @@ func TestJudge(t *testing.T) {
 		}, OK, nil},
 		{"a failure that its repeats did not confirm", func(s *sketch) { s.refused(500, hookRefused); s.creates(5*ms, 5*ms) }, Warn, []string{"intermittent"}},
 		{"a failure that most attempts met", func(s *sketch) { s.refused(500, hookRefused); s.creates(5 * ms); s.refused(500, hookRefused) }, Fail, []string{"webhook-unreachable"}},
+		{"failures on three occasions", func(s *sketch) { s.bursts(refuse, 1, 1, 0, 1) }, Fail, []string{"webhook-unreachable"}},
+		{"one brief outage that met four tries", func(s *sketch) { s.bursts(refuse, 4, 0, 0, 0) }, Warn, []string{"intermittent"}},
+		{"slow on three occasions", func(s *sketch) { s.bursts(stall, 1, 0, 1, 1) }, Slow, []string{"admission-slow"}},
+		{"two stalls that met six tries", func(s *sketch) { s.bursts(stall, 4, 0, 2, 0) }, OK, nil},
+		{"one long wait that ended in an error", func(s *sketch) {
+			s.bursts(func(p *evidence.Probe) { refuse(p); p.Elapsed = 10 * time.Second }, 1)
+		}, Fail, []string{"webhook-unreachable"}},
 		{"an error that nothing knows", func(s *sketch) { s.refused(500, "out of cheese") }, Fail, []string{"request-failed"}},
 		{"a fault off the path yields to one on it", func(s *sketch) {
 			s.APIServices = []evidence.APIService{{Name: "v1.example.com", Unavailable: true}}

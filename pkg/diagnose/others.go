@@ -98,7 +98,7 @@ func (s slowness) phrase() string {
 		return fmt.Sprintf("%s or more: %s got no answer", text.Duration(s.took), article(probeName(s.probe.Probe)))
 	}
 	whole := max(s.probe.Elapsed, s.took)
-	return fmt.Sprintf("%s of a %s %s", text.Duration(s.took), text.Duration(whole), probeName(s.probe.Probe))
+	return fmt.Sprintf("%s of a %s %s%s", text.Duration(s.took), text.Duration(whole), probeName(s.probe.Probe), s.probe.howOften())
 }
 
 // othersFailing is the finding for errors that only the metrics show.

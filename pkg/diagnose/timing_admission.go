@@ -50,6 +50,8 @@ func (v *view) attributeDryRun(a *attempts, front, read time.Duration) {
 	switch {
 	case slowEtcd && left <= read*5/2:
 		// Built-in plugins look quotas, limits and namespaces up in etcd when their caches miss.
+	case !slowEtcd && a.OK() && a.Kind != evidence.ProbeWhoAmI && v.slowTail(v.etcdReads()).fit(left) >= max(left/2, v.warnAfter):
+		v.add(share{stage: stage.Etcd, took: left, basis: FromMetrics, probe: a, reasoning: "a dry run reads etcd once, and some reads were as slow"})
 	case a.Kind == evidence.ProbeCoverage && !a.KnownValid && a.Method == http.MethodPost && (left-newCRDPause).Abs() < newCRDPause/10:
 	case v.measured && !a.Pending && !v.metricsMissed(a, left) && (v.auditing() || v.queueing() || v.delaysEveryWrite(left)):
 		v.attributeFilters(a, left)

@@ -22,6 +22,9 @@ func failed(id stage.ID, culprit, summary string, probes []*attempts, next ...st
 		}
 	}
 	f.Evidence = []string{outcome(probes[0].Probe)}
+	if often := probes[0].howOften(); often != "" {
+		f.Evidence = append(f.Evidence, "that happened"+often+", as when one of several replicas is bad")
+	}
 	if len(others) > 0 {
 		f.Evidence = append(f.Evidence, "likewise: "+text.List(distinct(others), 4))
 	}
@@ -62,6 +65,9 @@ func probeName(p evidence.Probe) string {
 
 // timings words what each try took.
 func (a *attempts) timings() string {
+	if a.affected > 0 && !a.Pending {
+		return probeName(a.Probe) + " took about " + text.Duration(a.Elapsed) + a.howOften() + ", and the others were quicker"
+	}
 	var took []string
 	for _, p := range a.tries {
 		if !p.Pending || p.AuditID == a.AuditID {

@@ -38,6 +38,38 @@ func TestToRepeat(t *testing.T) {
 	}
 }
 
+func TestResampling(t *testing.T) {
+	const ms = time.Millisecond
+	try := func(kind evidence.ProbeKind, code int, took time.Duration) sentProbe {
+		record := evidence.Probe{Kind: kind, Subject: "pod create", Exchange: evidence.Exchange{Code: code, Elapsed: took, FromAPIServer: true}}
+		return sentProbe{probe: probe{Probe: record}, record: record}
+	}
+	good, failing, slow := try(evidence.ProbeCreate, 201, 5*ms), try(evidence.ProbeCreate, 500, 5*ms), try(evidence.ProbeCreate, 201, 1500*ms)
+	for _, c := range []struct {
+		name                string
+		tries               []sentProbe
+		room                int
+		spotChecks, pursuit int
+	}{
+		{"passed once", []sentProbe{good}, 50, 3, 0},
+		{"no room in the budget", []sentProbe{good}, 2, 0, 0},
+		{"passed a whole burst", []sentProbe{good, good, good, good}, 50, 0, 0},
+		{"refused by a rule", []sentProbe{try(evidence.ProbeCreate, 403, 5*ms)}, 50, 0, 0},
+		{"throttled once", []sentProbe{try(evidence.ProbeCreate, 429, 5*ms), good}, 50, 3, 0},
+		{"failed once of three, with its twin", []sentProbe{failing, good, good}, 50, 0, 2 * burst},
+		{"slow once of three, with its twin", []sentProbe{slow, good, good}, 50, 0, 2 * burst},
+		{"always failed, so only its twin", []sentProbe{failing, failing}, 50, 3, 0},
+		{"timed out once, so only its twin", []sentProbe{good, try(evidence.ProbeCreate, 500, 10*time.Second)}, 50, 3, 0},
+		{"no time for another wait", []sentProbe{good, good, try(evidence.ProbeCreate, 201, 18*time.Second)}, 50, 0, 0},
+	} {
+		all := tallySamples(append(c.tries, try(evidence.ProbeInvalid, 422, 2*ms)), time.Second)
+		spotChecks, pursuit := all.spotChecks(func(probe) bool { return true }, c.room), all.pursuit(20*time.Second)
+		if len(spotChecks) != c.spotChecks || len(pursuit) != c.pursuit {
+			t.Errorf("%s: %d spot checks, and a pursuit of %d", c.name, len(spotChecks), len(pursuit))
+		}
+	}
+}
+
 func TestSystemNamespacesAreProbedOnlyOnRequest(t *testing.T) {
 	for _, c := range []struct {
 		options Options

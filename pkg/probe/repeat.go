@@ -32,6 +32,9 @@ func (g *gatherer) confirm(ctx context.Context) {
 	}
 }
 
+// longWait, times --slow-after, is too long to sit through again when anything else confirms it.
+const longWait = 5
+
 var repeatable = []evidence.ProbeKind{
 	evidence.ProbeVersion, evidence.ProbeWhoAmI, evidence.ProbeAuthorizers, evidence.ProbeStream, evidence.ProbeCachedRead,
 	evidence.ProbeUncachedRead, evidence.ProbeList, evidence.ProbeReady, evidence.ProbeCreate, evidence.ProbeInvalid,
@@ -56,7 +59,7 @@ func toRepeat(sent []sentProbe, settings evidence.Settings, timeLeft time.Durati
 			t.good++
 		}
 		tallies[k] = t
-		if s.record.Elapsed >= 5*settings.SlowAfter {
+		if s.record.Elapsed >= longWait*settings.SlowAfter {
 			verySlow++
 		}
 	}
@@ -65,8 +68,7 @@ func toRepeat(sent []sentProbe, settings evidence.Settings, timeLeft time.Durati
 		k := key{s.record.Kind, s.record.Subject}
 		t, took := tallies[k], s.record.Elapsed
 		delete(tallies, k)
-		// An error or a second probe already confirms a long wait; the operator need not sit through another.
-		confirmed := took >= 5*settings.SlowAfter && (verySlow > 1 || failed(s.record))
+		confirmed := took >= longWait*settings.SlowAfter && (verySlow > 1 || failed(s.record))
 		if t.bad == 1 && t.good <= 1 && slices.Contains(repeatable, k.kind) && !confirmed && took+took/4 < timeLeft {
 			again = append(again, s.probe)
 		}

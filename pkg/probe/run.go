@@ -145,6 +145,7 @@ func (g *gatherer) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		g.round(ctx, 0, g.canaries()...)
 	}
 	g.confirm(ctx)
+	g.resample(ctx)
 	g.lookAgain(ctx)
 	return true
 }

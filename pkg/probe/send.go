@@ -69,11 +69,7 @@ func (g *gatherer) sendWith(ctx context.Context, p probe, do transmit) apiclient
 }
 
 func (g *gatherer) attempt(ctx context.Context, p probe, do transmit) (response apiclient.Response, alone bool) {
-	budget := int64(requestBudget)
-	if g.Deep {
-		budget = deepRequestBudget
-	}
-	if p.Kind != evidence.ProbeScrape && g.pace.spent.Add(1) > budget {
+	if p.Kind != evidence.ProbeScrape && g.pace.spent.Add(1) > g.budget() {
 		return unsent("the request budget was spent"), false
 	}
 	leave, alone := g.pace.enter(ctx, p.Kind)
@@ -98,6 +94,13 @@ func (g *gatherer) attempt(ctx context.Context, p probe, do transmit) (response 
 	p.Alone = alone
 	g.record(p, response.Exchange)
 	return response, alone
+}
+
+func (g *gatherer) budget() int64 {
+	if g.Deep {
+		return deepRequestBudget
+	}
+	return requestBudget
 }
 
 func unsent(why string) apiclient.Response {

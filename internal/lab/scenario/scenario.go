@@ -34,7 +34,7 @@ type Finding struct{ Check, Stage, Culprit string }
 
 // All returns every scenario.
 func All() []Scenario {
-	return slices.Concat(connection, identity, flowControl, webhooks, coverage, storage, audit, conditions, healthy)
+	return slices.Concat(connection, identity, flowControl, webhooks, coverage, flaky, storage, audit, conditions, healthy)
 }
 
 const (
