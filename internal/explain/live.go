@@ -15,6 +15,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/endpoints"
 	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
@@ -153,17 +154,9 @@ func (c *cluster) serviceState(ctx context.Context, ref *registration.ServiceRef
 	if err != nil {
 		return "is in an unknown state: " + reason(err)
 	}
-	var ready, all int
-	for _, slice := range list.Items {
-		for _, endpoint := range slice.Endpoints {
-			all++
-			if ptr.Deref(endpoint.Conditions.Ready, true) {
-				ready++
-			}
-		}
-	}
-	if all == 0 {
+	backend := endpoints.Count(ref.Namespace, ref.Name, list.Items)
+	if backend.Endpoints == 0 {
 		return "has no endpoints"
 	}
-	return fmt.Sprintf("has %d of %s ready", ready, text.Count(all, "endpoint"))
+	return fmt.Sprintf("has %d of %s ready", backend.Ready, text.Count(backend.Endpoints, "endpoint"))
 }

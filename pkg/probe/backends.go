@@ -10,9 +10,9 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/endpoints"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -45,38 +45,13 @@ func (g *gatherer) readBackends(ctx context.Context) {
 	}
 	var lookups []task
 	for _, backend := range backends {
-		if countEndpoints(&backend, list.Items); backend.Endpoints > 0 {
+		if backend = endpoints.Count(backend.Namespace, backend.Name, list.Items); backend.Endpoints > 0 {
 			g.noteBackend(backend)
 		} else if len(lookups) < maxServiceLookups {
 			lookups = append(lookups, func(ctx context.Context) { g.inspectEmptyService(ctx, backend) })
 		}
 	}
 	g.round(ctx, 0, lookups...)
-}
-
-func countEndpoints(backend *evidence.Backend, all []discoveryv1.EndpointSlice) {
-	// A dual-stack pod is in a slice of each family.
-	seen := sets.New[string]()
-	for _, slice := range all {
-		if slice.Namespace != backend.Namespace || slice.Labels[discoveryv1.LabelServiceName] != backend.Name {
-			continue
-		}
-		for _, endpoint := range slice.Endpoints {
-			pod := ptr.Deref(endpoint.TargetRef, corev1.ObjectReference{}).Name
-			id := pod
-			if id == "" {
-				id = strings.Join(endpoint.Addresses, ",")
-			}
-			if seen.Has(id) {
-				continue
-			}
-			seen.Insert(id)
-			backend.Endpoints++
-			if ptr.Deref(endpoint.Conditions.Ready, true) {
-				backend.Ready, backend.Pod = backend.Ready+1, pod
-			}
-		}
-	}
 }
 
 func (g *gatherer) inspectEmptyService(ctx context.Context, backend evidence.Backend) {
