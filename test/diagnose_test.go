@@ -180,11 +180,13 @@ func TestDiagnose(t *testing.T) {
 		shared.Bind("ana", "", "cluster-admin")
 		client := shared.Client
 		client.Pair, client.Token = lab.KeyPair{}, "sesame-token"
+		const inURL = "Zx81kQm20PwhT7vLs93Bd"
+		shared.With(t).Validating(lab.Webhook{Name: "hosted.example.com", URL: "https://" + lab.ClosedPort + "/review/" + inURL})
 		saved := shared.File("run-*.json", "")
 		r := reqpath(t, shared.Kubeconfig(client), "diagnose", "--write", "-v=9", "-o", "yaml", "--save", saved)
 		content, err := os.ReadFile(saved)
 		shared.With(t).Must(err)
-		for _, secret := range []string{client.Token, "hunter2"} {
+		for _, secret := range []string{client.Token, "hunter2", inURL} {
 			if strings.Contains(r.String()+string(content), secret) {
 				t.Errorf("%q leaked", secret)
 			}

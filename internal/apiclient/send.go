@@ -144,14 +144,14 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// scrub removes our own token where a peer echoed it, and makes text survive JSON unchanged.
+// scrub removes our own token where a peer echoed it and those in URLs, and makes text survive JSON unchanged.
 func scrub(exchange *evidence.Exchange, secret string) {
 	const shortestSecret = 6
 	clean := func(s *string) {
 		if len(secret) >= shortestSecret {
 			*s = strings.ReplaceAll(*s, secret, "[redacted]")
 		}
-		*s = strings.ToValidUTF8(*s, "\ufffd")
+		*s = strings.ToValidUTF8(text.WithoutURLTokens(*s), "\ufffd")
 	}
 	clean(&exchange.Message)
 	clean(&exchange.ServerHeader)

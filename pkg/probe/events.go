@@ -22,7 +22,7 @@ func (g *gatherer) readFailedCreates(ctx context.Context) {
 	var failures []evidence.FailedCreate
 	for _, event := range list.Items {
 		failure := evidence.FailedCreate{
-			Kind: event.InvolvedObject.Kind, Name: event.InvolvedObject.Name, Message: text.Shorten(event.Message, maxMessage),
+			Kind: event.InvolvedObject.Kind, Name: event.InvolvedObject.Name, Message: text.Shorten(text.WithoutURLTokens(event.Message), maxMessage),
 			Count: max(int(event.Count), 1), Last: cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time).UTC(),
 		}
 		if series := event.Series; series != nil {

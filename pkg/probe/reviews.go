@@ -13,6 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
 	"github.com/reqpath/kubectl-reqpath/internal/sample"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -59,7 +60,7 @@ func (g *gatherer) accessReview(verb string, resource schema.GroupVersionResourc
 func (g *gatherer) askAuthorizers(ctx context.Context, p probe, permission string) (allowed bool) {
 	review, ok := fetch[authorizationv1.SubjectAccessReview](ctx, g, p)
 	if ok {
-		answer := evidence.Permission{Needs: permission, Allowed: review.Status.Allowed, Error: review.Status.EvaluationError}
+		answer := evidence.Permission{Needs: permission, Allowed: review.Status.Allowed, Error: text.WithoutURLTokens(review.Status.EvaluationError)}
 		g.locked(func() { g.run.Permissions = append(g.run.Permissions, answer) })
 	}
 	return review.Status.Allowed

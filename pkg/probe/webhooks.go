@@ -16,6 +16,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -57,6 +58,7 @@ func describeWebhook(phase evidence.Phase, configuration metav1.ObjectMeta, hook
 	} else if address, err := url.Parse(ptr.Deref(hook.ClientConfig.URL, "")); err == nil {
 		w.Host, w.Path = address.Host, address.Path
 	}
+	w.Path = text.PathWithoutTokens(w.Path)
 	if bundle, err := certutil.ParseCertsPEM(hook.ClientConfig.CABundle); err == nil {
 		w.CABundle = apiclient.Describe(bundle)
 	}
