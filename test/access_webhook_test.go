@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -25,6 +26,8 @@ func TestAccessWithWebhookAuthorizer(t *testing.T) {
 		switch {
 		case review.Spec.User == "slow" && asked.Resource != "pods":
 			lab.Sleep(ctx, time.Minute)
+		case review.Spec.User == "unlucky":
+			return errors.New("the policy store is down")
 		case review.Spec.User == "ana":
 			if now := running.Add(1); now > busiest.Load() {
 				busiest.Store(now)
@@ -62,4 +65,7 @@ func TestAccessWithWebhookAuthorizer(t *testing.T) {
 		says(t, 0, "access differs in 1 of 24", "pods ns - - - - - - -", "secrets [db] ns", "only what RBAC adds in each was reviewed")
 
 	reqpath(t, l.Kubeconfig(l.User("slow")), "whoami-can", "--timeout", "2s").says(t, 0, "as far as is known", "pods ns ", "secrets ? ? ?", "could not read")
+
+	// A no from an authorizer that failed is not the user's lack of a role.
+	reqpath(t, l.Kubeconfig(l.User("unlucky")), "whoami-can", "get", "pods").says(t, 1, "perhaps only because an authorizer failed", "the policy store is down")
 }

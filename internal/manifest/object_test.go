@@ -118,9 +118,9 @@ func secretWith(v string) *unstructured.Unstructured {
 }
 
 func TestNoEchoOfASecretSurvives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	for seed := range 100 {
 		const core = "Zq7"
-		password := rapid.StringMatching(`[a-z"\\<&é\n ]{0,12}`+core+`[a-z"\\<&é\n ]{0,12}`).Draw(t, "password")
+		password := rapid.StringMatching(`[a-z"\\<&é\n ]{0,12}`+core+`[a-z"\\<&é\n ]{0,12}`).Example(seed)
 		secret, encoded := secretWith(password), base64.StdEncoding.EncodeToString([]byte(password))
 		whole := string(Creation(secret))
 		for _, echo := range []string{password, encoded, fmt.Sprintf("%q", password), whole, fmt.Sprintf("%q", whole), fmt.Sprint(secret.Object)} {
@@ -128,7 +128,7 @@ func TestNoEchoOfASecretSurvives(t *testing.T) {
 				t.Fatalf("%q survives in %q", password, got)
 			}
 		}
-	})
+	}
 }
 
 func TestRedactionSparesWhoRefused(t *testing.T) {

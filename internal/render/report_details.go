@@ -98,11 +98,7 @@ func (p *page) webhooks(webhooks []diagnose.WebhookStatus) {
 func (p *page) probes(probes []diagnose.ProbeResult) {
 	var rows [][]cell
 	for _, probe := range probes {
-		code := "-"
-		if probe.Code != 0 {
-			code = strconv.Itoa(probe.Code)
-		}
-		rows = append(rows, cells(probe.AuditID, code, duration(&probe.Seconds), probe.Name))
+		rows = append(rows, cells(probe.AuditID, codeOf(probe), duration(&probe.Seconds), probe.Name))
 	}
 	if len(rows) > 0 {
 		p.blank()

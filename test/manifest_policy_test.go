@@ -1,0 +1,40 @@
+package test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+)
+
+func TestAMutatingPolicyIsNamedAsTheMutator(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	// The first release with the beta API.
+	l.UseRelease("1.34.3")
+	l.Flag("feature-gates", "MutatingAdmissionPolicy=true")
+	l.Flag("runtime-config", "admissionregistration.k8s.io/v1beta1=true")
+	s := newStand(t, l.Start(), "shop")
+	s.Apply(`
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: owner}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]}
+  mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: 'Object{data: {"owner": "shop"}}'}}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: everywhere}
+spec: {policyName: owner}`)
+	file := s.file(configMapOf("settings", "data: {a: b}"))
+	s.Eventually("the policy is in force", func(context.Context) bool {
+		return s.kubectl("create", "-f", file, "--dry-run=server", "-o", "jsonpath={.data.owner}").stdout == "shop"
+	})
+	report, r := s.report(file)
+	if changes := report.Objects[0].Changes; r.code != 0 || len(changes) != 1 || changes[0].Path != "data.owner" || changes[0].By != "owner" {
+		t.Error(r)
+	}
+	mustContain(t, r, "policy with binding everywhere")
+}
