@@ -3,16 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/access"
 	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/render"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 func newWhoamiCan(a *app) *cobra.Command {
@@ -75,100 +71,4 @@ Exit code: 0 allowed, 1 denied, 2 no answer could be had.`,
 		}
 	}
 	return cmd
-}
-
-// accessFlags are those that whoami-can and who-can share.
-type accessFlags struct {
-	subresource   string
-	allNamespaces bool
-	timeout       time.Duration
-	output        *choice
-}
-
-func addAccessFlags(a *app, cmd *cobra.Command, allNamespacesUsage string) *accessFlags {
-	f := &accessFlags{output: addOutput(cmd)}
-	cmd.Flags().StringVar(&f.subresource, "subresource", "", "Subresource, such as exec, log or scale")
-	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, allNamespacesUsage)
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "Deadline for the whole command")
-	cmd.ValidArgsFunction = a.completeQuestion
-	_ = cmd.RegisterFlagCompletionFunc("subresource", a.completeSubresource)
-	return f
-}
-
-func (f *accessFlags) question(args []string) (access.Typed, error) {
-	switch {
-	case len(args) == 3:
-		return access.Typed{}, fmt.Errorf("a name follows a slash: %s", text.Command(args[0], args[1]+"/"+args[2]))
-	case len(args) != 2:
-		return access.Typed{}, errors.New("a question is a verb and a resource or URL, such as: get pods")
-	}
-	typed := access.Typed{Verb: args[0], Target: args[1], Subresource: f.subresource}
-	return typed, typed.Validate()
-}
-
-// inquire opens a session under the deadline, and has ask use it.
-func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, ask func(context.Context, *inquiry.Session) (Answer, error)) (answer Answer, err error) {
-	if flags.timeout <= 0 {
-		return answer, errors.New("--timeout must be more than zero")
-	}
-	target, err := a.cluster()
-	if err != nil {
-		return answer, err
-	}
-	client, err := apiclient.New(target.config)
-	if err != nil {
-		return answer, err
-	}
-	defer client.Close()
-	if client.MayPrompt() {
-		// A person may be logging in, which the deadline does not cover. The result is kept.
-		if plugin := client.Credential(ctx).Plugin; plugin.Error != "" {
-			return answer, fmt.Errorf("credential plugin %s: %s", plugin.Command, plugin.Error)
-		}
-	}
-
-	bounded, cancel := context.WithTimeout(ctx, flags.timeout)
-	defer cancel()
-	credential, progress := client.Credential(bounded), a.startProgress()
-	session, err := inquiry.Open(bounded, client, credential, inquiry.Options{
-		Namespace: target.namespace, NamespaceGiven: target.namespaceGiven, AllNamespaces: flags.allNamespaces,
-		OtherNamespaces: a.contextNamespaces(target.context), As: target.config.Impersonate, Progress: progress.show,
-	})
-	if err == nil {
-		answer, err = ask(bounded, session)
-	}
-	progress.stop()
-
-	var rejected *inquiry.RejectedError
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return answer, exitInterrupted
-	case errors.As(err, &rejected):
-		a.explainRejection(rejected, target.flags)
-		return answer, exitUsage
-	default:
-		return answer, err
-	}
-}
-
-// contextNamespaces lists the namespaces of the contexts that share a cluster with the current one.
-func (a *app) contextNamespaces(current string) []string {
-	config, _ := a.kube.ToRawKubeConfigLoader().RawConfig()
-	var namespaces []string
-	for _, other := range config.Contexts {
-		if own := config.Contexts[current]; own != nil && other.Cluster == own.Cluster && other.Namespace != "" {
-			namespaces = append(namespaces, other.Namespace)
-		}
-	}
-	return namespaces
-}
-
-func (a *app) explainRejection(rejected *inquiry.RejectedError, clusterFlags []string) {
-	fmt.Fprintln(a.ErrOut, "error: 401 Unauthorized:", text.Inert(rejected.Summary))
-	for _, line := range rejected.Evidence {
-		fmt.Fprintln(a.ErrOut, " ", text.Inert(line))
-	}
-	for _, command := range rejected.Next {
-		fmt.Fprintln(a.ErrOut, "  next:", text.WithFlags(command, clusterFlags))
-	}
 }

@@ -1,56 +1,18 @@
 package manifest
 
 import (
-	"encoding/json"
 	"errors"
 	"maps"
 	"reflect"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
-
-	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
-
-// A decoded JSON value, and a decoded JSON object.
-type (
-	value  = any
-	fields = map[string]value
-)
-
-// encode is the JSON of a value that was decoded from JSON, which always has one.
-func encode(v value) []byte {
-	encoded, _ := json.Marshal(v)
-	return encoded
-}
-
-// Inspect says why kubectl apply would refuse an object without sending it, or returns nil.
-func Inspect(object *unstructured.Unstructured) *evidence.Flaw {
-	if flaw := undecodable(fields{"metadata": object.Object["metadata"]}, &metav1.PartialObjectMetadata{}); flaw != nil {
-		return flaw
-	}
-	switch {
-	case object.GetName() == "" && object.GetGenerateName() != "":
-		return &evidence.Flaw{Field: "metadata.generateName", Message: "cannot be used with apply: give a name, or use kubectl create"}
-	case object.GetName() == "":
-		return &evidence.Flaw{Field: "metadata.name", Message: "is not set"}
-	}
-	if problems := content.IsPathSegmentName(object.GetName()); len(problems) > 0 {
-		return &evidence.Flaw{Field: "metadata.name", Message: problems[0]}
-	}
-	if problems := content.IsPathSegmentName(object.GetNamespace()); len(problems) > 0 {
-		return &evidence.Flaw{Field: "metadata.namespace", Message: problems[0]}
-	}
-	return nil
-}
 
 // annotated is the object as a client-side apply sends it: with a copy of itself in an annotation.
 func annotated(object *unstructured.Unstructured) *unstructured.Unstructured {
@@ -146,53 +108,4 @@ func Same(live, stored *unstructured.Unstructured) bool {
 // Alters reports whether stored differs from live in what admission reads of other objects: spec and labels.
 func Alters(live, stored *unstructured.Unstructured) bool {
 	return !reflect.DeepEqual(live.Object["spec"], stored.Object["spec"]) || !maps.Equal(live.GetLabels(), stored.GetLabels())
-}
-
-// Defines lists the kinds that a CustomResourceDefinition serves.
-func Defines(object *unstructured.Unstructured) (kinds []metav1.TypeMeta) {
-	if object.GetKind() != "CustomResourceDefinition" {
-		return nil
-	}
-	group, kind := stringAt(object.Object, "spec", "group"), stringAt(object.Object, "spec", "names", "kind")
-	for _, version := range listAt(object.Object, "spec", "versions") {
-		if at(version, "served") == true {
-			kinds = append(kinds, metav1.TypeMeta{APIVersion: group + "/" + stringAt(version, "name"), Kind: kind})
-		}
-	}
-	return kinds
-}
-
-// Role is what a role binding grants, as "Kind/name", and empty for other objects.
-func Role(object *unstructured.Unstructured) string {
-	if !strings.HasSuffix(object.GetKind(), "RoleBinding") {
-		return ""
-	}
-	return stringAt(object.Object, "roleRef", "kind") + "/" + stringAt(object.Object, "roleRef", "name")
-}
-
-// at follows a path of field names, and is nil where that leads nowhere.
-func at(v value, path ...string) value {
-	for _, name := range path {
-		parent, _ := v.(fields)
-		v = parent[name]
-	}
-	return v
-}
-
-func stringAt(v value, path ...string) string {
-	s, _ := at(v, path...).(string)
-	return s
-}
-
-func listAt(v value, path ...string) []value {
-	list, _ := at(v, path...).([]value)
-	return list
-}
-
-// contentOf is nil for no object.
-func contentOf(object *unstructured.Unstructured) value {
-	if object == nil {
-		return nil
-	}
-	return object.Object
 }

@@ -120,7 +120,7 @@ func secretWith(v string) *unstructured.Unstructured {
 func TestNoEchoOfASecretSurvives(t *testing.T) {
 	for seed := range 100 {
 		const core = "Zq7"
-		password := rapid.StringMatching(`[a-z"\\<&é\n ]{0,12}`+core+`[a-z"\\<&é\n ]{0,12}`).Example(seed)
+		password := rapid.StringMatching(`[a-z"\\<&é\n ]{0,12}` + core + `[a-z"\\<&é\n ]{0,12}`).Example(seed)
 		secret, encoded := secretWith(password), base64.StdEncoding.EncodeToString([]byte(password))
 		whole := string(Creation(secret))
 		for _, echo := range []string{password, encoded, fmt.Sprintf("%q", password), whole, fmt.Sprintf("%q", whole), fmt.Sprint(secret.Object)} {
