@@ -41,10 +41,7 @@ func TestManifest(t *testing.T) {
 	l := lab.New(t)
 	// envtest would turn the ServiceAccount plugin off.
 	l.Flag("disable-admission-plugins", "TaintNodesByCondition")
-	if l.Minor() < 30 {
-		l.Flag("feature-gates", "ValidatingAdmissionPolicy=true")
-		l.Flag("runtime-config", "admissionregistration.k8s.io/v1beta1=true")
-	}
+	l.EnablePolicies()
 	l.Start().StartControllers("deployment", "replicaset", "statefulset", "daemonset", "job")
 	l.Apply(`{apiVersion: v1, kind: Node, metadata: {name: node}}`)
 	l.Apply(widgetDefinition("widgets", "Widget", ""))

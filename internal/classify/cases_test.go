@@ -96,6 +96,7 @@ var inAdmission = []wording{
 	{WebhookUnreachable, either, "hook.shop.test", "", posting + "EOF"},
 	{WebhookUnreachable, either, "hook.shop.test", "tunnel", posting + "Address is not allowed"},
 	{WebhookNoService, either, "hook.shop.test", "guard/hook", posting + `service "hook" not found`},
+	{WebhookNoEndpoints, either, "hook.shop.test", "guard/hook", posting + `endpoints "hook" not found`},
 	{WebhookNoEndpoints, either, "hook.shop.test", "guard/hook", posting + `no endpoints available for service "hook"`},
 	{WebhookCertificate, either, "hook.shop.test", "", posting + "tls: failed to verify certificate: x509: certificate is valid for a, not hook.guard.svc"},
 	{WebhookCertificate, either, "hook.shop.test", "", calling + "could not get REST client: unable to load root certificates: unable to parse bytes as PEM block"},

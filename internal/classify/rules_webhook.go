@@ -100,7 +100,8 @@ func webhookCallFailures() []rule {
 			meaning: "Something answered, but wrongly: the path in its configuration is stale, the handler crashed, or a proxy answered for it.",
 		},
 		{
-			then: `.*?no endpoints available for service <service>`, kind: WebhookNoEndpoints,
+			// Before 1.34, an apiserver that routes to endpoints itself says the second.
+			then: `.*?(?:no endpoints available for service <service>|endpoints <service> not found)`, kind: WebhookNoEndpoints,
 			summary: "webhook {webhook} has no ready pod behind Service [{serviceNamespace}/]{service}",
 			meaning: "Its pods are down, not ready or scaled to zero. If it matches its own pods, they cannot come back until it is relaxed.",
 		},

@@ -158,6 +158,16 @@ func (l *Lab) Minor() int {
 	return minor
 }
 
+// EnablePolicies turns ValidatingAdmissionPolicy on where it is still beta, and returns its API version. Call it before Start.
+func (l *Lab) EnablePolicies() (version string) {
+	if l.Minor() >= 30 {
+		return "v1"
+	}
+	l.Flag("feature-gates", "ValidatingAdmissionPolicy=true")
+	l.Flag("runtime-config", "admissionregistration.k8s.io/v1beta1=true")
+	return "v1beta1"
+}
+
 // StartControllers runs a real kube-controller-manager with the named controllers.
 func (l *Lab) StartControllers(controllers ...string) {
 	l.T.Helper()

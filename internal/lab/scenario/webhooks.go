@@ -98,7 +98,7 @@ var webhooks = []Scenario{
 	},
 	{Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", mutating, injector}, Says: []string{"does not exist"}, Refused: createPod, Stage: amongFast(missingService)},
 	{
-		Name: "webhook-no-endpoints", Cause: Finding{"webhook-no-backend", validating, policy}, Says: []string{"has no endpoints"}, Refused: createPod,
+		Name: "webhook-no-endpoints", Core: true, Cause: Finding{"webhook-no-backend", validating, policy}, Says: []string{"has no endpoints"}, Refused: createPod,
 		Stage: then(validator(missingService), apply("apiVersion: v1\nkind: Service\nmetadata: {namespace: kube-system, name: hook}\nspec: {ports: [{port: 443}]}")),
 	},
 	{
@@ -150,7 +150,8 @@ var webhooks = []Scenario{
 	{
 		Name: "policy-without-parameters", Cause: Finding{"policy-broken", validating, "limits"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
-			l.Start().Apply(policyWithoutParameters)
+			version := l.EnablePolicies()
+			l.Start().Apply(strings.ReplaceAll(policyWithoutParameters, "k8s.io/v1", "k8s.io/"+version))
 			admin := l.Caller(l.Client)
 			l.Eventually("the policy is enforced", func(ctx context.Context) bool {
 				return admin.Send(ctx, http.MethodPost, configMaps+"?dryRun=All", `{"metadata":{"name":"x"}}`) == http.StatusUnprocessableEntity
