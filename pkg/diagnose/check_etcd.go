@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
@@ -74,7 +75,16 @@ func etcdUnavailable(v *view) []Finding {
 	return one(f)
 }
 
+// readsWaitForCommits reports reads that are slow only at times while commits are slow: a read waits for the commits before it.
+func (v *view) readsWaitForCommits() bool {
+	someQuick := v.slowTail(v.etcdReads()).count*10 < v.etcdReads().count()*9
+	return someQuick && slices.ContainsFunc(etcdCommitSlow(v), convicts)
+}
+
 func etcdSlow(v *view) []Finding {
+	if v.readsWaitForCommits() {
+		return nil
+	}
 	own := v.longestOf(func(s share) bool { return s.stage == stage.Etcd && s.probe.Kind != evidence.ProbeWrite })
 	s := worse(v.ownSlowness(own), v.othersSlowness(v.etcdReads().histogram(), "reads of one key", anyProbe))
 	s.impact = min(s.impact, slows)

@@ -32,6 +32,8 @@ func connectionsDiffer(v *view) []Finding {
 	for _, a := range all {
 		switch {
 		case a.Code == http.StatusTooManyRequests || a.Pending && v.Cut != "":
+		case a.affected > 0:
+			// One connection was both good and bad, so the fault is not the connection's.
 		case broke(a.Probe) || a.Pending:
 			broken = append(broken, a)
 		case a.took-quickest >= v.slowAfter && quickest < v.slowAfter && !v.queueing():

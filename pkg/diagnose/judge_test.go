@@ -82,6 +82,7 @@ func mix(slow, fast int) []float64 {
 
 var (
 	etcdUpdates = evidence.Labels{Family: evidence.EtcdTime, Operation: "update"}
+	etcdGets    = evidence.Labels{Family: evidence.EtcdTime, Operation: "get"}
 	hookCalls   = evidence.Labels{Family: evidence.WebhookTime, Phase: evidence.Mutating, Name: "hook.example.com"}
 )
 
@@ -105,6 +106,14 @@ func TestJudge(t *testing.T) {
 		{"two slow commits", func(s *sketch) { s.counted(observed(etcdUpdates, mix(2, 0)...)) }, OK, nil},
 		{"a few slow commits among very many", func(s *sketch) { s.counted(observed(etcdUpdates, mix(4, 500)...)) }, OK, nil},
 		{"enough slow commits", func(s *sketch) { s.counted(observed(etcdUpdates, mix(3, 40)...)) }, Slow, []string{"etcd-commit-slow"}},
+		{"some reads that wait behind slow commits", func(s *sketch) {
+			s.Probes[2].Elapsed = 2500 * ms
+			s.counted(observed(etcdUpdates, mix(6, 0)...), observed(etcdGets, mix(5, 9)...))
+		}, Slow, []string{"etcd-commit-slow"}},
+		{"every read as slow as the commits", func(s *sketch) {
+			s.Probes[2].Elapsed = 2500 * ms
+			s.counted(observed(etcdUpdates, mix(6, 0)...), observed(etcdGets, mix(14, 0)...))
+		}, Slow, []string{"etcd-slow"}},
 		{"slow lists", func(s *sketch) {
 			s.counted(observed(evidence.Labels{Family: evidence.EtcdTime, Operation: "list"}, mix(30, 0)...))
 		}, OK, nil},
