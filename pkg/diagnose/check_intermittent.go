@@ -3,20 +3,20 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 
+	"github.com/reqpath/kubectl-reqpath/internal/repeat"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // intermittent reports failures or long waits that came too seldom to convict.
 func intermittent(v *view) (findings []Finding) {
-	for _, a := range v.all(resampledKinds...) {
+	for _, a := range v.all(repeat.Resampled...) {
 		slow := triesWhere(a.tries, func(p evidence.Probe) bool { return v.net(p) >= v.slowAfter && !broke(p) })
 		if len(slow) > 0 && a.took < v.warnAfter {
 			findings = append(findings, v.seldomSlow(a, slow)...)
 		}
-		failures := triesWhere(a.tries, func(p evidence.Probe) bool { return broke(p) && p.Code != http.StatusTooManyRequests })
+		failures := triesWhere(a.tries, failedUnthrottled)
 		if len(failures) == 0 || broke(a.Probe) {
 			continue
 		}

@@ -6,22 +6,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/repeat"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// resampledKinds are tried many times once one try has gone wrong.
-var resampledKinds = []evidence.ProbeKind{
-	evidence.ProbeCreate, evidence.ProbeInvalid, evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeCoverage, evidence.ProbeUncachedRead,
+// failedUnthrottled is broke without a 429, which flow control's own checks judge.
+func failedUnthrottled(p evidence.Probe) bool {
+	return broke(p) && p.Code != http.StatusTooManyRequests
 }
 
 // noteRecurrence lets the bad tries speak for a probe when they keep coming, though others pass.
 func (v *view) noteRecurrence(a *attempts) {
 	// A manifest's tries are different objects.
-	if v.Manifest != nil || !slices.Contains(resampledKinds, a.Kind) {
+	if v.Manifest != nil || !slices.Contains(repeat.Resampled, a.Kind) {
 		return
 	}
 	failing := func(p evidence.Probe) bool {
-		return broke(p) && p.Code != http.StatusTooManyRequests || p.Pending && v.longWait(p)
+		return failedUnthrottled(p) || p.Pending && repeat.LongWait(p.Elapsed, v.slowAfter)
 	}
 	slow := func(p evidence.Probe) bool { return !broke(p) && !p.Pending && v.net(p) >= v.slowAfter }
 	for _, isBad := range []func(evidence.Probe) bool{failing, slow} {
@@ -30,7 +31,7 @@ func (v *view) noteRecurrence(a *attempts) {
 			continue
 		}
 		if !isBad(a.Probe) {
-			timedOut := slices.ContainsFunc(bad, func(p evidence.Probe) bool { return failing(p) && v.longWait(p) })
+			timedOut := slices.ContainsFunc(bad, func(p evidence.Probe) bool { return failing(p) && repeat.LongWait(p.Elapsed, v.slowAfter) })
 			if !timedOut && !v.recurs(a, isBad) {
 				continue
 			}
@@ -43,12 +44,11 @@ func (v *view) noteRecurrence(a *attempts) {
 	}
 }
 
-// longWait reports a wait that convicts without a repeat, if it ended in no answer or an error.
-func (v *view) longWait(p evidence.Probe) bool { return p.Elapsed >= 5*v.slowAfter }
-
 // recurs counts a probe's bad tries with its twin's. Those that overlap count once, as one stall delays them all.
 func (v *view) recurs(a *attempts, isBad func(evidence.Probe) bool) bool {
-	tries := triesWhere(v.Probes, func(p evidence.Probe) bool { return p.Subject == a.Subject && slices.Contains(resampledKinds, p.Kind) })
+	tries := triesWhere(v.Probes, func(p evidence.Probe) bool {
+		return p.Subject == a.Subject && slices.Contains(repeat.Resampled, p.Kind)
+	})
 	var occasions int
 	var over time.Time
 	for _, p := range triesWhere(tries, isBad) {

@@ -8,12 +8,14 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+const ms = time.Millisecond
+
+func try(kind evidence.ProbeKind, code int, took time.Duration) sentProbe {
+	record := evidence.Probe{Kind: kind, Exchange: evidence.Exchange{Code: code, Elapsed: took, FromAPIServer: true}}
+	return sentProbe{probe: probe{Probe: record}, record: record}
+}
+
 func TestToRepeat(t *testing.T) {
-	const ms = time.Millisecond
-	try := func(kind evidence.ProbeKind, code int, took time.Duration) sentProbe {
-		record := evidence.Probe{Kind: kind, Exchange: evidence.Exchange{Code: code, Elapsed: took, FromAPIServer: true}}
-		return sentProbe{probe: probe{Probe: record}, record: record}
-	}
 	create := func(code int, took time.Duration) sentProbe { return try(evidence.ProbeCreate, code, took) }
 	for _, c := range []struct {
 		name   string
@@ -39,11 +41,6 @@ func TestToRepeat(t *testing.T) {
 }
 
 func TestResampling(t *testing.T) {
-	const ms = time.Millisecond
-	try := func(kind evidence.ProbeKind, code int, took time.Duration) sentProbe {
-		record := evidence.Probe{Kind: kind, Subject: "pod create", Exchange: evidence.Exchange{Code: code, Elapsed: took, FromAPIServer: true}}
-		return sentProbe{probe: probe{Probe: record}, record: record}
-	}
 	good, failing, slow := try(evidence.ProbeCreate, 201, 5*ms), try(evidence.ProbeCreate, 500, 5*ms), try(evidence.ProbeCreate, 201, 1500*ms)
 	for _, c := range []struct {
 		name                string

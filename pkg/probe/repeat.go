@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/repeat"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -25,15 +26,9 @@ func (g *gatherer) confirm(ctx context.Context) {
 			g.round(ctx, g.patience(2*time.Second), g.suspectHandlerScrapes(again)...)
 			tasks = append(g.compareConnections(), g.readOccupants)
 		}
-		for _, p := range again {
-			tasks = append(tasks, g.task(p))
-		}
-		g.round(ctx, 0, tasks...)
+		g.round(ctx, 0, append(tasks, g.tasksFor(again)...)...)
 	}
 }
-
-// longWait, times --slow-after, is too long to sit through again when anything else confirms it.
-const longWait = 5
 
 var repeatable = []evidence.ProbeKind{
 	evidence.ProbeVersion, evidence.ProbeWhoAmI, evidence.ProbeAuthorizers, evidence.ProbeStream, evidence.ProbeCachedRead,
@@ -41,40 +36,48 @@ var repeatable = []evidence.ProbeKind{
 	evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeConflict, evidence.ProbeCoverage,
 }
 
-// toRepeat plans a round of repeats from the probes so far. It is pure.
-func toRepeat(sent []sentProbe, settings evidence.Settings, timeLeft time.Duration) []probe {
-	type key struct {
+// byPurpose groups the tries at each probe, in the order of their answers.
+func byPurpose(sent []sentProbe) (groups [][]sentProbe) {
+	type purpose struct {
 		kind    evidence.ProbeKind
 		subject string
 	}
-	type tally struct{ good, bad int }
-	tallies, verySlow := map[key]tally{}, 0
-	floor := roundTrip(sent)
+	places := map[purpose]int{}
 	for _, s := range sent {
-		k := key{s.record.Kind, s.record.Subject}
-		t := tallies[k]
-		if failed(s.record) || s.record.Elapsed-floor >= settings.WarnAfter && !waitedForServiceAccount(s.record) {
-			t.bad++
-		} else {
-			t.good++
+		key := purpose{s.record.Kind, s.record.Subject}
+		if _, known := places[key]; !known {
+			places[key], groups = len(groups), append(groups, nil)
 		}
-		tallies[k] = t
-		if s.record.Elapsed >= longWait*settings.SlowAfter {
-			verySlow++
+		groups[places[key]] = append(groups[places[key]], s)
+	}
+	return groups
+}
+
+// toRepeat plans a round of repeats from the probes so far. It is pure.
+func toRepeat(sent []sentProbe, settings evidence.Settings, timeLeft time.Duration) (again []probe) {
+	floor, longWaits := roundTrip(sent), 0
+	for _, s := range sent {
+		if repeat.LongWait(s.record.Elapsed, settings.SlowAfter) {
+			longWaits++
 		}
 	}
-	var again []probe
-	for _, s := range slices.Backward(sent) {
-		k := key{s.record.Kind, s.record.Subject}
-		t, took := tallies[k], s.record.Elapsed
-		delete(tallies, k)
-		confirmed := took >= longWait*settings.SlowAfter && (verySlow > 1 || failed(s.record))
-		if t.bad == 1 && t.good <= 1 && slices.Contains(repeatable, k.kind) && !confirmed && took+took/4 < timeLeft {
-			again = append(again, s.probe)
+	for _, tries := range byPurpose(sent) {
+		bad := 0
+		for _, s := range tries {
+			if failed(s.record) || s.record.Elapsed-floor >= settings.WarnAfter && !waitedForServiceAccount(s.record) {
+				bad++
+			}
+		}
+		last := tries[len(tries)-1]
+		confirmed := repeat.LongWait(last.record.Elapsed, settings.SlowAfter) && (longWaits > 1 || failed(last.record))
+		if bad == 1 && len(tries) <= 2 && slices.Contains(repeatable, last.record.Kind) && !confirmed && timeForAnother(last.record.Elapsed, timeLeft) {
+			again = append(again, last.probe)
 		}
 	}
 	return again
 }
+
+func timeForAnother(took, timeLeft time.Duration) bool { return took+took/4 < timeLeft }
 
 // The ServiceAccount plugin looks for a second or two before it refuses, every time.
 func waitedForServiceAccount(p evidence.Probe) bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/repeat"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -30,24 +31,17 @@ func (g *gatherer) resample(ctx context.Context) {
 		// The configurations tell a webhook's phase, so twins need no more tries.
 		return p.Kind != evidence.ProbeInvalid && len(g.matching(p)) > 0
 	}
-	g.sendAll(ctx, g.samples().spotChecks(hooked, int(g.budget()-g.pace.spent.Load())-pursuitRoom))
+	room := int(g.budget()-g.pace.spent.Load()) - pursuitRoom
+	g.round(ctx, 0, g.tasksFor(g.samplings().spotChecks(hooked, room))...)
 	for range maxBursts {
 		deadline, _ := ctx.Deadline()
-		again := g.samples().pursuit(time.Until(deadline))
+		again := g.samplings().pursuit(time.Until(deadline))
 		if len(again) == 0 || g.pace.throttled.Load() {
 			return
 		}
 		g.Progress("trying again what fails only at times")
-		g.sendAll(ctx, again)
+		g.round(ctx, 0, g.tasksFor(again)...)
 	}
-}
-
-func (g *gatherer) sendAll(ctx context.Context, probes []probe) {
-	var tasks []task
-	for _, p := range probes {
-		tasks = append(tasks, g.task(p))
-	}
-	g.round(ctx, 0, tasks...)
 }
 
 // sampling is how one probe has fared. A bad try failed or was slow.
@@ -62,38 +56,33 @@ type sampling struct {
 
 type samplings []sampling
 
-func (g *gatherer) samples() (all samplings) {
+func (g *gatherer) samplings() (all samplings) {
 	g.locked(func() { all = tallySamples(g.sent, g.SlowAfter) })
 	return all
 }
 
-// Samples come first, since their webhooks are on the usual path.
-var resampled = []evidence.ProbeKind{
-	evidence.ProbeCreate, evidence.ProbeInvalid, evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeCoverage, evidence.ProbeUncachedRead,
-}
-
 func tallySamples(sent []sentProbe, slowAfter time.Duration) (all samplings) {
 	floor := roundTrip(sent)
-	for _, kind := range resampled {
-		for _, s := range sent {
+	telling := slices.DeleteFunc(slices.Clone(sent), func(s sentProbe) bool {
+		return !slices.Contains(repeat.Resampled, s.record.Kind) || s.record.Code == http.StatusTooManyRequests || waitedForServiceAccount(s.record)
+	})
+	for _, tries := range byPurpose(telling) {
+		tally := sampling{probe: tries[0].probe}
+		for _, s := range tries {
 			try := s.record
-			if try.Kind != kind || try.Code == http.StatusTooManyRequests || waitedForServiceAccount(try) {
-				continue
-			}
-			at := slices.IndexFunc(all, func(known sampling) bool { return known.probe.Kind == kind && known.probe.Subject == try.Subject })
-			if at < 0 {
-				at, all = len(all), append(all, sampling{probe: s.probe})
-			}
-			tally := &all[at]
 			if failed(try) || try.Elapsed-floor >= slowAfter {
 				tally.bad++
 			} else {
 				tally.good++
 			}
 			tally.accepted, tally.longest = tally.accepted || try.OK(), max(tally.longest, try.Elapsed)
-			tally.timedOut = tally.timedOut || failed(try) && try.Elapsed >= longWait*slowAfter
+			tally.timedOut = tally.timedOut || failed(try) && repeat.LongWait(try.Elapsed, slowAfter)
 		}
+		all = append(all, tally)
 	}
+	slices.SortStableFunc(all, func(a, b sampling) int {
+		return slices.Index(repeat.Resampled, a.probe.Kind) - slices.Index(repeat.Resampled, b.probe.Kind)
+	})
 	return all
 }
 
@@ -123,7 +112,7 @@ func (all samplings) pursuit(timeLeft time.Duration) (again []probe) {
 		return nil
 	}
 	worst := slices.MaxFunc(all, func(a, b sampling) int { return a.bad - b.bad })
-	if worst.bad == 0 || worst.longest+worst.longest/4 >= timeLeft {
+	if worst.bad == 0 || !timeForAnother(worst.longest, timeLeft) {
 		return nil
 	}
 	for _, s := range all {

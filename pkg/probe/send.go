@@ -117,6 +117,13 @@ func (g *gatherer) record(p probe, exchange evidence.Exchange) {
 // task sends a probe whose record is all that matters.
 func (g *gatherer) task(p probe) task { return func(ctx context.Context) { g.send(ctx, p) } }
 
+func (g *gatherer) tasksFor(probes []probe) (tasks []task) {
+	for _, p := range probes {
+		tasks = append(tasks, g.task(p))
+	}
+	return tasks
+}
+
 // fetch sends a probe and decodes a successful answer.
 func fetch[T any](ctx context.Context, g *gatherer, p probe) (T, bool) {
 	value, err := apiclient.Decode[T](g.send(ctx, p))
