@@ -7,7 +7,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // explainRealErrors explains what the real kubectl prints, and pastes each suggestion into a shell.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func TestExplainWithoutACluster(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 var (

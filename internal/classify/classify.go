@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Fault is what a message says went wrong. Its text is inert, and holds no field values.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Answer is what an audit event records of a failed request, besides its message.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // A rule is one wording. The leftmost wording in a message wins, because

@@ -1,6 +1,6 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/internal/stage"
+import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 
 const (
 	auditRefusedSummary = "the audit backend failed, so the request was refused"

@@ -1,6 +1,6 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/internal/stage"
+import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 
 func stagelessRules() []rule {
 	const write = "A write may have been stored all the same."

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // blindSpots tells whether the other run could have made a finding of the finder's.

@@ -10,8 +10,8 @@ import (
 
 	registration "k8s.io/api/admissionregistration/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func TestFindings(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Webhook is an admission webhook that was added, removed or changed.

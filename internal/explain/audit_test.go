@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // request describes an audit event; the zero value is a quick, successful pod create.

@@ -2,8 +2,8 @@ package explain
 
 import (
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func slowFault(index int, e *event) classify.Fault {

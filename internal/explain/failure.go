@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // faultCache spares classifying the same message again: a failing client repeats itself.

@@ -16,8 +16,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/endpoints"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // mostServices bounds the requests that one run sends.

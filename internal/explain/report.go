@@ -2,7 +2,7 @@ package explain
 
 import (
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Report is the document that explain prints.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Explanations prints what explain found, the most telling fault first.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func (p *page) auditLog(audit *explain.Audit) {

@@ -3,9 +3,9 @@ package diagnose
 import (
 	"fmt"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func apiServiceUnavailable(v *view) (findings []Finding) {

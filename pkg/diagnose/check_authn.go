@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/identity"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // rejection is the finding for a 401, if its explanation is on the given side.

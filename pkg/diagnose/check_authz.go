@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 const authorizationWebhook = "authorization webhook"

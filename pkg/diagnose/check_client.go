@@ -5,9 +5,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 const showPlugin = "kubectl config view --minify -o jsonpath='{.users[0].user.exec}'"

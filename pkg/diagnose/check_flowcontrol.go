@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // No run has more requests than this in flight.

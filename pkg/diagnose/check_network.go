@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 const showServer = "kubectl config view --minify -o jsonpath='{.clusters[0].cluster.server}'"

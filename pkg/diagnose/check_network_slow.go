@@ -3,8 +3,8 @@ package diagnose
 import (
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // networkTime is the slowest of the round trip and the steps before it, with its name.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func describeCertificate(c evidence.Certificate) string {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func (v *view) facts() RunFacts {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // The checks that judge the user's objects.

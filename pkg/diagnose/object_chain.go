@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/match"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // writeResult takes nil for nothing sent. Most objects share their links, so known remembers them.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // podTrouble judges the Pod of a workload that was accepted.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // objectWrite is the dry run of an object or its Pod, and where it ended.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // StageID is the stable name of a stage or gate, such as "mutating-admission".

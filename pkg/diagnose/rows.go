@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // sighting is what was seen of a stage apart from findings: proof that it works, or why there is none.

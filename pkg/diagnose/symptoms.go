@@ -3,7 +3,7 @@ package diagnose
 import (
 	"slices"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // symptomsOfStage lists, for a stage at fault, the checks of other stages that it also sets off.

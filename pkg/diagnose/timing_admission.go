@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // call is one webhook's or plugin's part in an admission stage. Its name is empty if it could not be told.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // inferAdmission splits a dry run's time between the phases by its invalid twin, which stops between them.

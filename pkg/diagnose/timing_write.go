@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // attributeWrites explains how much longer real writes took than their own dry runs.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/stage"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // view is the evidence, and what every check would otherwise derive from it again.
