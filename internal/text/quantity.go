@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -55,11 +56,12 @@ func Bytes(n int64) string {
 }
 
 // Count words n of a noun whose plural ends in "s": "1 webhook", "3 webhooks".
-func Count(n int, noun string) string {
-	if n == 1 {
+func Count[N int | float64](n N, noun string) string {
+	whole := int(math.Round(float64(n)))
+	if whole == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%d %ss", whole, noun)
 }
 
 // List joins at most limit items with commas, and counts the rest.
@@ -68,4 +70,25 @@ func List(items []string, limit int) string {
 		return strings.Join(items, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+}
+
+// Article puts "a" or "an" before a noun.
+func Article(noun string) string {
+	if strings.IndexAny(noun, "aeiou") == 0 {
+		return "an " + noun
+	}
+	return "a " + noun
+}
+
+// Distinct drops empty and repeated lines, and never returns nil.
+func Distinct(lines []string) []string {
+	kept := []string{}
+	seen := map[string]bool{"": true}
+	for _, line := range lines {
+		if !seen[line] {
+			seen[line] = true
+			kept = append(kept, line)
+		}
+	}
+	return kept
 }

@@ -14,11 +14,13 @@ type Metrics struct {
 	Gap string `json:"gap,omitempty"`
 }
 
-// Interval is the difference between two scrapes. Series that did not grow are left out.
+// Interval is what one apiserver counted over a span of time, whatever the source. Series that did not grow are left out.
 type Interval struct {
-	Start   time.Time     `json:"start,omitzero"`
-	Elapsed time.Duration `json:"elapsedNs"`
-	Series  []Series      `json:"series"`
+	// Instance tells the apiserver from others, where the source can.
+	Instance string        `json:"instance,omitempty"`
+	Start    time.Time     `json:"start,omitzero"`
+	Elapsed  time.Duration `json:"elapsedNs"`
+	Series   []Series      `json:"series"`
 }
 
 // Series is a counter, gauge or histogram, under labels that are the same in every Kubernetes release.

@@ -42,16 +42,23 @@ const (
 	ProbeScrape  ProbeKind = "scrape"
 	// ProbeHandlerScrape reads a webhook's own metrics through the apiserver's proxy.
 	ProbeHandlerScrape ProbeKind = "handler-scrape"
-	// ProbeLookup reads configuration or state; its subject is the resource or path.
+	// ProbeLookup reads configuration or state; its Access says which.
 	ProbeLookup ProbeKind = "lookup"
+
+	// These are the requests of -f: reading the live object, the dry run of an object
+	// or its Pod, and that write made invalid. Run.Manifest says what they showed.
+	ProbeObjectRead    ProbeKind = "object-read"
+	ProbeObjectWrite   ProbeKind = "object-write"
+	ProbeObjectInvalid ProbeKind = "object-invalid"
 )
 
 // Probe is one request and its purpose.
 type Probe struct {
 	Kind    ProbeKind `json:"kind"`
 	Subject string    `json:"subject,omitempty"`
-	// Needs words the permission that the request takes, such as "create pods".
-	Needs string `json:"needs,omitempty"`
+	// Access is the permission that the request takes. Needs words it, as in "create pods".
+	Access Access `json:"access,omitzero"`
+	Needs  string `json:"needs,omitempty"`
 	// KnownValid is true for an object that only a mutation can make invalid.
 	KnownValid bool `json:"knownValid,omitempty"`
 	// Alone is true when no other request of ours competed for a seat.
@@ -63,8 +70,12 @@ type Probe struct {
 
 // Permission is the authorizer's answer to an access review.
 type Permission struct {
+	// Access is what was asked about, and Needs words the question.
+	Access  Access `json:"access,omitzero"`
 	Needs   string `json:"needs"`
 	Allowed bool   `json:"allowed"`
+	// Optional is true when a no takes nothing from the run, as for a review that only times the authorizers.
+	Optional bool `json:"optional,omitempty"`
 	// Error is set when an authorizer failed to decide.
 	Error string `json:"error,omitempty"`
 }
@@ -82,6 +93,8 @@ type Canary struct {
 	Name     string `json:"name"`
 	// Skipped says why nothing was written.
 	Skipped string `json:"skipped,omitempty"`
+	// Lacks is the permission for want of which it was skipped.
+	Lacks Access `json:"lacks,omitzero"`
 	// Left says why the object may still exist.
 	Left string `json:"left,omitempty"`
 	// Events has an entry for each write made under an open watch.

@@ -1,0 +1,30 @@
+package command
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestForeignTextIsOnlyEverAValue(t *testing.T) {
+	for value, want := range map[string]string{
+		"web":                  "kubectl -n shop describe pod web --field-selector=name=web",
+		"a b":                  "kubectl -n shop describe pod 'a b' '--field-selector=name=a b'",
+		"$(id)'":               `kubectl -n shop describe pod '$(id)'\''' '--field-selector=name=$(id)'\'''`,
+		"%s":                   "kubectl -n shop describe pod %s --field-selector=name=%s",
+		"--server=https://x":   "",
+		"\n --server=https://": "",
+		"":                     "",
+	} {
+		if got := Kubectl("shop", "describe pod %s --field-selector=name=%s", value, value).String(); got != want {
+			t.Errorf("%q gives %s, want %s", value, got, want)
+		}
+	}
+}
+
+func TestLinesLeadToTheExaminedCluster(t *testing.T) {
+	got := Lines([]string{"--context=a b"}, New("kubectl get ns"), New("kubectl get ns"), Command{}, New("kubectl reqpath diagnose"), New("date -u"))
+	want := []string{"kubectl '--context=a b' get ns", "kubectl reqpath diagnose '--context=a b'", "date -u"}
+	if !slices.Equal(got, want) {
+		t.Errorf("%q", got)
+	}
+}

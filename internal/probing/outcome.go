@@ -1,0 +1,74 @@
+package probing
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// FaultOf classifies a probe's error. It is the zero Fault for a success, and for no answer.
+func FaultOf(p evidence.Probe) classify.Fault {
+	if p.Message == "" || p.OK() || p.Pending || listsChecks(p) {
+		return classify.Fault{}
+	}
+	fault, _ := classify.Message(p.Message)
+	return fault
+}
+
+// listsChecks is true for a /readyz that fails: that is its answer, and each check speaks for itself.
+func listsChecks(p evidence.Probe) bool {
+	return p.Kind == evidence.ProbeReady && strings.Contains(p.Message, "[-]")
+}
+
+// Failed tells a malfunction from an answer. A rule that says no has worked, whatever code it chose.
+// A probe that is still pending has not failed.
+func Failed(p evidence.Probe) bool {
+	switch {
+	case p.Pending || p.Withheld || p.OK():
+		return false
+	case !p.Answered():
+		return true
+	case listsChecks(p):
+		return false
+	case p.Code < http.StatusInternalServerError && p.Code != http.StatusTooManyRequests && p.Code != http.StatusUnauthorized:
+		return false
+	}
+	kind := FaultOf(p).Kind
+	return kind != classify.WebhookDenied && kind != classify.PolicyDenied
+}
+
+// A wait of this many times --slow-after is too long to sit through again.
+const longWaitFactor = 5
+
+// LongWait reports a wait that needs no repeat, once an error or another probe confirms it.
+func LongWait(took, slowAfter time.Duration) bool { return took >= longWaitFactor*slowAfter }
+
+// RoundTrip is the lesser of the TLS handshake and the fastest request, or 0 without either.
+// A TCP connect would reach only the nearest relay.
+func RoundTrip(probes []evidence.Probe) time.Duration {
+	var bounds []time.Duration
+	for _, p := range probes {
+		if p.Code != 0 && p.FirstByte > 0 {
+			bounds = append(bounds, p.FirstByte)
+		}
+		if dial := p.Dial; dial != nil && dial.StoppedAt == "" && dial.TLSVersion != "" {
+			bounds = append(bounds, dial.TLS/HandshakeTrips(*dial))
+		}
+	}
+	if len(bounds) == 0 {
+		return 0
+	}
+	return slices.Min(bounds)
+}
+
+// HandshakeTrips is how many round trips a connection's TLS handshake took.
+func HandshakeTrips(dial evidence.Dial) time.Duration {
+	if dial.TLSVersion == "TLS 1.3" {
+		return 1
+	}
+	return 2
+}

@@ -1,0 +1,112 @@
+// Package probing holds what gathering, judging and comparing must agree on about probes. It is pure.
+package probing
+
+import (
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Purpose is what a request was sent for. Requests with one purpose are tries at the same thing.
+type Purpose struct {
+	Kind evidence.ProbeKind
+	// Subject is a label. It is compared and printed, never parsed.
+	Subject string
+}
+
+// PurposeOf is the purpose of a probe.
+func PurposeOf(p evidence.Probe) Purpose { return Purpose{p.Kind, p.Subject} }
+
+// Trait is a property of a kind of probe. Traits combine with |.
+type Trait uint
+
+// The traits.
+const (
+	// TestsPath probes test the request path, so their failure is a fault. The others only explain.
+	TestsPath Trait = 1 << iota
+	// OffPath probes look for trouble that the usual requests do not meet.
+	OffPath
+	// Baseline probes are what others are compared with, so requests that hang must not crowd them out.
+	Baseline
+	// Repeated probes are sent again when they were slow or failed.
+	Repeated
+	// Resampled probes get many tries once one has gone wrong.
+	Resampled
+	// DryRun probes pass admission and store nothing.
+	DryRun
+	// Sample probes stand for the user's writes.
+	Sample
+	// EndsAfterMutation probes are refused on purpose between the two phases of admission.
+	EndsAfterMutation
+	// Stores marks a real write.
+	Stores
+	// Conditional probes are not sent in every run, or may be stopped short of the stage that they test.
+	Conditional
+	// OfManifest probes belong to an object of -f.
+	OfManifest
+)
+
+type row struct {
+	kind evidence.ProbeKind
+	// prefix stands before the subject in the probe's name.
+	prefix string
+	traits Trait
+}
+
+const (
+	baseline = TestsPath | Baseline | Repeated
+	dryRun   = TestsPath | DryRun | Repeated | Resampled | Conditional
+)
+
+// table has a row for each kind. Samples come first, since their webhooks are on the usual path.
+var table = []row{
+	{evidence.ProbeCreate, "", dryRun | Sample},
+	{evidence.ProbeInvalid, "invalid ", dryRun | EndsAfterMutation},
+	{evidence.ProbeUpdate, "", dryRun},
+	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation},
+	{evidence.ProbeCoverage, "", dryRun | OffPath},
+	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional},
+	{evidence.ProbeUncachedRead, "", baseline | Resampled | Conditional},
+	{evidence.ProbeCachedRead, "", baseline},
+	{evidence.ProbeVersion, "GET ", baseline},
+	{evidence.ProbeWhoAmI, "", baseline | DryRun},
+	{evidence.ProbeAuthorizers, "", baseline},
+	{evidence.ProbeStream, "GET ", baseline},
+	{evidence.ProbeReady, "GET ", baseline},
+	{evidence.ProbeList, "", TestsPath | Repeated},
+	{evidence.ProbeRehearsal, "", TestsPath | Conditional},
+	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional},
+	{evidence.ProbeCleanup, "real ", Stores},
+	{evidence.ProbeParting, "GET ", TestsPath},
+	{evidence.ProbeConnection, "", 0},
+	{evidence.ProbePermission, "", 0},
+	{evidence.ProbeScrape, "GET ", 0},
+	{evidence.ProbeHandlerScrape, "", 0},
+	{evidence.ProbeLookup, "", 0},
+	{evidence.ProbeObjectRead, "", OfManifest},
+	{evidence.ProbeObjectWrite, "", OfManifest | TestsPath | DryRun | Sample},
+	{evidence.ProbeObjectInvalid, "invalid ", OfManifest | TestsPath | DryRun | EndsAfterMutation},
+}
+
+// Rank is a kind's place in the table: where requests are scarce, the lower goes first. It is -1 for an unknown kind.
+func Rank(kind evidence.ProbeKind) int {
+	return slices.IndexFunc(table, func(r row) bool { return r.kind == kind })
+}
+
+func rowOf(kind evidence.ProbeKind) row {
+	if at := Rank(kind); at >= 0 {
+		return table[at]
+	}
+	return row{}
+}
+
+// Has reports whether a kind has any of the traits.
+func Has(kind evidence.ProbeKind, traits Trait) bool { return rowOf(kind).traits&traits != 0 }
+
+// Name is how reports call a probe.
+func Name(p evidence.Probe) string {
+	if p.Kind == evidence.ProbeLookup {
+		return p.Access.String()
+	}
+	return rowOf(p.Kind).prefix + p.Subject
+}

@@ -1,0 +1,90 @@
+// Package series selects from and adds up an apiserver's metrics, whatever their source. It is pure.
+package series
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Set is a selection of series.
+type Set []evidence.Series
+
+// Where keeps the series that pass a test.
+func (s Set) Where(keep func(evidence.Series) bool) (kept Set) {
+	for _, candidate := range s {
+		if keep(candidate) {
+			kept = append(kept, candidate)
+		}
+	}
+	return kept
+}
+
+// Of keeps one family.
+func (s Set) Of(family evidence.Family) Set {
+	return s.Where(func(c evidence.Series) bool { return c.Family == family })
+}
+
+// Named keeps one Name.
+func (s Set) Named(name string) Set {
+	return s.Where(func(c evidence.Series) bool { return c.Name == name })
+}
+
+// In keeps one Phase.
+func (s Set) In(phase evidence.Phase) Set {
+	return s.Where(func(c evidence.Series) bool { return c.Phase == phase })
+}
+
+// Doing keeps some Operations.
+func (s Set) Doing(operations ...string) Set {
+	return s.Where(func(c evidence.Series) bool { return slices.Contains(operations, c.Operation) })
+}
+
+// Ending keeps some Outcomes.
+func (s Set) Ending(outcomes ...string) Set {
+	return s.Where(func(c evidence.Series) bool { return slices.Contains(outcomes, c.Outcome) })
+}
+
+// NotEnding drops one Outcome.
+func (s Set) NotEnding(outcome string) Set {
+	return s.Where(func(c evidence.Series) bool { return c.Outcome != outcome })
+}
+
+// About keeps one Resource.
+func (s Set) About(resource string) Set {
+	return s.Where(func(c evidence.Series) bool { return c.Resource == resource })
+}
+
+// Count adds up the values. Prometheus extrapolates, so it need not be whole.
+func (s Set) Count() (total float64) {
+	for _, c := range s {
+		total += c.Value
+	}
+	return total
+}
+
+// keys lists the values of one label, the most counted first.
+func (s Set) keys(label func(evidence.Series) string) []string {
+	counts := map[string]float64{}
+	for _, c := range s {
+		counts[label(c)] += c.Value
+	}
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
+}
+
+// Names lists the Names, the most counted first. Resources, Operations and Outcomes do likewise.
+func (s Set) Names() []string { return s.keys(func(c evidence.Series) string { return c.Name }) }
+
+func (s Set) Resources() []string {
+	return s.keys(func(c evidence.Series) string { return c.Resource })
+}
+
+func (s Set) Operations() []string {
+	return s.keys(func(c evidence.Series) string { return c.Operation })
+}
+
+func (s Set) Outcomes() []string { return s.keys(func(c evidence.Series) string { return c.Outcome }) }
