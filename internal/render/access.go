@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +37,7 @@ func (p *page) accessQuestion(answer access.Access) {
 	p.hints(answer.Hints)
 	p.identity(answer.Identity)
 	if answer.Reason != "" && (p.Wide || !strings.HasPrefix(answer.Reason, "RBAC: ")) {
-		p.section("The authorizer says")
+		p.heading("The authorizer says")
 		p.paragraph(plain, "  ", 2, answer.Reason)
 	}
 	if *answer.Allowed {
@@ -57,11 +56,6 @@ func (p *page) hints(hints []string) {
 	}
 }
 
-func (p *page) section(title string) {
-	p.blank()
-	p.paragraph(bold, "", 0, title)
-}
-
 func (p *page) verdict(answer access.Access) {
 	who, q := userName(answer.Identity.User), answer.Question
 	word, color, sentence := "YES", green, fmt.Sprintf("%s may %s", who, q)
@@ -77,14 +71,6 @@ func (p *page) verdict(answer access.Access) {
 		color, sentence = yellow, sentence+", but a dry run is refused: "+answer.DryRun.Summary
 	}
 	p.paragraph(plain, p.paint(color, word)+"  ", len(word)+2, sentence)
-}
-
-// atMost is a limit that -o wide lifts.
-func (p *page) atMost(limit int) int {
-	if p.Wide {
-		return math.MaxInt
-	}
-	return limit
 }
 
 func userName(user access.User) string { return cmp.Or(user.Username, "this user") }
@@ -162,7 +148,7 @@ func (p *page) more(margin string, hidden int) {
 }
 
 func (p *page) grants(answer access.Access) {
-	p.section("Why")
+	p.heading("Why")
 	shown := min(len(answer.Grants), p.atMost(chainsShown))
 	for i, grant := range answer.Grants[:shown] {
 		if i > 0 {
@@ -187,7 +173,7 @@ func (p *page) dryRun(result *access.DryRun) {
 	if result.Sent != "" {
 		title += " of " + result.Sent
 	}
-	p.section(title)
+	p.heading(title)
 	outcome := strings.ReplaceAll(string(result.Outcome), "-", " ")
 	if result.Outcome == access.Refused && result.Stage != "" {
 		outcome += " at " + result.Stage.Title()
@@ -206,10 +192,10 @@ func (p *page) dryRun(result *access.DryRun) {
 
 func (p *page) nearMisses(answer access.Access) {
 	if len(answer.NearMisses) == 0 {
-		p.section("No near miss was found")
+		p.heading("No near miss was found")
 		return
 	}
-	p.section("Near misses")
+	p.heading("Near misses")
 	rest := answer.NearMisses
 	for shown := 0; len(rest) > 0 && shown < p.atMost(chainsShown); shown++ {
 		miss := rest[0]
@@ -254,7 +240,7 @@ func (p *page) suggestion(yaml string) {
 	if yaml == "" {
 		return
 	}
-	p.section("This would allow it. Review it first: nothing was applied.")
+	p.heading("This would allow it. Review it first: nothing was applied.")
 	for line := range strings.SplitSeq(strings.TrimSuffix(yaml, "\n"), "\n") {
 		rest := strings.TrimLeft(line, " ")
 		indent := line[:len(line)-len(rest)]

@@ -16,7 +16,10 @@ import (
 // One heading for each of access.ResourceVerbs.
 var verbHeadings = []string{"GET", "LIST", "WATCH", "CREATE", "UPDATE", "PATCH", "DELETE", "DELCOL"}
 
-var reachCells = map[access.Reach]cell{
+var reachCells = map[access.Reach]struct {
+	text  string
+	color tint
+}{
 	access.ClusterWide: {"all", green}, access.InNamespace: {"ns", green}, access.Nowhere: {"-", dim}, access.Unknown: {"?", yellow},
 }
 
@@ -29,7 +32,7 @@ func (p *page) accessMatrix(answer access.Access) {
 	hidden := p.grid(answer.Matrix, answer.Namespace)
 	p.urls(answer.Matrix)
 	for _, difference := range answer.Differences {
-		p.section(fmt.Sprintf("Different in %s", text.List(difference.Namespaces, p.atMost(10))))
+		p.heading(fmt.Sprintf("Different in %s", text.List(difference.Namespaces, p.atMost(10))))
 		p.powers(difference.Powers, "the namespace")
 		hidden += p.grid(difference.Matrix, "the namespace")
 	}
@@ -86,7 +89,7 @@ func reachWords(reach access.Reach, namespace string) string {
 
 func (p *page) powers(powers []access.Power, namespace string) {
 	if len(powers) > 0 {
-		p.section("Powers that amount to admin")
+		p.heading("Powers that amount to admin")
 	}
 	for _, power := range powers {
 		what := strings.Join(power.Verbs, ", ") + " " + power.Resource
@@ -193,7 +196,7 @@ func (p *page) otherVerbs(rows []access.Row, labels []string, namespace string) 
 			}
 			if !titled {
 				titled = true
-				p.section("OTHER VERBS")
+				p.heading("OTHER VERBS")
 			}
 			p.paragraph(plain, "", 2, fmt.Sprintf("%s: %s %s", labels[i], strings.Join(verbs, ", "), reachWords(reach, namespace)))
 		}
@@ -219,7 +222,7 @@ func (p *page) urls(matrix []access.Row) {
 		byVerbs[verbs] = append(byVerbs[verbs], row.URL)
 	}
 	if len(byVerbs) > 0 {
-		p.section("URLS")
+		p.heading("URLS")
 	}
 	for _, verbs := range slices.Sorted(maps.Keys(byVerbs)) {
 		p.paragraph(plain, "", 2, verbs+": "+strings.Join(byVerbs[verbs], " "))

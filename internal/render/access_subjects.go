@@ -19,11 +19,11 @@ func Subjects(w io.Writer, answer access.Subjects, style Style) error {
 	p.blank()
 	p.subjects(answer.Subjects, answer.Question)
 	if len(answer.NamedOnly) > 0 {
-		p.section("Allowed only for objects that the rule names")
+		p.heading("Allowed only for objects that the rule names")
 		p.subjects(answer.NamedOnly, answer.Question)
 	}
 	if len(answer.Undecided) > 0 {
-		p.section("Perhaps allowed: bound to a role that could not be read")
+		p.heading("Perhaps allowed: bound to a role that could not be read")
 		p.subjects(answer.Undecided, answer.Question)
 	}
 	p.caveats(answer.Header)

@@ -2,54 +2,151 @@
 package render
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
-	"regexp"
-	"unicode"
-	"unicode/utf16"
+	"math"
+	"slices"
 
-	"sigs.k8s.io/yaml"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
-// JSON prints a document. Characters that a terminal would act on are escaped, which changes no value.
-func JSON[T any](w io.Writer, document T) error {
-	var encoded, out bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	_, err := out.WriteTo(w)
-	return err
+// Style is what the terminal and -o ask of a document.
+type Style struct {
+	Markup Markup
+	Width  int
+	Color  bool
+	// Wide leaves nothing out.
+	Wide bool
+	// Terminal is false for a pipe or a file.
+	Terminal bool
 }
 
-// YAML prints a document with the field names of its JSON.
-func YAML[T any](w io.Writer, document T) error {
-	// The converter refuses raw control characters, so it is given the escaped JSON.
-	var encoded bytes.Buffer
-	if err := JSON(&encoded, document); err != nil {
-		return err
+// Markup is the language of a document that is to be shared. It is empty for plain text.
+type Markup string
+
+// The markups, named as -o takes them.
+const (
+	Markdown Markup = "markdown"
+	HTML     Markup = "html"
+)
+
+// atMost is a limit that -o wide lifts.
+func (s Style) atMost(limit int) int {
+	if s.Wide {
+		return math.MaxInt
 	}
-	out, err := yaml.JSONToYAML(invisibleEscape.ReplaceAll(encoded.Bytes(), []byte(`\\$1`)))
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(out)
-	return err
+	return limit
 }
 
-// YAML escapes control characters, but would print invisible ones such as a bidi override as they are, so
-// those from U+00A0 on are spelled out. An escaped backslash matches only so that it is passed over whole.
-var invisibleEscape = regexp.MustCompile(`\\(?:\\|(u(?:00[a-f]|0[1-9a-f]|[1-9a-f])))`)
+// document is a result worded once, for every format. Its strings are raw: each format escapes them.
+type document struct {
+	// Status may be empty.
+	Status             diagnose.Status
+	Headline, Subtitle string
+	// Origin says when and where the result was made, which only a shared document needs.
+	Origin string
+	Blocks []block
+}
+
+func (d document) write(w io.Writer, style Style) error {
+	d.Blocks = filled(d.Blocks)
+	switch style.Markup {
+	case Markdown:
+		return d.writeMarkdown(w)
+	case HTML:
+		return d.writeHTML(w)
+	default:
+		return d.writeText(w, style)
+	}
+}
+
+// block is a piece of a document. A new kind needs these methods, and a template of its type's name in html.tmpl.
+type block interface {
+	// empty blocks are left out, so that whoever builds a document need not check.
+	empty() bool
+	drawText(p *page)
+	// markdown takes the level of a heading at this place.
+	markdown(level int) string
+}
+
+func filled(blocks []block) []block {
+	return slices.DeleteFunc(blocks, func(b block) bool { return b == nil || b.empty() })
+}
+
+// section puts a title over blocks. With a Status it is a verdict, and stands even without them.
+type section struct {
+	Status diagnose.Status
+	Title  string
+	// Obvious sections go without their title in a terminal.
+	Obvious bool
+	Blocks  []block
+}
+
+func titled(title string, blocks ...block) section {
+	return section{Title: title, Blocks: filled(blocks)}
+}
+
+func obvious(title string, blocks ...block) section {
+	return section{Title: title, Obvious: true, Blocks: filled(blocks)}
+}
+
+// note is a paragraph. Status tints its label; without a label, it is drawn faint.
+type note struct {
+	Label, Text string
+	Status      diagnose.Status
+}
+
+type bullets []string
+
+// commands are to be pasted, so no format breaks their lines.
+type commands struct {
+	Label string
+	Lines []string
+}
+
+// diagram draws the request path, in HTML only.
+type diagram struct {
+	Rows  []diagnose.Row
+	Cause diagnose.StageID
+}
+
+// table keeps its longest text in the last column, which a terminal wraps.
+type table struct {
+	Columns []string
+	Rows    [][]cell
+	// Spare names the columns that a terminal leaves out.
+	Spare []string
+	// Obvious tables go without their header in a terminal.
+	Obvious bool
+}
+
+// cell is one entry of a table. Status only tints what Text says.
+type cell struct {
+	Text   string
+	Status diagnose.Status
+	Bar    *bar
+	// Anchor is a target for links, and Hint a tooltip.
+	Anchor, Hint string
+}
+
+// bar is placed in fractions of its track. A terminal draws only its length.
+type bar struct {
+	Start, Length float64
+	Status        diagnose.Status
+}
+
+// add appends a row, and returns it to be tinted.
+func (t *table) add(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, s := range texts {
+		row[i].Text = s
+	}
+	t.Rows = append(t.Rows, row)
+	return row
+}
+
+func (s section) empty() bool  { return len(s.Blocks) == 0 && s.Status == "" }
+func (n note) empty() bool     { return n.Text == "" }
+func (b bullets) empty() bool  { return len(b) == 0 }
+func (c commands) empty() bool { return len(c.Lines) == 0 }
+func (d diagram) empty() bool  { return len(d.Rows) == 0 }
+func (t table) empty() bool    { return len(t.Rows) == 0 }

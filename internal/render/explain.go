@@ -17,7 +17,7 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 	if report.Audit != nil {
 		limit = 5
 	}
-	shown := firstFew(p, report.Explanations, limit)
+	shown := report.Explanations[:min(len(report.Explanations), p.atMost(limit))]
 	for i, explanation := range shown {
 		if i > 0 {
 			p.blank()
@@ -49,14 +49,6 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 	return p.writeTo(w)
 }
 
-// firstFew is all of items with -o wide.
-func firstFew[T any](p *page, items []T, limit int) []T {
-	if p.Wide {
-		return items
-	}
-	return items[:min(len(items), limit)]
-}
-
 func (p *page) explanation(e explain.Explanation, fromLog bool) {
 	const hang = len("  seen: ")
 	switch len(e.Candidates) {
@@ -66,7 +58,7 @@ func (p *page) explanation(e explain.Explanation, fromLog bool) {
 		p.paragraph(bold, "", 2, e.Candidates[0].Title()+", or "+e.Candidates[1].Title()+": "+e.Summary)
 	default:
 		p.paragraph(bold, "", 2, fmt.Sprintf("one of %d stages: %s", len(e.Candidates), e.Summary))
-		p.paragraph(plain, "  ", 2, "Likeliest first: "+stageNames(e.Candidates, ", ")+".")
+		p.paragraph(plain, "  ", 2, "Likeliest first: "+strings.Join(each(e.Candidates, stage.ID.Name), ", ")+".")
 	}
 	p.paragraph(plain, "  ", 2, e.Meaning)
 	if e.Culprit != "" && !strings.Contains(e.Summary, e.Culprit) {
@@ -107,12 +99,4 @@ func timeSpan(first, last string) string {
 		return ", at " + first
 	}
 	return ", from " + first + " to " + last
-}
-
-func stageNames(ids []stage.ID, separator string) string {
-	names := make([]string, len(ids))
-	for i, id := range ids {
-		names[i] = id.Name()
-	}
-	return strings.Join(names, separator)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -23,7 +22,7 @@ func (p *page) auditLog(audit *explain.Audit) {
 	auditTable(p, "Time in requests of over 500ms", audit.Time, len(audit.Time), []string{"STAGE", "TIME", "SHARE", "LONGEST", "REQUESTS"},
 		func(t explain.TimeSpent) []string {
 			share := fmt.Sprintf("%.0f%%", 100*t.Seconds/audit.SlowSeconds)
-			return []string{partName(t.Part), inSeconds(t.Seconds), share, inSeconds(t.MaxSeconds), strconv.Itoa(t.Requests)}
+			return []string{partName(t.Part), duration(&t.Seconds), share, duration(&t.MaxSeconds), strconv.Itoa(t.Requests)}
 		})
 	auditTable(p, "Webhooks that failed open", audit.FailedOpen, 10, []string{"COUNT", "STAGE", "WEBHOOK"}, func(f explain.FailedOpen) []string {
 		return []string{strconv.Itoa(f.Count), f.Stage.Name(), f.Webhook}
@@ -31,14 +30,14 @@ func (p *page) auditLog(audit *explain.Audit) {
 	auditTable(p, "Slowest requests", audit.Slowest, 5, []string{"TIME", "MOSTLY", "AUDIT-ID AND REQUEST"}, func(r explain.SlowRequest) []string {
 		object := strings.Trim(r.Namespace+"/"+r.Name, "/")
 		request := fmt.Sprintf("%s %s %s %s by %s (%d)", r.AuditID, r.Verb, r.Resource, object, r.User, r.Code)
-		return []string{inSeconds(r.Seconds), partName(r.Part), request}
+		return []string{duration(&r.Seconds), partName(r.Part), request}
 	})
 	auditTable(p, "Heaviest clients", audit.Clients, 5, []string{"REQUESTS", "LISTS", "FAILED", "TIME", "USER AND AGENT"}, func(c explain.Client) []string {
 		who := c.User
 		if c.Agent != "" {
 			who += " (" + c.Agent + ")"
 		}
-		return []string{strconv.Itoa(c.Requests), strconv.Itoa(c.Lists), strconv.Itoa(c.Failed), inSeconds(c.Seconds), who}
+		return []string{strconv.Itoa(c.Requests), strconv.Itoa(c.Lists), strconv.Itoa(c.Failed), duration(&c.Seconds), who}
 	})
 }
 
@@ -46,20 +45,14 @@ func auditTable[T any](p *page, title string, items []T, limit int, header []str
 	if len(items) == 0 {
 		return
 	}
-	var rows [][]cell
-	for _, item := range firstFew(p, items, limit) {
-		var row []cell
-		for _, entry := range describe(item) {
-			row = append(row, cell{text: entry})
-		}
-		rows = append(rows, row)
+	list := table{Columns: header}
+	for _, item := range items[:min(len(items), p.atMost(limit))] {
+		list.add(describe(item)...)
 	}
-	if len(rows) < len(items) {
+	if len(list.Rows) < len(items) {
 		title += " (more with -o wide)"
 	}
-	p.blank()
-	p.paragraph(bold, "", 0, title)
-	p.table(header, rows)
+	titled(title, list).drawText(p)
 }
 
 func partName(part string) string {
@@ -78,8 +71,4 @@ func failedAt(f explain.Failure) string {
 		return "either admission"
 	}
 	return "maybe " + f.Candidates[0].Name()
-}
-
-func inSeconds(seconds float64) string {
-	return text.Duration(time.Duration(seconds * float64(time.Second)))
 }

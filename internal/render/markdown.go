@@ -1,111 +1,69 @@
 package render
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/compare"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
-// Markdown prints a whole diagnosis for a ticket or a chat, in GitHub's dialect.
-func Markdown(w io.Writer, report compare.Report) error {
-	blocks := []string{
-		"## " + strings.ToUpper(string(report.Status)) + ": " + markdownText(report.Summary),
-		markdownList([]string{report.Run.Summary, runLine(report.Run)}),
+// writeMarkdown uses GitHub's dialect. The first level of heading is left to the ticket.
+func (d document) writeMarkdown(w io.Writer) error {
+	whole := titled(d.Headline, append([]block{bullets{d.Subtitle, d.Origin}}, d.Blocks...)...)
+	if d.Status != "" {
+		whole.Title = shout(d.Status) + ": " + d.Headline
 	}
-	for _, s := range slices.Concat(
-		filled(findingsSection(report.Report), pathSection(report.Rows()), comparisonSection(report.Comparison)),
-		background(report.Report), filled(requestsSection(report.Probes)),
-	) {
-		blocks = append(blocks, "### "+markdownText(s.Title))
-		for _, p := range s.Parts {
-			blocks = append(blocks, markdownPart(p)...)
-		}
-	}
-	_, err := io.WriteString(w, strings.Join(blocks, "\n\n")+"\n")
+	_, err := io.WriteString(w, whole.markdown(2)+"\n")
 	return err
 }
 
-func pathSection(rows []diagnose.Row) section {
-	g := newGrid("#", "Stage", "Status", "Time", "Seen")
-	for _, row := range rows {
-		g.add(numberOf(row.ID), row.ID.Name(), statusWord(row.Status), duration(row.Seconds), row.Summary)[2].Status = row.Status
+func (s section) markdown(level int) string {
+	title := markdownText(s.Title)
+	if s.Status != "" {
+		title = statusWord(s.Status) + ": " + title
 	}
-	return section{"Request path", []part{{Table: g}, {Text: stageTimesNote}}}
-}
-
-func requestsSection(probes []diagnose.ProbeResult) section {
-	if len(probes) == 0 {
-		return section{}
-	}
-	g := newGrid("Sent (UTC)", "Request", "Code", "Time", "Audit-ID")
-	for _, probe := range probes {
-		g.add(utcClock(probe.Started), probe.Name, codeOf(probe), duration(&probe.Seconds), probe.AuditID)
-	}
-	return section{"Requests", []part{{Text: auditIDNote, Table: g}}}
-}
-
-func markdownPart(p part) (blocks []string) {
-	if p.Heading != "" {
-		blocks = append(blocks, fmt.Sprintf("#### %s: %s", statusWord(p.Status), markdownText(p.Heading)))
-	}
-	if p.Warning != "" {
-		blocks = append(blocks, "**Warning:** "+markdownText(p.Warning))
-	}
-	if p.Text != "" {
-		blocks = append(blocks, markdownText(p.Text))
-	}
-	if len(p.Bullets) > 0 {
-		blocks = append(blocks, markdownList(p.Bullets))
-	}
-	if p.Table != nil {
-		blocks = append(blocks, markdownTable(p.Table))
-	}
-	if len(p.Commands) > 0 {
-		blocks = append(blocks, markdownCommands(p.Commands))
-	}
-	for _, detail := range p.Details {
-		blocks = append(blocks, markdownPart(detail)...)
-	}
-	return blocks
-}
-
-func markdownList(items []string) string {
-	lines := make([]string, len(items))
-	for i, item := range items {
-		lines[i] = "- " + markdownText(item)
-	}
-	return strings.Join(lines, "\n")
-}
-
-func markdownTable(g *grid) string {
-	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }
-	lines := []string{line(g.Header), line(slices.Repeat([]string{"---"}, len(g.Header)))}
-	for _, row := range g.Rows {
-		cells := make([]string, len(row))
-		for i, e := range row {
-			cells[i] = markdownInline(e.Text)
-			if e.Status == diagnose.Slow || e.Status == diagnose.Fail {
-				cells[i] = "**" + cells[i] + "**"
-			}
+	parts := []string{strings.Repeat("#", level) + " " + title}
+	for _, b := range s.Blocks {
+		if part := b.markdown(level + 1); part != "" {
+			parts = append(parts, part)
 		}
-		lines = append(lines, line(cells))
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+func (n note) markdown(int) string {
+	if n.Label == "" {
+		return markdownText(n.Text)
+	}
+	return "**" + n.Label + ":** " + markdownInline(n.Text)
+}
+
+func (b bullets) markdown(int) string { return "- " + strings.Join(each(b, markdownText), "\n- ") }
+
+func (c commands) markdown(int) string {
+	body, fence := strings.Join(each(c.Lines, text.Inert), "\n"), "```"
+	for _, run := range backticks.FindAllString(body, -1) {
+		fence = max(fence, run+"`")
+	}
+	return "**" + c.Label + ":**\n\n" + fence + "sh\n" + body + "\n" + fence
+}
+
+func (diagram) markdown(int) string { return "" }
+
+func (t table) markdown(int) string {
+	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }
+	lines := []string{line(each(t.Columns, markdownInline)), line(slices.Repeat([]string{"---"}, len(t.Columns)))}
+	for _, row := range t.Rows {
+		lines = append(lines, line(each(row, cell.markdown)))
 	}
 	return strings.Join(lines, "\n")
 }
 
-func markdownCommands(commands []string) string {
-	lines := make([]string, len(commands))
-	for i, command := range commands {
-		lines[i] = text.Inert(command)
+func (c cell) markdown() string {
+	if c.Status == diagnose.Slow || c.Status == diagnose.Fail {
+		return "**" + markdownInline(c.Text) + "**"
 	}
-	body, fence := strings.Join(lines, "\n"), 3
-	for _, run := range backticks.FindAllString(body, -1) {
-		fence = max(fence, len(run)+1)
-	}
-	return strings.Repeat("`", fence) + "sh\n" + body + "\n" + strings.Repeat("`", fence)
+	return markdownInline(c.Text)
 }

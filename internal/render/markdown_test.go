@@ -35,15 +35,17 @@ func TestMarkdownKeepsText(t *testing.T) {
 		if text.Inert(s) == "" {
 			continue
 		}
-		table := newGrid("H", "I")
-		table.add(s, "end")
-		source := strings.Join(markdownPart(part{Status: diagnose.OK, Heading: s, Text: s, Bullets: []string{s}, Table: table, Commands: []string{s}}), "\n\n")
+		grid := table{Columns: []string{"H", "I"}}
+		grid.add(s, "end")
+		blocks := []block{note{Text: s}, note{Label: "l", Text: s}, bullets{s}, grid, commands{"next", []string{s}}}
+		source := section{Status: diagnose.OK, Title: s, Blocks: blocks}.markdown(4)
 		var out bytes.Buffer
 		if err := parser.Convert([]byte(source), &out); err != nil {
 			t.Fatal(err)
 		}
-		want := strings.ReplaceAll(`<h4>ok: %</h4><p>%</p><ul><li>%</li></ul><table><thead><tr><th>H</th><th>I</th></tr></thead>`+
-			`<tbody><tr><td>%</td><td>end</td></tr></tbody></table><pre><code class="language-sh">%</code></pre>`,
+		want := strings.ReplaceAll(`<h4>ok: %</h4><p>%</p><p><strong>l:</strong> %</p><ul><li>%</li></ul>`+
+			`<table><thead><tr><th>H</th><th>I</th></tr></thead>`+
+			`<tbody><tr><td>%</td><td>end</td></tr></tbody></table><p><strong>next:</strong></p><pre><code class="language-sh">%</code></pre>`,
 			"%", strings.NewReplacer("&#34;", "&quot;", "&#39;", "'").Replace(html.EscapeString(text.Inert(s))))
 		rendered := strings.ReplaceAll(out.String(), "\n", "")
 		prose, _, _ := strings.Cut(codeSpan.ReplaceAllString(rendered, " "), "<pre>")

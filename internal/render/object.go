@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,10 +12,12 @@ import (
 
 // How much the default view shows; -o wide shows everything.
 const (
-	objectsListed   = 20
-	objectsDetailed = 8
-	changesShown    = 12
-	valueShown      = 200
+	// Past allObjectsListed, those that pass untouched are only counted.
+	allObjectsListed = 10
+	objectsListed    = 20
+	objectsDetailed  = 8
+	changesShown     = 12
+	valueShown       = 200
 )
 
 var worstFirst = []diagnose.Status{diagnose.Fail, diagnose.Slow, diagnose.Warn, diagnose.Unknown, diagnose.OK}
@@ -31,33 +34,35 @@ func byUrgency(objects []diagnose.ObjectResult) []diagnose.ObjectResult {
 }
 
 func routine(o diagnose.ObjectResult) bool {
-	return o.Status == diagnose.OK && len(o.Changes)+len(o.Warnings) == 0 && (o.Pod == nil || len(o.Pod.Changes)+len(o.Pod.Warnings) == 0)
+	untouched := func(w *diagnose.WriteResult) bool { return w == nil || len(w.Changes)+len(w.Warnings) == 0 }
+	return o.Status == diagnose.OK && untouched(&o.WriteResult) && untouched(o.Pod)
 }
 
 // objectList gives each object's verdict. One failing object's is the headline already.
-func (p *page) objectList(objects []diagnose.ObjectResult) {
-	if len(objects) == 0 || len(objects) == 1 && objects[0].Status == diagnose.Fail {
-		return
+func (d diagnosis) objectList() block {
+	if len(d.Objects) == 1 && d.Objects[0].Status == diagnose.Fail {
+		return nil
 	}
-	if len(objects) > objectsDetailed {
-		p.paragraph(bold, "", 0, text.Count(len(objects), "object")+": "+tally(objects))
+	var total note
+	if len(d.Objects) > objectsDetailed {
+		total = note{Label: text.Count(len(d.Objects), "object"), Text: tally(d.Objects)}
 	}
-	const statusWidth = len("unknown  ")
-	sorted, title := byUrgency(objects), titles(objects)
+	list := table{Columns: []string{"Status", "Object"}, Obvious: true}
+	sorted, title := byUrgency(d.Objects), titles(d.Objects)
 	for i, o := range sorted {
-		if !p.Wide && len(objects) > objectsListed/2 && (i == objectsListed || routine(o)) {
+		if len(sorted) > d.atMost(allObjectsListed) && (i == objectsListed || routine(o)) {
 			if i > 0 {
-				p.paragraph(dim, strings.Repeat(" ", statusWidth), statusWidth, fmt.Sprintf("and %s more (see -o wide)", tally(sorted[i:])))
+				list.add("", fmt.Sprintf("and %s more (see -o wide)", tally(sorted[i:])))
 			}
 			break
 		}
-		word, name := statusWord(o.Status), title(o)
-		if o.Status != diagnose.OK {
+		name := title(o)
+		if o.Status != diagnose.OK || d.Wide {
 			name += " (" + o.Source + ")"
 		}
-		p.paragraph(plain, p.paint(statusTint(o.Status), word)+strings.Repeat(" ", statusWidth-len(word)), statusWidth, name+": "+o.Summary)
+		list.add(statusWord(o.Status), name+": "+o.Summary)[0].Status = o.Status
 	}
-	p.blank()
+	return obvious("Objects", total, list)
 }
 
 func tally(objects []diagnose.ObjectResult) string {
@@ -89,31 +94,36 @@ func titles(objects []diagnose.ObjectResult) func(diagnose.ObjectResult) string 
 }
 
 // objectDetails shows each object's way: its chain, what changed it, and any evidence that no finding gave.
-func (p *page) objectDetails(report *diagnose.Report) {
-	told := map[string]bool{}
-	for _, f := range report.Findings {
-		for _, line := range f.Evidence {
-			told[line] = true
+func (d diagnosis) objectDetails() block {
+	inFindings := map[string]bool{}
+	for _, f := range d.Findings {
+		for _, line := range slices.Concat(f.Evidence, f.Next) {
+			inFindings[line] = true
 		}
 	}
-	shown, title := 0, titles(report.Objects)
-	for _, o := range byUrgency(report.Objects) {
-		if !p.Wide && routine(o) && len(report.Objects) > objectsDetailed {
-			return
+	onlyNew := func(lines []string) []string {
+		return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return inFindings[line] })
+	}
+	// Only -o wide details every object of a long manifest.
+	everyObject := len(d.Objects) <= objectsDetailed || d.Wide && d.Markup == ""
+	var blocks []block
+	title := titles(d.Objects)
+	for _, o := range byUrgency(d.Objects) {
+		if routine(o) && !everyObject {
+			break
 		}
-		body := &page{Style: p.Style}
-		body.object(o, told)
-		if body.out.Len() == 0 {
+		details := titled(fmt.Sprintf("%s (%s)%s", title(o), o.Source, way(o.WriteResult)),
+			bullets(onlyNew(o.Evidence)), commands{"next", onlyNew(o.Next)}, d.admission(o.WriteResult), d.conflicts(o), d.pod(o))
+		if details.empty() {
 			continue
 		}
-		if shown++; shown > objectsDetailed && !p.Wide {
-			p.blank()
-			p.paragraph(dim, "", 0, "-o wide shows the other objects' details")
-			return
+		if len(blocks) == d.atMost(objectsDetailed) {
+			blocks = append(blocks, obvious("More", note{Text: "-o wide shows the other objects' details"}))
+			break
 		}
-		p.heading(fmt.Sprintf("%s (%s)%s", title(o), o.Source, way(o.WriteResult)))
-		p.out.WriteString(body.out.String())
+		blocks = append(blocks, details)
 	}
+	return obvious("The way of each object", blocks...)
 }
 
 func way(w diagnose.WriteResult) string {
@@ -127,61 +137,71 @@ func way(w diagnose.WriteResult) string {
 	}
 }
 
-func (p *page) object(o diagnose.ObjectResult, told map[string]bool) {
-	for _, line := range o.Evidence {
-		if !told[line] {
-			p.paragraph(plain, "  - ", 4, line)
-		}
-	}
-	p.write(o.WriteResult, "  ")
+func (d diagnosis) pod(o diagnose.ObjectResult) block {
 	if o.Pod == nil {
-		return
+		return nil
 	}
-	pod := &page{Style: p.Style}
-	if pod.write(*o.Pod, "    "); pod.out.Len() > 0 {
-		p.paragraph(plain, "  ", 4, "its Pod"+way(*o.Pod))
-		p.out.WriteString(pod.out.String())
-	}
+	return titled("its Pod"+way(*o.Pod), d.admission(*o.Pod))
 }
 
-func (p *page) write(w diagnose.WriteResult, indent string) {
-	labelled := func(color tint, label, s string) {
-		lead := fmt.Sprintf("%s%-11s", indent, label)
-		p.paragraph(color, lead, len(lead), s)
+// conflicts is for -o wide, since the finding's evidence has the first few.
+func (d diagnosis) conflicts(o diagnose.ObjectResult) block {
+	if !d.Wide {
+		return nil
 	}
+	list := table{Columns: []string{"Contested field", "Manager", "Last write", "Live", "Sent"}}
+	for _, c := range o.Conflicts {
+		manager, written := c.Manager, "-"
+		if c.Autoscaler != "" {
+			manager += ", for autoscaler " + c.Autoscaler
+		}
+		if !c.LastWrite.IsZero() {
+			written = utc(c.LastWrite)
+		}
+		list.add(c.Field, manager, written, cmp.Or(c.Live, "-"), cmp.Or(c.Sent, "-"))
+	}
+	return list
+}
+
+// admission lists what a write met, and what that did to it.
+func (d diagnosis) admission(w diagnose.WriteResult) block {
+	steps := table{Columns: []string{"Admission", "What happened"}, Obvious: true}
 	for _, a := range w.Admission {
-		labelled(plain, strings.TrimSuffix(a.Stage.Name(), " admission"), a.Name+": "+a.Summary)
+		steps.add(phaseOf(a.Stage), a.Name+": "+a.Summary)
 	}
-	if p.Wide {
-		for _, a := range w.Skipped {
-			labelled(dim, "skips", a.Name+": "+a.Reason)
+	if d.Wide {
+		for _, line := range byReason(w.Skipped, len(w.Skipped), func(a diagnose.Admitter) (string, string) { return a.Name, a.Reason }) {
+			steps.add("skips", line)[1].Status = diagnose.Unknown
 		}
 	}
 	for _, warning := range w.Warnings {
-		labelled(yellow, "warning", warning)
+		steps.add("warning", warning)[1].Status = diagnose.Warn
 	}
 	for i, c := range w.Changes {
-		if i == changesShown && !p.Wide {
-			p.paragraph(dim, indent+"  ", 0, fmt.Sprintf("and %d more (see -o wide)", len(w.Changes)-i))
+		if i == d.atMost(changesShown) {
+			steps.add("", fmt.Sprintf("and %d more (see -o wide)", len(w.Changes)-i))
 			break
 		}
 		if i == 0 || c.By != w.Changes[i-1].By {
-			labelled(plain, "changed by", c.By)
+			steps.add("changed by", c.By)
 		}
-		p.change(c, indent+"  ")
+		steps.Rows = append(steps.Rows, []cell{{}, d.change(c)})
 	}
+	return steps
 }
 
-func (p *page) change(c diagnose.FieldChange, indent string) {
-	if !p.Wide {
-		c.Sent, c.Stored = text.Shorten(c.Sent, valueShown), text.Shorten(c.Stored, valueShown)
-	}
-	color, line := yellow, fmt.Sprintf("~ %s: %s -> %s", c.Path, c.Sent, c.Stored)
-	if c.Sent == "" {
-		color, line = green, fmt.Sprintf("+ %s: %s", c.Path, c.Stored)
-	} else if c.Stored == "" {
-		color, line = red, fmt.Sprintf("- %s: %s", c.Path, c.Sent)
-	}
+// change is a line of a diff, in a diff's colours.
+func (d diagnosis) change(c diagnose.FieldChange) cell {
 	// Spaces between JSON's members give the line places to break.
-	p.paragraph(color, indent, len(indent)+4, strings.ReplaceAll(line, `,"`, `, "`))
+	show := func(value string) string {
+		return strings.ReplaceAll(text.Shorten(value, d.atMost(valueShown)), `,"`, `, "`)
+	}
+	switch {
+	case c.Sent == "":
+		return cell{Text: "+ " + c.Path + ": " + show(c.Stored), Status: diagnose.OK}
+	case c.Stored == "":
+		return cell{Text: "- " + c.Path + ": " + show(c.Sent), Status: diagnose.Fail}
+	default:
+		return cell{Text: "~ " + c.Path + ": " + show(c.Sent) + " -> " + show(c.Stored), Status: diagnose.Warn}
+	}
 }

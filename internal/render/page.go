@@ -1,25 +1,15 @@
 package render
 
 import (
+	"bytes"
 	"io"
 	"strings"
 
-	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
-
-// Style is what the terminal and -o ask of text output.
-type Style struct {
-	Width int
-	Color bool
-	Wide  bool
-	// Terminal is false for a pipe or a file.
-	Terminal bool
-}
 
 // tint is an ANSI colour. It only ever repeats what the words say.
 type tint string
@@ -33,11 +23,17 @@ const (
 	yellow tint = "33"
 )
 
+var statusTints = map[diagnose.Status]tint{
+	diagnose.OK: green, diagnose.Warn: yellow, diagnose.Slow: red, diagnose.Fail: red, diagnose.Unknown: dim,
+}
+
 // page collects text output. Everything that enters it is made inert first.
 type page struct {
 	Style
-	out strings.Builder
-	err error
+	// margin begins every line.
+	margin string
+	out    bytes.Buffer
+	err    error
 }
 
 func (p *page) paint(color tint, s string) string {
@@ -47,11 +43,23 @@ func (p *page) paint(color tint, s string) string {
 	return "\x1b[" + string(color) + "m" + s + "\x1b[0m"
 }
 
-func (p *page) blank() { p.out.WriteByte('\n') }
+// blank leaves an empty line, unless there is one.
+func (p *page) blank() {
+	if !bytes.HasSuffix(p.out.Bytes(), []byte("\n\n")) {
+		p.out.WriteByte('\n')
+	}
+}
+
+func (p *page) room() int { return p.Width - len(p.margin) }
+
+func (p *page) heading(title string) {
+	p.blank()
+	p.paragraph(bold, "", 0, title)
+}
 
 // paragraph wraps s after lead, and indents the lines that follow by hang.
 func (p *page) paragraph(color tint, lead string, hang int, s string) {
-	for i, line := range wrap(text.Inert(s), p.Width-twwidth.Width(lead), p.Width-hang) {
+	for i, line := range wrap(text.Inert(s), p.room()-twwidth.Width(lead), p.room()-hang) {
 		if i > 0 {
 			lead = strings.Repeat(" ", hang)
 		}
@@ -63,7 +71,7 @@ func (p *page) paragraph(color tint, lead string, hang int, s string) {
 func (p *page) verbatim(color tint, lead, s string) { p.line(lead, color, text.Inert(s)) }
 
 func (p *page) line(lead string, color tint, inert string) {
-	p.out.WriteString(strings.TrimRight(lead+p.paint(color, inert), " ") + "\n")
+	p.out.WriteString(strings.TrimRight(p.margin+lead+p.paint(color, inert), " ") + "\n")
 }
 
 // wrap breaks only between words, so that names stay whole for search and copying.
@@ -84,71 +92,78 @@ func wrap(s string, firstWidth, laterWidth int) []string {
 	return lines
 }
 
-// cell is one entry of a table.
-type cell struct {
-	text  string
-	color tint
-}
-
-const columnGap = 2
-
-// table prints borderless columns, and wraps the last one into the width that is left.
-func (p *page) table(header []string, rows [][]cell) {
-	last := len(header) - 1
-	room := p.Width
-	for column := range last {
-		widest := len(header[column])
-		for _, row := range rows {
-			widest = max(widest, twwidth.Width(text.Inert(row[column].text)))
-		}
-		room -= widest + columnGap
-	}
-	room = max(room, 20)
-
-	var out strings.Builder
-	table := borderless(&out)
-	table.Header(header)
-	for _, row := range rows {
-		entries := make([]string, len(row))
-		for column, entry := range row[:last] {
-			entries[column] = p.paint(entry.color, text.Inert(entry.text))
-		}
-		lines := wrap(text.Inert(row[last].text), room, room)
-		for i, line := range lines {
-			lines[i] = p.paint(row[last].color, line)
-		}
-		entries[last] = strings.Join(lines, "\n")
-		p.fail(table.Append(entries))
-	}
-	p.fail(table.Render())
-	for line := range strings.Lines(out.String()) {
-		p.out.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-}
-
-func borderless(w io.Writer) *tablewriter.Table {
-	gap := tw.Padding{Right: strings.Repeat(" ", columnGap), Overwrite: true}
-	return tablewriter.NewTable(w,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders:  tw.BorderNone,
-			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
-		})),
-		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithHeaderAlignment(tw.AlignLeft),
-		tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithRowAlignment(tw.AlignLeft),
-		tablewriter.WithPadding(gap),
-	)
-}
-
-func (p *page) fail(err error) {
-	if p.err == nil {
-		p.err = err
-	}
-}
-
 func (p *page) writeTo(w io.Writer) error {
 	if p.err != nil {
 		return p.err
 	}
-	_, err := io.WriteString(w, p.out.String())
+	_, err := p.out.WriteTo(w)
 	return err
 }
+
+func (d document) writeText(w io.Writer, style Style) error {
+	p := &page{Style: style}
+	var lead string
+	if d.Status != "" {
+		lead = p.paint(statusTints[d.Status], shout(d.Status)) + "  "
+	}
+	if style.Terminal {
+		p.paragraph(bold, lead, twwidth.Width(lead), d.Headline)
+	} else {
+		// Unwrapped, so that "head -1" gets the whole answer.
+		p.verbatim(bold, lead, d.Headline)
+	}
+	p.paragraph(dim, "", 0, d.Subtitle)
+	for _, b := range d.Blocks {
+		b.drawText(p)
+	}
+	return p.writeTo(w)
+}
+
+const indent = "  "
+
+func (s section) drawText(p *page) {
+	outer := p.margin
+	switch {
+	case s.Status != "":
+		p.blank()
+		p.paragraph(bold, p.paint(statusTints[s.Status], statusWord(s.Status))+"  ", len("WARN  "), s.Title)
+	case s.Obvious:
+		p.blank()
+	default:
+		p.heading(s.Title)
+	}
+	if !s.Obvious {
+		p.margin += indent
+	}
+	for i, b := range s.Blocks {
+		if t, ok := b.(table); ok && !t.Obvious && i > 0 {
+			p.blank()
+		}
+		b.drawText(p)
+	}
+	p.margin = outer
+}
+
+func (n note) drawText(p *page) {
+	if n.Label == "" {
+		p.paragraph(dim, "", 0, n.Text)
+		return
+	}
+	p.paragraph(plain, p.paint(statusTints[n.Status], n.Label+":")+" ", len(indent), n.Text)
+}
+
+func (b bullets) drawText(p *page) {
+	for _, item := range b {
+		p.paragraph(plain, "- ", len("- "), item)
+	}
+}
+
+func (c commands) drawText(p *page) {
+	lead := c.Label + ": "
+	for _, command := range c.Lines {
+		p.verbatim(plain, lead, command)
+		lead = strings.Repeat(" ", len(lead))
+	}
+}
+
+func (diagram) drawText(*page) {}

@@ -3,10 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
-	"math"
-	"strconv"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
@@ -14,176 +11,129 @@ import (
 
 // Report prints a diagnosis: the answer, the request path, then the findings.
 func Report(w io.Writer, report *diagnose.Report, style Style) error {
-	p := &page{Style: style}
-	label := strings.ToUpper(string(report.Status))
-	if lead := p.paint(statusTint(report.Status), label) + "  "; style.Terminal {
-		p.paragraph(bold, lead, len(label)+2, report.Summary)
-	} else {
-		// Unwrapped, so that "head -1" gets the whole answer.
-		p.verbatim(bold, lead, report.Summary)
-	}
-	p.paragraph(dim, "", 0, report.Run.Summary)
-	p.blank()
-	p.objectList(report.Objects)
-	p.requestPath(report)
-	p.findings(report)
-	p.objectDetails(report)
-	p.history(report.History)
-	p.traffic(report.Traffic)
-	if style.Wide {
-		p.surroundings(report)
-		p.webhooks(report.Webhooks)
-		p.probes(report.Probes)
-	} else if report.Objects == nil {
-		p.unexercised(report.Webhooks)
-	}
-	if len(report.Run.Limits) > 0 {
-		p.blank()
-	}
-	for _, limit := range report.Run.Limits {
-		p.paragraph(dim, "note: ", 6, limit)
-	}
-	return p.writeTo(w)
+	return diagnosis{report, style}.document(nil).write(w, style)
 }
 
-func statusTint(status diagnose.Status) tint {
-	switch status {
-	case diagnose.OK:
-		return green
-	case diagnose.Warn:
-		return yellow
-	case diagnose.Unknown:
-		return dim
-	default:
-		return red
-	}
+// diagnosis words a report as blocks.
+type diagnosis struct {
+	*diagnose.Report
+	Style
 }
 
-// statusWord shouts what needs attention, so that it stands out without colour.
-func statusWord(status diagnose.Status) string {
-	if status == diagnose.OK || status == diagnose.Unknown {
-		return string(status)
+func (d diagnosis) document(comparison block) document {
+	blocks := []block{d.objectList(), d.requestPath(), d.findings()}
+	if d.Markup != "" {
+		// A ticket is read from the top, and a terminal from the bottom.
+		slices.Reverse(blocks)
+		blocks = slices.Insert(blocks, 0, d.diagram())
 	}
-	return strings.ToUpper(string(status))
+	blocks = append(blocks, d.objectDetails(), d.history(), d.traffic(), d.unexercised(), d.limits(), comparison)
+	if d.Wide {
+		blocks = append(blocks, d.managedHazards(), d.connection(), d.storage(), d.webhooks(), d.requests())
+	}
+	return document{d.Status, d.Summary, d.Run.Summary, utc(d.Run.Started) + ", " + d.Run.Server, blocks}
 }
 
-func duration(seconds *float64) string {
-	if seconds == nil {
-		return "-"
+// legend explains a table to someone who did not run the command.
+func (d diagnosis) legend(words string) block {
+	if d.Markup == "" {
+		return nil
 	}
-	return text.Duration(time.Duration(math.Round(*seconds*1e6)) * time.Microsecond)
+	return note{Text: words}
 }
 
-func (p *page) requestPath(report *diagnose.Report) {
-	rows := report.Rows()
-	longest := 0.0
-	for _, row := range rows {
+func (d diagnosis) diagram() block {
+	drawn := diagram{Rows: d.Rows()}
+	if d.Cause != nil {
+		drawn.Cause = d.Cause.Stage
+	}
+	return drawn
+}
+
+// No scale is shorter than this many seconds, so that a healthy path stays flat.
+const shortestScale = 0.05
+
+func newBar(start, length, whole float64, status diagnose.Status) *bar {
+	fraction := func(seconds float64) float64 { return min(max(seconds/max(whole, shortestScale), 0), 1) }
+	return &bar{fraction(start), fraction(length), status}
+}
+
+// requestPath starts each stage's bar where the one before it ends.
+func (d diagnosis) requestPath() block {
+	var whole, start float64
+	for _, row := range d.Rows() {
 		if row.Seconds != nil {
-			longest = max(longest, *row.Seconds)
+			whole += *row.Seconds
 		}
 	}
-	header := []string{"#", "STAGE", "STATUS", "TIME", "SEEN"}
-	var cells [][]cell
-	for _, row := range rows {
-		number, summary := "", row.Summary
-		if row.Number != 0 {
-			number = strconv.Itoa(row.Number)
+	path := table{Columns: []string{"#", "Stage", "Status", "Time", "Seen"}}
+	for _, row := range d.Rows() {
+		if d.Wide && row.Basis != "" {
+			row.Summary += " [" + string(row.Basis) + "]"
 		}
-		if p.Wide && row.Basis != "" {
-			summary += " [" + string(row.Basis) + "]"
+		cells := path.add(numberOr(row.Number, ""), row.ID.Name(), statusWord(row.Status), duration(row.Seconds), row.Summary)
+		cells[1].Anchor, cells[2].Status = string(row.ID), row.Status
+		if row.Seconds != nil {
+			cells[3].Bar = newBar(start, *row.Seconds, whole, row.Status)
+			start += *row.Seconds
 		}
-		color := statusTint(row.Status)
-		cells = append(cells, []cell{
-			{text: number}, {text: row.ID.Name()}, {statusWord(row.Status), color},
-			{text: duration(row.Seconds) + " " + p.bar(row.Seconds, longest)}, {text: summary},
-		})
 	}
-	p.table(header, cells)
+	return obvious("Request path", path, d.legend("A time is the most that one request spent in the stage, net of the round trip. "+
+		"The times may come from different requests. Unnumbered rows are gates. Unknown means not seen, not healthy."))
 }
 
-// bar draws a time against the longest. Below the scale's floor, a healthy path stays flat.
-func (p *page) bar(seconds *float64, longest float64) string {
-	const floor = 0.05
-	if seconds == nil {
-		return ""
-	}
-	width := min(max(p.Width-74, 6), 20)
-	return strings.Repeat("█", int(math.Round(*seconds/max(longest, floor)*float64(width))))
-}
+// The default view details this many warnings of one check, and names the culprits of a few more.
+const warningsDetailed, culpritsNamed = 2, 6
 
-// Past this many of one check, the default view only names the rest.
-const findingsPerCheck = 2
-
-func (p *page) findings(report *diagnose.Report) {
-	shown := map[string]int{}
-	more := map[string][]string{}
-	var order []string
-	for i, f := range report.Findings {
-		if i == 0 && report.Cause != nil && f.Culprit != "" && f.Basis != diagnose.Inferred {
+func (d diagnosis) findings() block {
+	var blocks []block
+	var crowded []string
+	seen, more := map[string]int{}, map[string][]string{}
+	for i, f := range d.Findings {
+		if i == 0 && !d.Wide && d.Cause != nil && f.Culprit != "" && f.Basis != diagnose.Inferred {
 			// The first line has said the rest.
 			f.Summary = f.Culprit
 		}
-		if shown[f.ID]++; p.Wide || shown[f.ID] <= findingsPerCheck || f.Status != diagnose.Warn {
-			p.finding(f, "")
+		seen[f.ID]++
+		if seen[f.ID] <= d.atMost(warningsDetailed) || f.Status != diagnose.Warn {
+			blocks = append(blocks, findingSection(f, d.Style))
 			continue
 		}
 		if more[f.ID] == nil {
-			order = append(order, f.ID)
+			crowded = append(crowded, f.ID)
 		}
 		more[f.ID] = append(more[f.ID], f.Culprit)
 	}
-	for _, id := range order {
-		p.blank()
-		p.paragraph(plain, p.paint(yellow, "WARN")+"  ", 2, fmt.Sprintf("%s, also: %s (see -o wide)", id, text.List(more[id], 6)))
+	for _, id := range crowded {
+		title := fmt.Sprintf("%s, also: %s (see -o wide)", id, text.List(more[id], culpritsNamed))
+		blocks = append(blocks, section{Status: diagnose.Warn, Title: title})
 	}
-	if p.Wide {
-		for _, f := range report.ManagedHazards {
-			p.finding(f, "managed by the provider")
-		}
-	}
+	return obvious("Findings", blocks...)
 }
 
-func (p *page) finding(f diagnose.Finding, remark string) {
+func (d diagnosis) managedHazards() block {
+	var blocks []block
+	for _, f := range d.ManagedHazards {
+		blocks = append(blocks, findingSection(f, d.Style))
+	}
+	return titled("Hazards managed by the provider, which count toward no status", blocks...)
+}
+
+func findingSection(f diagnose.Finding, style Style) section {
+	s := section{Status: f.Status, Title: f.ID + ": " + f.Summary}
 	switch {
 	case f.Ignored:
-		remark = "ignored"
+		s.Title += " (ignored)"
 	case f.SymptomOf != "":
-		remark = "a symptom of " + f.SymptomOf
+		s.Title += " (a symptom of " + f.SymptomOf + ")"
 	case f.Basis == diagnose.Inferred:
-		remark = "inferred"
+		s.Title += " (inferred)"
 	}
-	title := f.ID + ": " + f.Summary
-	if remark != "" {
-		title += " (" + remark + ")"
+	if style.Wide {
+		s.Blocks = []block{note{Text: f.Stage.Title() + "; basis: " + string(f.Basis)}}
+	} else if f.Ignored || f.SymptomOf != "" {
+		return s
 	}
-	p.blank()
-	p.paragraph(bold, p.paint(statusTint(f.Status), statusWord(f.Status))+"  ", 6, title)
-	if !p.Wide && (f.Ignored || f.SymptomOf != "") {
-		return
-	}
-	for _, line := range f.Evidence {
-		p.paragraph(plain, "  - ", 4, line)
-	}
-	p.next(f.Next)
-}
-
-func (p *page) next(commands []string) {
-	lead := "  next: "
-	for _, command := range commands {
-		p.verbatim(plain, lead, command)
-		lead = strings.Repeat(" ", len(lead))
-	}
-}
-
-func (p *page) history(troubles []diagnose.PastTrouble) {
-	for _, trouble := range troubles {
-		p.blank()
-		p.paragraph(plain, "history: ", 2, trouble.Summary)
-		p.next(trouble.Next)
-	}
-}
-
-func (p *page) heading(title string) {
-	p.blank()
-	p.paragraph(bold, "", 2, title)
+	s.Blocks = filled(append(s.Blocks, bullets(f.Evidence), commands{"next", f.Next}))
+	return s
 }

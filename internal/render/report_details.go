@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 
@@ -9,99 +10,98 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
-func cells(texts ...string) []cell {
-	row := make([]cell, len(texts))
-	for i, s := range texts {
-		row[i].text = s
+// How many of the user's groups are named, and how many of the webhooks that share a reason.
+const groupsNamed, webhooksNamed = 12, 5
+
+func (d diagnosis) history() block {
+	var blocks []block
+	for _, trouble := range d.History {
+		blocks = append(blocks, note{Label: "history", Text: trouble.Summary}, commands{"next", trouble.Next})
 	}
-	return row
+	return obvious("History", blocks...)
 }
 
-// surroundings prints what was learnt on the way, and is no finding.
-func (p *page) surroundings(report *diagnose.Report) {
-	if report.Connection == nil {
-		return
+func (d diagnosis) limits() block {
+	var blocks []block
+	for _, limit := range d.Run.Limits {
+		blocks = append(blocks, note{Label: "note", Text: limit})
 	}
-	p.heading("Connection")
-	details := report.Connection.Details
-	if run := report.Run; run.User != "" {
-		details = append(slices.Clone(details), "you are "+run.User+", in "+text.List(run.Groups, 12))
-	}
-	for _, line := range details {
-		p.paragraph(plain, "  - ", 4, line)
-	}
-	if report.Storage != nil {
-		p.heading("etcd")
-		p.paragraph(plain, "  - ", 4, report.Storage.Summary)
-	}
+	return obvious("Limits of this run", blocks...)
 }
 
-func (p *page) traffic(traffic *diagnose.Traffic) {
-	if traffic == nil {
-		return
+func (d diagnosis) connection() block {
+	if d.Connection == nil {
+		return nil
 	}
-	p.heading("Other clients: " + traffic.Summary)
-	var stages, rejections [][]cell
-	for _, s := range traffic.Stages {
-		stages = append(stages, cells(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(s.MeanSeconds), duration(s.P99Within)))
+	details := slices.Clone(d.Connection.Details)
+	if d.Run.User != "" {
+		details = append(details, "you are "+d.Run.User+", in "+text.List(d.Run.Groups, groupsNamed))
 	}
-	p.table([]string{"STAGE", "RATE", "ERRORS", "MEAN", "P99 WITHIN"}, stages)
-	for _, r := range traffic.Rejections {
-		rejections = append(rejections, cells(strconv.Itoa(r.Calls), strconv.Itoa(r.Denied), strconv.Itoa(r.CallErrors),
-			strconv.Itoa(r.InternalErrors), strconv.Itoa(r.FailedOpen), r.Webhook))
-	}
-	if len(rejections) > 0 {
-		p.blank()
-		p.table([]string{"CALLS", "DENIED", "CALL ERRORS", "INTERNAL", "FAILED OPEN", "WEBHOOK"}, rejections)
-	}
+	return titled("Connection", bullets(details))
 }
 
-// unexercised lists the webhooks that nothing reached, grouped by the reason.
-func (p *page) unexercised(webhooks []diagnose.WebhookStatus) {
-	byReason := map[string][]string{}
-	var reasons []string
-	for _, w := range webhooks {
-		if w.Exercised {
-			continue
-		}
-		if byReason[w.Summary] == nil {
-			reasons = append(reasons, w.Summary)
-		}
-		byReason[w.Summary] = append(byReason[w.Summary], w.Name)
+func (d diagnosis) storage() block {
+	if d.Storage == nil {
+		return nil
 	}
-	if len(reasons) > 0 {
-		p.heading("Webhooks not exercised")
-	}
-	for _, reason := range reasons {
-		p.paragraph(plain, "  - ", 4, text.List(byReason[reason], 5)+": "+reason)
-	}
+	return titled("Stored in etcd", bullets{d.Storage.Summary})
 }
 
-func (p *page) webhooks(webhooks []diagnose.WebhookStatus) {
-	var rows [][]cell
-	for _, w := range webhooks {
-		summary := "not exercised: " + w.Summary
-		if w.Exercised {
-			summary = w.Summary
+func (d diagnosis) traffic() block {
+	if d.Traffic == nil {
+		return nil
+	}
+	stages := table{Columns: []string{"Stage", "Rate", "Errors", "Mean", "p99 within"}}
+	for _, s := range d.Traffic.Stages {
+		stages.add(s.ID.Name(), fmt.Sprintf("%.1f/s", s.PerSecond), strconv.Itoa(s.Errors), duration(s.MeanSeconds), duration(s.P99Within))
+	}
+	rejections := table{Columns: []string{"Calls", "Denied", "Call errors", "Internal", "Failed open", "Webhook"}}
+	for _, r := range d.Traffic.Rejections {
+		counts := each([]int{r.Calls, r.Denied, r.CallErrors, r.InternalErrors, r.FailedOpen}, strconv.Itoa)
+		rejections.add(append(counts, r.Webhook)...)
+	}
+	return titled("Other clients", bullets{d.Traffic.Summary}, stages, rejections)
+}
+
+// unexercised stands in for the table of webhooks. With a manifest, only the webhooks that it meets matter.
+func (d diagnosis) unexercised() block {
+	if d.Wide || d.Objects != nil {
+		return nil
+	}
+	missed := slices.DeleteFunc(slices.Clone(d.Webhooks), func(w diagnose.WebhookStatus) bool { return w.Exercised })
+	lines := byReason(missed, webhooksNamed, func(w diagnose.WebhookStatus) (string, string) { return w.Name, w.Summary })
+	return titled("Webhooks not exercised", bullets(lines))
+}
+
+func (d diagnosis) webhooks() block {
+	list := table{
+		Columns: []string{"#", "Webhook", "Configuration", "Policy", "Timeout", "Mean", "Called"},
+		Spare:   []string{"Configuration"},
+	}
+	for _, w := range d.Webhooks {
+		called := w.Summary
+		if !w.Exercised {
+			called = "not exercised: " + called
 		}
 		if w.HandlerSeconds != nil {
-			summary += "; handler " + duration(w.HandlerSeconds)
+			called += "; handler " + duration(w.HandlerSeconds)
 		}
-		rows = append(rows, cells(strconv.Itoa(w.Stage.Number()), w.Name, w.FailurePolicy, duration(&w.TimeoutSeconds), duration(w.Seconds), summary))
+		number := strconv.Itoa(w.Stage.Number())
+		list.add(number, w.Name, w.Configuration, w.FailurePolicy, duration(&w.TimeoutSeconds), duration(w.Seconds), called)
 	}
-	if len(rows) > 0 {
-		p.blank()
-		p.table([]string{"#", "WEBHOOK", "POLICY", "TIMEOUT", "MEAN", "CALLED"}, rows)
-	}
+	return obvious("Webhooks", list)
 }
 
-func (p *page) probes(probes []diagnose.ProbeResult) {
-	var rows [][]cell
-	for _, probe := range probes {
-		rows = append(rows, cells(probe.AuditID, codeOf(probe), duration(&probe.Seconds), probe.Name))
+func (d diagnosis) requests() block {
+	list := table{Columns: []string{"Sent", "Audit-ID", "Code", "Time", "Request"}, Spare: []string{"Sent"}}
+	for _, probe := range d.Probes {
+		sent := probe.Started.UTC().Format("15:04:05.000")
+		cells := list.add(sent, probe.AuditID, numberOr(probe.Code, "none"), duration(&probe.Seconds), probe.Name)
+		if probe.Code == 0 || probe.Code == http.StatusTooManyRequests || probe.Code >= http.StatusInternalServerError {
+			cells[2].Status = diagnose.Fail
+		}
+		cells[0].Bar = newBar(probe.Started.Sub(d.Run.Started).Seconds(), probe.Seconds, d.Run.Seconds, cells[2].Status)
+		cells[4].Hint = probe.Method + " " + probe.Path
 	}
-	if len(rows) > 0 {
-		p.blank()
-		p.table([]string{"AUDIT-ID", "CODE", "TIME", "REQUEST"}, rows)
-	}
+	return obvious("Requests", list, d.legend("The audit log has each request under its Audit-ID. Times are UTC, by the client's clock."))
 }
