@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/access"
 	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/render"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // accessFlags are those that whoami-can and who-can share.
@@ -26,9 +29,9 @@ func addAccessFlags(a *app, cmd *cobra.Command, allNamespacesUsage string) *acce
 	f := &accessFlags{output: addOutput(cmd)}
 	cmd.Flags().StringVar(&f.subresource, "subresource", "", "Subresource, such as exec, log or scale")
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, allNamespacesUsage)
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "Deadline for the whole command")
-	cmd.ValidArgsFunction = a.completeQuestion
-	_ = cmd.RegisterFlagCompletionFunc("subresource", a.completeSubresource)
+	cmd.Flags().DurationVar(&f.timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole command")
+	cmd.ValidArgsFunction = completing(a.questionWords)
+	_ = cmd.RegisterFlagCompletionFunc("subresource", completing(a.subresourceWords))
 	return f
 }
 
@@ -43,8 +46,9 @@ func (f *accessFlags) question(args []string) (access.Typed, error) {
 	return typed, typed.Validate()
 }
 
-// inquire opens a session under the deadline, and has ask use it.
-func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, ask func(context.Context, *inquiry.Session) (Answer, error)) (answer Answer, err error) {
+// inquire opens a session under the deadline, has ask use it, and prints the answer.
+func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, draw func(io.Writer, Answer, render.Style) error,
+	ask func(context.Context, *inquiry.Session) (Answer, error)) (answer Answer, err error) {
 	if flags.timeout <= 0 {
 		return answer, errors.New("--timeout must be more than zero")
 	}
@@ -74,18 +78,19 @@ func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, ask fu
 	if err == nil {
 		answer, err = ask(bounded, session)
 	}
-	progress.stop()
+	progress.show("")
 
-	var rejected *inquiry.RejectedError
-	switch {
-	case err != nil && ctx.Err() != nil:
+	if err == nil {
+		err = printDocument(a, flags.output, answer, draw)
+	}
+	if ctx.Err() != nil {
 		return answer, exitInterrupted
-	case errors.As(err, &rejected):
+	}
+	if rejected, ok := errors.AsType[*inquiry.RejectedError](err); ok {
 		a.explainRejection(rejected, target.flags)
 		return answer, exitUsage
-	default:
-		return answer, err
 	}
+	return answer, err
 }
 
 // contextNamespaces lists the namespaces of the contexts that share a cluster with the current one.

@@ -20,73 +20,76 @@ const completionTimeout = 3 * time.Second
 
 // completeClusterFlags completes kubectl's standard -n and --context.
 func (a *app) completeClusterFlags(root *cobra.Command) {
-	_ = root.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		return a.completeFromCluster(cmd, prefix, inquiry.Namespaces)
-	})
-	_ = root.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	_ = root.RegisterFlagCompletionFunc("namespace", completing(func(ctx context.Context, _ []string) []string {
+		return a.wordsFromCluster(ctx, inquiry.Namespaces)
+	}))
+	_ = root.RegisterFlagCompletionFunc("context", completing(func(context.Context, []string) []string {
 		config, _ := a.kube.ToRawKubeConfigLoader().RawConfig()
-		return completions(slices.Sorted(maps.Keys(config.Contexts)), prefix)
-	})
+		return slices.Sorted(maps.Keys(config.Contexts))
+	}))
 }
 
-func (a *app) completeQuestion(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+// questionWords offers a verb, and then a resource or URL.
+func (a *app) questionWords(ctx context.Context, typed []string) []string {
 	switch {
-	case len(args) == 0:
-		return completions(access.Verbs(), prefix)
-	case len(args) > 1:
-		return completions(nil, prefix)
-	case strings.HasPrefix(prefix, "/"):
-		return completions(access.WellKnownURLs, prefix)
+	case len(typed) == 1:
+		return access.Verbs()
+	case len(typed) > 2:
+		return nil
+	case strings.HasPrefix(typed[1], "/"):
+		return access.WellKnownURLs
 	}
-	return a.completeFromCluster(cmd, prefix, func(ctx context.Context, client *apiclient.Client) ([]string, error) {
+	return a.wordsFromCluster(ctx, func(ctx context.Context, client *apiclient.Client) ([]string, error) {
 		served, err := client.Discover(ctx)
 		return access.NewAPI(served).Names(), err
 	})
 }
 
-func (a *app) completeSubresource(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(args) < 2 {
-		return completions(nil, prefix)
+func (a *app) subresourceWords(ctx context.Context, typed []string) []string {
+	if len(typed) <= 2 {
+		return nil
 	}
-	return a.completeFromCluster(cmd, prefix, func(ctx context.Context, client *apiclient.Client) ([]string, error) {
+	return a.wordsFromCluster(ctx, func(ctx context.Context, client *apiclient.Client) ([]string, error) {
 		served, err := client.Discover(ctx)
-		return access.NewAPI(served).Subresources(args[1]), err
+		return access.NewAPI(served).Subresources(typed[1]), err
 	})
 }
 
-// completeFromCluster offers nothing when anything fails, as an error would garble the prompt.
-func (a *app) completeFromCluster(cmd *cobra.Command, prefix string, fetch func(context.Context, *apiclient.Client) ([]string, error)) ([]string, cobra.ShellCompDirective) {
+// wordsFromCluster offers nothing when anything fails, as an error would garble the prompt.
+func (a *app) wordsFromCluster(ctx context.Context, fetch func(context.Context, *apiclient.Client) ([]string, error)) []string {
 	target, err := a.cluster()
 	if err != nil {
-		return completions(nil, prefix)
+		return nil
 	}
 	if plugin := target.config.ExecProvider; plugin != nil {
 		plugin.StdinUnavailable = true
 	}
 	client, err := apiclient.New(target.config)
 	if err != nil {
-		return completions(nil, prefix)
+		return nil
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	// Only here can a credential plugin that hangs be abandoned.
 	if plugin := client.Credential(ctx).Plugin; plugin != nil && (plugin.Pending || plugin.Error != "") {
-		return completions(nil, prefix)
+		return nil
 	}
 	words, err := fetch(ctx, client)
 	if err != nil {
-		return completions(nil, prefix)
+		return nil
 	}
-	return completions(words, prefix)
+	return words
 }
 
-func completions(words []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	var matching []string
-	for _, word := range words {
-		if strings.HasPrefix(word, prefix) && word == text.Inert(word) {
-			matching = append(matching, word)
+// completing keeps the offered words that fit. The last of typed is the unfinished one.
+func completing(offer func(ctx context.Context, typed []string) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) (matching []string, _ cobra.ShellCompDirective) {
+		for _, word := range offer(cmd.Context(), append(slices.Clip(args), prefix)) {
+			if strings.HasPrefix(word, prefix) && word == text.Inert(word) {
+				matching = append(matching, word)
+			}
 		}
+		return matching, cobra.ShellCompDirectiveNoFileComp
 	}
-	return matching, cobra.ShellCompDirectiveNoFileComp
 }

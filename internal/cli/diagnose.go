@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/compare"
-	"github.com/reqpath/kubectl-reqpath/internal/saved"
+	"github.com/reqpath/kubectl-reqpath/internal/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
@@ -72,7 +72,7 @@ found, and 2 on bad input.`,
 	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
 	f.changed = flags.Changed
-	f.output = addOutput(cmd, "markdown", "html")
+	f.output = addOutput(cmd, string(render.Markdown), string(render.HTML))
 	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -80,12 +80,10 @@ found, and 2 on bad input.`,
 
 func (f *diagnoseFlags) options() (probe.Options, error) {
 	options := probe.Options{Settings: f.settings}
-	switch s := f.settings; {
-	case s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 || s.Window < 0:
+	if s := f.settings; s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 || s.Window < 0 {
 		return options, errors.New("--timeout, --warn-after and --slow-after must be above zero, and --window not below it")
-	case s.WarnAfter > s.SlowAfter:
-		options.WarnAfter = s.SlowAfter
 	}
+	options.WarnAfter = min(options.WarnAfter, options.SlowAfter)
 	for _, ignored := range f.settings.Ignore {
 		if id, _, _ := strings.Cut(ignored, "="); !slices.Contains(diagnose.CheckIDs(), id) {
 			return options, fmt.Errorf("--ignore: there is no check %q; a finding's first word is its check", id)
@@ -106,21 +104,23 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	if err != nil {
 		return err
 	}
-	before, err := f.baseline()
-	if err != nil {
-		return err
+	var before *evidence.Run
+	if f.changed("compare") {
+		if before, err = readRun(f.compare); err != nil {
+			return fmt.Errorf("--compare: %w", err)
+		}
 	}
 	if options.Apply, err = f.manifests.load(ctx, a.In); err != nil {
 		return err
 	}
 	if f.save != "" {
-		if err := saved.Writable(f.save); err != nil {
+		if err := checkWritable(f.save); err != nil {
 			return err
 		}
 	}
 	var run *evidence.Run
 	if f.from != "" {
-		run, err = f.load(options.Settings)
+		run, err = f.load()
 	} else {
 		run, err = a.gather(ctx, options)
 	}
@@ -130,13 +130,17 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	// Saved first: a closed pipe must not lose the evidence, nor a full disk the report.
 	var saveErr error
 	if f.save != "" {
-		saveErr = saved.Write(f.save, run)
+		saveErr = writeRun(f.save, run)
 	}
-	report := compare.Judge(run, before)
-	if err := cmp.Or(a.printReport(f.output, report), saveErr); err != nil {
-		return err
+	report := diagnose.Judge(run)
+	if before == nil {
+		err = printDocument(a, f.output, report, render.Report)
+	} else {
+		err = printDocument(a, f.output, compare.Since(before, run, report), render.Compared)
 	}
 	switch {
+	case err != nil || saveErr != nil:
+		return cmp.Or(err, saveErr)
 	case report.Reaches(diagnose.Status(f.failOn.value)):
 		return exitNegative
 	case run.Cut == evidence.CutByInterrupt:
@@ -146,23 +150,28 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	}
 }
 
-// load reads a saved run, which keeps its own thresholds and accepted findings unless flags replace them.
-func (f *diagnoseFlags) load(given evidence.Settings) (*evidence.Run, error) {
+// load reads a saved run, which keeps its own thresholds and accepted findings except where a flag replaces one.
+func (f *diagnoseFlags) load() (*evidence.Run, error) {
 	for _, live := range []string{"window", "write", "deep", "webhook-metrics", "filename", "kustomize"} {
 		if f.changed(live) {
 			return nil, fmt.Errorf("--%s needs a cluster, and --from uses none", live)
 		}
 	}
-	run, err := saved.Read(f.from)
+	run, err := readRun(f.from)
 	if err != nil {
 		return nil, err
 	}
-	if f.changed("warn-after") || f.changed("slow-after") {
-		run.Settings.WarnAfter, run.Settings.SlowAfter = given.WarnAfter, given.SlowAfter
+	kept := &run.Settings
+	if f.changed("warn-after") {
+		kept.WarnAfter = f.settings.WarnAfter
+	}
+	if f.changed("slow-after") {
+		kept.SlowAfter = f.settings.SlowAfter
 	}
 	if f.changed("ignore") {
-		run.Settings.Ignore = given.Ignore
+		kept.Ignore = f.settings.Ignore
 	}
+	kept.WarnAfter = min(cmp.Or(kept.WarnAfter, evidence.DefaultWarnAfter), cmp.Or(kept.SlowAfter, evidence.DefaultSlowAfter))
 	return run, nil
 }
 
@@ -172,7 +181,7 @@ func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run,
 		return nil, err
 	}
 	progress := a.startProgress()
-	defer progress.stop()
+	defer progress.show("")
 	options.Namespace, options.NamespaceChosen, options.Progress = target.namespace, target.namespaceGiven, progress.show
 	run, err := probe.Run(ctx, target.config, options)
 	if err != nil {

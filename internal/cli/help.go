@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const helpWidth = 80
-
 // everydayFlags are the connection flags that each command's help shows. "options" has them all.
 var everydayFlags = []struct{ name, usage string }{
 	{"namespace", "Namespace to examine"},
@@ -76,4 +74,4 @@ func connectionHelp(root *cobra.Command) string {
 	return "Connection flags (\"kubectl reqpath options\" lists them all):\n" + strings.TrimRight(flagUsages(shown), "\n")
 }
 
-func flagUsages(flags *pflag.FlagSet) string { return flags.FlagUsagesWrapped(helpWidth) }
+func flagUsages(flags *pflag.FlagSet) string { return flags.FlagUsagesWrapped(usualWidth) }

@@ -42,21 +42,25 @@ func addOutput(cmd *cobra.Command, more ...string) *choice {
 	return addChoice(cmd, "output", "o", "Output format", "table", append([]string{"table", "wide", "json", "yaml"}, more...)...)
 }
 
-// printDocument writes document to stdout in the chosen format; asText draws table and wide.
-func printDocument[T any](a *app, output *choice, document T, asText func(io.Writer, T, render.Style) error) error {
+// Text is laid out for the terminal's width within these bounds, and for the usual width in a pipe.
+const narrowest, usualWidth, widest = 40, 80, 140
+
+// printDocument writes document to stdout in the chosen format; draw makes all but JSON and YAML.
+func printDocument[T any](a *app, output *choice, document T, draw func(io.Writer, T, render.Style) error) error {
 	switch output.value {
 	case "json":
 		return render.JSON(a.Out, document)
 	case "yaml":
 		return render.YAML(a.Out, document)
+	case string(render.Markdown), string(render.HTML):
+		return draw(a.Out, document, render.Style{Markup: render.Markup(output.value), Wide: true})
 	}
-	const pipedWidth, narrowest, widest = 80, 60, 140
-	style := render.Style{Width: pipedWidth, Wide: output.value == "wide"}
+	style := render.Style{Width: usualWidth, Wide: output.value == "wide"}
 	if width, ok := terminalWidth(a.Out); ok {
 		style.Terminal, style.Width = true, min(max(width, narrowest), widest)
 		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
-	return asText(a.Out, document, style)
+	return draw(a.Out, document, style)
 }
 
 // terminalWidth reports whether w is a terminal, and how wide.
@@ -68,7 +72,7 @@ func terminalWidth(w io.Writer) (int, bool) {
 	width, _, err := term.GetSize(int(file.Fd()))
 	if width == 0 {
 		// A terminal that was never given a size.
-		width = 80
+		width = usualWidth
 	}
 	return width, err == nil
 }

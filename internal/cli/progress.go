@@ -10,64 +10,49 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
+// redrawEvery keeps the count of seconds moving.
+const redrawEvery = 200 * time.Millisecond
+
 // progress keeps one line on a terminal's stderr up to date, and prints nothing elsewhere.
 type progress struct {
 	out   io.Writer
 	width int
 	began time.Time
-	done  chan struct{}
 
 	mu   sync.Mutex
 	step string
 }
 
 func (a *app) startProgress() *progress {
-	p := &progress{began: time.Now(), done: make(chan struct{})}
-	if width, ok := terminalWidth(a.ErrOut); ok && os.Getenv("TERM") != "dumb" {
-		p.out, p.width = a.ErrOut, width
-		go p.tick()
+	width, ok := terminalWidth(a.ErrOut)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return &progress{out: io.Discard}
 	}
-	return p
+	return &progress{out: a.ErrOut, width: width, began: time.Now()}
 }
 
-func (p *progress) tick() {
-	ticker := time.NewTicker(200 * time.Millisecond)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-p.done:
-			return
-		case <-ticker.C:
-			p.mu.Lock()
-			p.draw()
-			p.mu.Unlock()
-		}
-	}
-}
-
-func (p *progress) draw() {
-	if p.step != "" {
-		line := fmt.Sprintf("%.0fs  %s", time.Since(p.began).Seconds(), text.Inert(p.step))
-		fmt.Fprint(p.out, "\r\x1b[K", text.Shorten(line, p.width-1))
-	}
-}
-
-// show names the running step. The empty step clears the line, as a login prompt needs.
+// show names the running step. The empty step clears the line, as a login prompt and the result need.
 func (p *progress) show(step string) {
-	if p.out == nil {
-		return
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if step == "" && p.step != "" {
-		fmt.Fprint(p.out, "\r\x1b[K")
+	if step != p.step {
+		p.step = step
+		p.draw(step)
 	}
-	p.step = step
-	p.draw()
 }
 
-// stop clears the line; call it once, before printing the result.
-func (p *progress) stop() {
-	p.show("")
-	close(p.done)
+// draw runs under the lock, and goes on for as long as its step does.
+func (p *progress) draw(step string) {
+	fmt.Fprint(p.out, "\r\x1b[K")
+	if step == "" {
+		return
+	}
+	fmt.Fprint(p.out, text.Shorten(fmt.Sprintf("%.0fs  %s", time.Since(p.began).Seconds(), text.Inert(step)), p.width-1))
+	time.AfterFunc(redrawEvery, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.step == step {
+			p.draw(step)
+		}
+	})
 }

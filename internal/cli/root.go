@@ -28,6 +28,9 @@ const (
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
+// An error may quote its input, which can be of any length.
+const longestError = 1000
+
 // app is what every command shares.
 type app struct {
 	genericiooptions.IOStreams
@@ -41,7 +44,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	err := root.ExecuteContext(ctx)
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
-		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(err.Error()), 1000))
+		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(err.Error()), longestError))
 		code = exitUsage
 	}
 	return int(code)

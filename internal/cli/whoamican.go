@@ -47,21 +47,15 @@ Exit code: 0 allowed, 1 denied, 2 no answer could be had.`,
 		if err != nil && (len(args) > 0 || flags.subresource != "") {
 			return err
 		}
-		answer, err := inquire(cmd.Context(), a, flags, func(ctx context.Context, session *inquiry.Session) (access.Access, error) {
+		answer, err := inquire(cmd.Context(), a, flags, render.Access, func(ctx context.Context, s *inquiry.Session) (access.Access, error) {
 			if len(args) == 0 {
-				return session.Matrix(ctx, flags.output.value == "wide"), nil
+				return s.Matrix(ctx, flags.output.value == "wide"), nil
 			}
-			return session.Ask(ctx, typed, deep)
+			return s.Ask(ctx, typed, deep)
 		})
-		if err != nil {
-			return err
-		}
-		if err := printDocument(a, flags.output, answer, render.Access); err != nil {
-			return err
-		}
 		switch {
-		case cmd.Context().Err() != nil:
-			return exitInterrupted
+		case err != nil:
+			return err
 		case answer.Error != "":
 			return errors.New(answer.Error)
 		case answer.Allowed != nil && !*answer.Allowed:

@@ -35,24 +35,14 @@ Exit code: 0 listed, 2 no binding could be read.`,
 			return err
 		}
 		var sawBindings bool
-		answer, err := inquire(cmd.Context(), a, flags, func(ctx context.Context, session *inquiry.Session) (answer access.Subjects, _ error) {
+		ask := func(ctx context.Context, session *inquiry.Session) (answer access.Subjects, _ error) {
 			answer, sawBindings = session.WhoCan(ctx, typed)
 			return answer, nil
-		})
-		if err != nil {
+		}
+		if _, err := inquire(cmd.Context(), a, flags, render.Subjects, ask); err != nil || sawBindings {
 			return err
 		}
-		if err := printDocument(a, flags.output, answer, render.Subjects); err != nil {
-			return err
-		}
-		switch {
-		case cmd.Context().Err() != nil:
-			return exitInterrupted
-		case !sawBindings:
-			return errors.New("no list of bindings could be read, so who else is allowed is unknown")
-		default:
-			return nil
-		}
+		return errors.New("no list of bindings could be read, so who else is allowed is unknown")
 	}
 	return cmd
 }

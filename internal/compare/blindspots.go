@@ -13,21 +13,21 @@ import (
 // other run lacks, judges the rest, and looks whether the finding is still
 // there. So it needs no list of what each check reads.
 type blindSpots struct {
-	finder, other side
-	unmetered     func() side
-	// probed narrows the run without its metrics, and metered the whole run.
-	probed, metered func() []narrowed
+	finder, other  side
+	withoutMetrics func() side
+	// byProbes narrows the run without its metrics, and byMetrics the whole run.
+	byProbes, byMetrics func() []narrowed
 }
 
 func newBlindSpots(finder, other side) blindSpots {
 	b := blindSpots{finder: finder, other: other}
-	b.unmetered = sync.OnceValue(func() side {
+	b.withoutMetrics = sync.OnceValue(func() side {
 		run := *finder.run
 		run.Metrics = nil
 		return judged(run)
 	})
-	b.probed = sync.OnceValue(func() []narrowed { return narrow(*b.unmetered().run, other, probeCuts) })
-	b.metered = sync.OnceValue(func() []narrowed { return narrow(*finder.run, other, slices.Concat(metricCuts, probeCuts)) })
+	b.byProbes = sync.OnceValue(func() []narrowed { return narrow(*b.withoutMetrics().run, other, probeCuts) })
+	b.byMetrics = sync.OnceValue(func() []narrowed { return narrow(*finder.run, other, slices.Concat(metricCuts, probeCuts)) })
 	return b
 }
 
@@ -36,8 +36,8 @@ var (
 	admissionStages = []stage.ID{stage.Mutating, stage.Validating}
 )
 
-// hide completes "the other run ...", and is empty if that run would have found f.
-func (b blindSpots) hide(f diagnose.Finding) string {
+// why completes "the other run ...", and is empty if that run would have found f.
+func (b blindSpots) why(f diagnose.Finding) string {
 	row, webhook := b.other.row(f.Stage), b.other.blamedWebhook(f)
 	switch {
 	case webhook != nil && !webhook.Exercised && f.Basis != diagnose.FromConfig:
@@ -54,9 +54,9 @@ func (b blindSpots) hide(f diagnose.Finding) string {
 	if object := b.untriedObject(f); object != "" {
 		return "did not take " + object + " that far"
 	}
-	steps := b.metered
-	if shows(b.unmetered().report, f) {
-		steps = b.probed
+	steps := b.byMetrics
+	if shows(b.withoutMetrics().report, f) {
+		steps = b.byProbes
 	}
 	for _, step := range steps() {
 		if !shows(step.report, f) {

@@ -12,10 +12,10 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Report is a diagnosis and, if there was an earlier run, what changed since.
+// Report is a diagnosis, and what changed since an earlier run.
 type Report struct {
 	*diagnose.Report
-	Comparison *Comparison `json:"comparison,omitempty"`
+	Comparison *Comparison `json:"comparison"`
 }
 
 // Comparison is the difference from an earlier run.
@@ -61,15 +61,13 @@ type side struct {
 
 func judged(run evidence.Run) side { return side{&run, diagnose.Judge(&run)} }
 
-// Judge makes the report of a run, and compares it with before unless that is nil.
-func Judge(run, before *evidence.Run) Report {
-	now := judged(*run)
-	if before == nil {
-		return Report{Report: now.report}
-	}
+// Since compares a run, of which report is the diagnosis, with an earlier one.
+func Since(before, run *evidence.Run, report *diagnose.Report) Report {
+	now := side{run, report}
 	// By other thresholds, a finding would come or go with nothing changed.
 	alike := *before
-	alike.Settings.WarnAfter, alike.Settings.SlowAfter, alike.Settings.Ignore = run.Settings.WarnAfter, run.Settings.SlowAfter, run.Settings.Ignore
+	alike.Settings.WarnAfter, alike.Settings.SlowAfter = run.Settings.WarnAfter, run.Settings.SlowAfter
+	alike.Settings.Ignore = run.Settings.Ignore
 	then := judged(alike)
 	c := &Comparison{
 		Before:   Verdict{then.report.Status, then.report.Summary, then.report.Run},
@@ -99,13 +97,12 @@ func warnings(then, now side) []string {
 	if then.thresholds() != now.thresholds() {
 		all = append(all, "the saved run had other thresholds; both are judged by "+now.thresholds())
 	}
-	for _, s := range []struct {
-		side
-		name string
-	}{{then, "the saved run"}, {now, "this run"}} {
-		if !s.listed(evidence.Mutating) || !s.listed(evidence.Validating) {
-			all = append(all, s.name+" could not list all webhooks, so some may have been added or removed unseen")
-		}
+	const unlisted = " could not list all webhooks, so some may have been added or removed unseen"
+	if !then.listed(evidence.Mutating) || !then.listed(evidence.Validating) {
+		all = append(all, "the saved run"+unlisted)
+	}
+	if !now.listed(evidence.Mutating) || !now.listed(evidence.Validating) {
+		all = append(all, "this run"+unlisted)
 	}
 	return all
 }
@@ -152,25 +149,21 @@ func (s side) thresholds() string {
 }
 
 func (c *Comparison) summarise() string {
-	var parts []string
-	count := func(noun string, changes []Change, told ...Change) {
-		for _, change := range told {
-			if n := len(slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return c != change })); n > 0 {
-				parts = append(parts, text.Count(n, noun)+" "+change.Words())
-			}
-		}
-	}
-	count("finding", changesOf(c.Findings, func(f Finding) Change { return f.Change }), findingOrder...)
-	count("stage", changesOf(c.Stages, func(s Stage) Change { return s.Change }), Slower, Faster)
-	count("webhook", changesOf(c.Webhooks, func(w Webhook) Change { return w.Change }), webhookOrder...)
+	parts := slices.Concat(
+		count("finding", c.Findings, findingOrder, func(f Finding) Change { return f.Change }),
+		count("stage", c.Stages, []Change{Slower, Faster}, func(s Stage) Change { return s.Change }),
+		count("webhook", c.Webhooks, webhookOrder, func(w Webhook) Change { return w.Change }))
 	return cmp.Or(strings.Join(parts, ", "), "no change in what both runs could see")
 }
 
-func changesOf[T any](items []T, change func(T) Change) (changes []Change) {
-	for _, item := range items {
-		changes = append(changes, change(item))
+// count words how many items had each of the changes.
+func count[T any](noun string, items []T, changes []Change, changeOf func(T) Change) (parts []string) {
+	for _, change := range changes {
+		if n := len(slices.DeleteFunc(slices.Clone(items), func(item T) bool { return changeOf(item) != change })); n > 0 {
+			parts = append(parts, text.Count(n, noun)+" "+change.Words())
+		}
 	}
-	return changes
+	return parts
 }
 
 // Words is the change as a person reads it.

@@ -10,6 +10,7 @@ import (
 
 	registration "k8s.io/api/admissionregistration/v1"
 
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -65,7 +66,7 @@ func TestFindings(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			before, now := sketch(c.before...), sketch(c.now...)
 			untouched := encoded(t, []*evidence.Run{before, now})
-			comparison := Judge(now, before).Comparison
+			comparison := since(before, now)
 			var got []string
 			var note string
 			for _, f := range comparison.Findings {
@@ -82,6 +83,10 @@ func TestFindings(t *testing.T) {
 			}
 		})
 	}
+}
+
+func since(before, now *evidence.Run) *Comparison {
+	return Since(before, now, diagnose.Judge(now)).Comparison
 }
 
 func encoded[T any](t *testing.T, value T) string {
@@ -108,7 +113,7 @@ func TestStages(t *testing.T) {
 		{"nor is a request that was not sent", commitsTake(2 * time.Second), metered, stage.Etcd, Unseen},
 		{"nor a stage that was not reached", slowHook, unreachable, stage.Validating, Unseen},
 	} {
-		all := Judge(sketch(c.now), sketch(c.before)).Comparison.Stages
+		all := since(sketch(c.before), sketch(c.now)).Stages
 		got := all[slices.Index(stage.All(), c.id)]
 		if got.Change != c.want || got.Change == Unseen && got.DeltaSeconds != nil {
 			t.Errorf("%s: got %s, want %s", c.name, encoded(t, got), c.want)
@@ -136,7 +141,7 @@ func TestWebhooksAndWarnings(t *testing.T) {
 		{"swapped", func(run *evidence.Run) { run.Started = noon.Add(-3 * time.Hour) }, "", `the run called "before" is the later one, by 3 hours`},
 		{"other thresholds", func(run *evidence.Run) { run.Settings.SlowAfter = 2 * time.Second }, "", "the saved run had other thresholds"},
 	} {
-		comparison := Judge(sketch(c.now), sketch()).Comparison
+		comparison := since(sketch(), sketch(c.now))
 		var webhook string
 		for _, w := range comparison.Webhooks {
 			webhook += fmt.Sprint(w.Change, " ", w.Differences)

@@ -12,11 +12,11 @@ type Finding struct {
 	// Change is new, changed, same, unseen or gone.
 	Change Change `json:"change"`
 	// ID, Status and Summary are the latest that there are.
-	Sighting
+	State
 	Stage   diagnose.StageID `json:"stage"`
 	Culprit string           `json:"culprit"`
 	// Before is set when both runs have the finding.
-	Before *Sighting `json:"before,omitempty"`
+	Before *State `json:"before,omitempty"`
 	// Note says why a run could not see it, or what removed it.
 	Note string `json:"note,omitempty"`
 
@@ -24,8 +24,8 @@ type Finding struct {
 	oneSided bool
 }
 
-// Sighting is a finding as one run put it.
-type Sighting struct {
+// State is a finding as one run put it.
+type State struct {
 	ID      string          `json:"id"`
 	Status  diagnose.Status `json:"status"`
 	Summary string          `json:"summary"`
@@ -34,10 +34,10 @@ type Sighting struct {
 
 var findingOrder = []Change{New, Changed, Same, Unseen, Gone}
 
-func sighting(f diagnose.Finding) Sighting { return Sighting{f.ID, f.Status, f.Summary, f.Ignored} }
+func stateOf(f diagnose.Finding) State { return State{f.ID, f.Status, f.Summary, f.Ignored} }
 
 func entry(change Change, f diagnose.Finding) Finding {
-	return Finding{Change: change, Sighting: sighting(f), Stage: f.Stage, Culprit: f.Culprit}
+	return Finding{Change: change, State: stateOf(f), Stage: f.Stage, Culprit: f.Culprit}
 }
 
 // hazard reports whether f is a risk in the configuration. One culprit may have several, beside one fault.
@@ -72,7 +72,7 @@ func findings(then, now side) []Finding {
 		e := entry(New, f)
 		if lacksWebhook(f, now, then) {
 			e.Note = "the webhook was added"
-		} else if why := hiddenBefore.hide(f); why != "" {
+		} else if why := hiddenBefore.why(f); why != "" {
 			e.Note, e.oneSided = "it may have been there before: the saved run "+why, !hazard(f)
 		}
 		all = append(all, e)
@@ -81,7 +81,7 @@ func findings(then, now side) []Finding {
 		e := entry(Gone, f)
 		if lacksWebhook(f, then, now) {
 			e.Note = "the webhook was removed"
-		} else if why := hiddenNow.hide(f); why != "" {
+		} else if why := hiddenNow.why(f); why != "" {
 			e.Change, e.Note, e.oneSided = Unseen, "it may still be there: this run "+why, !hazard(f)
 		}
 		if e.Change == Gone && !sameCluster(then, now) {
@@ -97,7 +97,7 @@ func findings(then, now side) []Finding {
 
 func inBoth(was, f diagnose.Finding, then, now side) Finding {
 	e := entry(Same, f)
-	e.Before = new(sighting(was))
+	e.Before = new(stateOf(was))
 	if was.ID != f.ID || was.Status != f.Status || !hazard(f) && f.Status != diagnose.Fail && trendOf(f, then, now) != Same {
 		e.Change = Changed
 	}
@@ -106,7 +106,8 @@ func inBoth(was, f diagnose.Finding, then, now side) Finding {
 
 // trendOf goes by the time of a finding's webhook where both runs measured that, or else by its stage's.
 func trendOf(f diagnose.Finding, then, now side) Change {
-	if was, w := then.blamedWebhook(f), now.blamedWebhook(f); was != nil && w != nil && was.Seconds != nil && w.Seconds != nil {
+	was, w := then.blamedWebhook(f), now.blamedWebhook(f)
+	if was != nil && w != nil && was.Seconds != nil && w.Seconds != nil {
 		return now.trend(was.Seconds, w.Seconds)
 	}
 	return now.trend(then.row(f.Stage).Seconds, now.row(f.Stage).Seconds)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -66,7 +67,7 @@ func cutMetrics(run *evidence.Run, other side) string {
 	}
 }
 
-// leastTraffic is the fewest observations with which other clients' traffic can convict a stage.
+// leastTraffic is the fewest observations with which other clients' traffic can show a fault.
 const leastTraffic = 3
 
 // activity names the calls that a series counts or times, whatever their outcome.
@@ -77,7 +78,8 @@ func activity(s evidence.Series) (calls evidence.Labels, counted bool) {
 	if s.Family == evidence.EtcdErrors {
 		calls.Family = evidence.EtcdTime
 	}
-	return calls, len(s.Buckets) > 0 || slices.Contains([]evidence.Family{evidence.EtcdErrors, evidence.EtcdCalls, evidence.Transforms, evidence.Requests}, s.Family)
+	counters := []evidence.Family{evidence.EtcdErrors, evidence.EtcdCalls, evidence.Transforms, evidence.Requests}
+	return calls, len(s.Buckets) > 0 || slices.Contains(counters, s.Family)
 }
 
 func cutTraffic(run *evidence.Run, other side) string {
@@ -95,14 +97,15 @@ func cutTraffic(run *evidence.Run, other side) string {
 			seen[calls] += s.Value
 		}
 	}
+	unmatched := func(s evidence.Series) bool {
+		calls, counted := activity(s)
+		return counted && seen[calls] < min(s.Value, leastTraffic)
+	}
 	metrics, took := *run.Metrics, false
 	for _, interval := range []**evidence.Interval{&metrics.Probing, &metrics.Window} {
 		if *interval != nil {
 			*interval = new(**interval)
-			took = drop(&(*interval).Series, func(s evidence.Series) bool {
-				calls, counted := activity(s)
-				return counted && seen[calls] < min(s.Value, leastTraffic)
-			}) || took
+			took = drop(&(*interval).Series, unmatched) || took
 		}
 	}
 	run.Metrics = &metrics
@@ -121,6 +124,7 @@ func cutManifest(run *evidence.Run, other side) string {
 		return ""
 	}
 	run.Manifest = nil
+	drop(&run.Probes, func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.OfManifest) })
 	return "followed no manifest (-f)"
 }
 
@@ -129,34 +133,23 @@ func cutWrites(run *evidence.Run, other side) string {
 		return ""
 	}
 	run.Canaries = nil
-	return when(drop(&run.Probes, func(p evidence.Probe) bool {
-		return p.Kind == evidence.ProbeWrite || p.Kind == evidence.ProbeRehearsal || p.Kind == evidence.ProbeCleanup
-	}), "wrote nothing (--write)")
+	stores := func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.Stores) }
+	return when(drop(&run.Probes, stores), "wrote nothing (--write)")
 }
 
 func cutLeftovers(run *evidence.Run, _ side) string {
 	return when(drop(&run.Canaries, func(c evidence.Canary) bool { return c.Left != "" }), "did not look for another run's canary")
 }
 
-// deepProbes are those that some runs do not send, or that something may stop short of the stage that they test.
-var deepProbes = []evidence.ProbeKind{
-	evidence.ProbeCreate, evidence.ProbeInvalid, evidence.ProbeCoverage, evidence.ProbeUpdate, evidence.ProbeStale, evidence.ProbeConflict,
-	evidence.ProbeRehearsal, evidence.ProbeWrite, evidence.ProbeUncachedRead,
-}
-
 func cutProbes(run *evidence.Run, other side) string {
-	type purpose struct {
-		kind    evidence.ProbeKind
-		subject string
-	}
-	through := map[purpose]bool{}
+	through := map[probing.Purpose]bool{}
 	for _, p := range other.run.Probes {
 		if gotThrough(p) {
-			through[purpose{p.Kind, p.Subject}] = true
+			through[probing.PurposeOf(p)] = true
 		}
 	}
 	return when(drop(&run.Probes, func(p evidence.Probe) bool {
-		return slices.Contains(deepProbes, p.Kind) && !through[purpose{p.Kind, p.Subject}]
+		return probing.Has(p.Kind, probing.Conditional) && !through[probing.PurposeOf(p)]
 	}), "did not get the same request through")
 }
 
@@ -167,10 +160,11 @@ func gotThrough(p evidence.Probe) bool {
 		return false
 	case p.OK() || p.Code == http.StatusConflict || p.Code == http.StatusUnprocessableEntity:
 		return true
-	case p.Kind == evidence.ProbeUncachedRead:
+	case probing.Has(p.Kind, probing.Baseline):
+		// A read of something that need not exist.
 		return p.Code == http.StatusNotFound
 	}
-	fault, _ := classify.Message(p.Message)
+	fault := probing.FaultOf(p)
 	return fault.Refusal && fault.Kind != classify.Forbidden && fault.Kind != classify.Anonymous
 }
 
@@ -195,5 +189,6 @@ func (s side) missedBackend(b evidence.Backend) bool {
 	used := slices.ContainsFunc(s.run.Webhooks, func(w evidence.Webhook) bool {
 		return w.Service != nil && w.Service.Namespace == b.Namespace && w.Service.Name == b.Name
 	})
-	return used && !slices.ContainsFunc(s.run.Backends, func(read evidence.Backend) bool { return read.Namespace == b.Namespace && read.Name == b.Name })
+	same := func(read evidence.Backend) bool { return read.Namespace == b.Namespace && read.Name == b.Name }
+	return used && !slices.ContainsFunc(s.run.Backends, same)
 }

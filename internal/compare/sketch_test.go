@@ -33,7 +33,7 @@ func sketch(edits ...edit) *evidence.Run {
 	send(run, evidence.ProbeCachedRead, "cached read", 404, ms)
 	send(run, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
 	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "apiservices", "events"} {
-		send(run, evidence.ProbeLookup, resource, 200, ms)
+		send(run, evidence.ProbeLookup, resource, 200, ms).Access = evidence.Access{Verb: "list", Resource: resource}
 	}
 	for _, sample := range []string{"configmap", "pod"} {
 		send(run, evidence.ProbeInvalid, sample+" create", 422, 3*ms)

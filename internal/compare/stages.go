@@ -29,7 +29,8 @@ type Reading struct {
 func stages(then, now side, findings []Finding) (all []Stage) {
 	for _, row := range now.report.Rows() {
 		was := then.row(row.ID)
-		s := Stage{ID: row.ID, Before: Reading{was.Status, was.Seconds}, Now: Reading{row.Status, row.Seconds}, Change: now.trend(was.Seconds, row.Seconds)}
+		s := Stage{ID: row.ID, Before: Reading{was.Status, was.Seconds}, Now: Reading{row.Status, row.Seconds}}
+		s.Change = now.trend(was.Seconds, row.Seconds)
 		oneSided := slices.ContainsFunc(findings, func(f Finding) bool { return f.Stage == row.ID && f.oneSided })
 		switch {
 		case was.Status == diagnose.Unknown || row.Status == diagnose.Unknown || oneSided:
@@ -53,12 +54,14 @@ func (s side) row(id diagnose.StageID) diagnose.Row {
 	return rows[slices.IndexFunc(rows, func(row diagnose.Row) bool { return row.ID == id })]
 }
 
-// trend takes a difference for noise unless it is half of --warn-after, and a fifth of the longer time.
+// A difference in time is noise unless it reaches both these shares: of --warn-after, and of the longer time.
+const shareOfWarnAfter, shareOfLonger = 0.5, 0.2
+
 func (s side) trend(before, now *float64) Change {
 	if before == nil || now == nil {
 		return Same
 	}
-	noise := max(cmp.Or(s.run.Settings.WarnAfter, evidence.DefaultWarnAfter).Seconds()/2, max(*before, *now)/5)
+	noise := max(cmp.Or(s.run.Settings.WarnAfter, evidence.DefaultWarnAfter).Seconds()*shareOfWarnAfter, max(*before, *now)*shareOfLonger)
 	switch {
 	case *now-*before >= noise:
 		return Slower

@@ -30,7 +30,7 @@ var stageOfPhase = map[evidence.Phase]stage.ID{evidence.Mutating: stage.Mutating
 // read reports whether a run's last lookup of a resource succeeded, so that an empty result means none.
 func (s side) read(resource string) bool {
 	for _, p := range slices.Backward(s.run.Probes) {
-		if p.Kind == evidence.ProbeLookup && p.Subject == resource {
+		if p.Kind == evidence.ProbeLookup && p.Access.Resource == resource {
 			return p.OK()
 		}
 	}
@@ -72,16 +72,15 @@ func webhooks(then, now side) []Webhook {
 }
 
 func differences(was, w evidence.Webhook) (found []string) {
-	policy := map[bool]string{true: "Ignore", false: "Fail"}
-	for _, field := range [][3]string{
-		{"failurePolicy", policy[was.FailOpen], policy[w.FailOpen]},
-		{"timeout", text.Duration(was.Timeout), text.Duration(w.Timeout)},
-		{"backend", backend(was), backend(w)},
-	} {
-		if field[1] != field[2] {
-			found = append(found, fmt.Sprintf("%s was %s, is %s", field[0], field[1], field[2]))
+	changed := func(field, before, now string) {
+		if before != now {
+			found = append(found, fmt.Sprintf("%s was %s, is %s", field, before, now))
 		}
 	}
+	policy := map[bool]string{true: "Ignore", false: "Fail"}
+	changed("failurePolicy", policy[was.FailOpen], policy[w.FailOpen])
+	changed("timeout", text.Duration(was.Timeout), text.Duration(w.Timeout))
+	changed("backend", backend(was), backend(w))
 	var others []string
 	differ := func(field string, equal bool) {
 		if !equal {

@@ -34,16 +34,11 @@ func Creation(object *unstructured.Unstructured) []byte {
 }
 
 func dropNulls(v value) {
-	switch v := v.(type) {
-	case fields:
-		maps.DeleteFunc(v, func(_ string, child value) bool {
-			dropNulls(child)
-			return child == nil
-		})
-	case []value:
-		for _, child := range v {
-			dropNulls(child)
-		}
+	if object, ok := v.(fields); ok {
+		maps.DeleteFunc(object, func(_ string, child value) bool { return child == nil })
+	}
+	for _, child := range children(v) {
+		dropNulls(child)
 	}
 }
 
@@ -72,17 +67,19 @@ func Patch(object, live *unstructured.Unstructured) (patchType types.PatchType, 
 }
 
 // lenientMeta merges a field that our API types lack as plain JSON, since a newer server may know it.
-type lenientMeta struct{ strategicpatch.LookupPatchMeta }
+type lenientMeta struct{ lookup }
 
-func (m lenientMeta) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
-	return m.orPlain(m.LookupPatchMeta.LookupPatchMetadataForStruct(key))
+type lookup = strategicpatch.LookupPatchMeta
+
+func (m lenientMeta) LookupPatchMetadataForStruct(key string) (lookup, strategicpatch.PatchMeta, error) {
+	return orPlain(m.lookup.LookupPatchMetadataForStruct(key))
 }
 
-func (m lenientMeta) LookupPatchMetadataForSlice(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
-	return m.orPlain(m.LookupPatchMeta.LookupPatchMetadataForSlice(key))
+func (m lenientMeta) LookupPatchMetadataForSlice(key string) (lookup, strategicpatch.PatchMeta, error) {
+	return orPlain(m.lookup.LookupPatchMetadataForSlice(key))
 }
 
-func (lenientMeta) orPlain(next strategicpatch.LookupPatchMeta, meta strategicpatch.PatchMeta, err error) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+func orPlain(next lookup, meta strategicpatch.PatchMeta, err error) (lookup, strategicpatch.PatchMeta, error) {
 	if err != nil {
 		next, meta = strategicpatch.PatchMetaFromStruct{T: strategicpatch.GetTagStructTypeOrDie(struct{}{})}, strategicpatch.PatchMeta{}
 	}

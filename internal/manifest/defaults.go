@@ -13,18 +13,18 @@ import (
 type apiDefault struct {
 	// ending is how the field's shape ends. One that starts with ":" is a whole path, of any kind unless kinds is set.
 	ending, kinds string
-	is            test
+	is            isFilledIn
 }
 
-type test = func(stored value, p place, object *unstructured.Unstructured) bool
+type isFilledIn = func(stored value, p place, object *unstructured.Unstructured) bool
 
-func equals(json ...string) test {
+func equals(json ...string) isFilledIn {
 	return func(v value, _ place, _ *unstructured.Unstructured) bool {
 		return slices.Contains(json, string(encode(v)))
 	}
 }
 
-func sibling(name string) test {
+func sibling(name string) isFilledIn {
 	return func(v value, p place, _ *unstructured.Unstructured) bool {
 		return reflect.DeepEqual(v, at(p.parent, name))
 	}
@@ -72,7 +72,8 @@ var apiDefaults = []apiDefault{
 	{":.spec.replicas", "Deployment ReplicaSet StatefulSet ReplicationController", equals(`1`)},
 	{":.spec.revisionHistoryLimit", "Deployment StatefulSet DaemonSet", equals(`10`)},
 	{":.spec.progressDeadlineSeconds", "Deployment", equals(`600`)},
-	{"trategy.type", "Deployment StatefulSet DaemonSet", equals(`"RollingUpdate"`)},
+	{":.spec.strategy.type", "Deployment", equals(`"RollingUpdate"`)},
+	{":.spec.updateStrategy.type", "StatefulSet DaemonSet", equals(`"RollingUpdate"`)},
 	{".rollingUpdate.maxSurge", "Deployment", equals(`"25%"`)},
 	{".rollingUpdate.maxUnavailable", "Deployment", equals(`"25%"`)},
 	{".rollingUpdate.maxUnavailable", "StatefulSet DaemonSet", equals(`1`)},
@@ -114,7 +115,8 @@ var apiDefaults = []apiDefault{
 	{":.type", "Secret", equals(`"Opaque"`)},
 	{":.spec.finalizers", "Namespace", equals(`["kubernetes"]`)},
 	{".labels." + corev1.LabelMetadataName, "Namespace", generated},
-	{":.metadata.finalizers[]", "PersistentVolumeClaim PersistentVolume", equals(`"kubernetes.io/pvc-protection"`, `"kubernetes.io/pv-protection"`)},
+	{":.metadata.finalizers[]", "PersistentVolumeClaim", equals(`"kubernetes.io/pvc-protection"`)},
+	{":.metadata.finalizers[]", "PersistentVolume", equals(`"kubernetes.io/pv-protection"`)},
 	{":.spec.persistentVolumeReclaimPolicy", "PersistentVolume", equals(`"Retain"`)},
 	{":.reclaimPolicy", "StorageClass", equals(`"Delete"`)},
 	{":.volumeBindingMode", "StorageClass", equals(`"Immediate"`)},
@@ -135,23 +137,20 @@ var apiDefaults = []apiDefault{
 	{".timeoutSeconds", webhookKinds, equals(`10`)},
 	{".reinvocationPolicy", webhookKinds, equals(`"Never"`)},
 	{".matchPolicy", "", equals(`"Equivalent"`)},
-	{"ules[].scope", "", equals(`"*"`)},
+	{".rules[].scope", "", equals(`"*"`)},
+	{"Rules[].scope", "", equals(`"*"`)},
 }
 
 func isDefault(p place, stored value, object *unstructured.Unstructured) bool {
-	if resourceName, ok := requestOf(p); ok && object.GetKind() == "Pod" && reflect.DeepEqual(stored, at(p.grandparent, "limits", resourceName)) {
+	// A Pod's request defaults to its limit.
+	_, resourceName, isRequest := strings.Cut(p.shape, ".resources.requests.")
+	if isRequest && object.GetKind() == "Pod" && reflect.DeepEqual(stored, at(p.grandparent, "limits", resourceName)) {
 		return true
 	}
 	return slices.ContainsFunc(apiDefaults, func(d apiDefault) bool {
 		return strings.HasSuffix(p.shape, d.ending) &&
 			(d.kinds == "" || slices.Contains(strings.Fields(d.kinds), object.GetKind())) && d.is(stored, p, object)
 	})
-}
-
-// requestOf names the resource whose request is at p. A Pod's request defaults to its limit.
-func requestOf(p place) (string, bool) {
-	_, name, ok := strings.Cut(p.shape, ".resources.requests.")
-	return name, ok
 }
 
 func pullPolicyOfImage(v value, p place, _ *unstructured.Unstructured) bool {

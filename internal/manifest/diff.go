@@ -201,13 +201,11 @@ func (d *differ) note(p place, sent, stored value) {
 
 // isZero is true of what the server's encoder leaves out.
 func isZero(v value) bool {
-	switch v := v.(type) {
+	switch v.(type) {
 	case nil:
 		return true
-	case fields:
-		return len(v) == 0
-	case []value:
-		return len(v) == 0
+	case fields, []value:
+		return reflect.ValueOf(v).Len() == 0
 	default:
 		return reflect.ValueOf(v).IsZero()
 	}
@@ -219,8 +217,9 @@ func sameScalar(sent, stored value) bool {
 		return true
 	}
 	written := fmt.Sprint(sent)
-	// Parsing takes time in proportion to an exponent.
-	if len(written) > 24 || hugeExponent.MatchString(written) {
+	// Parsing takes time in proportion to the digits and the exponent.
+	const longestQuantity = 24
+	if len(written) > longestQuantity || hugeExponent.MatchString(written) {
 		return false
 	}
 	quantity, err := resource.ParseQuantity(written)

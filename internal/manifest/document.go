@@ -131,11 +131,12 @@ func (d document) aliasedBytes() int64 {
 }
 
 var (
-	wrapping   = regexp.MustCompile(`^(error parsing input: |unable to decode "input": |error converting YAML to JSON: |error unmarshaling JSON: |while decoding JSON: |yaml: |json: )+`)
+	wrapping = regexp.MustCompile(`^(error parsing input: |unable to decode "input": |error converting YAML to JSON: |` +
+		`error unmarshaling JSON: |while decoding JSON: |yaml: |json: )+`)
 	yamlLine   = regexp.MustCompile(`^line (\d+): `)
 	jsonOffset = regexp.MustCompile(`^offset (\d+): `)
 	// Parsers quote their input, which may be a Secret.
-	quotation         = regexp.MustCompile("(?s)( in '.*|: map\\[.*|: \\[\\]interface.*|, key: .*| `.*| '.{2,}' (referenced|value contains itself))$")
+	quotation         = regexp.MustCompile(`(?s)(( in '|: map\[|: \[\]interface|, key: | \x60).*| '.{2,}' (referenced|value contains itself))$`)
 	generatorLiterals = regexp.MustCompile(`(?s)literal sources \[.*`)
 )
 
@@ -152,7 +153,8 @@ func (d document) explain(err error) error {
 		offset, _ := strconv.Atoi(found[1])
 		message, line = message[len(found[0]):], d.lineAt(offset-1)
 	}
-	switch message = quotation.ReplaceAllString(message, ""); {
+	message = quotation.ReplaceAllString(message, "")
+	switch {
 	case message == "unexpected EOF":
 		message, line = "the JSON ends too early", d.lineAt(len(d.content))
 	case strings.Contains(message, "exceeded max depth"):

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -128,14 +129,16 @@ func (l *loader) read(name string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if l.room -= int64(len(content)); l.room < 0 {
+	l.room -= int64(len(content))
+	if l.room < 0 {
 		return fmt.Errorf("%s: %w", name, errTooLarge)
 	}
 	for d, err := range documents(name, content) {
 		if err != nil {
 			return err
 		}
-		if l.documents = append(l.documents, d); len(l.documents) > maxObjects {
+		l.documents = append(l.documents, d)
+		if len(l.documents) > maxObjects {
 			return fmt.Errorf("%s: %w", name, errTooMany)
 		}
 	}
@@ -145,7 +148,8 @@ func (l *loader) read(name string, r io.Reader) error {
 func builder() *resource.Builder { return resource.NewLocalBuilder().Unstructured().Flatten() }
 
 func (l *loader) parse(d document) error {
-	if l.room -= d.aliasedBytes(); l.room < 0 {
+	l.room -= d.aliasedBytes()
+	if l.room < 0 {
 		return fmt.Errorf("%s: with its aliases expanded, %w", d.place(), errTooLarge)
 	}
 	err := l.collect(builder().Stream(d.reader(), "input"), d.place(), d.remark)
@@ -182,19 +186,5 @@ func (l *loader) add(object Object) error {
 }
 
 func deeperThan(v value, levels int) bool {
-	switch v := v.(type) {
-	case fields:
-		for _, child := range v {
-			if levels == 0 || deeperThan(child, levels-1) {
-				return true
-			}
-		}
-	case []value:
-		for _, child := range v {
-			if levels == 0 || deeperThan(child, levels-1) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(children(v), func(child value) bool { return levels == 0 || deeperThan(child, levels-1) })
 }

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -107,7 +106,8 @@ func (b *podBuilder) build() (controller string) {
 		return "job"
 	case "CronJob.batch":
 		job, uid := name+"-"+scheduleTime, string(b.stored.GetUID())
-		b.ownedBy("batch/v1", "Job", job, labels.Set{batchv1.JobNameLabel: job, "job-name": job, batchv1.ControllerUidLabel: uid, "controller-uid": uid})
+		added := labels.Set{batchv1.JobNameLabel: job, "job-name": job, batchv1.ControllerUidLabel: uid, "controller-uid": uid}
+		b.ownedBy("batch/v1", "Job", job, added)
 		b.count.Scheduled = true
 		if at(b.stored.Object, "spec", "suspend") != true {
 			b.count.Wanted = jobPods(at(b.stored.Object, "spec", "jobTemplate"))
@@ -130,7 +130,8 @@ func (b *podBuilder) ownedBy(apiVersion, kind, name string, added labels.Set) {
 	b.pod.SetAnnotations(annotations)
 	b.pod.SetFinalizers(finalizers)
 	// No blockOwnerDeletion: setting it can need a permission that only the controller has.
-	b.pod.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: name, UID: b.stored.GetUID(), Controller: ptr.To(true)}})
+	owner := metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: name, UID: b.stored.GetUID(), Controller: new(true)}
+	b.pod.SetOwnerReferences([]metav1.OwnerReference{owner})
 }
 
 // statefulPod is the first Pod that does not exist yet, with a volume for each claim template.
@@ -139,7 +140,8 @@ func (b *podBuilder) statefulPod() {
 	ordinal := intAt(b.stored.Object, 0, "spec", "ordinals", "start") + intAt(b.live, 0, "status", "replicas")
 	name := fmt.Sprintf("%s-%d", set, ordinal)
 	b.ownedBy("apps/v1", "StatefulSet", set, labels.Set{
-		appsv1.ControllerRevisionHashLabelKey: set + "-" + templateHash, appsv1.StatefulSetPodNameLabel: name, appsv1.PodIndexLabel: strconv.Itoa(ordinal),
+		appsv1.ControllerRevisionHashLabelKey: set + "-" + templateHash, appsv1.StatefulSetPodNameLabel: name,
+		appsv1.PodIndexLabel: strconv.Itoa(ordinal),
 	})
 	b.pod.SetName(name)
 	spec, ok := b.pod.Object["spec"].(fields)

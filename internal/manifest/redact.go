@@ -113,35 +113,32 @@ func secretForms(objects []*unstructured.Unstructured) []string {
 
 // addForms adds each value as servers and webhooks print it: plain, in base64, as bytes, and quoted within quotes.
 func addForms(forms sets.Set[string], v value, encoded bool) {
-	switch v := v.(type) {
-	case nil:
-	case fields:
-		for _, child := range v {
+	switch v.(type) {
+	case nil, fields, []value:
+		for _, child := range children(v) {
 			addForms(forms, child, encoded)
 		}
-	case []value:
-		for _, child := range v {
-			addForms(forms, child, encoded)
-		}
-	default:
-		plain := fmt.Sprint(v)
-		if decoded, err := base64.StdEncoding.DecodeString(plain); encoded && err == nil {
-			forms.Insert(plain)
-			plain = string(decoded)
-		}
-		forms.Insert(plain, strings.TrimSpace(plain), base64.StdEncoding.EncodeToString([]byte(plain)))
-		if plain != "" && len(plain) <= longestMessage {
-			forms.Insert(fmt.Sprintf("%d", []byte(plain)))
-		}
-		inJSON := unquoted(string(encode(plain)))
-		forms.Insert(inJSON, unquoted(readable(plain)), unquoted(strconv.Quote(plain)), unquoted(strconv.Quote(inJSON)), unquoted(strconv.Quote(unquoted(strconv.Quote(inJSON)))))
-		for line := range strings.Lines(plain) {
-			if line = strings.TrimSpace(line); len(line) >= distinctive {
-				forms.Insert(line)
-			}
+		return
+	}
+	plain := fmt.Sprint(v)
+	if decoded, err := base64.StdEncoding.DecodeString(plain); encoded && err == nil {
+		forms.Insert(plain)
+		plain = string(decoded)
+	}
+	forms.Insert(plain, strings.TrimSpace(plain), base64.StdEncoding.EncodeToString([]byte(plain)))
+	if plain != "" && len(plain) <= longestMessage {
+		forms.Insert(fmt.Sprintf("%d", []byte(plain)))
+	}
+	inJSON := unquoted(string(encode(plain)))
+	forms.Insert(inJSON, unquoted(readable(plain)), escaped(plain), escaped(inJSON), escaped(escaped(inJSON)))
+	for line := range strings.Lines(plain) {
+		if line = strings.TrimSpace(line); len(line) >= distinctive {
+			forms.Insert(line)
 		}
 	}
 }
+
+func escaped(s string) string { return unquoted(strconv.Quote(s)) }
 
 func unquoted(quoted string) string { return quoted[1 : len(quoted)-1] }
 
@@ -151,8 +148,9 @@ var (
 	// This also covers values that we never saw, such as those of a Secret that we may not read.
 	echoedData = regexp.MustCompile(`(?i)(data\\*"?: ?)(?:\{[^}]*\}|map\[[^\]]*\])`)
 	// The words that say who refused are the server's own, and a value such as "admission" must not spoil them.
-	refuser = regexp.MustCompile(`^(?:Apply failed with \d+ conflicts?|admission webhook "[^"]*" denied the request|Internal error occurred: failed calling webhook "[^"]*"|` +
-		`\S* "[^"]*" (?:not found|is invalid|is forbidden(?:: ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request|: User "[^"]*" cannot .*|: exceeded quota: .*)?))`)
+	refuser = regexp.MustCompile(`^(?:Apply failed with \d+ conflicts?|admission webhook "[^"]*" denied the request|` +
+		`Internal error occurred: failed calling webhook "[^"]*"|\S* "[^"]*" (?:not found|is invalid|is forbidden` +
+		`(?:: ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request|: User "[^"]*" cannot .*|: exceeded quota: .*)?))`)
 )
 
 // Text returns a message without Secret values or an echo of the whole object, and of a bounded length.
@@ -209,10 +207,11 @@ func (r *Redactor) Exchange(e evidence.Exchange) evidence.Exchange {
 
 // show is a field's value as JSON, or empty for none.
 func (r *Redactor) show(path string, v value) string {
+	public := strings.HasPrefix(path, "metadata.") || path == "type" || path == "immutable"
 	switch {
 	case v == nil:
 		return ""
-	case r.ofSecret && (!strings.HasPrefix(path, "metadata.") && path != "type" && path != "immutable" || strings.Contains(path, corev1.LastAppliedConfigAnnotation)):
+	case r.ofSecret && (!public || strings.Contains(path, corev1.LastAppliedConfigAnnotation)):
 		return redacted
 	default:
 		return r.hide(readable(v), longestValue)

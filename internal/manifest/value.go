@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -35,6 +37,14 @@ func stringAt(v value, path ...string) string {
 func listAt(v value, path ...string) []value {
 	list, _ := at(v, path...).([]value)
 	return list
+}
+
+// children are the values of an object or the items of a list. Other values have none.
+func children(v value) []value {
+	if object, ok := v.(fields); ok {
+		return slices.Collect(maps.Values(object))
+	}
+	return listAt(v)
 }
 
 // contentOf is nil for no object.

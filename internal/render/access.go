@@ -14,8 +14,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
-// How many chains or near misses a table shows; -o wide shows all.
-const chainsShown = 5
+// How many chains or near misses, and how many names in a list, the default view shows.
+const chainsShown, namespacesNamed, objectsNamed = 5, 10, 3
 
 // Access prints the answer of whoami-can.
 func Access(w io.Writer, answer access.Access, style Style) error {
@@ -65,7 +65,7 @@ func (p *page) verdict(answer access.Access) {
 		if answer.EvaluationError != "" {
 			sentence += ", perhaps only because an authorizer failed: " + answer.EvaluationError
 		} else if answer.AllNamespaces && len(answer.AllowedIn) > 0 {
-			sentence += ", only in " + text.List(answer.AllowedIn, p.atMost(10))
+			sentence += ", only in " + text.List(answer.AllowedIn, p.atMost(namespacesNamed))
 		}
 	case answer.DryRun != nil && answer.DryRun.Outcome == access.Refused:
 		color, sentence = yellow, sentence+", but a dry run is refused: "+answer.DryRun.Summary
@@ -161,7 +161,8 @@ func (p *page) grants(answer access.Access) {
 	}
 	p.more("  ", len(answer.Grants)-shown)
 	if shown == 0 {
-		p.paragraph(plain, "  ", 2, "No RBAC binding that could be read allows this: it comes from another authorizer, such as Node, a webhook or a cloud's IAM.")
+		p.paragraph(plain, "  ", 2, "No RBAC binding that could be read allows this: "+
+			"it comes from another authorizer, such as Node, a webhook or a cloud's IAM.")
 	}
 }
 
@@ -203,11 +204,12 @@ func (p *page) nearMisses(answer access.Access) {
 		p.chain(6, miss.Grant, *answer.Question)
 		// One team's binding in fifty namespaces is one near miss.
 		var alike []string
-		for rest = rest[1:]; !p.Wide && len(rest) > 0 && sameElsewhere(miss, rest[0]); rest = rest[1:] {
-			alike = append(alike, rest[0].Binding.Namespace)
+		rest = rest[1:]
+		for !p.Wide && len(rest) > 0 && sameElsewhere(miss, rest[0]) {
+			alike, rest = append(alike, rest[0].Binding.Namespace), rest[1:]
 		}
 		if len(alike) > 0 {
-			p.paragraph(plain, "      ", 6, "and likewise in "+text.List(alike, 10))
+			p.paragraph(plain, "      ", 6, "and likewise in "+text.List(alike, namespacesNamed))
 		}
 	}
 	p.more("  ", len(rest))
@@ -220,19 +222,11 @@ func sameElsewhere(a, b access.NearMiss) bool {
 
 // caveats prints the notes, and what could not be read, joined by reason.
 func (p *page) caveats(header access.Header) {
-	if len(header.Notes)+len(header.Unread) > 0 {
-		p.blank()
+	notes := slices.Clip(header.Notes)
+	for _, line := range byReason(header.Unread, len(header.Unread), func(u access.Unread) (string, string) { return u.What, u.Why }) {
+		notes = append(notes, "could not read "+line)
 	}
-	for _, note := range header.Notes {
-		p.paragraph(plain, "note: ", 6, note)
-	}
-	byReason := map[string][]string{}
-	for _, unread := range header.Unread {
-		byReason[unread.Why] = append(byReason[unread.Why], unread.What)
-	}
-	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		p.paragraph(plain, "note: ", 6, fmt.Sprintf("could not read %s: %s", strings.Join(byReason[why], ", "), why))
-	}
+	p.draw(notesSection("Notes", notes))
 }
 
 // suggestion comes last and at the margin, so that it can be cut out and applied.

@@ -16,12 +16,9 @@ import (
 // One heading for each of access.ResourceVerbs.
 var verbHeadings = []string{"GET", "LIST", "WATCH", "CREATE", "UPDATE", "PATCH", "DELETE", "DELCOL"}
 
-var reachCells = map[access.Reach]struct {
-	text  string
-	color tint
-}{
-	access.ClusterWide: {"all", green}, access.InNamespace: {"ns", green}, access.Nowhere: {"-", dim}, access.Unknown: {"?", yellow},
-}
+var reachCells = map[access.Reach]string{access.ClusterWide: "all", access.InNamespace: "ns", access.Nowhere: "-", access.Unknown: "?"}
+
+var reachTints = map[access.Reach]tint{access.ClusterWide: green, access.InNamespace: green, access.Nowhere: dim, access.Unknown: yellow}
 
 func (p *page) accessMatrix(answer access.Access) {
 	p.paragraph(bold, "", 0, matrixHeadline(answer))
@@ -32,16 +29,17 @@ func (p *page) accessMatrix(answer access.Access) {
 	hidden := p.grid(answer.Matrix, answer.Namespace)
 	p.urls(answer.Matrix)
 	for _, difference := range answer.Differences {
-		p.heading(fmt.Sprintf("Different in %s", text.List(difference.Namespaces, p.atMost(10))))
+		p.heading(fmt.Sprintf("Different in %s", text.List(difference.Namespaces, p.atMost(namespacesNamed))))
 		p.powers(difference.Powers, "the namespace")
 		hidden += p.grid(difference.Matrix, "the namespace")
 	}
 	p.blank()
-	legend := fmt.Sprintf("all: cluster-wide; ns: in %s only; -: no; ?: no answer; blank: no such verb; DELCOL: deletecollection; [NAME]: that object only",
-		cmp.Or(answer.Namespace, "the namespace"))
+	legend := fmt.Sprintf("all: cluster-wide; ns: in %s only; -: no; ?: no answer; blank: no such verb; "+
+		"DELCOL: deletecollection; [NAME]: that object only", cmp.Or(answer.Namespace, "the namespace"))
 	p.paragraph(dim, "", 0, legend)
 	if hidden > 0 {
-		answer.Notes = append(slices.Clip(answer.Notes), "-o wide also shows "+text.Count(hidden, "row")+" for resources that rules name but the server does not have")
+		more := "-o wide also shows " + text.Count(hidden, "row") + " for resources that rules name but the server does not have"
+		answer.Notes = append(slices.Clip(answer.Notes), more)
 	}
 	p.caveats(answer.Header)
 }
@@ -77,7 +75,8 @@ func matrixHeadline(answer access.Access) string {
 	for _, difference := range answer.Differences {
 		differing += len(difference.Namespaces)
 	}
-	return fmt.Sprintf("%s cluster-wide; access differs in %d of %s examined", summary, differing, text.Count(answer.NamespacesCompared, "namespace"))
+	examined := text.Count(answer.NamespacesCompared, "namespace")
+	return fmt.Sprintf("%s cluster-wide; access differs in %d of %s examined", summary, differing, examined)
 }
 
 func reachWords(reach access.Reach, namespace string) string {
@@ -94,7 +93,7 @@ func (p *page) powers(powers []access.Power, namespace string) {
 	for _, power := range powers {
 		what := strings.Join(power.Verbs, ", ") + " " + power.Resource
 		if len(power.Names) > 0 {
-			what += " [" + text.List(power.Names, p.atMost(3)) + "]"
+			what += " [" + text.List(power.Names, p.atMost(objectsNamed)) + "]"
 		}
 		p.paragraph(yellow, "  ! ", 4, fmt.Sprintf("%s %s: %s", what, reachWords(power.Reach, namespace), power.Why))
 	}
@@ -178,7 +177,7 @@ func (p *page) verbCells(row access.Row) string {
 		reach := row.Verbs[verb]
 		worthIt = worthIt || reach != "" && (p.Wide || reach != access.Nowhere)
 		entry := reachCells[reach]
-		line.WriteString(p.paint(entry.color, entry.text) + strings.Repeat(" ", len(verbHeadings[i])+1-len(entry.text)))
+		line.WriteString(p.paint(reachTints[reach], entry) + strings.Repeat(" ", len(verbHeadings[i])+1-len(entry)))
 	}
 	if !worthIt {
 		return ""
@@ -187,20 +186,16 @@ func (p *page) verbCells(row access.Row) string {
 }
 
 func (p *page) otherVerbs(rows []access.Row, labels []string, namespace string) {
-	titled := false
+	var lines bullets
 	for i, row := range rows {
 		for _, reach := range []access.Reach{access.ClusterWide, access.InNamespace} {
 			verbs := slices.DeleteFunc(verbsAt(row, reach), func(verb string) bool { return slices.Contains(access.ResourceVerbs, verb) })
-			if len(verbs) == 0 {
-				continue
+			if len(verbs) > 0 {
+				lines = append(lines, fmt.Sprintf("%s: %s %s", labels[i], strings.Join(verbs, ", "), reachWords(reach, namespace)))
 			}
-			if !titled {
-				titled = true
-				p.heading("OTHER VERBS")
-			}
-			p.paragraph(plain, "", 2, fmt.Sprintf("%s: %s %s", labels[i], strings.Join(verbs, ", "), reachWords(reach, namespace)))
 		}
 	}
+	p.draw(titled("OTHER VERBS", lines))
 }
 
 func verbsAt(row access.Row, reach access.Reach) []string {

@@ -10,12 +10,15 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
+// How long a list is in the default view: one that is the answer, and one that is background.
+const entriesShown, entriesAmongOthers = 10, 5
+
 // Explanations prints what explain found, the most telling fault first.
 func Explanations(w io.Writer, report explain.Report, style Style) error {
 	p := &page{Style: style}
-	limit := 10
+	limit := entriesShown
 	if report.Audit != nil {
-		limit = 5
+		limit = entriesAmongOthers
 	}
 	shown := report.Explanations[:min(len(report.Explanations), p.atMost(limit))]
 	for i, explanation := range shown {
@@ -40,12 +43,7 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 	if report.Audit != nil {
 		p.auditLog(report.Audit)
 	}
-	if len(report.Notes) > 0 {
-		p.blank()
-	}
-	for _, note := range report.Notes {
-		p.paragraph(yellow, "note: ", len("note: "), note)
-	}
+	p.draw(notesSection("Notes", report.Notes))
 	return p.writeTo(w)
 }
 
@@ -86,7 +84,7 @@ func occurrences(e explain.Explanation) string {
 	}
 	seen += timeSpan(e.First, e.Last)
 	if len(e.Objects) > 1 {
-		seen += "; among them " + strings.Join(e.Objects[:min(len(e.Objects), 3)], ", ")
+		seen += "; among them " + strings.Join(e.Objects[:min(len(e.Objects), objectsNamed)], ", ")
 	}
 	return seen
 }

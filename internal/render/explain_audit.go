@@ -16,43 +16,43 @@ func (p *page) auditLog(audit *explain.Audit) {
 	p.paragraph(plain, "", 2, fmt.Sprintf("Audit log: %s%s; %d failed, %d not found, %d slow; watches skipped: %d",
 		text.Count(audit.Requests, "request"), timeSpan(audit.First, audit.Last), audit.Failed, audit.NotFound, audit.Slow, audit.SkippedWatches))
 
-	auditTable(p, "Failures", audit.Failures, 10, []string{"COUNT", "CODE", "STAGE", "USER AND RESOURCE"}, func(f explain.Failure) []string {
-		return []string{strconv.Itoa(f.Count), strconv.Itoa(f.Code), failedAt(f), f.User + " on " + f.Resource}
-	})
-	auditTable(p, "Time in requests of over 500ms", audit.Time, len(audit.Time), []string{"STAGE", "TIME", "SHARE", "LONGEST", "REQUESTS"},
-		func(t explain.TimeSpent) []string {
-			share := fmt.Sprintf("%.0f%%", 100*t.Seconds/audit.SlowSeconds)
-			return []string{partName(t.Part), duration(&t.Seconds), share, duration(&t.MaxSeconds), strconv.Itoa(t.Requests)}
-		})
-	auditTable(p, "Webhooks that failed open", audit.FailedOpen, 10, []string{"COUNT", "STAGE", "WEBHOOK"}, func(f explain.FailedOpen) []string {
-		return []string{strconv.Itoa(f.Count), f.Stage.Name(), f.Webhook}
-	})
-	auditTable(p, "Slowest requests", audit.Slowest, 5, []string{"TIME", "MOSTLY", "AUDIT-ID AND REQUEST"}, func(r explain.SlowRequest) []string {
+	failures := table{Columns: []string{"Count", "Code", "Stage", "User and resource"}}
+	for _, f := range audit.Failures {
+		failures.add(strconv.Itoa(f.Count), strconv.Itoa(f.Code), failedAt(f), f.User+" on "+f.Resource)
+	}
+	spent := table{Columns: []string{"Stage", "Time", "Share", "Longest", "Requests"}}
+	for _, t := range audit.Time {
+		share := fmt.Sprintf("%.0f%%", 100*t.Seconds/audit.SlowSeconds)
+		spent.add(partName(t.Part), duration(&t.Seconds), share, duration(&t.MaxSeconds), strconv.Itoa(t.Requests))
+	}
+	failedOpen := table{Columns: []string{"Count", "Stage", "Webhook"}}
+	for _, f := range audit.FailedOpen {
+		failedOpen.add(strconv.Itoa(f.Count), f.Stage.Name(), f.Webhook)
+	}
+	slowest := table{Columns: []string{"Time", "Mostly", "Audit-ID and request"}}
+	for _, r := range audit.Slowest {
 		object := strings.Trim(r.Namespace+"/"+r.Name, "/")
 		request := fmt.Sprintf("%s %s %s %s by %s (%d)", r.AuditID, r.Verb, r.Resource, object, r.User, r.Code)
-		return []string{duration(&r.Seconds), partName(r.Part), request}
-	})
-	auditTable(p, "Heaviest clients", audit.Clients, 5, []string{"REQUESTS", "LISTS", "FAILED", "TIME", "USER AND AGENT"}, func(c explain.Client) []string {
-		who := c.User
+		slowest.add(duration(&r.Seconds), partName(r.Part), request)
+	}
+	clients := table{Columns: []string{"Requests", "Lists", "Failed", "Time", "User and agent"}}
+	for _, c := range audit.Clients {
 		if c.Agent != "" {
-			who += " (" + c.Agent + ")"
+			c.User += " (" + c.Agent + ")"
 		}
-		return []string{strconv.Itoa(c.Requests), strconv.Itoa(c.Lists), strconv.Itoa(c.Failed), duration(&c.Seconds), who}
-	})
+		clients.add(strconv.Itoa(c.Requests), strconv.Itoa(c.Lists), strconv.Itoa(c.Failed), duration(&c.Seconds), c.User)
+	}
+	p.draw(p.firstRows("Failures", failures, entriesShown), titled("Time in requests of over 500ms", spent),
+		p.firstRows("Webhooks that failed open", failedOpen, entriesShown), p.firstRows("Slowest requests", slowest, entriesAmongOthers),
+		p.firstRows("Heaviest clients", clients, entriesAmongOthers))
 }
 
-func auditTable[T any](p *page, title string, items []T, limit int, header []string, describe func(T) []string) {
-	if len(items) == 0 {
-		return
+// firstRows puts a title over a table, which the default view cuts short.
+func (s Style) firstRows(title string, t table, limit int) section {
+	if len(t.Rows) > s.atMost(limit) {
+		t.Rows, title = t.Rows[:limit], title+" (more with -o wide)"
 	}
-	list := table{Columns: header}
-	for _, item := range items[:min(len(items), p.atMost(limit))] {
-		list.add(describe(item)...)
-	}
-	if len(list.Rows) < len(items) {
-		title += " (more with -o wide)"
-	}
-	titled(title, list).drawText(p)
+	return titled(title, t)
 }
 
 func partName(part string) string {

@@ -113,10 +113,14 @@ func (d document) writeText(w io.Writer, style Style) error {
 		p.verbatim(bold, lead, d.Headline)
 	}
 	p.paragraph(dim, "", 0, d.Subtitle)
-	for _, b := range d.Blocks {
+	p.draw(d.Blocks...)
+	return p.writeTo(w)
+}
+
+func (p *page) draw(blocks ...block) {
+	for _, b := range filled(blocks) {
 		b.drawText(p)
 	}
-	return p.writeTo(w)
 }
 
 const indent = "  "
@@ -149,7 +153,7 @@ func (n note) drawText(p *page) {
 		p.paragraph(dim, "", 0, n.Text)
 		return
 	}
-	p.paragraph(plain, p.paint(statusTints[n.Status], n.Label+":")+" ", len(indent), n.Text)
+	p.paragraph(plain, p.paint(statusTints[n.Status], n.Label+":")+" ", len("note: "), n.Text)
 }
 
 func (b bullets) drawText(p *page) {

@@ -27,7 +27,8 @@ func (d diagnosis) document(comparison block) document {
 		slices.Reverse(blocks)
 		blocks = slices.Insert(blocks, 0, d.diagram())
 	}
-	blocks = append(blocks, d.objectDetails(), d.history(), d.traffic(), d.unexercised(), d.limits(), comparison)
+	blocks = append(blocks, d.objectDetails(), d.history(), d.traffic(), d.unexercised(),
+		notesSection("Limits of this run", d.Run.Limits), comparison)
 	if d.Wide {
 		blocks = append(blocks, d.managedHazards(), d.connection(), d.storage(), d.webhooks(), d.requests())
 	}

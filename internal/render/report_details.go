@@ -21,12 +21,12 @@ func (d diagnosis) history() block {
 	return obvious("History", blocks...)
 }
 
-func (d diagnosis) limits() block {
+func notesSection(title string, notes []string) block {
 	var blocks []block
-	for _, limit := range d.Run.Limits {
-		blocks = append(blocks, note{Label: "note", Text: limit})
+	for _, line := range notes {
+		blocks = append(blocks, note{Label: "note", Text: line})
 	}
-	return obvious("Limits of this run", blocks...)
+	return obvious(title, blocks...)
 }
 
 func (d diagnosis) connection() block {

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"maps"
@@ -40,7 +41,7 @@ func TestIncompleteEvidenceStillGivesAWholeReport(t *testing.T) {
 	random, judged := rand.New(rand.NewPCG(1, 2)), 0
 	for _, name := range []string{"v1-cluster.json", "v1-manifest.json"} {
 		for round := range 100 {
-			run, err := decode(thin(fixture(t, name), random, 4+round/4))
+			run, err := Read(bytes.NewReader(thin(fixture(t, name), random, 4+round/4)))
 			if err != nil {
 				continue
 			}

@@ -34,7 +34,7 @@ func TestEveryFormatVersionOpensWhole(t *testing.T) {
 			if err := strict.Decode(&document{}); err != nil {
 				t.Errorf("version %d, %s: a field is lost: %v", version, name, err)
 			}
-			run, err := decode(content)
+			run, err := Read(bytes.NewReader(content))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -64,35 +64,21 @@ func TestRead(t *testing.T) {
 		`{"kind":"SavedRun","formatVersion":1}`:                     "holds no run",
 		`{"kind":"SavedRun","formatVersion":1,"run":{"probes":42}}`: "damaged",
 	} {
-		path := filepath.Join(t.TempDir(), "run.json")
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := Read(path); (err == nil) != (complaint == "") || err != nil && !strings.Contains(err.Error(), complaint) {
+		_, err := Read(strings.NewReader(content))
+		if (err == nil) != (complaint == "") || err != nil && !strings.Contains(err.Error(), complaint) {
 			t.Errorf("%.40q: got %v, want %q", content, err, complaint)
 		}
 	}
 }
 
-func TestWriteReplacesAFileAndLeavesNothingElse(t *testing.T) {
-	run, err := decode(fixture(t, "v1-manifest.json"))
+func TestFormat1GainsTypedFields(t *testing.T) {
+	run, err := Read(bytes.NewReader(fixture(t, "v1-cluster.json")))
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
-	path := filepath.Join(dir, "run.json")
-	if err := os.WriteFile(path, []byte("old"), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	if err := Write(path, run); err != nil {
-		t.Fatal(err)
-	}
-	entries, _ := os.ReadDir(dir)
-	info, _ := os.Stat(path)
-	if _, err := Read(path); err != nil || len(entries) != 1 || info.Mode().Perm() != 0o600 {
-		t.Errorf("%v; %d files; mode %v", err, len(entries), info.Mode())
-	}
-	if err := Write(dir, run); err == nil {
-		t.Error("a folder was replaced")
+	for _, p := range run.Probes {
+		if p.Access.String() != p.Needs {
+			t.Errorf("%q became %+v", p.Needs, p.Access)
+		}
 	}
 }

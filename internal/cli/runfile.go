@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/saved"
+)
+
+func readRun(path string) (*evidence.Run, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	run, err := saved.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return run, nil
+}
+
+// checkWritable finds a mistyped path before the run, and not after it.
+func checkWritable(path string) error {
+	file, err := draft(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), os.Remove(file.Name()))
+}
+
+// draft makes a file of mode 0600 that can be renamed to path.
+func draft(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("cannot save to %s: it is not a regular file", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".reqpath-*")
+	if err != nil {
+		return nil, fmt.Errorf("cannot save to %s: %w", path, errors.Unwrap(err))
+	}
+	return file, nil
+}
+
+// writeRun replaces path in one step, so that a reader sees the old file or the whole new one.
+func writeRun(path string, run *evidence.Run) error {
+	file, err := draft(path)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	err = errors.Join(saved.Write(file, run), file.Sync(), file.Close())
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save to %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package render
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/saved"
+)
+
+var everyStyle = map[string]Style{
+	"table": {Width: 80}, "wide": {Width: 80, Wide: true}, "markdown": {Markup: Markdown, Wide: true}, "html": {Markup: HTML, Wide: true},
+}
+
+func savedReport(t *testing.T, name string) *diagnose.Report {
+	t.Helper()
+	file, err := os.Open("../../pkg/saved/testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	run, err := saved.Read(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return diagnose.Judge(run)
+}
+
+func drawn(t *testing.T, report *diagnose.Report, style Style) string {
+	t.Helper()
+	var out strings.Builder
+	if err := Report(&out, report, style); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// Only a command, or a word that is longer than its room, may run past the edge.
+func TestTextFitsEveryWidth(t *testing.T) {
+	for _, name := range []string{"v1-cluster.json", "v1-manifest.json"} {
+		report := savedReport(t, name)
+		for width := 40; width <= 100; width += 3 {
+			out := drawn(t, report, Style{Width: width, Terminal: true, Wide: width%2 == 1})
+			for line := range strings.SplitSeq(out, "\n") {
+				words := strings.Fields(line)
+				if utf8.RuneCountInString(line) > width && !strings.Contains(line, "kubectl ") && len(words[len(words)-1]) < narrowestColumn {
+					t.Errorf("%s at %d columns: %q", name, width, line)
+				}
+			}
+			flat := strings.Join(strings.Fields(out), " ")
+			for _, row := range report.Rows() {
+				if !strings.Contains(flat, row.ID.Name()+" "+statusWord(row.Status)) || !strings.Contains(flat, row.Summary) {
+					t.Fatalf("%s at %d columns lacks the row of %s:\n%s", name, width, row.ID, out)
+				}
+			}
+		}
+	}
+}
+
+func TestEveryFormatHasTheSameTables(t *testing.T) {
+	report := savedReport(t, "v1-cluster.json")
+	report.Webhooks[0].HandlerSeconds = new(0.123)
+	report.Traffic.Rejections = []diagnose.WebhookRejections{{Webhook: "busy", Calls: 4321}}
+	for format, style := range everyStyle {
+		out := strings.ToLower(strings.Join(strings.Fields(drawn(t, report, style)), " "))
+		for _, want := range []string{"handler 123ms", "4321", "p99 within", "failed open", report.Probes[0].AuditID} {
+			if style.Wide && !strings.Contains(out, want) {
+				t.Errorf("%s lacks %q", format, want)
+			}
+		}
+	}
+}

@@ -1,0 +1,77 @@
+// Package saved writes a run's evidence as --save does, and reads every format version back.
+package saved
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+const (
+	apiVersion = "reqpath/v1"
+	kind       = "SavedRun"
+	// formatVersion rises when an older reader would misjudge a file. Each version keeps a fixture in testdata.
+	formatVersion = 2
+	maxSize       = 128 << 20
+)
+
+type header struct {
+	APIVersion    string `json:"apiVersion"`
+	Kind          string `json:"kind"`
+	FormatVersion int    `json:"formatVersion"`
+}
+
+type document struct {
+	header
+	Run *evidence.Run `json:"run"`
+}
+
+// Write encodes a run in the newest format.
+func Write(w io.Writer, run *evidence.Run) error {
+	return json.NewEncoder(w).Encode(document{header{apiVersion, kind, formatVersion}, run})
+}
+
+// Read decodes a run that this or an earlier release wrote.
+func Read(r io.Reader) (*evidence.Run, error) {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxSize {
+		return nil, fmt.Errorf("it is larger than the limit of %s", text.Bytes(maxSize))
+	}
+	// The header is read alone first, since a newer run may not fit our types.
+	var head header
+	var syntax *json.SyntaxError
+	switch err := json.Unmarshal(content, &head); {
+	case errors.As(err, &syntax) && syntax.Offset >= int64(len(content)):
+		return nil, errors.New("it is empty or cut off")
+	case syntax != nil:
+		return nil, fmt.Errorf("it is not a saved run: its JSON breaks at byte %d", syntax.Offset)
+	case head.APIVersion == apiVersion && head.Kind == "Report":
+		return nil, errors.New("it is a report, not a saved run: write one with --save")
+	case err != nil || head.Kind != kind || head.FormatVersion < 1:
+		return nil, errors.New("it is not a run saved by kubectl reqpath diagnose --save")
+	case head.FormatVersion > formatVersion:
+		return nil, fmt.Errorf("it has format version %d, which is newer than this release: upgrade the plugin", head.FormatVersion)
+	}
+	var whole document
+	if err := json.Unmarshal(content, &whole); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	if whole.Run == nil || whole.Run.Started.IsZero() {
+		return nil, errors.New("it is damaged, and holds no run")
+	}
+	if head.FormatVersion == 1 {
+		return probing.Upgrade(whole.Run), nil
+	}
+	return whole.Run, nil
+}
