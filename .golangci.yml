@@ -15,6 +15,7 @@ linters:
             - "**/internal/access/*.go"
             - "**/internal/classify/*.go"
             - "**/internal/compare/*.go"
+            - "**/internal/explain/*.go"
             - "**/internal/identity/*.go"
             - "**/internal/match/*.go"
             - "!$test"

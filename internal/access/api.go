@@ -25,8 +25,8 @@ var WellKnownURLs = []string{"/api", "/apis", "/healthz", "/livez", "/logs", "/m
 // Verbs lists the verbs that Kubernetes itself asks about.
 func Verbs() []string { return slices.Concat(ResourceVerbs, specialVerbs) }
 
-// unlisted is what the server authorizes although discovery does not list it. It has no version.
-var unlisted = []catalog.Resource{
+// authorizedResources is what the server authorizes although discovery does not list it. It has no version.
+var authorizedResources = []catalog.Resource{
 	authorizedOnly("", "users", "impersonate"),
 	authorizedOnly("", "groups", "impersonate"),
 	authorizedOnly("", "serviceaccounts", "impersonate"),
@@ -49,11 +49,11 @@ func authorizedOnly(group, resource string, verbs ...string) catalog.Resource {
 type API struct {
 	resources []catalog.Resource
 	index     map[schema.GroupResource]int
-	// namesakes counts the groups that have a resource of each name.
-	namesakes map[string]int
-	stale     []schema.GroupVersion
-	// blind is true when discovery gave nothing.
-	blind bool
+	// groupsServing counts the groups that have a resource of each name.
+	groupsServing map[string]int
+	stale         []schema.GroupVersion
+	// noDiscovery is true when discovery gave nothing.
+	noDiscovery bool
 }
 
 // NewAPI adds to a catalog what discovery leaves out. The catalog is nil if discovery failed.
@@ -61,14 +61,14 @@ func NewAPI(served *catalog.Catalog) *API {
 	if served == nil {
 		served = catalog.New(nil)
 	}
-	api := &API{index: map[schema.GroupResource]int{}, namesakes: map[string]int{}, stale: served.Stale, blind: len(served.Resources) == 0}
-	for _, resource := range slices.Concat(served.Resources, unlisted) {
+	api := &API{index: map[schema.GroupResource]int{}, groupsServing: map[string]int{}, stale: served.Stale, noDiscovery: len(served.Resources) == 0}
+	for _, resource := range slices.Concat(served.Resources, authorizedResources) {
 		at, known := api.index[resource.GroupResource()]
 		switch {
 		case !known:
 			api.index[resource.GroupResource()] = len(api.resources)
 			api.resources = append(api.resources, resource)
-			api.namesakes[resource.Resource]++
+			api.groupsServing[resource.Resource]++
 		case resource.Version == "":
 			api.resources[at].Verbs = slices.Concat(api.resources[at].Verbs, resource.Verbs)
 		}
@@ -78,11 +78,10 @@ func NewAPI(served *catalog.Catalog) *API {
 
 // Resource finds the preferred version of a resource.
 func (a *API) Resource(resource schema.GroupResource) (catalog.Resource, bool) {
-	at, known := a.index[resource]
-	if !known {
-		return catalog.Resource{}, false
+	if at, known := a.index[resource]; known {
+		return a.resources[at], true
 	}
-	return a.resources[at], true
+	return catalog.Resource{}, false
 }
 
 // Names lists each resource as the command line takes it, for completion.
@@ -113,8 +112,10 @@ func (a *API) StaleGroups() []string {
 	return slices.Compact(groups)
 }
 
-// unseen reports whether the group may serve resources that discovery did not tell of.
-func (a *API) unseen(group string) bool { return a.blind || slices.Contains(a.StaleGroups(), group) }
+// undiscovered reports whether the group may serve resources that discovery did not tell of.
+func (a *API) undiscovered(group string) bool {
+	return a.noDiscovery || slices.Contains(a.StaleGroups(), group)
+}
 
 func subresourceNames(resource catalog.Resource) []string {
 	var names []string
@@ -128,18 +129,18 @@ func subresourceNames(resource catalog.Resource) []string {
 	return names
 }
 
-// meaningful reports whether anything ever asks about this subresource.
-func meaningful(resource catalog.Resource, subresource string) bool {
+// knownSubresource reports whether anything ever asks about this subresource.
+func knownSubresource(resource catalog.Resource, subresource string) bool {
 	return subresource == "" || subresource == "finalizers" || resource.Resource == "userextras" ||
 		slices.Contains(subresourceNames(resource), subresource)
 }
 
-// spells reports whether a word is one of the resource's names, in any case.
-func spells(resource catalog.Resource, word string) bool {
-	return slices.ContainsFunc(spellings(resource), func(name string) bool { return name != "" && strings.EqualFold(name, word) })
+// isCalled reports whether a word is one of the resource's names, in any case.
+func isCalled(resource catalog.Resource, word string) bool {
+	return slices.ContainsFunc(allNames(resource), func(name string) bool { return name != "" && strings.EqualFold(name, word) })
 }
 
-func spellings(resource catalog.Resource) []string {
+func allNames(resource catalog.Resource) []string {
 	return append([]string{resource.Resource, resource.Singular, resource.Kind}, resource.ShortNames...)
 }
 
@@ -150,7 +151,7 @@ func (a *API) find(typed string) []catalog.Resource {
 	for _, resource := range a.resources {
 		if slices.Contains(resource.ShortNames, word) {
 			short = append(short, resource)
-		} else if spells(resource, word) {
+		} else if isCalled(resource, word) {
 			named = append(named, resource)
 		}
 	}

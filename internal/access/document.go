@@ -1,7 +1,5 @@
 package access
 
-const apiVersion = "reqpath/v1"
-
 // Header begins both documents.
 type Header struct {
 	APIVersion string   `json:"apiVersion"`
@@ -70,7 +68,7 @@ func NewSubjects(header Header, q Question, holders Holders) Subjects {
 }
 
 func (h Header) of(kind string) Header {
-	h.APIVersion, h.Kind = apiVersion, kind
+	h.APIVersion, h.Kind = "reqpath/v1", kind
 	h.Unread, h.Hints, h.Notes = append([]Unread{}, h.Unread...), append([]string{}, h.Hints...), append([]string{}, h.Notes...)
 	return h
 }

@@ -50,7 +50,7 @@ func (p *Policy) Grants(user User, q Question) []Grant {
 	if user.IsMaster() {
 		grants = append(grants, mastersGrant)
 	}
-	for b := range p.sortedBindings() {
+	for _, b := range p.sortedBindings() {
 		if subject, bound := user.among(b.subjects); bound && b.holdsIn(q.Namespace) {
 			if rule := p.roles[b.role].rules.first(q); rule != nil {
 				grants = append(grants, p.grant(subject, b, rule))
@@ -78,14 +78,15 @@ type Holders struct {
 // WhoCan lists the subjects allowed the question, or with anyNamespace those allowed it in at least one.
 func (p *Policy) WhoCan(q Question, anyNamespace bool) Holders {
 	allowed, named, undecided := map[Ref][]Grant{mastersGrant.Subject: {mastersGrant}}, map[Ref][]Grant{}, map[Ref][]Grant{}
-	for b := range p.sortedBindings() {
+	for _, b := range p.sortedBindings() {
 		if !anyNamespace && !b.holdsIn(q.Namespace) {
 			continue
 		}
 		add := func(to map[Ref][]Grant, rule *rbacv1.PolicyRule) {
 			grant := p.grant(Ref{}, b, rule)
-			for _, grant.Subject = range b.subjects {
-				to[grant.Subject] = append(to[grant.Subject], grant)
+			for _, subject := range b.subjects {
+				grant.Subject = subject
+				to[subject] = append(to[subject], grant)
 			}
 		}
 		role, found := p.roles[b.role]
@@ -106,7 +107,7 @@ func (p *Policy) WhoCan(q Question, anyNamespace bool) Holders {
 // byNameOnly returns the rules that would allow a question without a name if it had the right one.
 func (r Rules) byNameOnly(q Question) (limited []*rbacv1.PolicyRule) {
 	for i := range r {
-		if q.Name == "" && compare(&r[i], q) == wrongName {
+		if q.Name == "" && mismatches(&r[i], q) == wrongName {
 			limited = append(limited, &r[i])
 		}
 	}
@@ -137,7 +138,8 @@ func GrantInReason(reason string, q Question, own Rules) (Grant, bool) {
 	}
 	grant := Grant{Binding: reasonRef(parts[1], parts[2]), Subject: reasonRef(parts[5], parts[6]), Source: FromAuthorizer}
 	grant.Role = roleRef(parts[3], unquote(parts[4]), grant.Binding.Namespace)
-	if allowing := slices.DeleteFunc(slices.Clone(own), func(r rbacv1.PolicyRule) bool { return compare(&r, q) != 0 }); len(allowing) == 1 {
+	allowing := slices.DeleteFunc(slices.Clone(own), func(r rbacv1.PolicyRule) bool { return mismatches(&r, q) != 0 })
+	if len(allowing) == 1 {
 		grant.Rule = &allowing[0]
 	}
 	return grant, true
@@ -153,9 +155,6 @@ func reasonRef(kind, quotedName string) Ref {
 }
 
 func unquote(s string) string {
-	plain, err := strconv.Unquote(s)
-	if err != nil {
-		return s
-	}
-	return plain
+	plain, _ := strconv.Unquote(s)
+	return cmp.Or(plain, s)
 }

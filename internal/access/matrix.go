@@ -85,7 +85,8 @@ func (s Survey) Rows() []Row {
 	for _, line := range s.lines() {
 		general := s.fill(line, nil)
 		rows = append(rows, general)
-		for _, line.Name = range s.names(line.Target) {
+		for _, name := range s.names(line.Target) {
+			line.Name = name
 			if named := s.fill(line, general.Verbs); named.adds(general) {
 				rows = append(rows, named)
 			}
@@ -111,10 +112,11 @@ type line struct {
 }
 
 func (s Survey) fill(l line, general map[string]Reach) Row {
-	_, known := s.API.index[l.GroupResource()]
-	row := Row{Target: l.Target, Unserved: l.unserved, Unique: known && s.API.namesakes[l.Resource] == 1, Verbs: make(map[string]Reach, len(l.verbs))}
+	_, known := s.API.Resource(l.GroupResource())
+	row := Row{Target: l.Target, Unserved: l.unserved, Verbs: make(map[string]Reach, len(l.verbs))}
+	row.Unique = known && s.API.groupsServing[l.Resource] == 1
 	for _, verb := range l.verbs {
-		q := Question{Verb: verb, Target: l.Target}.from(s.Namespace)
+		q := Question{Verb: verb, Target: l.Target}.scopedFor(s.Namespace)
 		if q.Namespace != s.Namespace {
 			// The bindings inside another Namespace belong to that one's matrix.
 			q.Namespace = ""
@@ -144,8 +146,8 @@ func (s Survey) reach(q Question) Reach {
 // names lists the objects of a resource that may have access of their own.
 func (s Survey) names(target Target) []string {
 	var names []string
-	for i, rule := range s.Rules {
-		if target.URL == "" && len(rule.ResourceNames) > 0 && compare(&s.Rules[i], Question{Target: target})&(wrongGroup|wrongResource) == 0 {
+	for _, rule := range s.Rules {
+		if target.URL == "" && len(rule.ResourceNames) > 0 && mismatches(&rule, Question{Target: target})&(wrongGroup|wrongResource) == 0 {
 			names = append(names, rule.ResourceNames...)
 		}
 	}
@@ -188,7 +190,7 @@ func (s Survey) addNamedByRule(lines map[Target]line, group, entry string, custo
 	target := Target{APIGroup: group, Namespaced: true}
 	target.Resource, target.Subresource, _ = strings.Cut(entry, "/")
 	// A wildcard is already drawn through the resources that it covers, if those are known.
-	if target.Resource == "" || (group == "*" || target.Resource == "*") && !s.API.unseen(group) {
+	if target.Resource == "" || (group == "*" || target.Resource == "*") && !s.API.undiscovered(group) {
 		return
 	}
 	resource, served := s.API.Resource(target.GroupResource())
@@ -197,7 +199,8 @@ func (s Survey) addNamedByRule(lines map[Target]line, group, entry string, custo
 	}
 	l, drawn := lines[target]
 	if !drawn {
-		l = line{Target: target, verbs: ResourceVerbs, unserved: !s.API.unseen(group) && (!served || !meaningful(resource, target.Subresource))}
+		exists := served && knownSubresource(resource, target.Subresource)
+		l = line{Target: target, verbs: ResourceVerbs, unserved: !exists && !s.API.undiscovered(group)}
 	}
 	l.verbs = slices.Concat(l.verbs, customVerbs)
 	lines[target] = l
@@ -206,7 +209,7 @@ func (s Survey) addNamedByRule(lines map[Target]line, group, entry string, custo
 func (s Survey) urlLine(url string) line {
 	l := line{Target: Target{URL: url}, verbs: []string{"get"}}
 	for i, rule := range s.Rules {
-		if compare(&s.Rules[i], Question{Target: l.Target})&wrongURL == 0 {
+		if mismatches(&s.Rules[i], Question{Target: l.Target})&wrongURL == 0 {
 			l.verbs = append(l.verbs, rule.Verbs...)
 		}
 	}

@@ -60,7 +60,7 @@ type Allowance struct{ Namespace, Reason string }
 // NearMisses lists what almost allows the question.
 func (d Denial) NearMisses() []NearMiss {
 	misses := []NearMiss{}
-	for b := range d.Policy.sortedBindings() {
+	for _, b := range d.Policy.sortedBindings() {
 		misses = append(misses, d.missesOf(b)...)
 	}
 	misses = d.addUnread(misses)
@@ -129,18 +129,18 @@ func mistakenFor(user User, subject Ref) string {
 		return fmt.Sprintf("the binding is for a %s called %s, not the %s", subject.Kind, subject.Name, self.Kind)
 	case subject.Kind == rbacv1.UserKind && slices.Contains(user.Groups, subject.Name):
 		return fmt.Sprintf("the binding is for a User called %s, not the Group", subject.Name)
-	case subject.Kind == rbacv1.UserKind && !isAccount && alike(subject.Name, user.Username):
+	case subject.Kind == rbacv1.UserKind && !isAccount && similarNames(subject.Name, user.Username):
 		return fmt.Sprintf("the binding is for %s, but the server knows this user as %s", subject.Name, user.Username)
 	case subject.Kind == rbacv1.GroupKind:
-		if at := slices.IndexFunc(user.Groups, func(group string) bool { return alike(subject.Name, group) }); at >= 0 {
+		if at := slices.IndexFunc(user.Groups, func(group string) bool { return similarNames(subject.Name, group) }); at >= 0 {
 			return fmt.Sprintf("the binding is for the group %s, but the server knows it as %s", subject.Name, user.Groups[at])
 		}
 	}
 	return ""
 }
 
-// alike reports names that differ in case, or by the prefix that an OIDC authenticator adds.
-func alike(a, b string) bool {
+// similarNames reports names that differ in case, or by the prefix that an OIDC authenticator adds.
+func similarNames(a, b string) bool {
 	a, b = strings.ToLower(a), strings.ToLower(b)
 	if len(a) > len(b) {
 		a, b = b, a
@@ -165,25 +165,28 @@ func (p *Policy) describeMissing(ref Ref, q Question) string {
 // ruleMiss judges a rule that holds for the user in the right place.
 func (d Denial) ruleMiss(rule *rbacv1.PolicyRule) (Miss, string) {
 	q := d.Question
-	switch compare(rule, q) {
+	switch mismatches(rule, q) {
 	case wrongVerb:
 		return OtherVerb, fmt.Sprintf("the rule allows %s, but not %s", text.List(rule.Verbs, len(ResourceVerbs)), q.Verb)
 	case wrongName:
+		names := text.List(rule.ResourceNames, mostListed)
 		if q.Name == "" {
-			return OtherNames, "the rule is limited by resourceNames to " + text.List(rule.ResourceNames, 4) + ", and the request names no object"
+			return OtherNames, "the rule is limited by resourceNames to " + names + ", and the request names no object"
 		}
-		return OtherNames, fmt.Sprintf("the rule is limited by resourceNames to %s, not %s", text.List(rule.ResourceNames, 4), q.Name)
+		return OtherNames, fmt.Sprintf("the rule is limited by resourceNames to %s, not %s", names, q.Name)
 	case wrongGroup:
 		// "Everything in batch" was never meant for Secrets, but "everything in the core group" is often meant as everything.
 		if slices.Contains(rule.Resources, q.ruleResource()) || slices.Contains(rule.APIGroups, "") {
-			return OtherAPIGroup, fmt.Sprintf("the rule is for API group %q, but %s are in %q", strings.Join(rule.APIGroups, ", "), q.Resource, q.APIGroup)
+			groups := strings.Join(rule.APIGroups, ", ")
+			return OtherAPIGroup, fmt.Sprintf("the rule is for API group %q, but %s are in %q", groups, q.Resource, q.APIGroup)
 		}
 	case wrongResource:
 		resource, _ := d.API.Resource(q.GroupResource())
 		return resourceMiss(rule.Resources, q, resource)
 	case wrongURL:
 		for _, url := range rule.NonResourceURLs {
-			if parent := strings.TrimSuffix(url, "/"); parent != "" && strings.HasPrefix(q.URL+"/", parent+"/") || url == q.URL+"/*" {
+			parent := strings.TrimSuffix(url, "/")
+			if parent != "" && strings.HasPrefix(q.URL+"/", parent+"/") || url == q.URL+"/*" {
 				return OtherURL, fmt.Sprintf("the rule covers %s, which does not include %s", url, q.URL)
 			}
 		}
@@ -197,7 +200,7 @@ func resourceMiss(entries []string, q Question, asked catalog.Resource) (Miss, s
 		word, _, _ := strings.Cut(resource, ".")
 		switch {
 		case resource != q.Resource:
-			if subresource == q.Subresource && spells(asked, word) {
+			if subresource == q.Subresource && isCalled(asked, word) {
 				return Misspelt, fmt.Sprintf("the rule says %s, but RBAC knows only the lower-case plural, %s", entry, q.ruleResource())
 			}
 		case subresource == "*":
@@ -217,7 +220,7 @@ var roleNotFound = regexp.MustCompile(`(cluster)?role\.rbac\.authorization\.k8s\
 func (d Denial) addUnread(misses []NearMiss) []NearMiss {
 	for i, rule := range d.Own {
 		miss, summary := d.ruleMiss(&rule)
-		if d.Question.Namespace == "" && !d.Question.Namespaced && compare(&rule, d.Question) == 0 {
+		if d.Question.Namespace == "" && !d.Question.Namespaced && mismatches(&rule, d.Question) == 0 {
 			miss, summary = OtherNamespace, confinedTo(d.OwnNamespace, d.Question)
 		}
 		if miss != "" && !slices.ContainsFunc(misses, func(m NearMiss) bool { return m.Rule != nil && sameRule(*m.Rule, rule) }) {

@@ -2,7 +2,6 @@ package access
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -55,7 +54,7 @@ type role struct {
 
 // Policy is as much of a cluster's RBAC objects as could be read.
 type Policy struct {
-	bindings []binding
+	bindings []*binding
 	roles    map[Ref]role
 	// listed holds the kind and namespace of each list that was read to its end.
 	listed map[Ref]bool
@@ -97,7 +96,7 @@ func (p *Policy) AddClusterRoleBinding(b *rbacv1.ClusterRoleBinding) {
 }
 
 func (p *Policy) addBinding(ref Ref, to rbacv1.RoleRef, subjects []rbacv1.Subject) {
-	added := binding{Ref: ref, role: roleRef(to.Kind, to.Name, ref.Namespace)}
+	added := &binding{Ref: ref, role: roleRef(to.Kind, to.Name, ref.Namespace)}
 	for _, s := range subjects {
 		subject := Ref{Kind: s.Kind, Name: s.Name}
 		if s.Kind == rbacv1.ServiceAccountKind {
@@ -133,14 +132,11 @@ func (p *Policy) missing(ref Ref) bool {
 	return !found && p.Listed(ref.Kind, ref.Namespace)
 }
 
-// sortedBindings yields cluster-wide bindings first, and each once although a list may have been read twice.
-func (p *Policy) sortedBindings() iter.Seq[*binding] {
-	slices.SortFunc(p.bindings, func(a, b binding) int { return orderRefs(a.Ref, b.Ref) })
-	p.bindings = slices.CompactFunc(p.bindings, func(a, b binding) bool { return a.Ref == b.Ref })
-	return func(yield func(*binding) bool) {
-		for i := 0; i < len(p.bindings) && yield(&p.bindings[i]); i++ {
-		}
-	}
+// sortedBindings has cluster-wide bindings first, and each once although a list may have been read twice.
+func (p *Policy) sortedBindings() []*binding {
+	slices.SortFunc(p.bindings, func(a, b *binding) int { return orderRefs(a.Ref, b.Ref) })
+	p.bindings = slices.CompactFunc(p.bindings, func(a, b *binding) bool { return a.Ref == b.Ref })
+	return p.bindings
 }
 
 // selected lists the ClusterRoles whose rules the controller copies into an aggregated one.

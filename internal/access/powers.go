@@ -16,7 +16,7 @@ type Power struct {
 	Why   string   `json:"why"`
 }
 
-type danger struct {
+type adminRoute struct {
 	group, resource string
 	verbs           []string
 	why             string
@@ -25,7 +25,7 @@ type danger struct {
 const admissionGroup = "admissionregistration.k8s.io"
 
 // The routes to privilege escalation in Kubernetes' RBAC good practices.
-var dangers = []danger{
+var adminRoutes = []adminRoute{
 	{rbacv1.GroupName, "clusterroles", []string{"escalate"}, "put any permission into a ClusterRole"},
 	{rbacv1.GroupName, "roles", []string{"escalate"}, "put any permission into a Role"},
 	{rbacv1.GroupName, "clusterroles", []string{"bind"}, "hand out a ClusterRole without holding it"},
@@ -46,7 +46,7 @@ var dangers = []danger{
 // Powers picks from a matrix the access that amounts to being an administrator.
 func Powers(rows []Row) []Power {
 	powers := []Power{}
-	for _, d := range dangers {
+	for _, d := range adminRoutes {
 		var found []Power
 		for _, row := range rows {
 			if row.APIGroup == d.group && row.ruleResource() == d.resource {
@@ -59,8 +59,8 @@ func Powers(rows []Row) []Power {
 	return powers
 }
 
-// add records what a row holds of the danger at one reach. The general row comes before named ones.
-func (d danger) add(found []Power, row Row, reach Reach) []Power {
+// add records what a row holds of the route at one reach. The general row comes before named ones.
+func (d adminRoute) add(found []Power, row Row, reach Reach) []Power {
 	verbs := slices.DeleteFunc(slices.Clone(d.verbs), func(verb string) bool {
 		return row.Verbs[verb] != reach || slices.ContainsFunc(found, func(p Power) bool {
 			return p.Names == nil && p.Reach == reach && slices.Contains(p.Verbs, verb)
@@ -71,7 +71,8 @@ func (d danger) add(found []Power, row Row, reach Reach) []Power {
 	}
 	at := slices.IndexFunc(found, func(p Power) bool { return p.Reach == reach && slices.Equal(p.Verbs, verbs) })
 	if at < 0 {
-		at, found = len(found), append(found, Power{Verbs: verbs, Resource: d.resource, Reach: reach, Why: d.why})
+		at = len(found)
+		found = append(found, Power{Verbs: verbs, Resource: d.resource, Reach: reach, Why: d.why})
 	}
 	if row.Name != "" {
 		found[at].Names = append(found[at].Names, row.Name)

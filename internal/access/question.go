@@ -27,7 +27,7 @@ func (t Target) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.APIGroup, Resource: t.Resource}
 }
 
-// ruleResource is the resource as a rule spells it: "pods" or "pods/exec".
+// ruleResource is the resource as a rule isCalled it: "pods" or "pods/exec".
 func (t Target) ruleResource() string { return withSubresource(t.Resource, t.Subresource) }
 
 // Label names the target but for its object: "deployments.apps/scale" or "/metrics".
@@ -91,8 +91,8 @@ func (q Question) bindsClusterRole() bool {
 	return q.Verb == "bind" && q.APIGroup == rbacv1.GroupName && q.Resource == "clusterroles"
 }
 
-// from places the question as the server would for somebody who works in namespace.
-func (q Question) from(namespace string) Question {
+// scopedFor places the question as the server would for somebody who works in namespace.
+func (q Question) scopedFor(namespace string) Question {
 	switch {
 	case q.ownNamespace():
 		return q.In(q.Name)

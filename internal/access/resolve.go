@@ -10,20 +10,24 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
-// Reading is how a typed question was understood.
-type Reading struct {
+// mostListed keeps a hint to one line.
+const mostListed = 3
+
+// Resolved is how a typed question was understood.
+type Resolved struct {
 	Question Question
 	// Hints point at what looks like a mistake; Notes at what may only surprise.
 	Hints, Notes []string
 }
 
 // Resolve turns what was typed into the question that the server would ask. A doubtful question is still asked.
-func (a *API) Resolve(typed Typed) Reading {
+func (a *API) Resolve(typed Typed) Resolved {
 	if strings.HasPrefix(typed.Target, "/") {
-		return Reading{Question: Question{Verb: typed.Verb, Target: Target{URL: typed.Target}}, Hints: urlVerbHints(typed.Verb)}
+		return Resolved{Question: Question{Verb: typed.Verb, Target: Target{URL: typed.Target}}, Hints: urlVerbHints(typed.Verb)}
 	}
 	word, name, _ := strings.Cut(typed.Target, "/")
 	q := Question{Verb: typed.Verb, Target: Target{Name: name, Subresource: typed.Subresource, Namespaced: true}}
@@ -36,27 +40,28 @@ func (a *API) Resolve(typed Typed) Reading {
 		} else if !dotted {
 			q.APIGroup = rbacv1.APIGroupAll
 		}
-		return Reading{Question: q.In(typed.Namespace), Hints: hints}
+		return Resolved{Question: q.In(typed.Namespace), Hints: hints}
 	}
 
 	// A CRD may be called users or groups too; a verb such as impersonate tells which is meant.
-	if at := slices.IndexFunc(found, func(r catalog.Resource) bool { return slices.Contains(r.Verbs, q.Verb) }); at > 0 && slices.Contains(specialVerbs, q.Verb) {
+	at := slices.IndexFunc(found, func(r catalog.Resource) bool { return slices.Contains(r.Verbs, q.Verb) })
+	if at > 0 && slices.Contains(specialVerbs, q.Verb) {
 		found = found[at : at+1]
 	}
 	q.Resource, q.APIGroup, q.Namespaced = found[0].Resource, found[0].Group, found[0].Namespaced
 	if q.bindsClusterRole() && !typed.NamespaceGiven {
 		typed.Namespace = ""
 	}
-	q = q.from(typed.Namespace)
+	q = q.scopedFor(typed.Namespace)
 
-	reading := Reading{Question: q, Hints: append(hints, subresourceHints(q, found[0])...), Notes: ambiguityNotes(word, found)}
+	resolved := Resolved{Question: q, Hints: append(hints, subresourceHints(q, found[0])...), Notes: ambiguityNotes(word, found)}
 	if typed.NamespaceGiven && !q.Namespaced && q.Namespace == "" {
-		reading.Notes = append(reading.Notes, q.GroupResource().String()+" are cluster-scoped, so the question was asked without a namespace")
+		resolved.Notes = append(resolved.Notes, q.GroupResource().String()+" are cluster-scoped, so the question was asked without a namespace")
 	}
-	if q.Name != "" && q.nameless() && len(reading.Hints) == 0 {
-		reading.Notes = append(reading.Notes, fmt.Sprintf("a plain %s request carries no name, so only a rule without resourceNames allows it", q.Verb))
+	if q.Name != "" && q.nameless() && len(resolved.Hints) == 0 {
+		resolved.Notes = append(resolved.Notes, "a plain "+q.Verb+" request carries no name, so only a rule without resourceNames allows it")
 	}
-	return reading
+	return resolved
 }
 
 var leadingVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?(\.|$)`)
@@ -72,16 +77,16 @@ func ambiguityNotes(word string, found []catalog.Resource) []string {
 	for _, other := range found[1:] {
 		others = append(others, other.GroupResource().String())
 	}
-	return []string{fmt.Sprintf("%q was read as %s; it can also mean %s", word, found[0].GroupResource(), text.List(others, 3))}
+	return []string{fmt.Sprintf("%q was read as %s; it can also mean %s", word, found[0].GroupResource(), text.List(others, mostListed))}
 }
 
 func subresourceHints(q Question, resource catalog.Resource) []string {
 	subresources := subresourceNames(resource)
 	switch last := path.Base(q.Name); {
 	case q.Subresource == "" && slices.Contains(subresources, last):
-		meant := text.Command(q.Verb, path.Join(q.Label(), path.Dir(q.Name)), "--subresource", last)
+		meant := command.New("%s %s --subresource %s", q.Verb, path.Join(q.Label(), path.Dir(q.Name)), last)
 		return []string{fmt.Sprintf("%q was read as a name; did you mean: %s", q.Name, meant)}
-	case !meaningful(resource, q.Subresource) && q.Subresource != rbacv1.ResourceAll:
+	case !knownSubresource(resource, q.Subresource) && q.Subresource != rbacv1.ResourceAll:
 		return []string{fmt.Sprintf("%s has no subresource %q%s", q.GroupResource(), q.Subresource, didYouMean(q.Subresource, subresources))}
 	default:
 		return nil
@@ -90,13 +95,13 @@ func subresourceHints(q Question, resource catalog.Resource) []string {
 
 func (a *API) unknownResource(q Question) string {
 	asked := q.GroupResource().String()
-	if a.unseen(q.APIGroup) {
+	if a.undiscovered(q.APIGroup) {
 		return fmt.Sprintf("discovery could not confirm %q, so it was asked as typed, which takes the form PLURAL.GROUP", asked)
 	}
 	note := fmt.Sprintf("the server has no resource %q", asked)
 	var words, meanings []string
 	for _, resource := range a.resources {
-		for _, word := range spellings(resource) {
+		for _, word := range allNames(resource) {
 			words, meanings = append(words, word), append(meanings, resource.GroupResource().String())
 		}
 	}
@@ -107,7 +112,7 @@ func (a *API) unknownResource(q Question) string {
 		return note + "; did you mean pods --subresource log?"
 	}
 	if stale := a.StaleGroups(); len(stale) > 0 {
-		return note + ", unless it is in " + text.List(stale, 3) + ", whose discovery is failing"
+		return note + ", unless it is in " + text.List(stale, mostListed) + ", whose discovery is failing"
 	}
 	return note
 }
@@ -148,7 +153,9 @@ func didYouMean(typed string, known []string) string {
 
 // closest finds the first of the likeliest words that typed is a slip for, or -1.
 func closest(typed string, words []string) int {
-	best, least := -1, min(max(len(typed)/3, 1), 3)+1
+	// More edits than these make another word, not a slip.
+	const lettersPerEdit, mostEdits = 3, 3
+	best, least := -1, min(max(len(typed)/lettersPerEdit, 1), mostEdits)+1
 	typed = strings.ToLower(typed)
 	for i, word := range words {
 		if gap := len(word) - len(typed); word == "" || max(gap, -gap) >= least {

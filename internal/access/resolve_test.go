@@ -1,6 +1,8 @@
 package access
 
 import (
+	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -41,7 +43,7 @@ func testAPI() *API {
 }
 
 // ask reads "VERB TARGET [SUBRESOURCE]" as typed in the namespace shop.
-func ask(line string) Reading {
+func ask(line string) Resolved {
 	words := append(strings.Fields(line), "")
 	return testAPI().Resolve(Typed{Verb: words[0], Target: words[1], Subresource: words[2], Namespace: "shop"})
 }
@@ -88,6 +90,20 @@ func TestValidateRefusesNonsense(t *testing.T) {
 	} {
 		if typed.Validate() == nil {
 			t.Errorf("%+v was accepted", typed)
+		}
+	}
+}
+
+func TestAHintTakesHostileTextAsValues(t *testing.T) {
+	pieces := []string{"--server=x", " ", "\n", "'", "$(id)", ";", "get"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		hostile := pieces[random.IntN(len(pieces))] + pieces[random.IntN(len(pieces))]
+		hints := testAPI().Resolve(Typed{Verb: hostile, Target: "pods/" + hostile + "/exec"}).Hints
+		_, meant, _ := strings.Cut(hints[len(hints)-1], "did you mean: ")
+		bare := regexp.MustCompile(`(?:'[^']*'|\\')+`).ReplaceAllString(meant, "value")
+		if strings.ContainsAny(bare, "$;\n") || strings.HasPrefix(strings.TrimLeft(meant, "'"), "-") || strings.Contains(bare, " --server") {
+			t.Errorf("%q gives %s", hostile, meant)
 		}
 	}
 }

@@ -19,9 +19,9 @@ const (
 	wrongURL
 )
 
-// compare matches as the server's RBAC authorizer does. The library's Covers
+// mismatches compares as the server's RBAC authorizer does. The library's Covers
 // says only yes or no, and near misses need to know which field differs.
-func compare(rule *rbacv1.PolicyRule, q Question) (wrong mismatch) {
+func mismatches(rule *rbacv1.PolicyRule, q Question) (wrong mismatch) {
 	if !hasOrStar(rule.Verbs, q.Verb) {
 		wrong |= wrongVerb
 	}
@@ -105,7 +105,7 @@ func (r Rules) Allow(q Question) bool { return r.first(q) != nil }
 
 func (r Rules) first(q Question) *rbacv1.PolicyRule {
 	for i := range r {
-		if compare(&r[i], q) == 0 {
+		if mismatches(&r[i], q) == 0 {
 			return &r[i]
 		}
 	}

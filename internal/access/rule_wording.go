@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,9 +38,4 @@ func DescribeRule(rule rbacv1.PolicyRule, q Question, whole bool) string {
 	return described + " in API group " + list(groups, func(group string) bool { return group == groupName(q.APIGroup) })
 }
 
-func groupName(group string) string {
-	if group == "" {
-		return `""`
-	}
-	return group
-}
+func groupName(group string) string { return cmp.Or(group, `""`) }

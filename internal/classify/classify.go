@@ -3,9 +3,12 @@
 package classify
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
@@ -31,7 +34,7 @@ type Fault struct {
 	// Meaning says in whole sentences what is usually behind the fault.
 	Meaning string
 	// Next are shell commands to paste. With Candidates, the first separates them.
-	Next []string
+	Next []command.Command
 	// Webhook is set when Culprit is an admission webhook, whose phase only the configurations tell.
 	Webhook bool
 	// Refusal is set when a rule said no as designed, as opposed to something being broken.
@@ -54,33 +57,26 @@ func (f Fault) Stages() []stage.ID {
 
 // Message classifies text that is known to come from a call to the Kubernetes API:
 // a Status message, a plain-text body, a client-side error or an event's message.
-func Message(message string) (Fault, bool) {
-	found, ok := find(flatten(message), true)
+func Message(message string) (Fault, bool) { return classify(message, true) }
+
+// Line classifies one line of unknown origin. Wordings that any program may
+// use, such as "connection refused", count only where the line is about Kubernetes.
+func Line(line string) (Fault, bool) { return classify(line, false) }
+
+func classify(message string, fromAPI bool) (Fault, bool) {
+	found, ok := find(flatten(message), fromAPI)
 	if !ok {
 		return Fault{}, false
 	}
 	return found.fault(), true
 }
 
-// Line classifies one line of unknown origin. Wordings that any program may
-// use, such as "connection refused", count only where the line is about Kubernetes.
-func Line(line string) (Fault, bool) {
-	found, ok := find(flatten(line), false)
-	if !ok {
-		return Fault{}, false
-	}
-	return found.fault(), true
-}
+var escapedQuote = text.Lazy(`\\+"`)
 
 // flatten undoes the quoting that wrappers add, and joins lines.
 func flatten(message string) string {
 	if strings.Contains(message, `\"`) {
-		var plain strings.Builder
-		for piece := range strings.SplitSeq(message, `"`) {
-			plain.WriteString(strings.TrimRight(piece, `\`))
-			plain.WriteByte('"')
-		}
-		message = plain.String()[:plain.Len()-1]
+		message = escapedQuote().ReplaceAllLiteralString(message, `"`)
 	}
 	if strings.ContainsAny(message, "\r\n") {
 		message = strings.Join(strings.Fields(message), " ")
@@ -96,22 +92,24 @@ func flatten(message string) string {
 
 func (m match) fault() Fault {
 	values := m.values()
+	next := m.rule.next
+	if values["file"] != "" && slices.ContainsFunc(m.rule.stages, dependsOnObject) {
+		next = slices.DeleteFunc(slices.Clone(next), func(template string) bool { return template == diagnose })
+		next = append(next, diagnoseFile)
+	}
 	fault := Fault{
 		Kind:    m.rule.kind,
-		Culprit: values.phrase(m.rule.culprit),
+		Culprit: cmp.Or(values["webhook"], values.phrase(m.rule.culprit)),
 		Summary: values.phrase(m.rule.summary),
 		Field:   values["field"],
 		Detail:  values["detail"],
 		Meaning: m.rule.meaning,
-		Next:    values.commands(m.rule.next),
+		Next:    values.commands(next),
+		Webhook: values["webhook"] != "",
 		Refusal: m.rule.is(refusal),
 		Vague:   m.rule.is(vague),
 		Common:  m.rule.is(common),
 		Routine: slices.Contains(routine, m.rule.kind),
-	}
-	fault.Webhook = m.rule.is(webhook) && fault.Culprit != ""
-	if values["file"] != "" && slices.ContainsFunc(m.rule.stages, dependsOnObject) {
-		fault.Next = append(slices.DeleteFunc(fault.Next, func(c string) bool { return c == diagnose }), values.commands([]string{diagnoseFile})...)
 	}
 	fault.Pattern = fault.Summary
 	if values["name"] != "" {
@@ -121,7 +119,7 @@ func (m match) fault() Fault {
 	}
 	fault = fault.at(m.rule.stages)
 	if fault.Webhook && fault.Stage == "" {
-		fault.Candidates = likelierPhaseFirst(fault.Candidates, fault.Culprit+" "+values["path"])
+		fault.Candidates = slices.Clone(likelierPhaseFirst(fault.Candidates, fault.Culprit+" "+values["path"]))
 	}
 	return fault
 }
@@ -145,9 +143,9 @@ func (f Fault) at(possible stages) Fault {
 func likelierPhaseFirst(phases stages, names string) stages {
 	switch {
 	case strings.Contains(names, "mutat") || strings.Contains(names, "inject"):
-		return stages{stage.Mutating, stage.Validating}
+		return eitherPhase
 	case strings.Contains(names, "validat"):
-		return stages{stage.Validating, stage.Mutating}
+		return validatingFirst
 	}
 	return phases
 }

@@ -84,7 +84,7 @@ func TestCommandsTakeNamesLiterally(t *testing.T) {
 		`User "a; $(reboot)" cannot get resource "pods/log" in API group "" in the namespace "shop"`: `kubectl reqpath whoami-can get pods --subresource log -n shop --as 'a; $(reboot)'`,
 		`ValidatingAdmissionPolicy '--server=evil' denied request: no`:                               diagnose,
 	} {
-		if got, _ := Message(text); got.Next[0] != want {
+		if got, _ := Message(text); got.Next[0].String() != want {
 			t.Errorf("%s\n got %s\nwant %s", text, got.Next[0], want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -27,11 +28,11 @@ var aggregated = text.Lazy(aggregatedGroup)
 // settles the stage, but how far the request got often does.
 func Code(answer Answer) Fault {
 	kind, at, what := answer.guess()
+	refused := answer.Code < http.StatusInternalServerError && answer.Code != http.StatusTooManyRequests
 	fault := Fault{
-		Kind: kind, Summary: what, Pattern: what, Next: []string{diagnoseWindow},
+		Kind: kind, Summary: what, Pattern: what, Next: []command.Command{command.New(diagnoseWindow)},
 		Meaning: "The log has no message that says more, so this rests on the status code and on how far the request got.",
-		Refusal: answer.Code < http.StatusInternalServerError && answer.Code != http.StatusTooManyRequests && answer.Code != http.StatusUnauthorized,
-		Routine: kind == VersionExpired, Vague: len(at) > 1,
+		Refusal: refused && answer.Code != http.StatusUnauthorized, Routine: kind == VersionExpired, Vague: len(at) > 1,
 	}
 	return fault.at(at)
 }
@@ -51,9 +52,9 @@ func (a Answer) guess() (Kind, stages, string) {
 	case a.Code == http.StatusTooManyRequests && a.Decision == "":
 		return Throttled, stages{stage.FlowControl}, "the apiserver is shedding load at this client's priority level"
 	case a.Code == http.StatusTooManyRequests && strings.HasSuffix(a.Resource, "/eviction"):
-		return DisruptionBudget, stages{stage.Validating}, "a PodDisruptionBudget refused the eviction"
+		return DisruptionBudget, validatingPhase, "a PodDisruptionBudget refused the eviction"
 	case a.Code == http.StatusForbidden && allowed:
-		return Refused, stages{stage.Validating, stage.Mutating}, bare + " after authorization"
+		return Refused, validatingFirst, bare + " after authorization"
 	}
 	kind, at := a.byCode()
 	return kind, at, strings.TrimSpace(bare)
@@ -76,7 +77,8 @@ func (a Answer) byCode() (Kind, stages) {
 	case http.StatusServiceUnavailable, http.StatusBadGateway:
 		return Unavailable, stages{stage.Aggregation, stage.Network}
 	}
-	kind, reads, writes := ServerError, stages{stage.Etcd, stage.Encryption, stage.Aggregation}, stages{stage.Etcd, stage.Mutating, stage.Validating}
+	kind := ServerError
+	reads, writes := stages{stage.Etcd, stage.Encryption, stage.Aggregation}, stages{stage.Etcd, stage.Mutating, stage.Validating}
 	switch {
 	case a.Code == http.StatusGatewayTimeout:
 		kind, reads = ServerTimeout, stages{stage.Etcd, stage.Watch, stage.Aggregation}

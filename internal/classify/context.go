@@ -1,6 +1,8 @@
 package classify
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -24,17 +26,9 @@ func insideName(message string, at int) bool {
 	if open < 0 || length < 0 || open > 0 && message[open-1] != ' ' {
 		return false
 	}
-	for _, words := range beforeName {
-		if strings.HasSuffix(message[:open], words) {
-			return true
-		}
-	}
-	for _, words := range afterName {
-		if strings.HasPrefix(message[at+length+1:], words) {
-			return true
-		}
-	}
-	return false
+	before, after := message[:open], message[at+length+1:]
+	return slices.ContainsFunc(beforeName, func(words string) bool { return strings.HasSuffix(before, words) }) ||
+		slices.ContainsFunc(afterName, func(words string) bool { return strings.HasPrefix(after, words) })
 }
 
 var (
@@ -46,8 +40,8 @@ var (
 		":6443", "port=6443", "kubernetes.default", ".eks.amazonaws.com", ".azmk8s.io",
 		"10.96.0.1:443", "10.43.0.1:443", "10.0.0.1:443", "10.100.0.1:443", "172.20.0.1:443", "172.30.0.1:443", ".0.1', port=443",
 	}
-	apiPath = text.Lazy(`/api(?:s/[\w.-]+/v\d|s?\?timeout=|s"|/v1(?:\?|/(?:watch|namespaces|nodes|pods|services|endpoints|secrets|configmaps|events|` +
-		`persistentvolume|serviceaccounts)))`)
+	apiPath = text.Lazy(`/api(?:s/[\w.-]+/v\d|s?\?timeout=|s"|/v1(?:\?|/(?:watch|namespaces|nodes|pods|services|endpoints|` +
+		`secrets|configmaps|events|persistentvolume|serviceaccounts)))`)
 	forbiddenResource = text.Lazy(`\b[a-z.]+s(?:\.[a-z0-9.-]+)?(?: "[^"]*")? is forbidden: `)
 	// toolWords, in lower case, are a hint: such a program also talks to registries, clouds and databases.
 	toolWords = []string{
@@ -56,14 +50,16 @@ var (
 	}
 	// otherCall outweighs even proof, and otherPeer a hint.
 	otherCall = text.Lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)
-	otherPeer = text.Lazy(`(?:https?|oci)://[^/\s"]+/|chart repository|failed to download "|lookup \S+|dial tcp \S+:(?:\d\d|\d{1,2}(?:[0-35-9]\d\d|4[0-35-9]\d|44[0-24-9]))\b`)
-	bareLead  = text.Lazy(`(?i)^\W*(?:(?:error|fatal|err|message)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+443)?: (?:connect: |read: )?|` +
-		`failed to (?:create|patch|update) (?:configmap|secret|namespace|serviceaccount|deployment|job|cronjob|service|ingress|quota|token|(?:cluster)?role(?:binding)?)\b[^:]*: |` +
+	otherPeer = text.Lazy(`(?:https?|oci)://[^/\s"]+/|chart repository|failed to download "|lookup \S+|` +
+		`dial tcp \S+:(?:\d\d|\d{1,2}(?:[0-35-9]\d\d|4[0-35-9]\d|44[0-24-9]))\b`)
+	bareLead = text.Lazy(`(?i)^\W*(?:(?:error|fatal|err|message)\W+)*(?:(?:dial|read|write) tcp\S*(?: \S+443)?: (?:connect: |read: )?|` +
+		`failed to (?:create|patch|update) (?:configmap|secret|namespace|serviceaccount|deployment|job|cronjob|service|` +
+		`ingress|quota|token|(?:cluster)?role(?:binding)?)\b[^:]*: |` +
 		`net/http: |tls: failed to verify certificate: |rpc error: code = \w+ desc = |[\w.]+SSLHandshakeException: )?$`)
 )
 
-// subject tells what a line is about, and remembers the answer for the cues nearby.
-type subject struct {
+// topic tells what a line is about, and remembers the answer for the cues nearby.
+type topic struct {
 	line       string
 	knownUntil int
 	kubernetes bool
@@ -71,14 +67,14 @@ type subject struct {
 
 // isKubernetes reports whether a wording that any program may use concerns the Kubernetes API
 // here: the line names that API, or is nothing but the error.
-func (s *subject) isKubernetes(at int) bool {
+func (s *topic) isKubernetes(at int) bool {
 	const longestLead = 120
 	if at <= longestLead && bareLead().MatchString(s.line[:at]) {
 		return true
 	}
 	if at >= s.knownUntil {
-		s.knownUntil = min(at+reach, len(s.line))
-		s.kubernetes = namesKubernetes(s.line[max(at-reach, 0):s.knownUntil])
+		s.knownUntil = min(at+searchRadius, len(s.line))
+		s.kubernetes = namesKubernetes(s.line[max(at-searchRadius, 0):s.knownUntil])
 	}
 	return s.kubernetes
 }
@@ -86,7 +82,8 @@ func (s *subject) isKubernetes(at int) bool {
 func namesKubernetes(around string) bool {
 	proof := text.ContainsAny(around, apiWords...) || apiPath().MatchString(around) ||
 		strings.Contains(around, " is forbidden: ") && forbiddenResource().MatchString(around)
-	return (proof || text.ContainsAny(strings.ToLower(around), toolWords...) && !otherPeer().MatchString(around)) && !otherCall().MatchString(around)
+	likely := proof || text.ContainsAny(strings.ToLower(around), toolWords...) && !otherPeer().MatchString(around)
+	return likely && !otherCall().MatchString(around)
 }
 
 var (
@@ -124,9 +121,7 @@ func (m match) values() values {
 	if strings.Contains(m.message[:m.start], "error when ") {
 		found.keep(fileNearby(), fileNearby().FindStringSubmatch(m.message[:m.start]))
 	}
-	for key, value := range m.captures {
-		found[key] = value
-	}
+	maps.Copy(found, m.captures)
 	for key, value := range found {
 		found[key] = printable(key, value, m.message)
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// reach is how far around a cue a rule looks, which bounds the cost of one match.
-	reach = 2048
+	// searchRadius is how far around a cue a rule looks, which bounds the cost of one match.
+	searchRadius = 2048
 	// maxSearches bounds how often one message is searched around a cue, which is the costly part.
 	maxSearches = 32
 	// cueKeyLength is how many of a cue's first bytes index it; no cue is shorter.
@@ -48,22 +48,23 @@ type match struct {
 	captures values
 }
 
-// find returns the leftmost firm wording, or else the first vague one in the table's order.
+// find returns the leftmost specific wording, or else the first vague one in the table's order.
 func find(message string, fromAPI bool) (match, bool) {
 	index := cueIndex()
 	var best match
-	searches, subject := 0, subject{line: message}
+	searches, topic := 0, topic{line: message}
 	for at := 0; at+cueKeyLength <= len(message); at++ {
 		for _, c := range index[bucket(message[at:])] {
-			if !standsAt(message, at, c.literal) || best.rule != nil && c.rule.is(vague) && c.order >= best.order {
+			if !wholeWordsAt(message, at, c.literal) || best.rule != nil && c.rule.is(vague) && c.order >= best.order {
 				continue
 			}
 			if c.rule.near != "" || c.rule.is(common) {
-				if searches++; searches > maxSearches {
+				searches++
+				if searches > maxSearches {
 					continue
 				}
 			}
-			if !fromAPI && c.rule.is(common) && !subject.isKubernetes(at) {
+			if !fromAPI && c.rule.is(common) && !topic.isKubernetes(at) {
 				continue
 			}
 			found, ok := c.try(message, at)
@@ -79,8 +80,8 @@ func find(message string, fromAPI bool) (match, bool) {
 	return best, best.rule != nil
 }
 
-// standsAt reports whether literal is at that place as whole words.
-func standsAt(message string, at int, literal string) bool {
+// wholeWordsAt reports whether literal is at that place as whole words.
+func wholeWordsAt(message string, at int, literal string) bool {
 	if !strings.HasPrefix(message[at:], literal) {
 		return false
 	}
@@ -95,8 +96,8 @@ func isWordByte(b byte) bool {
 }
 
 func (c cue) try(message string, at int) (match, bool) {
-	around := message[max(at-reach, 0):min(at+reach, len(message))]
-	at = min(at, reach)
+	around := message[max(at-searchRadius, 0):min(at+searchRadius, len(message))]
+	at = min(at, searchRadius)
 	found := match{rule: c.rule, order: c.order, message: around, start: at, captures: values{}}
 	rest, ok := found.apply(c.rule, around[at+len(c.literal):])
 	if !ok || insideName(around, at) {

@@ -28,7 +28,7 @@ func Redact(name string) string {
 	if isPlainName(name) {
 		return strings.Clone(name)
 	}
-	name = text.Inert(text.Shorten(name, reach))
+	name = text.Inert(text.Shorten(name, searchRadius))
 	return strings.Clone(text.Shorten(credential().ReplaceAllLiteralString(name, redacted), longestName))
 }
 

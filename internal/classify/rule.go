@@ -25,10 +25,12 @@ type rule struct {
 	stages stages
 	traits trait
 	// culprit, summary and next are templates: {x} is a capture, and [...] is left out if one in it is empty.
+	// A capture named webhook is the culprit.
 	culprit string
 	summary string
 	meaning string
-	next    []string
+	// next is diagnose unless set.
+	next []string
 
 	// variants narrow the rule. The first that matches overrides the fields that it sets.
 	variants []rule
@@ -36,13 +38,17 @@ type rule struct {
 
 type stages = []stage.ID
 
+var (
+	mutatingPhase, validatingPhase = stages{stage.Mutating}, stages{stage.Validating}
+	eitherPhase, validatingFirst   = stages{stage.Mutating, stage.Validating}, stages{stage.Validating, stage.Mutating}
+)
+
 type trait uint8
 
 const (
 	refusal trait = 1 << iota
 	// broken cancels, in a variant, the parent's refusal.
 	broken
-	webhook
 	// vague rules are tried only when no other matches, in the table's order.
 	vague
 	// common wordings are also used by programs that have nothing to do with Kubernetes.
@@ -76,6 +82,12 @@ func (r rule) when(then string) rule {
 	return r
 }
 
+// on reuses a rule for other wordings.
+func (r rule) on(cues ...string) rule {
+	r.cues = cues
+	return r
+}
+
 // table is every rule. Order matters only between rules with the same cue, and between vague ones.
 func table() []rule {
 	return slices.Concat(
@@ -91,15 +103,19 @@ const (
 	diagnoseWindow = "kubectl reqpath diagnose --window 30s"
 	diagnoseFile   = "kubectl reqpath diagnose -f {file}"
 	diagnoseWrite  = "kubectl reqpath diagnose --write"
-	readyz         = "kubectl get --raw /readyz?verbose"
+	readyz         = "kubectl get --raw '/readyz?verbose'"
 	viewConfig     = "kubectl config view --minify"
 	whoami         = "kubectl reqpath whoami-can"
 	failedCreates  = "kubectl get events -A --field-selector reason=FailedCreate"
+	authWhoami     = "kubectl auth whoami"
+	listResources  = "kubectl api-resources"
+	listBudgets    = "kubectl get poddisruptionbudgets -A"
 	listAPIService = "kubectl get apiservices"
 	showObject     = "kubectl [-n {namespace}] describe {resource} {name}"
 )
 
 var (
+	measureTraffic  = []string{diagnoseWindow}
 	namePlaceholder = text.Lazy(`(^|[^P])<(\w+)>`)
 	compiledRules   sync.Map
 )

@@ -4,7 +4,9 @@ import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 
 func flowControlRules() []rule {
 	throttled := rule{
-		cues: []string{"Too many requests, please try again later", "the server has received too many requests and has asked us to try again later"},
+		cues: []string{
+			"Too many requests, please try again later", "the server has received too many requests and has asked us to try again later",
+		},
 		kind: Throttled, stages: stages{stage.FlowControl},
 		summary: "the apiserver is shedding load at this client's priority level",
 		meaning: "Some client floods that level, or a slow later stage keeps its seats taken.",
@@ -19,7 +21,7 @@ func flowControlRules() []rule {
 	bare.variants = []rule{{
 		near: `/eviction|evict`, stages: stages{stage.Validating, stage.FlowControl},
 		meaning: "For an eviction, 429 usually means that a PodDisruptionBudget allows no more disruptions.",
-		next:    []string{"kubectl get poddisruptionbudgets -A"},
+		next:    []string{listBudgets},
 	}}
 	retried := bare
 	retried.cues, retried.near, retried.variants = []string{"Got a Retry-After"}, "", nil
@@ -41,7 +43,8 @@ func aggregationRules() []rule {
 	}
 	unavailable := rule{
 		cues: []string{
-			"stale GroupVersion discovery", "failing or missing response from", "error trying to reach service", "Got empty response for: ", "received empty response for: ",
+			"stale GroupVersion discovery", "failing or missing response from", "error trying to reach service", "Got empty response for: ",
+			"received empty response for: ",
 			"loading OpenAPI spec for ", "FailedDiscoveryCheck", "(MissingEndpoints)", "(ServiceNotFound)", "Metrics API not available",
 		},
 		kind: APIServiceUnavailable, stages: aggregation, culprit: "[{version}.]{group}",
@@ -55,16 +58,20 @@ func aggregationRules() []rule {
 	unnamed.cues = []string{"the server is currently unable to handle the request"}
 	unnamed.kind, unnamed.stages = Unavailable, stages{stage.Aggregation, stage.Network, stage.Etcd}
 	unnamed.summary = "the request was refused with 503"
-	unnamed.meaning = "Usually an aggregated API is down. If every API fails, the apiserver is starting or unready, or a balancer has no backend."
+	unnamed.meaning = "Usually an aggregated API is down. " +
+		"If every API fails, the apiserver is starting or unready, or a balancer has no backend."
 	unnamed.next = []string{"kubectl describe apiservice {version}.{group}", listAPIService, readyz}
 	unnamed.variants = []rule{named[0], named[2], {near: `\(get [a-z]+\.(?P<group>[a-z0-9-]+(?:\.[a-z0-9-]+)+)`}, {
-		near: `\((?:post|put|patch) [a-z]+[ )]`, stages: stages{stage.Network, stage.Mutating, stage.Validating, stage.Etcd}, next: []string{diagnose},
+		near: `\((?:post|put|patch) [a-z]+[ )]`, stages: stages{stage.Network, stage.Mutating, stage.Validating, stage.Etcd},
+		next:    []string{diagnose},
 		meaning: "Core resources are never aggregated. A balancer has no backend, or gave up on a write that waited for a webhook or etcd.",
 	}}
 	bare := unnamed
 	bare.cues, bare.traits = []string{"service unavailable", "Service Unavailable", "ServiceUnavailable"}, vague|common
 	discovery := unavailable
-	discovery.cues, discovery.variants = []string{"unable to retrieve the complete list of server APIs: ", "couldn't get resource list for "}, nil
-	discovery.then = `(?P<group>(?:\w+\.)?metrics\.k8s\.io)/(?P<version>\w+): (?:the server could not find|an error on the server|Unauthorized|the server has asked)`
+	discovery.cues, discovery.variants = []string{"unable to retrieve the complete list of server APIs: ", "couldn't get resource list for "},
+		nil
+	discovery.then = `(?P<group>(?:\w+\.)?metrics\.k8s\.io)/(?P<version>\w+): (?:the server could not find|an error on the server|` +
+		`Unauthorized|the server has asked)`
 	return []rule{unavailable, discovery, unnamed, bare}
 }

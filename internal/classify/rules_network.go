@@ -5,35 +5,33 @@ import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 func networkRules() []rule {
 	network := stages{stage.Network}
 	look := []string{diagnose, viewConfig}
+	const notListening = "The apiserver is down or restarting, a tunnel is closed, or the kubeconfig has an old port."
+	proxy := rule{
+		kind: ProxyFailed, stages: network, traits: common, summary: "the proxy before the cluster failed or refused the connection",
+		meaning: "Check HTTPS_PROXY and proxy-url, or add the server to NO_PROXY.", next: look,
+	}
 	return []rule{
 		{
 			cues: []string{"error dialing backend", ":10250/containerLogs/", ":10250/exec/", ":10250/attach/", ":10250/portForward/"},
 			kind: KubeletUnreachable, stages: network,
 			summary: "the apiserver could not reach the node's kubelet",
-			meaning: "Your own request was accepted. The way on to port 10250 is blocked by a firewall, a proxy setting on the apiserver or a dead tunnel.",
-			next:    []string{"kubectl get nodes -o wide", "kubectl -n kube-system get pods -o wide"},
+			meaning: "Your own request was accepted. " +
+				"The way on to port 10250 is blocked by a firewall, a proxy setting on the apiserver or a dead tunnel.",
+			next: []string{"kubectl get nodes -o wide", "kubectl -n kube-system get pods -o wide"},
 			variants: []rule{
 				{
 					then: `.*(?:x509: |tls: )`, stages: stages{stage.TLS}, summary: "the apiserver cannot set up TLS with the node's kubelet",
 					meaning: "The kubelet's serving certificate is unapproved, expired or lacks the node's address.", next: []string{"kubectl get csr"},
-				},
-				{
-					then: `Unauthorized`, kind: Unauthorized, stages: stages{stage.Authn}, summary: "the kubelet did not accept the apiserver's credential",
+				}, {
+					then: `Unauthorized`, kind: Unauthorized, stages: stages{stage.Authn},
+					summary: "the kubelet did not accept the apiserver's credential",
 					meaning: "The apiserver's kubelet client certificate is missing, expired or from another CA.",
 				},
 			},
 		},
-		{
-			cues: []string{"Unable to connect to the server: "}, then: `(?:Service Unavailable|Bad Gateway|Gateway Timeout|Bad Request|Not Found|Method Not Allowed)`,
-			kind: ProxyFailed, stages: network, summary: "the proxy before the cluster failed or refused the connection",
-			meaning: "Check HTTPS_PROXY and proxy-url, or add the server to NO_PROXY.", next: look,
-		},
-		{
-			cues: []string{"proxyconnect tcp", "Proxy Authentication Required", "socks connect tcp", "Tunnel connection failed", "Cannot connect to proxy"},
-			kind: ProxyFailed, stages: network, traits: common,
-			summary: "the proxy before the cluster failed or refused the connection",
-			meaning: "Check HTTPS_PROXY and proxy-url, or add the server to NO_PROXY.", next: look,
-		},
+		proxy.on("Unable to connect to the server: ").
+			when(`Service Unavailable|Bad Gateway|Gateway Timeout|Bad Request|Not Found|Method Not Allowed`),
+		proxy.on("proxyconnect tcp", "Proxy Authentication Required", "socks connect tcp", "Tunnel connection failed", "Cannot connect to proxy"),
 		{
 			cues: []string{
 				"no such host", "server misbehaving", "Temporary failure in name resolution", "Name or service not known",
@@ -42,20 +40,15 @@ func networkRules() []rule {
 			kind: DNSFailed, stages: network, traits: common,
 			summary: "the server's name does not resolve",
 			meaning: "The cluster was deleted or rebuilt, or it is private and resolves only over its VPN.", next: look,
-		},
-		{
+		}, {
 			cues: []string{"The connection to the server "}, then: `(?P<host>\S+) was refused`, kind: Unreachable, stages: network,
-			summary: "nothing listens at {host}",
-			meaning: "The apiserver is down or restarting, a tunnel is closed, or the kubeconfig has an old port.", next: look,
-		},
-		{
+			summary: "nothing listens at {host}", meaning: notListening, next: look,
+		}, {
 			cues: []string{"connection refused", "Connection refused", "actively refused it", "ECONNREFUSED"},
 			kind: Unreachable, stages: network, traits: common,
-			summary:  "nothing listens at the server's address",
+			summary: "nothing listens at the server's address", meaning: notListening, next: look,
 			variants: []rule{{near: `dial tcp (?P<host>\S+): connect`, summary: "nothing listens at {host}"}},
-			meaning:  "The apiserver is down or restarting, a tunnel is closed, or the kubeconfig has an old port.", next: look,
-		},
-		{
+		}, {
 			cues: []string{
 				"no route to host", "No route to host", "network is unreachable", "Network is unreachable", "host is down", "i/o timeout",
 				"connection timed out", "Connection timed out", "connect timed out", "Connect timed out", "operation timed out",
@@ -63,17 +56,23 @@ func networkRules() []rule {
 			},
 			kind: Unreachable, stages: network, traits: common,
 			summary: "packets to the server get no answer",
-			meaning: "Usually a VPN is down, or a firewall, authorized network list, private endpoint or NetworkPolicy keeps this client out.", next: look,
-		},
-		{
-			cues: []string{"http2: server sent GOAWAY", "http2: client connection lost", "connection reset by peer", "Connection reset", "broken pipe",
-				"forcibly closed by the remote host", `": EOF`, ": unexpected EOF", "server: EOF", "Remote end closed connection", "ECONNRESET", "stream error: stream ID "},
+			meaning: "Usually a VPN is down, or a firewall, authorized network list, private endpoint or NetworkPolicy keeps this client out.",
+			next:    look,
+		}, {
+			cues: []string{
+				"http2: server sent GOAWAY", "http2: client connection lost", "connection reset by peer", "Connection reset", "broken pipe",
+				"forcibly closed by the remote host", `": EOF`, ": unexpected EOF", "server: EOF", "Remote end closed connection",
+				"ECONNRESET",
+				"stream error: stream ID ",
+			},
 			kind: ConnectionLost, stages: network, traits: common | vague,
 			summary: "the connection to the server was cut",
-			meaning: "A balancer or proxy dropped it, or the apiserver restarted. A write may have been stored all the same.", next: []string{diagnose},
-		},
-		{
-			cues: []string{"Bad Gateway", "upstream connect error or disconnect", "no healthy upstream", "<html", "<!DOCTYPE html", "Gateway Time-out", `": Forbidden`, "server: Forbidden"},
+			meaning: "A balancer or proxy dropped it, or the apiserver restarted. " + mayBeStored,
+		}, {
+			cues: []string{
+				"Bad Gateway", "upstream connect error or disconnect", "no healthy upstream", "<html", "<!DOCTYPE html", "Gateway Time-out",
+				`": Forbidden`, "server: Forbidden",
+			},
 			near: `Gateway|upstream|</html> \([a-z]+ [a-z.]+|an error on the server|https://\S+": Forbidden|connect to the server: Forbidden`,
 			kind: ProxyFailed, stages: network, traits: common | vague,
 			summary: "a proxy or load balancer answered in place of the apiserver",

@@ -9,7 +9,8 @@ func schemaRules() []rule {
 	return []rule{
 		{
 			cues: []string{"is invalid"}, then: `: *|$`,
-			near: `" is invalid:(?: *$| +(?:\* |\[)?[\w.\[\]/<>-]*: )|The [A-Z]\w+ "[^"]*" is invalid|is invalid: (?:\* |\[)?(?:spec|metadata|patch|data)[.:\[]`,
+			near: `" is invalid:(?: *$| +(?:\* |\[)?[\w.\[\]/<>-]*: )|The [A-Z]\w+ "[^"]*" is invalid|is invalid: (?:\* |\[)?(?:spec|metadata|` +
+				`patch|data)[.:\[]`,
 			kind: Invalid, stages: schema, traits: refusal,
 			summary: "{object} fails validation[ at {field}]",
 			meaning: "The object breaks a rule of its API or CRD. If the manifest does not have that value, a mutating webhook put it there.",
@@ -19,119 +20,129 @@ func schemaRules() []rule {
 					then: `\[?metadata\.resourceVersion: .*must be specified for an update`, kind: VersionMisused, stages: stages{stage.Concurrency},
 					summary: "the update of {object} carries no resourceVersion",
 					meaning: "Read the object before updating it. With kubectl apply, a resourceVersion has crept into the last-applied annotation.",
-				},
-				{
+				}, {
 					then: `\[?metadata\.annotations: Too long`, summary: "the annotations of {object} exceed 256 KiB",
 					meaning: "Client-side apply copies the whole object into an annotation. Use server-side apply.",
-				},
-				{then: `patch: Invalid value: .*unknown field <field>`, kind: UnknownField, summary: "the patch has the unknown field {field}", meaning: unknownMeaning},
-				{then: `patch: Invalid value: `, kind: Undecodable, summary: "the patched object cannot be decoded", meaning: "The patch gives some field a value of the wrong type."},
-				{
-					then:    field + `.*(?:immutable|updates to \w+ spec for fields other than|updates may not change fields|may not change once set|cannot change roleRef)`,
+				}, {
+					then: `patch: Invalid value: .*unknown field <field>`, kind: UnknownField, summary: "the patch has the unknown field {field}",
+					meaning: unknownMeaning,
+				}, {
+					then: `patch: Invalid value: `, kind: Undecodable, summary: "the patched object cannot be decoded",
+					meaning: "The patch gives some field a value of the wrong type.",
+				}, {
+					then: field + `.*(?:immutable|updates to \w+ spec for fields other than|updates may not change fields|may not change once set|` +
+						`cannot change roleRef)`,
 					summary: "{field} of {object} cannot be changed",
 					meaning: "The field is immutable: keep its old value, or delete the object and create it again.",
 				},
 				// The rejected value is never captured, and the reason only if it is one that does not repeat it.
-				{then: field + `(?:Invalid|Unsupported) value: (?:"[^"]*"|[\w.-]+): (?P<detail>supported values: .*|(?:must|may not|should|a [\w -]+ must|[\w.]+ in body) [^"]*)`},
+				{
+					then: field + `(?:Invalid|Unsupported) value: (?:"[^"]*"|[\w.-]+): (?P<detail>supported values: .*|(?:must|may not|should|` +
+						`a [\w -]+ must|[\w.]+ in body) [^"]*)`,
+				},
 				{then: field + `(?P<detail>(?:Required value|Forbidden|Too long|Too many)[^"]*)`},
 				{then: field},
 			},
-		},
-		{
+		}, {
 			cues: []string{"cannot be handled as a "}, then: `(?P<resource>\w+): `,
 			kind: Undecodable, stages: schema, traits: refusal,
 			summary: "the {resource} cannot be decoded[ at {field}]",
 			meaning: "Some field has the wrong type: often a number or boolean that needs quotes, or a Secret's data that is not base64.",
 			next:    []string{"kubectl explain {type} --recursive"},
 			variants: []rule{
-				{then: `strict decoding error: (?:unknown|duplicate) field <field>`, kind: UnknownField, summary: "the {resource} has the unknown or repeated field {field}", meaning: unknownMeaning},
+				{
+					then: `strict decoding error: (?:unknown|duplicate) field <field>`, kind: UnknownField,
+					summary: "the {resource} has the unknown or repeated field {field}", meaning: unknownMeaning,
+				},
 				{then: `json: cannot unmarshal .*? into Go struct field (?P<field>[\w.]+)`},
 			},
-		},
-		{
+		}, {
 			cues: []string{"strict decoding error: ", "Warning: "}, then: `(?:unknown|duplicate) field <field>`,
-			kind: UnknownField, stages: schema, traits: refusal, summary: "the object has the unknown or repeated field {field}", meaning: unknownMeaning,
-			next: []string{"kubectl api-resources"},
-		},
-		{
-			cues: []string{"failed to create typed patch object", "failed to create typed live object", "failed to convert new object", "error building typed value from"},
+			kind: UnknownField, stages: schema, traits: refusal, summary: "the object has the unknown or repeated field {field}",
+			meaning: unknownMeaning, next: []string{listResources},
+		}, {
+			cues: []string{
+				"failed to create typed patch object", "failed to create typed live object", "failed to convert new object",
+				"error building typed value from",
+			},
 			kind: Undecodable, stages: schema, traits: refusal,
 			summary: "the applied object does not fit its schema[ at {field}]",
 			meaning: "Server-side apply met a wrong type or a repeated list key. The code is 500, but the manifest is at fault.",
-			next:    []string{"kubectl api-resources"},
+			next:    []string{listResources},
 			variants: []rule{
-				{then: `.*? (?P<field>\.[^\s:]+): field not declared in schema`, kind: UnknownField, summary: "the applied object has the unknown field {field}", meaning: unknownMeaning},
+				{
+					then: `.*? (?P<field>\.[^\s:]+): field not declared in schema`, kind: UnknownField,
+					summary: "the applied object has the unknown field {field}", meaning: unknownMeaning,
+				},
 				{then: `.*? (?P<field>\.[^\s:]+): `},
 			},
-		},
-		{
-			cues: []string{"error validating data: "}, then: `\[?(?:ValidationError\((?P<field>[^)]*)\)|apiVersion not set|kind not set|found invalid field|invalid object|unknown object type)`,
+		}, {
+			cues: []string{"error validating data: "},
+			then: `\[?(?:ValidationError\((?P<field>[^)]*)\)|apiVersion not set|kind not set|found invalid field|invalid object|` +
+				`unknown object type)`,
 			kind: Invalid, stages: schema, traits: refusal, summary: "the manifest does not fit the cluster's schema[ at {field}]",
 			meaning: "The client checked it against the server's OpenAPI, and sent nothing. A field is unknown, missing or of the wrong type.",
-			next:    []string{"kubectl api-resources"},
-		},
-		{
+			next:    []string{listResources},
+		}, {
 			cues: []string{
-				"the object provided is unrecognized", "the API version in the data (", "does not match the name on the URL", "metadata.managedFields must be nil",
+				"the object provided is unrecognized", "the API version in the data (", "does not match the name on the URL",
+				"metadata.managedFields must be nil",
 				"error decoding patch: ", "error strict decoding patch: ", "error decoding YAML: ", "does not match the namespace sent on the request",
 				"the body of the request was in an unknown format", "Object 'Kind' is missing in", "is required for apply patch",
 			},
 			kind: Undecodable, stages: schema, traits: refusal, summary: "the request's body is malformed, or does not match its URL",
 			meaning: "Its apiVersion, kind, name, namespace or content type is wrong, or an applied object still carries managedFields.",
-			next:    []string{"kubectl api-resources"},
-		},
-		{
+			next:    []string{listResources},
+		}, {
 			cues: []string{"error converting YAML to JSON"}, kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal,
-			summary: "the manifest is not valid YAML", meaning: "Usually the client failed to parse it, and sent nothing. Check its indentation and quotes.",
-		},
-		{
+			summary: "the manifest is not valid YAML",
+			meaning: "Usually the client failed to parse it, and sent nothing. Check its indentation and quotes.",
+		}, {
 			cues: []string{"no matches for kind "}, then: `<kind> in (?:version|group) <version>`,
 			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the cluster does not serve {kind} in {version}",
 			meaning: "That API version was removed, or its CRD is not installed yet. Helm also fails on removed versions in the previous release.",
-			next:    []string{"kubectl api-resources", "kubectl api-versions"},
-		},
-		{
+			next:    []string{listResources, "kubectl api-versions"},
+		}, {
 			cues: []string{
 				"The Kubernetes API could not find ", "API did not recognize GroupVersionKind", "Failed to find exact match for ",
 				"create not allowed while custom resource definition is terminating",
 			},
 			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the cluster does not serve that kind",
-			meaning: "Its CRD is not installed yet or is being deleted, or its API version was removed.", next: []string{"kubectl api-resources"},
-		},
-		{
-			cues: []string{"failed to allocate a serviceIP", "failed to allocate a nodePort"}, kind: Invalid, stages: stages{stage.Schema, stage.Etcd},
+			meaning: "Its CRD is not installed yet or is being deleted, or its API version was removed.", next: []string{listResources},
+		}, {
+			cues: []string{"failed to allocate a serviceIP", "failed to allocate a nodePort"}, kind: Invalid,
+			stages:  stages{stage.Schema, stage.Etcd},
 			summary: "no address or port could be allocated for the Service",
-			meaning: "The range is full, or the allocator cannot reach etcd. It runs just before validation.", next: []string{"kubectl get services -A"},
-		},
-		{
-			cues: []string{"the server doesn't have a resource type", "the server does not allow this method on the requested resource", "the server could not find the requested resource"},
+			meaning: "The range is full, or the allocator cannot reach etcd. It runs just before validation.",
+			next:    []string{"kubectl get services -A"},
+		}, {
+			cues: []string{
+				"the server doesn't have a resource type", "the server does not allow this method on the requested resource",
+				"the server could not find the requested resource",
+			},
 			kind: UnknownAPI, stages: stages{stage.Schema, stage.Aggregation}, traits: refusal | vague,
 			summary: "the cluster does not serve that resource",
 			meaning: "Its API version was removed, its CRD is not installed, or the APIService behind it is missing.",
-			next:    []string{listAPIService, "kubectl api-resources"},
+			next:    []string{listAPIService, listResources},
 			variants: []rule{{
 				then: ` "(?:pods?|nodes?|namespaces?|services?|secrets?|configmaps?)"`, stages: stages{stage.Network, stage.Authn},
 				summary: "discovery found not even the core resources",
 				meaning: "Every cluster serves them, so the address is not an apiserver's, or discovery was refused.", next: []string{diagnose},
 			}},
-		},
-		{
+		}, {
 			cues: []string{"is deprecated in v1."}, near: `(?P<version>\S+) (?P<kind>\w+) is deprecated in v1\.\d+\+`,
 			kind: DeprecatedAPI, stages: schema, traits: refusal, summary: "{kind} in {version} is deprecated",
-			meaning: "This is only a warning: the request passed, and will fail once that version is removed.", next: []string{"kubectl api-resources"},
-		},
-		{
+			meaning: "This is only a warning: the request passed, and will fail once that version is removed.", next: []string{listResources},
+		}, {
 			cues: []string{"Request entity too large: limit is"}, kind: BodyTooLarge, stages: schema, traits: refusal,
 			summary: "the request's body is over the apiserver's limit",
 			meaning: "The limit is 3 MiB, and etcd's is lower still. For Helm, the release holds the whole chart: add a .helmignore.",
-		},
-		{
+		}, {
 			cues: []string{"Request Entity Too Large", "the server responded with the status code 413"},
 			kind: BodyTooLarge, stages: stages{stage.Network, stage.Schema}, traits: refusal | vague | common,
 			summary: "the request was refused with 413, as too large",
 			meaning: "The apiserver names its limit when it refuses, so this is probably a proxy before it.",
-		},
-		{
+		}, {
 			cues: []string{"conversion webhook for "}, then: `(?P<group>[^/\s]+)/\w+, Kind=(?P<kind>\w+) (?:failed|returned)` + serviceURL,
 			kind: ConversionWebhook, stages: schema, culprit: "{kind}.{group}",
 			summary: "the conversion webhook for {kind}.{group} failed",

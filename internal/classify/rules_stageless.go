@@ -2,54 +2,58 @@ package classify
 
 import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 
+const mayBeStored = "A write may have been stored all the same."
+
 func stagelessRules() []rule {
-	const write = "A write may have been stored all the same."
-	reading := `\b(?:Get|GET):? "?(?:http|/)|\((?:get|list) [a-z]|[Ff]ailed to (?:list|watch)|method="GET"|GET "/|error retrieving resource lock`
+	reading := `\b(?:Get|GET):? "?(?:http|/)|\((?:get|list) [a-z]|[Ff]ailed to (?:list|watch)|method="GET"|GET "/|` +
+		`error retrieving resource lock`
 	return []rule{
 		{
 			cues: []string{
 				"request did not complete within", "the server was unable to return a response in the time allotted",
-				"http: Handler timeout", "Timeout or abort while handling", "timeout or abort while handling", "post-timeout activity", "Post-timeout activity",
+				"http: Handler timeout", "Timeout or abort while handling", "timeout or abort while handling", "post-timeout activity",
+				"Post-timeout activity",
 			},
 			kind: ServerTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating},
 			summary: "the apiserver gave up on the request at its deadline",
-			meaning: "It does not say where it waited: usually on etcd, or on webhooks whose times add up. " + write,
+			meaning: "It does not say where it waited: usually on etcd, or on webhooks whose times add up. " + mayBeStored,
 			next:    []string{diagnoseWindow, readyz},
 			variants: []rule{{
 				near: reading, stages: stages{stage.Etcd, stage.Aggregation, stage.Network},
 				meaning: "Reads skip admission, so it waited on etcd, a very large list or an aggregated API, unless a balancer sent this 504.",
 			}},
-		},
-		{
-			cues: []string{"apiserver is shutting down", "before all known HTTP paths have been installed", "apiserver not ready"}, kind: ShuttingDown, stages: stages{stage.Network, stage.FlowControl},
+		}, {
+			cues: []string{"apiserver is shutting down", "before all known HTTP paths have been installed", "apiserver not ready"},
+			kind: ShuttingDown, stages: stages{stage.Network, stage.FlowControl},
 			summary: "the apiserver that answered is shutting down or not yet ready",
 			meaning: "This is usual during an upgrade, and a retry reaches another. If it lasts, the balancer does not heed /readyz.",
 			next:    []string{readyz},
-		},
-		{
+		}, {
 			cues: []string{"This request caused apiserver to panic", "apiserver panic'd on"},
 			kind: ServerPanic, stages: stages{stage.Schema, stage.Mutating, stage.Validating},
 			summary: "the apiserver panicked while handling the request",
 			meaning: "This is a bug that some object sets off. Only the stack trace in the apiserver's log tells the stage.",
 			next:    []string{"kubectl -n kube-system logs -l component=kube-apiserver --tail 200"},
-		},
-		{
-			cues: []string{"context deadline exceeded", "Client.Timeout exceeded", "Client.Timeout or context cancellation", "Read timed out", "timeout awaiting response headers"},
-			kind: ClientTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating, stage.Network, stage.FlowControl}, traits: common | vague,
+		}, {
+			cues: []string{
+				"context deadline exceeded", "Client.Timeout exceeded", "Client.Timeout or context cancellation", "Read timed out",
+				"timeout awaiting response headers",
+			},
+			kind: ClientTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating, stage.Network, stage.FlowControl},
+			traits:  common | vague,
 			summary: "the deadline ran out before the server answered",
-			meaning: "A bare timeout names no stage: a hanging webhook, slow etcd, a queue and a dead link all look like this. " + write,
-			next:    []string{diagnoseWindow},
+			meaning: "A bare timeout names no stage: a hanging webhook, slow etcd, a queue and a dead link all look like this. " + mayBeStored,
+			next:    measureTraffic,
 			variants: []rule{
 				{
 					near: reading, stages: stages{stage.Network, stage.Etcd, stage.FlowControl},
 					summary: "the deadline ran out before the server answered a read",
 					meaning: "A bare timeout names no stage, but reads skip admission: a dead link, slow etcd and a queue all look like this.",
-				},
-				{
-					near: `Unable to connect to the server`, stages: stages{stage.Network, stage.Etcd, stage.FlowControl, stage.Mutating, stage.Validating},
+				}, {
+					near:    `Unable to connect to the server`,
+					stages:  stages{stage.Network, stage.Etcd, stage.FlowControl, stage.Mutating, stage.Validating},
 					meaning: "A bare timeout names no stage. Usually the link is dead; if the command was a write, a hanging webhook is possible too.",
-				},
-				{
+				}, {
 					near: `(?:UPGRADE|INSTALLATION) FAILED: context deadline`, stages: stages{stage.Client, stage.Mutating, stage.Validating},
 					summary: "Helm's own deadline ran out",
 					meaning: "Usually --wait gave up on an unready workload. Either admission refused its pods, or the trouble is outside the API.",
@@ -69,51 +73,49 @@ func statusRules() []rule {
 			kind: Refused, stages: stages{stage.Validating, stage.Mutating, stage.Authz}, traits: refusal | vague | common,
 			summary: "{object} was refused by a rule that the message does not name",
 			meaning: "It lacks the wording of RBAC, so it is probably a built-in admission plugin.", next: []string{diagnose, whoami},
-		},
-		{
+		}, {
 			cues: []string{": unknown (get ", ": unknown (list ", "server API group list: unknown"},
 			kind: Refused, stages: stages{stage.Authz, stage.Network}, traits: refusal | vague,
 			summary: "a read was refused, and the client could not decode the reason",
 			meaning: "client-go prints this for a 403 on a watch or on discovery. Usually the role has list but not watch.", next: []string{whoami},
-		},
-		{
-			cues: []string{"Forbidden"}, near: `\b403\b|\(Forbidden\)|^Forbidden$|Message: Forbidden`, kind: Refused, stages: admission, traits: refusal | vague | common,
+		}, {
+			cues: []string{"Forbidden"}, near: `\b403\b|\(Forbidden\)|^Forbidden$|Message: Forbidden`, kind: Refused, stages: admission,
+			traits:  refusal | vague | common,
 			summary: "the request was refused with 403, and the reason is missing",
 			meaning: "RBAC, quota, PodSecurity and webhooks all answer 403. The response's body says which.", next: []string{whoami},
-		},
-		{
-			cues: []string{"Conflict"}, near: `\b409\b|\(Conflict\)`, kind: Conflict, stages: stages{stage.Concurrency}, traits: refusal | vague | common,
+		}, {
+			cues: []string{"Conflict"}, near: `\b409\b|\(Conflict\)`, kind: Conflict, stages: stages{stage.Concurrency},
+			traits:  refusal | vague | common,
 			summary: "the request was refused with 409, a conflict",
 			meaning: "The object exists already, has changed since it was read, or has fields that another manager owns.",
-		},
-		{
-			cues: []string{"Unprocessable Entity", "UnprocessableEntity", "The request is invalid", "the server rejected our request due to an error in our request"},
+		}, {
+			cues: []string{
+				"Unprocessable Entity", "UnprocessableEntity", "The request is invalid",
+				"the server rejected our request due to an error in our request",
+			},
 			kind: Invalid, stages: stages{stage.Schema, stage.Validating}, traits: refusal | vague | common,
 			summary: "the request was refused with 422, and the reason is missing",
 			meaning: "Validation, CEL policies and a JSON patch that does not fit all answer 422. The response's body says which.",
-		},
-		{
+		}, {
 			cues: []string{"Bad Request", "the server rejected our request for an unknown reason"},
 			kind: Refused, stages: stages{stage.Schema, stage.Validating, stage.Mutating}, traits: refusal | vague | common,
 			summary: "the request was refused with 400, and the reason is missing",
 			meaning: "A body that cannot be decoded and a webhook's denial both answer 400. The response's body says which.",
-		},
-		{
-			cues: []string{"Gateway Timeout"}, kind: ServerTimeout, stages: stages{stage.Etcd, stage.Network, stage.Mutating, stage.Validating}, traits: vague | common,
+		}, {
+			cues: []string{"Gateway Timeout"}, kind: ServerTimeout, stages: stages{stage.Etcd, stage.Network, stage.Mutating, stage.Validating},
+			traits:  vague | common,
 			summary: "the request timed out with 504",
-			meaning: "The apiserver waited too long on etcd or webhooks, or a balancer gave up on it.", next: []string{diagnoseWindow},
-		},
-		{
+			meaning: "The apiserver waited too long on etcd or webhooks, or a balancer gave up on it.", next: measureTraffic,
+		}, {
 			cues: []string{"Gone"}, near: `\b410\b`, kind: VersionExpired, stages: stages{stage.Watch}, traits: vague | common,
-			summary: "the client asked for a resourceVersion that the server no longer keeps", meaning: "The client must list again, and watch from there.",
-		},
-		{
+			summary: "the client asked for a resourceVersion that the server no longer keeps",
+			meaning: "The client must list again, and watch from there.",
+		}, {
 			cues: []string{"an error on the server (", "Internal error occurred: ", "(InternalError)", "Internal Server Error"},
 			kind: ServerError, stages: stages{stage.Etcd, stage.Aggregation, stage.Network}, traits: vague | common,
 			summary: "the server failed without a reason that names a stage",
 			meaning: "Usually the apiserver is unhealthy, or an aggregated API or a proxy answered for it.", next: []string{diagnose, readyz},
-		},
-		{
+		}, {
 			cues: []string{"Unable to connect to the server: ", "Kubernetes cluster unreachable"},
 			kind: Unreachable, stages: stages{stage.Network, stage.Client, stage.TLS}, traits: vague,
 			summary: "the client got no answer from the cluster",

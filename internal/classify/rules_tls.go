@@ -6,45 +6,40 @@ func tlsRules() []rule {
 	tls := stages{stage.TLS}
 	return []rule{
 		{
-			cues: []string{"x509: ", "CERTIFICATE_VERIFY_FAILED", "PKIX path ", "invalid peer certificate", "unable to verify the first certificate"},
+			cues: []string{
+				"x509: ", "CERTIFICATE_VERIFY_FAILED", "PKIX path ", "invalid peer certificate", "unable to verify the first certificate",
+			},
 			kind: CertificateInvalid, stages: tls, traits: common,
 			summary: "the server's certificate is not trusted",
-			meaning: "The kubeconfig holds the CA of another or a rebuilt cluster, or a proxy intercepts TLS.",
-			next:    []string{diagnose, viewConfig},
+			meaning: "The kubeconfig holds the CA of another or a rebuilt cluster, or a proxy intercepts TLS.", next: []string{diagnose, viewConfig},
 			variants: []rule{
 				{
 					then: `.*current time \S+ is before`, summary: "the server's certificate is not yet valid by this machine's clock",
 					meaning: "The clocks of the client and the control plane disagree.", next: []string{"date -u", diagnose},
-				},
-				{
+				}, {
 					then: `.*(?:has expired|Expired|validity check failed)`, summary: "the server's certificate has expired",
-					meaning: "Renew the apiserver's serving certificate, unless it is this machine's clock that is wrong.", next: []string{diagnose, "date -u"},
-				},
-				{
+					meaning: "Renew the apiserver's serving certificate, unless it is this machine's clock that is wrong.",
+					next:    []string{diagnose, "date -u"},
+				}, {
 					then:    `.*(?:is valid for|not valid for|cannot validate certificate for|legacy Common Name|[Mm]ismatch|NotValidForName)`,
 					summary: "the server's certificate does not cover the name that was dialled",
 					meaning: "Use an address that it lists, set tls-server-name in the kubeconfig, or add the name to the certificate.",
 				},
 			},
-		},
-		{
+		}, {
 			cues: []string{"TLS handshake timeout"}, kind: HandshakeTimeout, stages: stages{stage.Network, stage.TLS}, traits: common,
 			summary: "the TLS handshake did not finish in time",
 			meaning: "Certificates are seldom the cause. Look for a proxy variable, a VPN's MTU, a balancer with no backend or a starved apiserver.",
-			next:    []string{diagnose},
-		},
-		{
+		}, {
 			cues: []string{"remote error: tls: "}, kind: HandshakeFailed, stages: tls, traits: common,
 			summary: "the server ended the TLS handshake",
 			meaning: "It shares no protocol or cipher with the client, or is a proxy that does not know the name.",
-			next:    []string{diagnose},
 			variants: []rule{{
 				then: `bad certificate|certificate required|unknown certificate|expired certificate`, stages: stages{stage.TLS, stage.Authn},
 				summary: "the server refused the client certificate during the TLS handshake",
 				meaning: "An apiserver checks certificates later, and answers 401. So this is a proxy before it, or a very old server.",
 			}},
-		},
-		{
+		}, {
 			cues: []string{
 				"server gave HTTP response to HTTPS client", "first record does not look like a TLS handshake",
 				"Client sent an HTTP request to an HTTPS server", "tls: oversized record received",
@@ -52,13 +47,11 @@ func tlsRules() []rule {
 			kind: HandshakeFailed, stages: tls, traits: common,
 			summary: "one side speaks TLS and the other does not",
 			meaning: "The server's URL, or the proxy's, has the wrong scheme or port.", next: []string{viewConfig},
-		},
-		{
+		}, {
 			cues: []string{"http: TLS handshake error from "}, near: `^\W*[IWE]\d{4} |apiserver`,
 			kind: HandshakeFailed, stages: stages{stage.TLS, stage.Network},
 			summary: "a client gave up during the TLS handshake",
 			meaning: "With EOF it is usually a balancer's TCP health check, and harmless. With bad certificate, that client holds the wrong CA.",
-			next:    []string{diagnose},
 		},
 	}
 }

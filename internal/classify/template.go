@@ -3,14 +3,14 @@ package classify
 import (
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 )
 
 // values are what a rule's patterns captured, by name.
 type values map[string]string
 
-// fill replaces each {x}, and reports whether every x had a value.
-func (v values) fill(template string) (string, bool) {
+// fill replaces each {x} with what put makes of its value, and reports whether every x had one.
+func (v values) fill(template string, put func(value string) string) (string, bool) {
 	var out strings.Builder
 	complete := true
 	for {
@@ -21,10 +21,12 @@ func (v values) fill(template string) (string, bool) {
 		}
 		var key string
 		key, template, _ = strings.Cut(rest, "}")
-		out.WriteString(v[key])
+		out.WriteString(put(v[key]))
 		complete = complete && v[key] != ""
 	}
 }
+
+func asIs(value string) string { return value }
 
 // choose drops each [...] that lacks a value, and the brackets of the others.
 func (v values) choose(template string) string {
@@ -37,40 +39,39 @@ func (v values) choose(template string) string {
 		}
 		var optional string
 		optional, template, _ = strings.Cut(rest, "]")
-		if _, complete := v.fill(optional); complete {
+		if _, complete := v.fill(optional, asIs); complete {
 			out.WriteString(optional)
 		}
 	}
 }
 
 func (v values) phrase(template string) string {
-	filled, _ := v.fill(v.choose(template))
+	filled, _ := v.fill(v.choose(template), asIs)
 	return filled
 }
 
-// commands fills each template word by word, and leaves out those that lack a value.
-func (v values) commands(templates []string) []string {
-	commands := []string{}
+// commands leaves out each template that lacks a value.
+func (v values) commands(templates []string) (commands []command.Command) {
 	for _, template := range templates {
-		if command, ok := v.command(template); ok {
-			commands = append(commands, command)
+		if next := v.command(template); next.String() != "" {
+			commands = append(commands, next)
 		}
 	}
-	if len(commands) == 0 {
-		return []string{diagnose}
+	if commands == nil {
+		return []command.Command{command.New(diagnose)}
 	}
 	return commands
 }
 
-func (v values) command(template string) (string, bool) {
-	words := strings.Fields(v.choose(template))
-	for i, word := range words {
-		filled, complete := v.fill(word)
-		// A name from the message must never act as a flag.
-		if !complete || strings.Contains(filled, redacted) || word[0] == '{' && filled[0] == '-' {
-			return "", false
-		}
-		words[i] = filled
+// command never puts a capture into the template, so text from a message is only ever a value.
+func (v values) command(template string) command.Command {
+	var arguments []string
+	template, complete := v.fill(v.choose(template), func(value string) string {
+		arguments = append(arguments, value)
+		return "%s"
+	})
+	if !complete || strings.Contains(strings.Join(arguments, " "), redacted) {
+		return command.Command{}
 	}
-	return text.Command(words...), true
+	return command.New(command.Template(strings.Join(strings.Fields(template), " ")), arguments...)
 }

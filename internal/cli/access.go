@@ -12,6 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/access"
 	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/render"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -38,7 +39,7 @@ func addAccessFlags(a *app, cmd *cobra.Command, allNamespacesUsage string) *acce
 func (f *accessFlags) question(args []string) (access.Typed, error) {
 	switch {
 	case len(args) == 3:
-		return access.Typed{}, fmt.Errorf("a name follows a slash: %s", text.Command(args[0], args[1]+"/"+args[2]))
+		return access.Typed{}, fmt.Errorf("a name follows a slash: %s", command.New("%s %s/%s", args...))
 	case len(args) != 2:
 		return access.Typed{}, errors.New("a question is a verb and a resource or URL, such as: get pods")
 	}
@@ -110,7 +111,7 @@ func (a *app) explainRejection(rejected *inquiry.RejectedError, clusterFlags []s
 	for _, line := range rejected.Evidence {
 		fmt.Fprintln(a.ErrOut, " ", text.Inert(line))
 	}
-	for _, command := range rejected.Next {
-		fmt.Fprintln(a.ErrOut, "  next:", text.WithFlags(command, clusterFlags))
+	for _, next := range rejected.Next {
+		fmt.Fprintln(a.ErrOut, "  next:", next.For(clusterFlags))
 	}
 }

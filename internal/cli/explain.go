@@ -14,8 +14,8 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
+	"github.com/reqpath/kubectl-reqpath/internal/explain/live"
 	"github.com/reqpath/kubectl-reqpath/internal/render"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 type explainOptions struct {
@@ -77,12 +77,7 @@ func (a *app) explain(ctx context.Context, options explainOptions, args []string
 	if client != nil && ctx.Err() == nil {
 		limited, cancel := context.WithTimeout(ctx, options.timeout)
 		defer cancel()
-		report.Settle(limited, client)
-	}
-	for _, explanation := range report.Explanations {
-		for i, command := range explanation.Next {
-			explanation.Next[i] = text.WithFlags(command, a.clusterFlags())
-		}
+		live.AddWebhooks(limited, client, &report, a.clusterFlags())
 	}
 	switch err := printDocument(a, options.output, report, render.Explanations); {
 	case err != nil:
@@ -96,18 +91,18 @@ func (a *app) explain(ctx context.Context, options explainOptions, args []string
 }
 
 func (a *app) readErrors(ctx context.Context, files, args []string) (explain.Report, error) {
+	explainer := explain.New(explain.Options{Flags: a.clusterFlags()})
 	pasted := strings.Join(args, " ")
 	switch {
 	case len(args) > 0 && len(files) > 0:
 		return explain.Report{}, errors.New("give either the text or -f, not both; repeat -f for each file")
 	case len(args) > 0 && pasted != "-":
-		return explainPasted(pasted)
+		return explainPasted(explainer, pasted)
 	case len(args) == 0 && len(files) == 0 && isTerminal(a.In):
 		return explain.Report{}, errors.New("nothing to explain: give the error as an argument, with -f FILE, or through a pipe")
 	case len(files) == 0:
 		files = []string{"-"}
 	}
-	explainer := explain.New()
 	for _, file := range files {
 		if err := a.readLog(ctx, explainer, file); ctx.Err() != nil {
 			report := explainer.Report()
@@ -120,8 +115,7 @@ func (a *app) readErrors(ctx context.Context, files, args []string) (explain.Rep
 	return explainer.Report(), nil
 }
 
-func explainPasted(pasted string) (explain.Report, error) {
-	explainer := explain.New()
+func explainPasted(explainer *explain.Explainer, pasted string) (explain.Report, error) {
 	if err := explainer.Read(strings.NewReader(pasted)); err != nil {
 		return explain.Report{}, err
 	}

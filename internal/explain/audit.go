@@ -3,9 +3,10 @@ package explain
 import (
 	"cmp"
 	"hash/maphash"
+	"math"
+	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -26,7 +27,7 @@ type auditLog struct {
 	events, requests, watches, failed, notFound int
 
 	period     period
-	seen       recent
+	seen       seenRequests
 	faults     faultCache
 	slow       slowRequests
 	failures   tally[failureKey, []stage.ID]
@@ -80,8 +81,8 @@ func (a *auditLog) add(e *event, line int) {
 	}
 }
 
-func (a *auditLog) addFailure(e *event, when moment, line int) bool {
-	if e.Status.Code < 400 && e.Stage != "Panic" {
+func (a *auditLog) addFailure(e *event, when timestamp, line int) bool {
+	if e.Status.Code < http.StatusBadRequest && e.Stage != "Panic" {
 		return false
 	}
 	fault, failed := a.faults.of(e)
@@ -95,7 +96,7 @@ func (a *auditLog) addFailure(e *event, when moment, line int) bool {
 	return true
 }
 
-func (a *auditLog) addFailedOpen(e *event, when moment, line int) {
+func (a *auditLog) addFailedOpen(e *event, when timestamp, line int) {
 	var skipped []failedOpenKey
 	for annotation, webhook := range e.Annotations {
 		phase, found := strings.CutPrefix(annotation, "failed-open.")
@@ -116,7 +117,7 @@ func (a *auditLog) addFailedOpen(e *event, when moment, line int) {
 		a.failedOpen.add(key)
 		fault, _ := a.faults.message("Failed calling webhook, failing open " + key.webhook + ":")
 		if fault.Kind != "" {
-			fault.Stage, fault.Candidates, fault.Next = key.stage, nil, measureNow
+			fault.Stage, fault.Candidates, fault.Next = key.stage, nil, diagnoseWindow
 			a.groups.note(fault, when, line)
 		}
 	}
@@ -130,8 +131,8 @@ func (a *auditLog) summary() *Audit {
 	audit := &Audit{
 		Events: a.events, Requests: a.requests, SkippedWatches: a.watches, Failed: a.failed, NotFound: a.notFound,
 		First: a.period.first.written, Last: a.period.last.written,
-		Slow: a.slow.count, SlowSeconds: a.slow.total.Seconds(), Time: a.slow.timeSpent(), Slowest: append([]SlowRequest{}, a.slow.slowest...),
-		Failures: []Failure{}, FailedOpen: []FailedOpen{}, Clients: []Client{},
+		Slow: a.slow.count, SlowSeconds: a.slow.total.Seconds(), Time: a.slow.timeSpent(),
+		Slowest: append([]SlowRequest{}, a.slow.slowest...), Failures: []Failure{}, FailedOpen: []FailedOpen{}, Clients: []Client{},
 	}
 	for _, row := range a.failures.largest(mostFailures) {
 		audit.Failures = append(audit.Failures, Failure{
@@ -145,7 +146,7 @@ func (a *auditLog) summary() *Audit {
 	for _, row := range a.clients.largest(mostClients) {
 		client := row.value
 		client.User, client.Agent, client.Requests = classify.Redact(row.key.user), classify.Redact(row.key.agent), row.count
-		client.Seconds = (time.Duration(client.Seconds * float64(time.Second))).Round(time.Microsecond).Seconds()
+		client.Seconds = math.Round(client.Seconds*1e6) / 1e6
 		audit.Clients = append(audit.Clients, client)
 	}
 	return audit
@@ -163,18 +164,19 @@ func (a *auditLog) notes() []string {
 	return notes
 }
 
-// recent remembers about the last million requests, since backends retry and exports overlap.
-type recent struct {
+// seenRequests remembers about the last million requests, since backends retry and exports overlap.
+type seenRequests struct {
 	seed   maphash.Seed
 	hashes [][4]uint64
 }
 
-func (r *recent) repeats(e *event) bool {
+func (r *seenRequests) repeats(e *event) bool {
 	if e.AuditID == "" {
 		return false
 	}
 	if r.hashes == nil {
-		r.seed, r.hashes = maphash.MakeSeed(), make([][4]uint64, 1<<18)
+		const buckets = 1 << 18 // of four hashes each: 8 MiB
+		r.seed, r.hashes = maphash.MakeSeed(), make([][4]uint64, buckets)
 	}
 	// A client may choose its Audit-ID, and use it again.
 	hash := maphash.Comparable(r.seed, [2]string{e.AuditID, e.Received})

@@ -56,7 +56,7 @@ func benchmarkLog(b *testing.B, template string, size int64) {
 	debug.FreeOSMemory()
 	b.SetBytes(size)
 	for b.Loop() {
-		e := New()
+		e := New(Options{})
 		if err := e.Read(io.LimitReader(input, size)); err != nil || len(e.Report().Explanations) == 0 {
 			b.Fatal("nothing explained: ", err)
 		}

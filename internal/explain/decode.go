@@ -21,16 +21,16 @@ type envelope struct {
 // encoding/json is too slow for logs of gigabytes; client-go links this decoder anyway.
 var fastJSON = sync.OnceValue(jsoniter.Config{CaseSensitive: true, ObjectFieldMustBeSimpleString: true}.Froze)
 
-type lineSort int
+type lineKind int
 
 const (
-	textLine lineSort = iota
+	textLine lineKind = iota
 	eventLine
 	brokenLine
 )
 
-// decodeEvents hands each audit event in a line to visit. It opens at most that many envelopes.
-func decodeEvents(line []byte, envelopes int, visit func(*event)) lineSort {
+// decodeEvents hands each audit event in a line to visit. It startsEntry at most that many envelopes.
+func decodeEvents(line []byte, envelopes int, visit func(*event)) lineKind {
 	// Exports put a timestamp or a pod's name first.
 	start := bytes.IndexByte(line, '{')
 	if start < 0 {

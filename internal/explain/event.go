@@ -54,11 +54,8 @@ func (e *event) mayCommit() bool {
 
 // longRunning requests last as long as their client likes.
 func (e *event) longRunning() bool {
-	switch e.ObjectRef.Subresource {
-	case "exec", "attach", "portforward", "proxy", "log":
-		return true
-	}
-	return strings.HasPrefix(e.RequestURI, "/debug/pprof/")
+	streams := []string{"exec", "attach", "portforward", "proxy", "log"}
+	return slices.Contains(streams, e.ObjectRef.Subresource) || strings.HasPrefix(e.RequestURI, "/debug/pprof/")
 }
 
 // longestKey keeps a tally small whatever the log holds.
@@ -101,11 +98,11 @@ func (e *event) resource() string {
 }
 
 // timing is when the request arrived, and how long it took.
-func (e *event) timing() (moment, time.Duration) {
-	var arrived moment
+func (e *event) timing() (timestamp, time.Duration) {
+	var arrived timestamp
 	var elapsed time.Duration
 	if received, err := time.Parse(time.RFC3339, e.Received); err == nil {
-		arrived = moment{received, e.Received}
+		arrived = timestamp{received, e.Received}
 		if ended, err := time.Parse(time.RFC3339, e.Ended); err == nil {
 			elapsed = ended.Sub(received)
 		}
@@ -124,7 +121,8 @@ func (e *event) latency(key string) time.Duration {
 
 // plausible drops what a clock step or a damaged log produced, before it swamps or overflows a sum.
 func plausible(d time.Duration) time.Duration {
-	if d < 0 || d > 24*time.Hour {
+	const longestRequest = 24 * time.Hour
+	if d < 0 || d > longestRequest {
 		return 0
 	}
 	return d

@@ -5,6 +5,7 @@ package explain
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -24,11 +25,18 @@ const readSize = 64 << 10
 // ErrNotText is returned for input that holds nothing readable.
 var ErrNotText = errors.New("not text: expected UTF-8, UTF-16 with a byte order mark, or either in gzip")
 
+// Options say how to report.
+type Options struct {
+	// Flags lead suggested commands to the cluster.
+	Flags []string
+}
+
 // Explainer sums up any number of inputs.
 type Explainer struct {
-	groups groups
-	text   textLog
-	audit  auditLog
+	options Options
+	groups  groups
+	text    textLog
+	audit   auditLog
 
 	lines   int
 	tooLong lineCount
@@ -41,9 +49,8 @@ type Explainer struct {
 type lineCount struct{ count, first int }
 
 func (c *lineCount) add(number int) {
-	if c.count++; c.count == 1 {
-		c.first = number
-	}
+	c.count++
+	c.first = cmp.Or(c.first, number)
 }
 
 func (c lineCount) String() string {
@@ -54,8 +61,8 @@ func (c lineCount) String() string {
 }
 
 // New returns an Explainer that has read nothing.
-func New() *Explainer {
-	e := &Explainer{}
+func New(options Options) *Explainer {
+	e := &Explainer{options: options}
 	e.text.groups, e.audit.groups = &e.groups, &e.groups
 	return e
 }
@@ -105,11 +112,12 @@ func (e *Explainer) readLines(input io.Reader) (binary bool, err error) {
 
 func (e *Explainer) readLine(line []byte, number int) {
 	const mostEnvelopes = 2
-	switch sort := decodeEvents(line, mostEnvelopes, func(found *event) { e.audit.add(found, number) }); {
-	case sort == brokenLine:
+	kind := decodeEvents(line, mostEnvelopes, func(found *event) { e.audit.add(found, number) })
+	switch {
+	case kind == brokenLine:
 		// Never read as text: the objects in it may hold any words.
 		e.brokenEvents.add(number)
-	case sort == textLine && len(bytes.TrimSpace(line)) > 0:
+	case kind == textLine && len(bytes.TrimSpace(line)) > 0:
 		e.notEvents.add(number)
 		e.text.add(string(line), number)
 	}
@@ -128,11 +136,11 @@ func (e *Explainer) Report() Report {
 		report.Audit.MalformedLines = e.brokenEvents.count + e.notEvents.count
 		report.Notes = append(report.Notes, e.audit.notes()...)
 	}
-	report.Explanations = e.groups.explanations()
+	report.Explanations = e.groups.explanations(e.options.Flags)
 	note(e.brokenEvents.count > 0, "skipped as cut off or malformed: %v", e.brokenEvents)
 	note(e.notEvents.count > 0 && report.Audit != nil, "malformed as audit events, and read as plain text: %v", e.notEvents)
 	note(e.tooLong.count > 0, "skipped as longer than %s: %v", text.Bytes(MaxLine), e.tooLong)
-	note(e.groups.trimmed || e.audit.trimmed(), "over %d different faults or clients: the rarest were dropped, so counts may be low", maxRows)
+	note(e.groups.trimmed || e.audit.trimmed(), "over %d faults or clients: the rarest were dropped, so counts may be low", maxRows)
 	note(e.text.sawAuditField, "audit events that span lines were read as plain text: put each on one line, as with jq -c")
 	note(e.text.sawNotFound && !report.Recognised(),
 		"NotFound is no stage's fault: the object does not exist under that name, in that namespace and cluster")

@@ -10,9 +10,7 @@ import (
 )
 
 // faultCache spares classifying the same message again: a failing client repeats itself.
-type faultCache struct {
-	faults map[string]classify.Fault
-}
+type faultCache struct{ faults map[string]classify.Fault }
 
 func (c *faultCache) message(message string) (classify.Fault, bool) {
 	const mostCached, longestCached = 2048, 2048

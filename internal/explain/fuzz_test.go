@@ -16,7 +16,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(logOf(request{code: 500, message: badCertificate, took: time.Second, annotations: latencies("total", "1s", "etcd", "900ms")}))
 	f.Add(zipped(badCertificate))
 	f.Fuzz(func(t *testing.T, input string) {
-		e := New()
+		e := New(Options{})
 		// Input that is refused must still leave a sound report.
 		_ = e.Read(strings.NewReader(input))
 		report := e.Report()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -33,7 +34,7 @@ type group struct {
 	waited time.Duration
 }
 
-func (g *groups) note(fault classify.Fault, when moment, line int) *group {
+func (g *groups) note(fault classify.Fault, when timestamp, line int) *group {
 	found := g.add(groupKey{fault.Kind, fault.Stage, fault.Culprit, fault.Pattern})
 	if found.count == 1 {
 		found.value = group{fault: fault, line: line, objects: []string{}}
@@ -42,7 +43,7 @@ func (g *groups) note(fault classify.Fault, when moment, line int) *group {
 	return &found.value
 }
 
-func (g *group) include(when moment, object string) {
+func (g *group) include(when timestamp, object string) {
 	g.period.include(when)
 	if object != "" && len(g.objects) < maxObjects && !slices.Contains(g.objects, object) {
 		g.objects = append(g.objects, object)
@@ -62,11 +63,12 @@ func (g *group) rank() int {
 	return 0
 }
 
-// mergeSettled lets one line settle the stage for its equals, as when kubectl logs
+// mergeOpenIntoSettled lets one line settle the stage for its equals, as when kubectl logs
 // a 401 from discovery before its own "You must be logged in".
-func (g *groups) mergeSettled() {
+func (g *groups) mergeOpenIntoSettled() {
 	for key, open := range g.rows {
-		for _, key.stage = range open.value.fault.Candidates {
+		for _, candidate := range open.value.fault.Candidates {
+			key.stage = candidate
 			if settled := g.rows[key]; settled != nil && !open.value.fromAudit {
 				settled.count += open.count
 				settled.value.line = min(settled.value.line, open.value.line)
@@ -79,20 +81,20 @@ func (g *groups) mergeSettled() {
 	}
 }
 
-func (g *groups) explanations() []Explanation {
-	g.mergeSettled()
+func (g *groups) explanations(flags []string) []Explanation {
+	g.mergeOpenIntoSettled()
 	rows := g.largest(maxRows)
 	slices.SortStableFunc(rows, func(a, b *row[groupKey, group]) int {
-		return cmp.Or(cmp.Compare(a.value.rank(), b.value.rank()), cmp.Compare(b.count, a.count), cmp.Compare(b.value.waited, a.value.waited))
+		return cmp.Or(a.value.rank()-b.value.rank(), b.count-a.count, cmp.Compare(b.value.waited, a.value.waited))
 	})
 	explanations := make([]Explanation, len(rows))
 	for i, row := range rows {
-		explanations[i] = row.value.explanation(row.count)
+		explanations[i] = row.value.explanation(row.count, flags)
 	}
 	return explanations
 }
 
-func (g *group) explanation(count int) Explanation {
+func (g *group) explanation(count int, flags []string) Explanation {
 	fault := g.fault
 	summary := fault.Summary
 	if len(g.objects) > 1 {
@@ -105,6 +107,6 @@ func (g *group) explanation(count int) Explanation {
 		ID: fault.Kind, Stage: fault.Stage, Candidates: append([]stage.ID{}, fault.Candidates...), Culprit: fault.Culprit,
 		Summary: summary, Detail: fault.Detail, Meaning: fault.Meaning,
 		Count: count, First: g.period.first.written, Last: g.period.last.written, Line: g.line,
-		Objects: g.objects, Webhooks: []Webhook{}, Next: slices.Clone(fault.Next), namesWebhook: fault.Webhook,
+		Objects: g.objects, Webhooks: []Webhook{}, Next: command.Lines(flags, fault.Next...), NamesWebhook: fault.Webhook,
 	}
 }

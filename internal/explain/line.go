@@ -28,7 +28,7 @@ var (
 	unescaper = strings.NewReplacer(`\n`, " ", `\r`, " ", `\t`, " ", `\"`, `"`, `\'`, "'", `\/`, "/",
 		`\u0022`, `"`, `\u0026`, "&", `\u0027`, "'", `\u003c`, "<", `\u003e`, ">", `\u003C`, "<", `\u003E`, ">")
 	// What chat, mail and YAML do to quotes and spaces.
-	plainer = strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", "\ufeff", "")
+	plainPunctuation = strings.NewReplacer("“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", "\ufeff", "")
 )
 
 func readLine(raw string, number int) line {
@@ -36,11 +36,12 @@ func readLine(raw string, number int) line {
 		raw = colour().ReplaceAllLiteralString(raw, "")
 	}
 	l := line{number: number, width: utf8.RuneCountInString(raw)}
+	ascii := l.width == len(raw)
 	if before, after, found := strings.Cut(raw, "│"); found && (strings.TrimSpace(before) == "" || startsWithTime(before)) {
 		raw, l.boxed = after, true
 	}
-	if !isASCII(raw) {
-		raw = plainer.Replace(raw)
+	if !ascii {
+		raw = plainPunctuation.Replace(raw)
 	}
 	if text.ContainsAny(raw, "&quot;", "&#34;") {
 		raw = html.UnescapeString(raw)
@@ -49,15 +50,15 @@ func readLine(raw string, number int) line {
 		raw = unescape(raw)
 	}
 	if text.ContainsAny(raw, ` ""`, " ''") {
-		raw = doubled().ReplaceAllString(raw, " ${1}${2}${3}${4}${5}${6}")
+		raw = doubledQuotes().ReplaceAllString(raw, " ${1}${2}${3}${4}${5}${6}")
 	}
 	l.text = strings.TrimLeft(raw, " \t")
 	l.indent = len(raw) - len(l.text)
 	return l
 }
 
-// doubled matches a name in the quotes that CSV and single-quoted YAML write twice.
-var doubled = text.Lazy(` "(")([^" ,]+)(")"| '(')([^' ,]+)(')'`)
+// doubledQuotes matches a name in the quotes that CSV and single-quoted YAML write twice.
+var doubledQuotes = text.Lazy(` "(")([^" ,]+)(")"| '(')([^' ,]+)(')'`)
 
 // unescape undoes any number of layers of quoting at once.
 func unescape(s string) string {
@@ -71,23 +72,16 @@ func unescape(s string) string {
 	return unescaper.Replace(single.String())
 }
 
-func isASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] >= 0x80 {
-			return false
-		}
-	}
-	return true
-}
-
 var (
-	logHeader = text.Lazy(`^(?:\[[^\]]{1,200}\] |\S{1,100} +\| )?\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|[A-Z][a-z]{2} [ \d]\d \d\d:)`)
+	logHeader = text.Lazy(`^(?:\[[^\]]{1,200}\] |\S{1,100} +\| )?\[?` +
+		`(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:|[A-Z][a-z]{2} [ \d]\d \d\d:)`)
 	errorLead = text.Lazy(`^(?:Error\b|error:|ERROR\b|Unable to connect|fatal:|[EF]\d{4} |[\w.]+(?:Error|Exception): )`)
 	otherLead = text.Lazy(`^(?:\{ ?"|\[?(?:INFO|WARN|WARNING|DEBUG|FATA|FATAL|ERRO|ERROR)\b|Warning[: ]|Normal |(?:level|time|ts)=|\$ |` +
 		`The (?:\w+ "[^"]*" is invalid|connection to the server|request is invalid)|(?:- )?"?[Mm]essage"?: |Traceback |` +
 		`(?:\S+ +)?(?:\d+[smhd])+ +(?:\(x\d+ over \w+\) +)?(?:Warning|Normal) )`)
 	// What clients print on lines of their own within one error.
-	sequel = text.Lazy(`^(?:Reason: |HTTP response |to:$|Resource: |Name: |(?:from server )?for: |Caused by: |Violations details|Requested by user|[}\]])`)
+	continuation = text.Lazy(`^(?:Reason: |HTTP response |to:$|Resource: |Name: |(?:from server )?for: |` +
+		`Caused by: |Violations details|Requested by user|[}\]])`)
 )
 
 // lead is as much of a line as it takes to tell how it starts.
@@ -98,18 +92,18 @@ func (l line) lead() string {
 
 func startsWithTime(s string) bool { return logHeader().MatchString(s) }
 
-// opens reports whether a line plainly begins a new log entry or error.
-func (l line) opens() bool {
-	return startsWithTime(l.lead()) || l.opensError() || otherLead().MatchString(l.lead())
+// startsEntry reports whether a line plainly begins a new log entry or error.
+func (l line) startsEntry() bool {
+	return startsWithTime(l.lead()) || l.startsError() || otherLead().MatchString(l.lead())
 }
 
-func (l line) opensError() bool { return errorLead().MatchString(l.lead()) }
+func (l line) startsError() bool { return errorLead().MatchString(l.lead()) }
 
 func (l line) isBullet() bool { return strings.HasPrefix(l.text, "* ") }
 
-// follows reports whether a line plainly goes on from the one before.
-func (l line) follows(previous line) bool {
-	return l.boxed && previous.boxed || strings.HasSuffix(strings.TrimSpace(previous.text), ":") || sequel().MatchString(l.lead())
+// continues reports whether a line plainly goes on from the one before.
+func (l line) continues(previous line) bool {
+	return l.boxed && previous.boxed || strings.HasSuffix(strings.TrimSpace(previous.text), ":") || continuation().MatchString(l.lead())
 }
 
 // mayWrap reports whether a line may have been broken for want of room for the next one's first word.
@@ -128,21 +122,22 @@ func join(lines []line) string {
 	return strings.Join(words, " ")
 }
 
-// edge is the width at which a terminal seems to have broken the lines, even within words, or 0.
-func edge(lines []line) int {
+// wrapWidth is the width at which a terminal seems to have broken the lines, even within words, or 0.
+func wrapWidth(lines []line) int {
+	const usual, usualWide, narrowest = 80, 120, 40
 	for i, l := range lines[:len(lines)-1] {
-		if l.width == 80 || l.width == 120 || i > 0 && l.width >= 40 && l.width == lines[i-1].width {
+		if l.width == usual || l.width == usualWide || i > 0 && l.width >= narrowest && l.width == lines[i-1].width {
 			return l.width
 		}
 	}
 	return 0
 }
 
-// glue is join for lines that were broken at a terminal's edge.
-func glue(lines []line, edge int) string {
+// joinWrapped is join for lines that were broken at a terminal's edge.
+func joinWrapped(lines []line, width int) string {
 	var joined strings.Builder
 	for i, l := range lines {
-		if i > 0 && (lines[i-1].width != edge || l.indent > 0) {
+		if i > 0 && (lines[i-1].width != width || l.indent > 0) {
 			joined.WriteByte(' ')
 		}
 		joined.WriteString(l.text)

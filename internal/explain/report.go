@@ -43,8 +43,8 @@ type Explanation struct {
 	// Webhooks are the cluster's webhooks of the culprit's name; only --live fills it.
 	Webhooks []Webhook `json:"webhooks"`
 	Next     []string  `json:"next"`
-
-	namesWebhook bool
+	// NamesWebhook is set when Culprit is an admission webhook.
+	NamesWebhook bool `json:"-"`
 }
 
 // Audit sums up the requests of an audit log. Each list is cut to its largest entries.

@@ -14,7 +14,7 @@ const (
 	slowAfter = 500 * time.Millisecond
 	// A stage is blamed for a slow request when it took this long, and at least a fifth of it.
 	blameAfter = 200 * time.Millisecond
-	blameShare = 5
+	blameShare = 0.2
 
 	// Slow is the id of an explanation for time lost at a stage.
 	Slow classify.Kind = "slow"
@@ -47,7 +47,9 @@ var parts = [...]part{
 		stage: stage.Network, annotations: []string{"response-write"}, subject: "sending the response",
 		meaning: "The response is large, or the client or its link is slow to take it.",
 	},
-	encodingPart:     {name: "encoding", annotations: []string{"serialize-response-object", "transform-response-object", "decode-response-object"}},
+	encodingPart: {
+		name: "encoding", annotations: []string{"serialize-response-object", "transform-response-object", "decode-response-object"},
+	},
 	unattributedPart: {name: "unattributed"},
 	// The etcd annotation misses every commit: the tracker is lost when a transaction is given its conditions.
 	commitPart: {name: "likely-commit"},
@@ -75,8 +77,8 @@ var parts = [...]part{
 
 func (p part) label() string { return cmp.Or(p.name, string(p.stage)) }
 
-// split divides a request's time among the parts.
-func split(e *event, elapsed time.Duration) (took [len(parts)]time.Duration) {
+// timeByPart divides a request's time among the parts.
+func timeByPart(e *event, elapsed time.Duration) (took [len(parts)]time.Duration) {
 	for i, p := range parts {
 		for _, annotation := range p.annotations {
 			took[i] += e.latency(annotation)
@@ -112,8 +114,8 @@ type wait struct {
 }
 
 // add counts a slow request, and returns the stages to blame for it.
-func (s *slowRequests) add(e *event, when moment, elapsed time.Duration) []wait {
-	took := split(e, elapsed)
+func (s *slowRequests) add(e *event, when timestamp, elapsed time.Duration) []wait {
+	took := timeByPart(e, elapsed)
 	s.count++
 	s.total += elapsed
 	var waits []wait
@@ -131,7 +133,9 @@ func (s *slowRequests) add(e *event, when moment, elapsed time.Duration) []wait 
 			continue
 		}
 		sums := &s.byPart[i]
-		sums.sum, sums.longest, sums.requests = sums.sum+d, max(sums.longest, d), sums.requests+1
+		sums.sum += d
+		sums.longest = max(sums.longest, d)
+		sums.requests++
 		if parts[i].stage != "" && toBlame(d, elapsed) {
 			waits = append(waits, wait{slowFault(i, e), d})
 		}
@@ -141,11 +145,11 @@ func (s *slowRequests) add(e *event, when moment, elapsed time.Duration) []wait 
 }
 
 func toBlame(took, elapsed time.Duration) bool {
-	return took >= blameAfter && took >= elapsed/blameShare
+	return took >= blameAfter && took.Seconds() >= blameShare*elapsed.Seconds()
 }
 
 // rank keeps the request if it is among the slowest so far.
-func (s *slowRequests) rank(e *event, when moment, elapsed time.Duration, took []time.Duration) {
+func (s *slowRequests) rank(e *event, when timestamp, elapsed time.Duration, took []time.Duration) {
 	place := len(s.slowest)
 	for place > 0 && s.slowest[place-1].Seconds < elapsed.Seconds() {
 		place--

@@ -47,7 +47,7 @@ func (t *tally[K, V]) add(key K) *row[K, V] {
 // largest returns at most limit rows, the most frequent first.
 func (t *tally[K, V]) largest(limit int) []*row[K, V] {
 	rows := slices.SortedFunc(maps.Values(t.rows), func(a, b *row[K, V]) int {
-		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.arrival, b.arrival))
+		return cmp.Or(b.count-a.count, a.arrival-b.arrival)
 	})
 	return rows[:min(limit, len(rows))]
 }

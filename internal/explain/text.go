@@ -45,13 +45,14 @@ func (t *textLog) add(raw string, number int) {
 		t.flush()
 	}
 	e := &t.entry
-	if len(e.lines) > 0 && !l.follows(e.lines[len(e.lines)-1]) && l.indent <= e.lines[0].indent {
+	if len(e.lines) > 0 && !l.continues(e.lines[len(e.lines)-1]) && l.indent <= e.lines[0].indent {
 		e.loose = true
 	}
 	if e.faults == nil || e.faults[0].Vague && faults != nil {
 		e.faults, e.faultLine = faults, l
 	}
-	e.lines, e.size = append(e.lines, l), e.size+len(l.text)
+	e.lines = append(e.lines, l)
+	e.size += len(l.text)
 }
 
 // isEcho reports whether a line only repeats the user's patch or a Status's message.
@@ -74,7 +75,7 @@ func (e *entry) takes(l line, faults []classify.Fault) bool {
 		return false
 	}
 	deeper := e.faults != nil && l.indent > e.faultLine.indent
-	if l.opens() {
+	if l.startsEntry() {
 		return deeper && e.faults[0].Kind == classify.WebhookDenied
 	}
 	previous := e.lines[len(e.lines)-1]
@@ -83,7 +84,7 @@ func (e *entry) takes(l line, faults []classify.Fault) bool {
 		return true
 	case faults != nil && l.isBullet() && e.faultLine.isBullet():
 		return false
-	case deeper || l.follows(previous):
+	case deeper || l.continues(previous):
 		return true
 	case faults == nil:
 		return previous.mayWrap(l) || e.faults[0].Vague || isDenial(e.faults[0])
@@ -98,7 +99,7 @@ func isDenial(fault classify.Fault) bool {
 // isPartOf decides for a fault on a line that nothing marks as either new or continued.
 func (e *entry) isPartOf(next classify.Fault) bool {
 	// Where entries have a header, a line without one is seldom a new error.
-	held, headed := e.faults[0], e.lines[0].opens()
+	held, headed := e.faults[0], e.lines[0].startsEntry()
 	switch {
 	case next.Webhook:
 		return held.Vague
@@ -122,29 +123,29 @@ func (t *textLog) flush() {
 	if e.faults == nil {
 		at = e.lines[0]
 	}
-	for _, fault := range e.verdict() {
-		when := momentOf(at.text)
+	for _, fault := range e.allFaults() {
+		when := timestampOf(at.text)
 		if when.written == "" {
-			when = momentOf(e.lines[0].text)
+			when = timestampOf(e.lines[0].text)
 		}
 		t.groups.note(fault, when, at.number)
 	}
 	clear(e.lines)
 }
 
-// verdict classifies the entry as a whole.
-func (e *entry) verdict() []classify.Fault {
+// allFaults classifies the entry as a whole.
+func (e *entry) allFaults() []classify.Fault {
 	if len(e.lines) == 1 {
 		return e.faults
 	}
 	whole := faultsIn(join(e.lines))
-	if width := edge(e.lines); width > 0 {
-		if glued := faultsIn(glue(e.lines, width)); glued != nil && (whole == nil || firmness(glued[0]) >= firmness(whole[0])) {
-			whole = glued
+	if width := wrapWidth(e.lines); width > 0 {
+		if rejoined := faultsIn(joinWrapped(e.lines, width)); rejoined != nil && (whole == nil || specificity(rejoined[0]) >= specificity(whole[0])) {
+			whole = rejoined
 		}
 	}
 	// Mere neighbours must not make another program's "connection refused" a Kubernetes error.
-	if whole == nil || whole[0].Common && e.loose && !e.lines[0].opensError() {
+	if whole == nil || whole[0].Common && e.loose && !e.lines[0].startsError() {
 		return e.faults
 	}
 	// Nor are they part of what a webhook said.
@@ -154,7 +155,7 @@ func (e *entry) verdict() []classify.Fault {
 	return whole
 }
 
-func firmness(fault classify.Fault) int {
+func specificity(fault classify.Fault) int {
 	switch {
 	case fault.Vague:
 		return 0

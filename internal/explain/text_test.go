@@ -16,7 +16,7 @@ import (
 
 func explained(t testing.TB, input string) Report {
 	t.Helper()
-	e := New()
+	e := New(Options{})
 	if err := e.Read(strings.NewReader(input)); err != nil {
 		t.Fatal(err)
 	}
@@ -218,7 +218,7 @@ func TestAFrequentFaultSurvivesManyRareOnes(t *testing.T) {
 
 func TestHowInputArrivesChangesNothing(t *testing.T) {
 	const input = "a\r\n\r\nb\rError: etcdserver: no leader\r\nError: etcdserver: no leader\r"
-	e := New()
+	e := New(Options{})
 	if err := e.Read(iotest.OneByteReader(strings.NewReader(input))); err != nil {
 		t.Fatal(err)
 	}
@@ -228,7 +228,7 @@ func TestHowInputArrivesChangesNothing(t *testing.T) {
 }
 
 func TestBinaryInputIsRefused(t *testing.T) {
-	if err := New().Read(strings.NewReader("e\x00t\x00c\x00d\x00")); !errors.Is(err, ErrNotText) {
+	if err := New(Options{}).Read(strings.NewReader("e\x00t\x00c\x00d\x00")); !errors.Is(err, ErrNotText) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -55,7 +56,7 @@ type Rejection struct {
 	Certain  bool
 	Summary  string
 	Evidence []string
-	Next     []string
+	Next     []command.Command
 }
 
 // A plain refusal takes a round trip; the server retries a failing token webhook for seconds.
@@ -73,7 +74,7 @@ func WhyRejected(credential evidence.Credential, refused evidence.Exchange) Reje
 	if refused.Dial != nil {
 		dial = *refused.Dial
 	}
-	why := Rejection{Culprit: Method(credential), Certain: true, Next: []string{"kubectl config view --minify"}}
+	why := Rejection{Culprit: Method(credential), Certain: true, Next: []command.Command{command.New("kubectl config view --minify")}}
 	switch token := credential.Token; {
 	case token != nil && token.JWT && outOfDate(token.NotBefore, token.Expires, now) != "":
 		why.Culprit = Method(evidence.Credential{Token: token})
@@ -84,7 +85,7 @@ func WhyRejected(credential evidence.Credential, refused evidence.Exchange) Reje
 			Culprit: "token webhook", Authenticator: true,
 			Summary:  "the token webhook seems to be failing: the server took " + text.Duration(refused.Elapsed) + " to refuse your token",
 			Evidence: []string{"a bad token is refused at once; the server retries only when its authenticator fails", serverLogHint},
-			Next:     []string{"kubectl reqpath diagnose --context=CONTEXT_WITH_A_CERTIFICATE --window=30s"},
+			Next:     []command.Command{command.New("kubectl reqpath diagnose --context=CONTEXT_WITH_A_CERTIFICATE --window=30s")},
 		}
 	case len(credential.Certificates) > 0:
 		why.explainCertificate(credential.Certificates, dial.ClientCAs, now)
@@ -119,7 +120,8 @@ func (r *Rejection) explainCertificate(chain []evidence.Certificate, accepted []
 		r.Summary = "the server did not ask for a client certificate: it takes none, or a proxy ends TLS before it"
 	case !asked:
 		r.Summary = fmt.Sprintf("your client certificate is from %s, a CA that the server does not ask for", leaf.Issuer)
-		r.Evidence = append(r.Evidence, "the server asks for "+text.List(accepted, 4))
+		const mostListed = 4
+		r.Evidence = append(r.Evidence, "the server asks for "+text.List(accepted, mostListed))
 	default:
 		r.Certain = false
 		r.Summary = "the server refuses your client certificate: probably its CA was replaced by one of the same name"

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/identity"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -28,7 +29,7 @@ func (v *view) rejection(byAuthenticator bool) []Finding {
 	if why.Authenticator != byAuthenticator {
 		return nil
 	}
-	f := failed(stage.Authn, why.Culprit, why.Summary, refused, why.Next...)
+	f := failed(stage.Authn, why.Culprit, why.Summary, refused, command.Lines(nil, why.Next...)...)
 	f.Evidence = append(f.Evidence, why.Evidence...)
 	if !why.Certain {
 		f.Basis = Inferred

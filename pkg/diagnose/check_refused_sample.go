@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -35,7 +36,7 @@ func policyBroken(v *view) []Finding {
 	}
 	fault := refused[0].fault
 	return one(failed(v.stageOfFault(fault), fault.Culprit, "policy "+fault.Culprit+" is misconfigured, and refuses all that it matches", refused,
-		fault.Next...))
+		command.Lines(nil, fault.Next...)...))
 }
 
 // hint is a refused sample that foretells trouble for real objects, but does not prove it.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -62,7 +63,7 @@ func requestFailed(v *view) (findings []Finding) {
 			// Storage is all that these add to a probe that passed.
 			id = stage.Etcd
 		}
-		f := failed(id, cmp.Or(a.fault.Culprit, id.Name()), article(probeName(a.Probe))+" fails: "+cmp.Or(a.fault.Summary, text.Shorten(a.Message, 120)), []*attempts{a}, a.fault.Next...)
+		f := failed(id, cmp.Or(a.fault.Culprit, id.Name()), article(probeName(a.Probe))+" fails: "+cmp.Or(a.fault.Summary, text.Shorten(a.Message, 120)), []*attempts{a}, command.Lines(nil, a.fault.Next...)...)
 		if a.fault.Stage == "" {
 			f.Basis, f.Evidence = Inferred, append(f.Evidence, "the error names no stage; the apiserver's log has more under Audit-ID "+a.AuditID)
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -21,7 +22,7 @@ func (v *view) podTrouble(o *object, in input) *trouble {
 	case t.Status == Unknown:
 		t.Summary = "accepted, but its Pod cannot be judged: " + t.Summary
 	case w.fault.Kind == classify.Forbidden:
-		return untold(stage.Authz, "accepted, but its Pod cannot be judged: that needs create pods, which the controller has", w.fault.Next...)
+		return untold(stage.Authz, "accepted, but its Pod cannot be judged: that needs create pods, which the controller has", command.Lines(nil, w.fault.Next...)...)
 	case slices.ContainsFunc(w.Chain, func(l evidence.Link) bool { return l.DependsOnUser && l.Name == w.fault.Culprit }):
 		t.ID, t.Status, t.Summary = "", Unknown, "accepted, but its Pod cannot be judged: "+t.Culprit+" refuses it from you, and may take it from the controller"
 	case w.fault.Kind == classify.QuotaExceeded && !needsQuota(o.Pods, strings.Contains(w.Message, "exceeded quota")):

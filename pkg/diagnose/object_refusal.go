@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -38,7 +39,7 @@ func (v *view) stopped(o *object, w *objectWrite, in input) *trouble {
 	if fault.Object != "" {
 		summary = strings.Replace(summary, fault.Object, subject, 1)
 	}
-	t := refusal(w.stage, cmp.Or(fault.Culprit, w.stage.Name()), summary, fault.Next...)
+	t := refusal(w.stage, cmp.Or(fault.Culprit, w.stage.Name()), summary, command.Lines(nil, fault.Next...)...)
 	t.Evidence, t.broken = []string{w.outcome()}, !fault.Refusal || fault.Kind == classify.ImpersonationForbidden
 	if fault.Stage == "" && !fault.Webhook {
 		t.Basis, t.Evidence = Inferred, append(t.Evidence, "the error names no stage; the apiserver's log has more under Audit-ID "+w.AuditID)

@@ -14,8 +14,8 @@ import (
 // With -A, every cell of every namespace is reviewed only if that takes no more reviews than this.
 const reviewBudget = 5000
 
-// surveyor draws matrices from rules reviews where those are complete, and else from access reviews.
-type surveyor struct {
+// matrixBuilder draws matrices from rules reviews where those are complete, and else from access reviews.
+type matrixBuilder struct {
 	*Session
 	api         *access.API
 	clusterWide ruleList
@@ -28,13 +28,13 @@ type surveyor struct {
 // Matrix answers what the user may do. Rows that deny everything are kept only if wanted.
 func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	s.Progress("listing your rules")
-	v := &surveyor{Session: s, verdicts: map[access.Question]access.Verdict{}}
+	v := &matrixBuilder{Session: s, verdicts: map[access.Question]access.Verdict{}}
 	var (
 		local      ruleList
 		namespaces []string
 	)
 	// A rules review that fails is an incomplete one: access reviews take its place.
-	together(
+	inParallel(
 		func() { v.api = s.discover(ctx) },
 		func() { v.clusterWide, _ = s.reviewRules(ctx, "") },
 		func() {
@@ -49,7 +49,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 		local = v.clusterWide
 	}
 
-	rows := v.draw(ctx, []access.Survey{v.survey(s.scope(), local)}, presumeNothing)[0]
+	rows := v.draw(ctx, []access.Survey{v.survey(s.scope(), local)}, assumeNothing)[0]
 	if answered, _ := v.count(); answered == 0 && v.failure != nil {
 		return s.noVerdict(v.failure)
 	}
@@ -67,7 +67,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 }
 
 // survey leaves Decide nil where the rules cannot be trusted to decide.
-func (v *surveyor) survey(namespace string, local ruleList) access.Survey {
+func (v *matrixBuilder) survey(namespace string, local ruleList) access.Survey {
 	survey := access.Survey{API: v.api, Namespace: namespace, Rules: local.rules}
 	if local.complete && v.clusterWide.complete {
 		survey.Decide = access.DecideByRules(v.clusterWide.rules, namespace, local.rules)
@@ -75,19 +75,19 @@ func (v *surveyor) survey(namespace string, local ruleList) access.Survey {
 	return survey
 }
 
-// presumption gives a verdict that need not be asked for, or else access.Unanswered.
-type presumption func(access.Survey, access.Question) access.Verdict
+// assumption gives a verdict that need not be asked for, or else access.Unanswered.
+type assumption func(access.Survey, access.Question) access.Verdict
 
-func presumeNothing(access.Survey, access.Question) access.Verdict { return access.Unanswered }
+func assumeNothing(access.Survey, access.Question) access.Verdict { return access.Unanswered }
 
 // draw fills the matrices. Each round of reviews raises the next: whether
 // a yes holds cluster-wide, and whether a no hides a yes by name.
-func (v *surveyor) draw(ctx context.Context, surveys []access.Survey, presume presumption) [][]access.Row {
+func (v *matrixBuilder) draw(ctx context.Context, surveys []access.Survey, assume assumption) [][]access.Row {
 	matrices := make([][]access.Row, len(surveys))
 	for {
 		for i, survey := range surveys {
 			if survey.Decide == nil {
-				survey.Decide = func(q access.Question) access.Verdict { return v.recall(survey, q, presume) }
+				survey.Decide = func(q access.Question) access.Verdict { return v.verdictOrQueue(survey, q, assume) }
 			}
 			matrices[i] = survey.Rows()
 		}
@@ -97,17 +97,17 @@ func (v *surveyor) draw(ctx context.Context, surveys []access.Survey, presume pr
 			return matrices
 		}
 		v.likely, v.unlikely = nil, nil
-		v.settle(ctx, questions)
+		v.askAll(ctx, questions)
 	}
 }
 
-// recall returns what is known of a question, and queues a new one for the next round.
-func (v *surveyor) recall(survey access.Survey, q access.Question, presume presumption) access.Verdict {
+// verdictOrQueue returns what is known of a question, and queues a new one for the next round.
+func (v *matrixBuilder) verdictOrQueue(survey access.Survey, q access.Question, assume assumption) access.Verdict {
 	if known, queued := v.verdicts[q]; queued {
 		return known
 	}
-	if presumed := presume(survey, q); presumed != access.Unanswered {
-		return presumed
+	if assumed := assume(survey, q); assumed != access.Unanswered {
+		return assumed
 	}
 	v.verdicts[q] = access.Unanswered
 	if survey.Rules.Allow(q) {
@@ -118,7 +118,7 @@ func (v *surveyor) recall(survey access.Survey, q access.Question, presume presu
 	return access.Unanswered
 }
 
-func (v *surveyor) settle(ctx context.Context, questions []access.Question) {
+func (v *matrixBuilder) askAll(ctx context.Context, questions []access.Question) {
 	v.Progress("asking the authorizer " + text.Count(len(questions), "question"))
 	verdicts, err := v.reviewAll(ctx, questions)
 	v.failure = cmp.Or(v.failure, err)
@@ -131,7 +131,7 @@ func (v *surveyor) settle(ctx context.Context, questions []access.Question) {
 	}
 }
 
-func (v *surveyor) count() (answered, unanswered int) {
+func (v *matrixBuilder) count() (answered, unanswered int) {
 	for _, verdict := range v.verdicts {
 		if verdict == access.Unanswered {
 			unanswered++
@@ -141,7 +141,7 @@ func (v *surveyor) count() (answered, unanswered int) {
 }
 
 // compare finds where access differs from the cluster-wide rows, and counts the namespaces that it saw.
-func (v *surveyor) compare(ctx context.Context, namespaces []string, clusterWide []access.Row) ([]access.Difference, int) {
+func (v *matrixBuilder) compare(ctx context.Context, namespaces []string, clusterWide []access.Row) ([]access.Difference, int) {
 	if len(namespaces) == 0 {
 		return []access.Difference{}, 0
 	}
@@ -158,7 +158,8 @@ func (v *surveyor) compare(ctx context.Context, namespaces []string, clusterWide
 			key = fmt.Sprintf("%q", list.rules)
 		}
 		if _, known := drawn[key]; !known {
-			drawn[key], surveys = len(surveys), append(surveys, survey)
+			drawn[key] = len(surveys)
+			surveys = append(surveys, survey)
 		}
 		surveyOf[namespaces[i]] = drawn[key]
 	}
@@ -179,7 +180,7 @@ func (v *surveyor) compare(ctx context.Context, namespaces []string, clusterWide
 }
 
 // rulesOfEach reviews the rules of each namespace; one that failed is nil.
-func (v *surveyor) rulesOfEach(ctx context.Context, namespaces []string) []*ruleList {
+func (v *matrixBuilder) rulesOfEach(ctx context.Context, namespaces []string) []*ruleList {
 	v.Progress("listing your rules in " + text.Count(len(namespaces), "namespace"))
 	lists := make([]*ruleList, len(namespaces))
 	err := inBatch(ctx, len(namespaces), func(i int) error {
@@ -190,13 +191,13 @@ func (v *surveyor) rulesOfEach(ctx context.Context, namespaces []string) []*rule
 		return err
 	})
 	if err != nil {
-		v.missed("your rules in some namespaces", err)
+		v.noteUnread("your rules in some namespaces", err)
 	}
 	return lists
 }
 
 // shortcut keeps -A within the budget: a namespace is then taken to be as the cluster wherever RBAC adds nothing.
-func (v *surveyor) shortcut(namespaces int, clusterWide []access.Row) presumption {
+func (v *matrixBuilder) shortcut(namespaces int, clusterWide []access.Row) assumption {
 	cells := 0
 	for _, row := range clusterWide {
 		if row.Namespaced {
@@ -204,9 +205,10 @@ func (v *surveyor) shortcut(namespaces int, clusterWide []access.Row) presumptio
 		}
 	}
 	if v.clusterWide.complete || cells*namespaces <= reviewBudget {
-		return presumeNothing
+		return assumeNothing
 	}
-	v.note("across so many namespaces, only what RBAC adds in each was reviewed: use -n to see all that the other authorizer decides in one")
+	v.note("across so many namespaces, only what RBAC adds in each was reviewed: " +
+		"use -n to see all that the other authorizer decides in one")
 	return func(survey access.Survey, q access.Question) access.Verdict {
 		if q.Namespace == "" || survey.Rules.Allow(q) && !v.clusterWide.rules.Allow(q) {
 			return access.Unanswered
@@ -220,17 +222,18 @@ func (v *surveyor) shortcut(namespaces int, clusterWide []access.Row) presumptio
 	}
 }
 
-func (v *surveyor) noteLimits(local ruleList) {
+func (v *matrixBuilder) noteLimits(local ruleList) {
 	answered, unanswered := v.count()
-	switch trouble := cmp.Or(local.trouble, v.clusterWide.trouble); {
+	switch problem := cmp.Or(local.problem, v.clusterWide.problem); {
 	case answered > 0:
-		v.note("the rules review is incomplete (%s), so this comes from %s; names and URLs that only another authorizer allows may be missing",
-			cmp.Or(trouble, "no reason given"), text.Count(answered, "access review"))
-	case trouble != "":
-		v.note("some of your bindings grant nothing: %s", trouble)
+		v.note("the rules review is incomplete (%s), so this comes from %s; "+
+			"names and URLs that only another authorizer allows may be missing",
+			cmp.Or(problem, "no reason given"), text.Count(answered, "access review"))
+	case problem != "":
+		v.note("some of your bindings grant nothing: %s", problem)
 	}
 	if unanswered > 0 {
-		v.missed(text.Count(unanswered, "verdict"), v.failure)
+		v.noteUnread(text.Count(unanswered, "verdict"), v.failure)
 	}
 	if stale := v.api.StaleGroups(); len(stale) > 0 {
 		v.note("discovery is failing for %s, whose rows may be missing", strings.Join(stale, ", "))

@@ -3,7 +3,6 @@ package inquiry
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -29,23 +28,17 @@ type listPointer[List any] interface {
 	metav1.ListInterface
 }
 
-// listError is a list that could not be read to its end.
-type listError struct {
-	error
-	forbidden bool
-}
-
 // list reads a collection as the caller, in protobuf, and hands over one page at a time.
-func list[List any, Pointer listPointer[List]](ctx context.Context, client *apiclient.Client, path string, take func(Pointer)) *listError {
+func list[List any, Pointer listPointer[List]](ctx context.Context, client *apiclient.Client, path string, take func(Pointer)) error {
 	request := apiclient.Get(path).With("limit", pageSize).Accepting(apiclient.Protobuf + "," + apiclient.JSON).Caller()
 	for {
 		response := client.Do(ctx, request)
 		if !response.OK() {
-			return &listError{response.Err(), response.Code == http.StatusForbidden}
+			return response.Err()
 		}
 		page := Pointer(new(List))
 		if err := runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), response.Body, page); err != nil {
-			return &listError{error: errors.New("the answer is not the list that was asked for")}
+			return errors.New("the answer is not the list that was asked for")
 		}
 		take(page)
 		if page.GetContinue() == "" {
@@ -67,7 +60,7 @@ type policyReader struct {
 func (s *Session) readPolicy(ctx context.Context, namespace string, everywhere bool) *access.Policy {
 	s.Progress("reading roles and bindings")
 	r := &policyReader{Session: s, policy: access.NewPolicy()}
-	together(
+	inParallel(
 		func() { r.readKind(ctx, access.KindClusterRole, "", true) },
 		func() { r.readKind(ctx, access.KindClusterRoleBinding, "", true) },
 		func() { r.readKind(ctx, access.KindRole, namespace, everywhere) },
@@ -81,22 +74,23 @@ func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
 // readKind reads as much of one kind as it may, and records the rest as unread.
 func (r *policyReader) readKind(ctx context.Context, kind, namespace string, everywhere bool) {
 	what := resourceOf(kind)
-	var failed *listError
+	var failed error
 	switch {
 	case everywhere:
 		failed = r.read(ctx, kind, "")
-		if failed != nil && failed.forbidden && namespace != "" && r.read(ctx, kind, namespace) == nil {
+		if failed != nil && isForbidden(failed) && namespace != "" && r.read(ctx, kind, namespace) == nil {
 			what += " outside " + namespace
 		}
 	case namespace != "":
-		failed, what = r.read(ctx, kind, namespace), what+" in "+namespace
+		failed = r.read(ctx, kind, namespace)
+		what += " in " + namespace
 	}
 	if failed != nil {
-		r.missed(what, failed)
+		r.noteUnread(what, failed)
 	}
 }
 
-func (r *policyReader) read(ctx context.Context, kind, namespace string) (failed *listError) {
+func (r *policyReader) read(ctx context.Context, kind, namespace string) (failed error) {
 	path := apiclient.Path(rbacv1.SchemeGroupVersion.WithResource(resourceOf(kind)), namespace, "")
 	switch kind {
 	case access.KindClusterRole:
@@ -127,22 +121,19 @@ func addAll[Object any](mu *sync.Mutex, objects []Object, add func(*Object)) {
 // Namespaces lists the names of the cluster's namespaces.
 func Namespaces(ctx context.Context, client *apiclient.Client) ([]string, error) {
 	var names []string
-	failed := list(ctx, client, "/api/v1/namespaces", func(l *corev1.NamespaceList) {
+	err := list(ctx, client, "/api/v1/namespaces", func(l *corev1.NamespaceList) {
 		for _, namespace := range l.Items {
 			names = append(names, namespace.Name)
 		}
 	})
-	if failed != nil {
-		return names, failed
-	}
-	return names, nil
+	return names, err
 }
 
 // knownNamespaces lists all namespaces, or else the few of which the user is known to have heard.
 func (s *Session) knownNamespaces(ctx context.Context) []string {
 	names, err := Namespaces(ctx, s.client)
 	if err != nil {
-		s.missed("namespaces", err)
+		s.noteUnread("namespaces", err)
 		names = slices.Concat(names, s.OtherNamespaces, []string{s.Namespace, metav1.NamespaceDefault})
 		if home := s.identity.Subject().Namespace; home != "" {
 			names = append(names, home)
@@ -151,7 +142,8 @@ func (s *Session) knownNamespaces(ctx context.Context) []string {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	if err != nil && s.AllNamespaces {
-		s.note("without the list of namespaces, only these were examined: %s", text.List(names, 10))
+		const mostListed = 10
+		s.note("without the list of namespaces, only these were examined: %s", text.List(names, mostListed))
 	}
 	return names
 }

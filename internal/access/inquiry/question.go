@@ -28,7 +28,7 @@ func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (acces
 		denial access.Denial
 	)
 	if got.Allowed {
-		together(func() { grants = s.explainYes(ctx, q, got) }, func() { dryRun = s.dryRun(ctx, q, api, deep) })
+		inParallel(func() { grants = s.explainYes(ctx, q, got) }, func() { dryRun = s.dryRun(ctx, q, api, deep) })
 	} else {
 		denial = s.explainNo(ctx, q, api, got)
 	}
@@ -103,7 +103,7 @@ func (s *Session) allowedElsewhere(ctx context.Context, q access.Question) []acc
 	}
 	verdicts, err := s.reviewAll(ctx, questions)
 	if err != nil {
-		s.missed("the verdicts of some namespaces", err)
+		s.noteUnread("the verdicts of some namespaces", err)
 	}
 	var allowed []access.Allowance
 	for i, got := range verdicts {
@@ -123,6 +123,6 @@ func (s *Session) WhoCan(ctx context.Context, typed access.Typed) (answer access
 	}
 	policy := s.readPolicy(ctx, namespace, anyNamespace)
 	s.note("this is what RBAC allows: other authorizers, such as Node, a webhook or a cloud's IAM, may allow more")
-	holders := policy.WhoCan(q, anyNamespace)
-	return access.NewSubjects(s.header(), q, holders), policy.Listed(access.KindClusterRoleBinding, "") || policy.Listed(access.KindRoleBinding, namespace)
+	sawBindings = policy.Listed(access.KindClusterRoleBinding, "") || policy.Listed(access.KindRoleBinding, namespace)
+	return access.NewSubjects(s.header(), q, policy.WhoCan(q, anyNamespace)), sawBindings
 }

@@ -34,9 +34,9 @@ func (s *Session) review(ctx context.Context, q access.Question) (verdict, error
 			Verb: q.Verb, Group: q.APIGroup, Resource: q.Resource, Subresource: q.Subresource, Name: q.Name, Namespace: q.Namespace,
 		}
 	}
-	request := apiclient.Post(reviewAPI+"selfsubjectaccessreviews", authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: spec.ResourceAttributes, NonResourceAttributes: spec.NonResourceAttributes},
-	})
+	var self authorizationv1.SelfSubjectAccessReview
+	self.Spec.ResourceAttributes, self.Spec.NonResourceAttributes = spec.ResourceAttributes, spec.NonResourceAttributes
+	request := apiclient.Post(reviewAPI+"selfsubjectaccessreviews", self)
 	if s.throughCaller {
 		spec.User, spec.UID, spec.Groups = s.identity.Username, s.identity.UID, s.identity.Groups
 		spec.Extra = map[string]authorizationv1.ExtraValue{}
@@ -101,8 +101,8 @@ type ruleList struct {
 	rules access.Rules
 	// complete is true when the rules are all that the authorizers go by.
 	complete bool
-	// trouble is the server's complaint, such as a missing role, or why the review failed.
-	trouble string
+	// problem is the server's complaint, such as a missing role, or why the review failed.
+	problem string
 }
 
 // reviewRules lists the user's rules in a namespace, or for the empty one the cluster-wide rules.
@@ -121,7 +121,7 @@ func (s *Session) reviewRules(ctx context.Context, namespace string) (ruleList, 
 		authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}})
 	answer, err := apiclient.Decode[authorizationv1.SelfSubjectRulesReview](s.client.Do(ctx, request))
 	if err != nil {
-		return ruleList{trouble: whyFailed(err)}, err
+		return ruleList{problem: whyFailed(err)}, err
 	}
 	return ruleList{access.ReviewedRules(answer.Status), !answer.Status.Incomplete, answer.Status.EvaluationError}, nil
 }

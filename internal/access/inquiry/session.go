@@ -99,7 +99,7 @@ func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, req
 	case fault.Kind == classify.Anonymous:
 		return impersonated(rest.ImpersonationConfig{UserName: identity.Anonymous}), nil
 	}
-	s.missed("your identity", err)
+	s.noteUnread("your identity", err)
 	user := access.User{Groups: []string{}}
 	if fault.Kind == classify.Forbidden {
 		user.Username = fault.Culprit
@@ -153,7 +153,7 @@ func (s *Session) discover(ctx context.Context) *access.API {
 		err = errors.New("the server does not offer aggregated discovery")
 	}
 	if err != nil {
-		s.missed("API discovery", err)
+		s.noteUnread("API discovery", err)
 	}
 	return access.NewAPI(served)
 }
@@ -165,9 +165,9 @@ func (s *Session) resolve(ctx context.Context, typed access.Typed) (access.Quest
 	if !strings.HasPrefix(typed.Target, "/") {
 		api = s.discover(ctx)
 	}
-	reading := api.Resolve(typed)
-	s.hints, s.notes = reading.Hints, append(s.notes, reading.Notes...)
-	return reading.Question, api
+	resolved := api.Resolve(typed)
+	s.hints, s.notes = resolved.Hints, append(s.notes, resolved.Notes...)
+	return resolved.Question, api
 }
 
 // scope is the namespace that was asked about, or empty for all.
@@ -184,27 +184,35 @@ func (s *Session) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-func (s *Session) missed(what string, err error) {
+func (s *Session) noteUnread(what string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unread = append(s.unread, access.Unread{What: what, Why: whyFailed(err)})
 }
 
+func isForbidden(err error) bool {
+	fault, _ := classify.Message(err.Error())
+	return fault.Kind == classify.Forbidden || fault.Kind == classify.Anonymous
+}
+
 // whyFailed shortens RBAC's refusal, which only repeats the request.
 func whyFailed(err error) string {
-	if fault, _ := classify.Message(err.Error()); fault.Kind == classify.Forbidden || fault.Kind == classify.Anonymous {
+	if isForbidden(err) {
 		return "forbidden"
 	}
-	return text.Shorten(err.Error(), 300)
+	const longestReason = 300
+	return text.Shorten(err.Error(), longestReason)
 }
 
 func (s *Session) header() access.Header {
 	slices.SortFunc(s.unread, func(a, b access.Unread) int { return cmp.Compare(a.What, b.What) })
-	return access.Header{Identity: s.identity, Namespace: s.scope(), AllNamespaces: s.AllNamespaces, Unread: s.unread, Hints: s.hints, Notes: s.notes}
+	return access.Header{
+		Identity: s.identity, Namespace: s.scope(), AllNamespaces: s.AllNamespaces, Unread: s.unread, Hints: s.hints, Notes: s.notes,
+	}
 }
 
-// together runs the steps at once, and waits for all.
-func together(steps ...func()) {
+// inParallel runs the steps at once, and waits for all.
+func inParallel(steps ...func()) {
 	var wg sync.WaitGroup
 	for _, step := range steps {
 		wg.Go(step)

@@ -1,4 +1,5 @@
-package explain
+// Package live asks the cluster about the webhooks that an explanation names.
+package live
 
 import (
 	"context"
@@ -6,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +15,9 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/endpoints"
+	"github.com/reqpath/kubectl-reqpath/internal/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -23,8 +25,8 @@ import (
 // mostServices bounds the requests that one run sends.
 const mostServices = 10
 
-// configured is a webhook of either phase.
-type configured struct {
+// webhook is one of either phase.
+type webhook struct {
 	phase         stage.ID
 	configuration string
 	registration.ValidatingWebhook
@@ -33,29 +35,30 @@ type configured struct {
 // cluster is what has been read of the live cluster.
 type cluster struct {
 	client   *apiclient.Client
-	webhooks []configured
+	flags    []string
+	webhooks []webhook
 	// complete is set when the configurations of both phases could be read.
 	complete bool
 	states   map[string]string
 }
 
-// Settle asks the cluster for the phase and state of each webhook that the report blames.
+// AddWebhooks asks the cluster for the phase and state of each webhook that the report blames.
 // What cannot be read becomes a note, and leaves the candidates as they are.
-func (r *Report) Settle(ctx context.Context, client *apiclient.Client) {
-	if !slices.ContainsFunc(r.Explanations, func(e Explanation) bool { return e.namesWebhook }) {
+func AddWebhooks(ctx context.Context, client *apiclient.Client, r *explain.Report, flags []string) {
+	if !slices.ContainsFunc(r.Explanations, func(e explain.Explanation) bool { return e.NamesWebhook }) {
 		r.Notes = append(r.Notes, "--live asked nothing, since no admission webhook is named")
 		return
 	}
-	c := cluster{client: client, complete: true, states: map[string]string{}}
+	c := cluster{client: client, flags: flags, complete: true, states: map[string]string{}}
 	for _, phase := range []stage.ID{stage.Mutating, stage.Validating} {
 		if err := c.readConfigurations(ctx, phase); err != nil {
 			c.complete = false
-			r.Notes = append(r.Notes, fmt.Sprintf("--live cannot read the %s webhooks: %s", strings.TrimSuffix(phase.Name(), " admission"), reason(err)))
+			r.Notes = append(r.Notes, fmt.Sprintf("--live cannot read the %ss: %s", configurationKind(phase), reason(err)))
 		}
 	}
 	for i := range r.Explanations {
-		if e := &r.Explanations[i]; e.namesWebhook {
-			if note := c.settle(ctx, e); note != "" && !slices.Contains(r.Notes, note) {
+		if e := &r.Explanations[i]; e.NamesWebhook {
+			if note := c.describe(ctx, e); note != "" && !slices.Contains(r.Notes, note) {
 				r.Notes = append(r.Notes, note)
 			}
 		}
@@ -81,27 +84,27 @@ func (c *cluster) readConfigurations(ctx context.Context, phase stage.ID) error 
 	// Both phases have the same JSON, but for a field that is not needed here.
 	list, err := apiclient.Decode[registration.ValidatingWebhookConfigurationList](c.client.Do(ctx, apiclient.Get(path).Cached().Caller()))
 	for _, configuration := range list.Items {
-		for _, webhook := range configuration.Webhooks {
-			c.webhooks = append(c.webhooks, configured{phase, configuration.Name, webhook})
+		for _, w := range configuration.Webhooks {
+			c.webhooks = append(c.webhooks, webhook{phase, configuration.Name, w})
 		}
 	}
 	return err
 }
 
-// settle fills in one explanation, and returns a note if its phase stays open.
-func (c *cluster) settle(ctx context.Context, e *Explanation) string {
+// describe fills in one explanation, and returns a note if its phase stays open.
+func (c *cluster) describe(ctx context.Context, e *explain.Explanation) string {
 	var phases []stage.ID
-	var next []string
+	var next []command.Command
 	for _, w := range c.webhooks {
 		if w.Name != e.Culprit || e.Stage != "" && e.Stage != w.phase {
 			continue
 		}
 		phases = append(phases, w.phase)
-		next = append(next, text.Kubectl("get", configurationKind(w.phase), w.configuration, "-o", "yaml"))
+		next = append(next, command.New("kubectl get %s %s -o yaml", configurationKind(w.phase), w.configuration))
 		if service := w.ClientConfig.Service; service != nil && e.ID != classify.WebhookDenied {
-			next = append(next, text.Kubectl("-n", service.Namespace, "get", "pods", "-o", "wide"))
+			next = append(next, command.Kubectl(service.Namespace, "get pods -o wide"))
 		}
-		e.Webhooks = append(e.Webhooks, Webhook{
+		e.Webhooks = append(e.Webhooks, explain.Webhook{
 			Stage: w.phase, Configuration: w.configuration, State: c.state(ctx, w.ClientConfig),
 			FailurePolicy: string(ptr.Deref(w.FailurePolicy, "")), TimeoutSeconds: ptr.Deref(w.TimeoutSeconds, 0),
 		})
@@ -112,7 +115,7 @@ func (c *cluster) settle(ctx context.Context, e *Explanation) string {
 	if len(phases) == 0 {
 		return fmt.Sprintf("this cluster lists no webhook %s: it was removed, is hidden by the provider, or is in another cluster", e.Culprit)
 	}
-	e.Next = next
+	e.Next = command.Lines(c.flags, next...)
 	if len(slices.Compact(phases)) > 1 {
 		return fmt.Sprintf("webhook %s is configured in both phases, so its name cannot settle the stage", e.Culprit)
 	}
@@ -140,7 +143,8 @@ func (c *cluster) state(ctx context.Context, target registration.WebhookClientCo
 }
 
 func (c *cluster) serviceState(ctx context.Context, ref *registration.ServiceReference) string {
-	response := c.client.Do(ctx, apiclient.Get(apiclient.Path(corev1.SchemeGroupVersion.WithResource("services"), ref.Namespace, ref.Name)).Cached().Caller())
+	path := apiclient.Path(corev1.SchemeGroupVersion.WithResource("services"), ref.Namespace, ref.Name)
+	response := c.client.Do(ctx, apiclient.Get(path).Cached().Caller())
 	service, err := apiclient.Decode[corev1.Service](response)
 	switch {
 	case response.Code == http.StatusNotFound:

@@ -8,15 +8,15 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
-// A moment keeps a time as it was written, since logs often leave out the year or the zone.
-type moment struct {
+// A timestamp keeps a time as it was written, since logs often leave out the year or the zone.
+type timestamp struct {
 	at      time.Time
 	written string
 }
 
-type period struct{ first, last moment }
+type period struct{ first, last timestamp }
 
-func (p *period) include(m moment) {
+func (p *period) include(m timestamp) {
 	if m.written == "" {
 		return
 	}
@@ -32,20 +32,21 @@ const dateAndTime = `\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z
 
 var (
 	// A time further into the line is more likely part of the message, such as a certificate's expiry.
-	leadingTime = text.Lazy(`^(?:.{0,60}?[\s\["=|])??(?:(` + dateAndTime + `)|[IWEF](\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?)|([A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d))`)
-	timeField   = text.Lazy(`^(?:(` + dateAndTime + `)|(\d{10})(\d{3})?(\.\d+)?\b)`)
+	leadingTime = text.Lazy(`^(?:.{0,60}?[\s\["=|])??(?:(` + dateAndTime + `)|` +
+		`[IWEF](\d{4} \d\d:\d\d:\d\d(?:\.\d{1,9})?)|([A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d))`)
+	timeField = text.Lazy(`^(?:(` + dateAndTime + `)|(\d{10})(\d{3})?(\.\d+)?\b)`)
 
 	timeKeys    = []string{`"ts":`, `"time":`, `"timestamp":`, `"@timestamp":`, `"lastTimestamp":`, `time="`, `ts=`}
 	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "0102T15:04:05"}
 )
 
-// momentOf finds the time at which a line was logged.
-func momentOf(line string) moment {
+// timestampOf finds the time at which a line was logged.
+func timestampOf(line string) timestamp {
 	for _, key := range timeKeys {
 		if _, value, found := strings.Cut(line, key); found {
 			const longestTime = 48
 			if field := timeField().FindStringSubmatch(strings.TrimLeft(value[:min(len(value), longestTime)], `" `)); field != nil {
-				return fieldMoment(field)
+				return fieldTimestamp(field)
 			}
 		}
 	}
@@ -53,32 +54,32 @@ func momentOf(line string) moment {
 	lead := line[:min(len(line), longestLead)]
 	found := leadingTime().FindStringSubmatch(lead)
 	if found == nil || strings.Contains(found[0], "current time") {
-		return moment{}
+		return timestamp{}
 	}
-	return parseMoment(found[1] + found[2] + found[3])
+	return parseTimestamp(found[1] + found[2] + found[3])
 }
 
-func fieldMoment(field []string) moment {
+func fieldTimestamp(field []string) timestamp {
 	if field[1] != "" {
-		return parseMoment(field[1])
+		return parseTimestamp(field[1])
 	}
 	seconds, _ := strconv.ParseInt(field[2], 10, 64)
 	at := time.Unix(seconds, 0).UTC()
-	return moment{at, at.Format(time.RFC3339)}
+	return timestamp{at, at.Format(time.RFC3339)}
 }
 
 var toRFC3339 = strings.NewReplacer("/", "-", " ", "T", ",", ".")
 
-func parseMoment(written string) moment {
+func parseTimestamp(written string) timestamp {
 	written = strings.Clone(written)
 	normal := toRFC3339.Replace(written)
 	for _, layout := range timeLayouts {
 		if at, err := time.Parse(layout, normal); err == nil {
-			return moment{at, written}
+			return timestamp{at, written}
 		}
 	}
 	if at, err := time.Parse(time.Stamp, written); err == nil {
-		return moment{at, written}
+		return timestamp{at, written}
 	}
-	return moment{}
+	return timestamp{}
 }

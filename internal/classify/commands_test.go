@@ -1,0 +1,101 @@
+package classify
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var hostilePieces = []string{
+	"--server=https://evil.test", "-s", "-", " ", "\n", "\t", "'", `"`, `\`, "$(echo run)", "`echo run`", "; echo run", "| cat", "&", "*", "~",
+	"#", "%s", "{name}", "[", "]", "=", "\x1b[2J", "\u202e", "web",
+}
+
+func hostileText(random *rand.Rand) string {
+	var hostile strings.Builder
+	for range 1 + random.IntN(3) {
+		hostile.WriteString(hostilePieces[random.IntN(len(hostilePieces))])
+	}
+	return hostile.String()
+}
+
+func allTemplates() []string {
+	templates := []string{diagnoseFile}
+	for _, parent := range table() {
+		for _, r := range append(parent.variants, parent) {
+			templates = append(templates, r.next...)
+		}
+	}
+	slices.Sort(templates)
+	return slices.Compact(templates)
+}
+
+// A real shell splits each command. It must find the words of the template, and no flag but the template's own.
+func TestHostileTextIsOnlyEverAValue(t *testing.T) {
+	random, name := rand.New(rand.NewPCG(1, 2)), regexp.MustCompile(`\{(\w+)\}`)
+	var script strings.Builder
+	var want []string
+	for _, template := range allTemplates() {
+		for range 40 {
+			captured := values{}
+			for _, key := range name.FindAllStringSubmatch(template, -1) {
+				captured[key[1]] = Redact(hostileText(random))
+			}
+			line := captured.command(template).String()
+			if line == "" {
+				continue
+			}
+			words := strings.Fields(strings.ReplaceAll(captured.choose(template), "'", ""))
+			for i, word := range words {
+				words[i], _ = captured.fill(word, asIs)
+				if word[0] != '-' && words[i][0] == '-' {
+					t.Errorf("a value became a flag: %s", line)
+				}
+			}
+			fmt.Fprintf(&script, "printf '<%%s>' %s\necho\n", line)
+			want = append(want, "<"+strings.Join(words, "><")+">")
+		}
+	}
+	shell := exec.CommandContext(t.Context(), "sh")
+	shell.Dir, shell.Stdin = t.TempDir(), strings.NewReader(script.String())
+	out, err := shell.CombinedOutput()
+	got := strings.Split(strings.TrimSpace(string(out)), "\n")
+	if err != nil || len(got) != len(want) || len(want) < len(allTemplates()) {
+		t.Fatalf("%d commands gave %d lines: %v", len(want), len(got), err)
+	}
+	for i := range want {
+		if got[i] != want[i] {
+			t.Errorf("the shell read %s\nwant %s", got[i], want[i])
+		}
+	}
+}
+
+func TestHostileNamesInMessagesAddNoFlag(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	names := regexp.MustCompile(`\b(?:hook\.shop\.test|cart|shop|ci|owners|compute|pods|list|guard)\b`)
+	quotedWord := regexp.MustCompile(`(?:'[^']*'|\\')+`)
+	danger := regexp.MustCompile(` -s| --server=|[$;|&\x60\n\x1b]`)
+	for _, w := range wordings {
+		for range 20 {
+			message := names.ReplaceAllStringFunc(w.text, func(name string) string {
+				return []string{name, hostileText(random)}[random.IntN(2)]
+			})
+			fault, _ := Message(message)
+			for _, next := range fault.Next {
+				bare := quotedWord.ReplaceAllStringFunc(next.String(), func(word string) string {
+					if word[1] == '-' {
+						return "-s"
+					}
+					return "value"
+				})
+				if danger.MatchString(bare) {
+					t.Errorf("%q gives %s", message, next)
+				}
+			}
+		}
+	}
+}
