@@ -110,7 +110,7 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 			return fmt.Errorf("--compare: %w", err)
 		}
 	}
-	if options.Apply, err = f.manifests.load(ctx, a.In); err != nil {
+	if options.Apply, err = f.manifests.load(ctx, f.changed, a.In); err != nil {
 		return err
 	}
 	if f.save != "" {

@@ -19,7 +19,6 @@ type applyFlags struct {
 	files    resource.FilenameOptions
 	apply    probe.Apply
 	validate *choice
-	given    func(flag string) bool
 }
 
 var fieldValidations = map[string]string{
@@ -37,16 +36,15 @@ func (f *applyFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.apply.FieldManager, "field-manager", "", "Field manager of the apply (default: kubectl's own)")
 	f.validate = addChoice(cmd, "validate", "", "How the apply treats unknown fields", "strict", "strict", "warn", "ignore", "true", "false")
 	flags.Lookup("validate").NoOptDefVal = "strict"
-	f.given = flags.Changed
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
 	_ = cmd.MarkFlagDirname("kustomize")
 }
 
 // load reads the manifests, and returns nil if there are none.
-func (f *applyFlags) load(ctx context.Context, stdin io.Reader) (*probe.Apply, error) {
-	if !f.given("filename") && !f.given("kustomize") {
+func (f *applyFlags) load(ctx context.Context, given func(flag string) bool, stdin io.Reader) (*probe.Apply, error) {
+	if !given("filename") && !given("kustomize") {
 		for _, flag := range []string{"recursive", "server-side", "force-conflicts", "field-manager", "validate"} {
-			if f.given(flag) {
+			if given(flag) {
 				return nil, fmt.Errorf("--%s needs -f or -k", flag)
 			}
 		}

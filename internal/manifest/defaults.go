@@ -1,159 +1,148 @@
 package manifest
 
 import (
+	"bytes"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // apiDefault is a value that the server fills in when a manifest leaves it out.
 type apiDefault struct {
-	// ending is how the field's shape ends. One that starts with ":" is a whole path, of any kind unless kinds is set.
-	ending, kinds string
-	is            isFilledIn
+	// kinds is empty for any kind. Each of endings is how a field's shape ends; one that starts with ":" is a whole path.
+	kinds, endings string
+	is             func(stored value, p place) bool
 }
 
-type isFilledIn = func(stored value, p place, object *unstructured.Unstructured) bool
-
-func equals(json ...string) isFilledIn {
-	return func(v value, _ place, _ *unstructured.Unstructured) bool {
-		return slices.Contains(json, string(encode(v)))
+func equals(defaults ...value) func(value, place) bool {
+	return func(v value, _ place) bool {
+		return slices.ContainsFunc(defaults, func(d value) bool { return bytes.Equal(encode(d), encode(v)) })
 	}
 }
 
-func sibling(name string) isFilledIn {
-	return func(v value, p place, _ *unstructured.Unstructured) bool {
-		return reflect.DeepEqual(v, at(p.parent, name))
-	}
+func sibling(name string) func(value, place) bool {
+	return func(v value, p place) bool { return reflect.DeepEqual(v, at(p.parent, name)) }
 }
 
-func generated(value, place, *unstructured.Unstructured) bool { return true }
+func generated(value, place) bool { return true }
 
 const webhookKinds = "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
 
 // apiDefaults are folded out of the diff. docs/manifests.md states them.
 var apiDefaults = []apiDefault{
 	// Pods and Pod templates.
-	{".spec.dnsPolicy", "", equals(`"ClusterFirst"`)},
-	{".spec.restartPolicy", "", equals(`"Always"`)},
-	{".spec.schedulerName", "", equals(`"default-scheduler"`)},
-	{".spec.terminationGracePeriodSeconds", "", equals(`30`)},
-	{".spec.enableServiceLinks", "", equals(`true`)},
-	{".spec.serviceAccount", "", sibling("serviceAccountName")},
-	{"[].terminationMessagePath", "", equals(`"/dev/termination-log"`)},
-	{"[].terminationMessagePolicy", "", equals(`"File"`)},
-	{"[].imagePullPolicy", "", pullPolicyOfImage},
-	{".ports[].protocol", "", equals(`"TCP"`)},
-	{".ports[].hostPort", "Pod", sibling("containerPort")},
-	{"Probe.timeoutSeconds", "", equals(`1`)},
-	{"Probe.periodSeconds", "", equals(`10`)},
-	{"Probe.successThreshold", "", equals(`1`)},
-	{"Probe.failureThreshold", "", equals(`3`)},
-	{".httpGet.scheme", "", equals(`"HTTP"`)},
-	{".httpGet.path", "", equals(`"/"`)},
-	{".fieldRef.apiVersion", "", equals(`"v1"`)},
-	{".resourceFieldRef.divisor", "", equals(`"0"`)},
-	{".defaultMode", "", equals(`420`)},
-	{".serviceAccountToken.expirationSeconds", "", equals(`3600`)},
-	{".spec.volumeMode", "", equals(`"Filesystem"`)},
+	{"", ".spec.dnsPolicy", equals("ClusterFirst")},
+	{"", ".spec.restartPolicy", equals("Always")},
+	{"", ".spec.schedulerName", equals("default-scheduler")},
+	{"", ".spec.terminationGracePeriodSeconds", equals(30)},
+	{"", ".spec.enableServiceLinks", equals(true)},
+	{"", ".spec.serviceAccount", sibling("serviceAccountName")},
+	{"", "[].terminationMessagePath", equals("/dev/termination-log")},
+	{"", "[].terminationMessagePolicy", equals("File")},
+	{"", "[].imagePullPolicy", pullPolicyOfImage},
+	{"", ".ports[].protocol", equals("TCP")},
+	{"Pod", ".ports[].hostPort", sibling("containerPort")},
+	{"", "Probe.timeoutSeconds Probe.successThreshold", equals(1)},
+	{"", "Probe.periodSeconds", equals(10)},
+	{"", "Probe.failureThreshold", equals(3)},
+	{"", ".httpGet.scheme", equals("HTTP")},
+	{"", ".httpGet.path", equals("/")},
+	{"", ".fieldRef.apiVersion", equals("v1")},
+	{"", ".resourceFieldRef.divisor", equals("0")},
+	{"", ".defaultMode", equals(0o644)},
+	{"", ".serviceAccountToken.expirationSeconds", equals(3600)},
+	{"", ".spec.volumeMode", equals("Filesystem")},
 
 	// What the built-in plugins give every Pod.
-	{":.spec.serviceAccountName", "Pod", equals(`"default"`)},
-	{":.spec.priority", "Pod", generated},
-	{":.spec.preemptionPolicy", "Pod", equals(`"PreemptLowerPriority"`)},
-	{":.spec.volumes[]", "Pod", tokenVolume},
-	{".volumeMounts[]", "Pod", tokenVolume},
-	{":.spec.tolerations[]", "Pod", nodeToleration},
+	{"Pod", ":.spec.serviceAccountName", equals("default")},
+	{"Pod", ":.spec.priority", generated},
+	{"Pod PriorityClass", ".preemptionPolicy", equals("PreemptLowerPriority")},
+	{"Pod", ":.spec.volumes[] .volumeMounts[]", tokenVolume},
+	{"Pod", ":.spec.tolerations[]", nodeToleration},
 
 	// Workloads.
-	{":.spec.replicas", "Deployment ReplicaSet StatefulSet ReplicationController", equals(`1`)},
-	{":.spec.revisionHistoryLimit", "Deployment StatefulSet DaemonSet", equals(`10`)},
-	{":.spec.progressDeadlineSeconds", "Deployment", equals(`600`)},
-	{":.spec.strategy.type", "Deployment", equals(`"RollingUpdate"`)},
-	{":.spec.updateStrategy.type", "StatefulSet DaemonSet", equals(`"RollingUpdate"`)},
-	{".rollingUpdate.maxSurge", "Deployment", equals(`"25%"`)},
-	{".rollingUpdate.maxUnavailable", "Deployment", equals(`"25%"`)},
-	{".rollingUpdate.maxUnavailable", "StatefulSet DaemonSet", equals(`1`)},
-	{":.spec.podManagementPolicy", "StatefulSet", equals(`"OrderedReady"`)},
-	{"RetentionPolicy.whenDeleted", "StatefulSet", equals(`"Retain"`)},
-	{"RetentionPolicy.whenScaled", "StatefulSet", equals(`"Retain"`)},
-	{".volumeClaimTemplates[].apiVersion", "StatefulSet", generated},
-	{".volumeClaimTemplates[].kind", "StatefulSet", generated},
-	{".volumeClaimTemplates[].status", "StatefulSet", generated},
-	{".deprecated.daemonset.template.generation", "DaemonSet", generated},
-	{":.spec.backoffLimit", "Job", equals(`6`, `2147483647`)},
-	{":.spec.completions", "Job", equals(`1`)},
-	{":.spec.parallelism", "Job", equals(`1`)},
-	{":.spec.completionMode", "Job", equals(`"NonIndexed"`)},
-	{":.spec.podReplacementPolicy", "Job", equals(`"TerminatingOrFailed"`, `"Failed"`)},
-	{":.spec.selector", "Job ReplicationController", generated},
-	{"controller-uid", "Job", generated},
-	{"job-name", "Job", generated},
-	{":.metadata.labels", "Job ReplicationController", templateLabels},
-	{":.spec.concurrencyPolicy", "CronJob", equals(`"Allow"`)},
-	{":.spec.successfulJobsHistoryLimit", "CronJob", equals(`3`)},
-	{":.spec.failedJobsHistoryLimit", "CronJob", equals(`1`)},
+	{"Deployment ReplicaSet StatefulSet ReplicationController", ":.spec.replicas", equals(1)},
+	{"Deployment StatefulSet DaemonSet", ":.spec.revisionHistoryLimit", equals(10)},
+	{"Deployment StatefulSet DaemonSet", ":.spec.strategy.type :.spec.updateStrategy.type", equals("RollingUpdate")},
+	{"Deployment", ":.spec.progressDeadlineSeconds", equals(600)},
+	{"Deployment", ".rollingUpdate.maxSurge .rollingUpdate.maxUnavailable", equals("25%")},
+	{"StatefulSet DaemonSet", ".rollingUpdate.maxUnavailable", equals(1)},
+	{"StatefulSet", ":.spec.podManagementPolicy", equals("OrderedReady")},
+	{"StatefulSet", ".whenDeleted .whenScaled", equals("Retain")},
+	{"StatefulSet", ".volumeClaimTemplates[].apiVersion .volumeClaimTemplates[].kind .volumeClaimTemplates[].status", generated},
+	{"DaemonSet", ".deprecated.daemonset.template.generation", generated},
+	{"Job", ":.spec.backoffLimit", equals(6, math.MaxInt32)},
+	{"Job", ":.spec.completions :.spec.parallelism", equals(1)},
+	{"Job", ":.spec.completionMode", equals("NonIndexed")},
+	{"Job", ":.spec.podReplacementPolicy", equals("TerminatingOrFailed", "Failed")},
+	{"Job", "controller-uid job-name", generated},
+	{"Job ReplicationController", ":.spec.selector", generated},
+	{"Job ReplicationController", ":.metadata.labels", templateLabels},
+	{"CronJob", ":.spec.concurrencyPolicy", equals("Allow")},
+	{"CronJob", ":.spec.successfulJobsHistoryLimit", equals(3)},
+	{"CronJob", ":.spec.failedJobsHistoryLimit", equals(1)},
 
 	// Services.
-	{":.spec.type", "Service", equals(`"ClusterIP"`)},
-	{":.spec.clusterIP", "Service", generated},
-	{":.spec.clusterIPs", "Service", generated},
-	{":.spec.ipFamilies", "Service", generated},
-	{":.spec.ipFamilyPolicy", "Service", generated},
-	{":.spec.healthCheckNodePort", "Service", generated},
-	{":.spec.ports[].nodePort", "Service", generated},
-	{":.spec.ports[].targetPort", "Service", sibling("port")},
-	{":.spec.sessionAffinity", "Service", equals(`"None"`)},
-	{".clientIP.timeoutSeconds", "Service", equals(`10800`)},
-	{"TrafficPolicy", "Service", equals(`"Cluster"`)},
-	{":.spec.allocateLoadBalancerNodePorts", "Service", equals(`true`)},
+	{"Service", ":.spec.type", equals("ClusterIP")},
+	{"Service", ".clusterIP .clusterIPs .ipFamilies .ipFamilyPolicy .healthCheckNodePort .ports[].nodePort", generated},
+	{"Service", ".ports[].targetPort", sibling("port")},
+	{"Service", ".sessionAffinity", equals("None")},
+	{"Service", ".clientIP.timeoutSeconds", equals(10800)},
+	{"Service", ".internalTrafficPolicy .externalTrafficPolicy", equals("Cluster")},
+	{"Service", ".allocateLoadBalancerNodePorts", equals(true)},
 
 	// Other kinds.
-	{":.type", "Secret", equals(`"Opaque"`)},
-	{":.spec.finalizers", "Namespace", equals(`["kubernetes"]`)},
-	{".labels." + corev1.LabelMetadataName, "Namespace", generated},
-	{":.metadata.finalizers[]", "PersistentVolumeClaim", equals(`"kubernetes.io/pvc-protection"`)},
-	{":.metadata.finalizers[]", "PersistentVolume", equals(`"kubernetes.io/pv-protection"`)},
-	{":.spec.persistentVolumeReclaimPolicy", "PersistentVolume", equals(`"Retain"`)},
-	{":.reclaimPolicy", "StorageClass", equals(`"Delete"`)},
-	{":.volumeBindingMode", "StorageClass", equals(`"Immediate"`)},
-	{":.preemptionPolicy", "PriorityClass", equals(`"PreemptLowerPriority"`)},
-	{".apiGroup", "RoleBinding ClusterRoleBinding", equals(`"rbac.authorization.k8s.io"`)},
-	{":.spec.policyTypes", "NetworkPolicy", generated},
-	{":.spec.limits[].default", "LimitRange", sibling("max")},
-	{":.spec.limits[].defaultRequest", "LimitRange", sibling("default")},
-	{":.spec.minReplicas", "HorizontalPodAutoscaler", equals(`1`)},
-	{":.spec.metrics", "HorizontalPodAutoscaler", generated},
-	{".policies", "HorizontalPodAutoscaler", generated},
-	{".selectPolicy", "HorizontalPodAutoscaler", equals(`"Max"`)},
-	{":.spec.conversion.strategy", "CustomResourceDefinition", equals(`"None"`)},
-	{":.spec.names.listKind", "CustomResourceDefinition", generated},
-	{":.spec.names.singular", "CustomResourceDefinition", generated},
-	{".service.port", webhookKinds + " CustomResourceDefinition APIService", equals(`443`)},
-	{".failurePolicy", webhookKinds + " ValidatingAdmissionPolicy", equals(`"Fail"`)},
-	{".timeoutSeconds", webhookKinds, equals(`10`)},
-	{".reinvocationPolicy", webhookKinds, equals(`"Never"`)},
-	{".matchPolicy", "", equals(`"Equivalent"`)},
-	{".rules[].scope", "", equals(`"*"`)},
-	{"Rules[].scope", "", equals(`"*"`)},
+	{"Secret", ":.type", equals("Opaque")},
+	{"Namespace", ":.spec.finalizers", equals([]string{"kubernetes"})},
+	{"Namespace", ".labels." + corev1.LabelMetadataName, generated},
+	{"PersistentVolumeClaim", ":.metadata.finalizers[]", equals("kubernetes.io/pvc-protection")},
+	{"PersistentVolume", ":.metadata.finalizers[]", equals("kubernetes.io/pv-protection")},
+	{"PersistentVolume", ":.spec.persistentVolumeReclaimPolicy", equals("Retain")},
+	{"StorageClass", ":.reclaimPolicy", equals("Delete")},
+	{"StorageClass", ":.volumeBindingMode", equals("Immediate")},
+	{"RoleBinding ClusterRoleBinding", ".apiGroup", equals("rbac.authorization.k8s.io")},
+	{"NetworkPolicy", ":.spec.policyTypes", generated},
+	{"LimitRange", ":.spec.limits[].default", sibling("max")},
+	{"LimitRange", ":.spec.limits[].defaultRequest", sibling("default")},
+	{"HorizontalPodAutoscaler", ":.spec.minReplicas", equals(1)},
+	{"HorizontalPodAutoscaler", ":.spec.metrics .policies", generated},
+	{"HorizontalPodAutoscaler", ".selectPolicy", equals("Max")},
+	{"CustomResourceDefinition", ":.spec.conversion.strategy", equals("None")},
+	{"CustomResourceDefinition", ":.spec.names.listKind :.spec.names.singular", generated},
+	{webhookKinds + " CustomResourceDefinition APIService", ".service.port", equals(443)},
+	{webhookKinds + " ValidatingAdmissionPolicy", ".failurePolicy", equals("Fail")},
+	{webhookKinds, ".timeoutSeconds", equals(10)},
+	{webhookKinds, ".reinvocationPolicy", equals("Never")},
+	{"", ".matchPolicy", equals("Equivalent")},
+	{"", ".rules[].scope .resourceRules[].scope .excludeResourceRules[].scope", equals("*")},
 }
 
-func isDefault(p place, stored value, object *unstructured.Unstructured) bool {
+func (p place) isDefault(stored value) bool {
+	kind := stringAt(p.object, "kind")
 	// A Pod's request defaults to its limit.
 	_, resourceName, isRequest := strings.Cut(p.shape, ".resources.requests.")
-	if isRequest && object.GetKind() == "Pod" && reflect.DeepEqual(stored, at(p.grandparent, "limits", resourceName)) {
+	if isRequest && kind == "Pod" && reflect.DeepEqual(stored, at(p.grandparent, "limits", resourceName)) {
 		return true
 	}
 	return slices.ContainsFunc(apiDefaults, func(d apiDefault) bool {
-		return strings.HasSuffix(p.shape, d.ending) &&
-			(d.kinds == "" || slices.Contains(strings.Fields(d.kinds), object.GetKind())) && d.is(stored, p, object)
+		return anyWord(d.endings, func(ending string) bool { return strings.HasSuffix(p.shape, ending) }) &&
+			(d.kinds == "" || anyWord(d.kinds, func(k string) bool { return k == kind })) && d.is(stored, p)
 	})
 }
 
-func pullPolicyOfImage(v value, p place, _ *unstructured.Unstructured) bool {
+func anyWord(words string, fits func(string) bool) bool {
+	for word := range strings.SplitSeq(words, " ") {
+		if fits(word) {
+			return true
+		}
+	}
+	return false
+}
+
+func pullPolicyOfImage(v value, p place) bool {
 	image, _, pinned := strings.Cut(stringAt(p.parent, "image"), "@")
 	_, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
 	if tag == "latest" || (!tagged && !pinned) {
@@ -162,16 +151,16 @@ func pullPolicyOfImage(v value, p place, _ *unstructured.Unstructured) bool {
 	return v == "IfNotPresent"
 }
 
-func tokenVolume(v value, _ place, _ *unstructured.Unstructured) bool {
+func tokenVolume(v value, _ place) bool {
 	return strings.HasPrefix(stringAt(v, "name"), "kube-api-access-")
 }
 
-func nodeToleration(v value, _ place, _ *unstructured.Unstructured) bool {
+func nodeToleration(v value, _ place) bool {
 	return slices.Contains([]string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}, stringAt(v, "key"))
 }
 
-func templateLabels(v value, _ place, object *unstructured.Unstructured) bool {
-	return reflect.DeepEqual(v, at(object.Object, "spec", "template", "metadata", "labels"))
+func templateLabels(v value, p place) bool {
+	return reflect.DeepEqual(v, at(p.object, "spec", "template", "metadata", "labels"))
 }
 
 // serverOwned fields say nothing of what admission did, whatever the manifest gives for them.
@@ -184,4 +173,23 @@ func serverOwned(p place) bool {
 		}, name)
 	}
 	return shape == "status"
+}
+
+// plugin names the built-in admission plugin that is known to add a field, and tells whether it signed its work.
+func (p place) plugin() (name string, signed bool) {
+	const limitRanger = "kubernetes.io/limit-ranger"
+	ranged := stringAt(p.object, "metadata", "annotations", limitRanger) != ""
+	if ranged && (strings.HasSuffix(p.shape, limitRanger) || strings.Contains(p.shape, "[].resources.")) {
+		return "LimitRanger", true
+	}
+	return pluginFields[p.shape], false
+}
+
+var pluginFields = map[string]string{
+	"Pod:.spec.imagePullSecrets[]":                 "ServiceAccount",
+	"Pod:.spec.priorityClassName":                  "Priority",
+	"Pod:.spec.overhead.cpu":                       "RuntimeClass",
+	"Pod:.spec.overhead.memory":                    "RuntimeClass",
+	"PersistentVolumeClaim:.spec.storageClassName": "DefaultStorageClass",
+	"Ingress:.spec.ingressClassName":               "DefaultIngressClass",
 }

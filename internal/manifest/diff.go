@@ -20,8 +20,8 @@ const mostChanges = 200
 // Diff lists what the server changed between sent and stored, without the API's
 // defaults. What live, which may be nil, already holds is not a change.
 func Diff(sent, live, stored *unstructured.Unstructured, secrets *Redactor) []evidence.Change {
-	d := differ{stored: stored, secrets: secrets}
-	d.compare(place{shape: stored.GetKind() + ":"}, asStored(sent), contentOf(live), stored.Object)
+	d := differ{secrets: secrets}
+	d.compare(place{shape: stored.GetKind() + ":", object: stored.Object}, asStored(sent), contentOf(live), stored.Object)
 	return d.changes[:min(len(d.changes), mostChanges)]
 }
 
@@ -46,7 +46,7 @@ func asStored(object *unstructured.Unstructured) fields {
 type place struct {
 	path, shape string
 	// The stored objects around this value.
-	parent, grandparent value
+	parent, grandparent, object value
 }
 
 func (p place) field(name string, parent value) place {
@@ -54,15 +54,14 @@ func (p place) field(name string, parent value) place {
 	if strings.ContainsAny(name, "./") {
 		step = fmt.Sprintf("[%q]", name)
 	}
-	return place{strings.TrimPrefix(p.path+step, "."), p.shape + "." + name, parent, p.parent}
+	return place{strings.TrimPrefix(p.path+step, "."), p.shape + "." + name, parent, p.parent, p.object}
 }
 
 func (p place) item(which string) place {
-	return place{p.path + "[" + which + "]", p.shape + "[]", p.parent, p.grandparent}
+	return place{p.path + "[" + which + "]", p.shape + "[]", p.parent, p.grandparent, p.object}
 }
 
 type differ struct {
-	stored  *unstructured.Unstructured
 	secrets *Redactor
 	changes []evidence.Change
 }
@@ -71,7 +70,7 @@ func (d *differ) compare(p place, sent, live, stored value) {
 	if len(d.changes) > mostChanges || serverOwned(p) || (sent == nil && reflect.DeepEqual(live, stored)) {
 		return
 	}
-	if isZero(sent) && (isZero(stored) || isDefault(p, stored, d.stored)) {
+	if isZero(sent) && (isZero(stored) || p.isDefault(stored)) {
 		return
 	}
 	sentFields, sentIsMap := sent.(fields)
@@ -109,8 +108,8 @@ func (d *differ) compareLists(p place, sent, live, stored []value) {
 		id := identify(item, key)
 		if own, ok := sentItems[id]; ok {
 			d.compare(p.item(label(item, key)), own, liveItems[id], item)
-		} else if _, ok := liveItems[id]; !ok && !isDefault(p.item(""), item, d.stored) {
-			d.note(p.item(label(item, key)), nil, d.withoutDefaults(p.item(""), item))
+		} else if _, ok := liveItems[id]; !ok && !p.item("").isDefault(item) {
+			d.note(p.item(label(item, key)), nil, withoutDefaults(p.item(""), item))
 		}
 	}
 	for _, item := range sent {
@@ -127,9 +126,11 @@ func scalars(list []value) bool {
 // listKey is the field that tells the items of both lists apart, or empty.
 func listKey(lists ...[]value) string {
 	for _, key := range []string{"mountPath", "name", "containerPort", "port"} {
-		if !slices.ContainsFunc(lists, func(list []value) bool {
-			return slices.ContainsFunc(list, func(item value) bool { return at(item, key) == nil }) || len(index(list, key)) < len(list)
-		}) {
+		lacksKey := func(item value) bool { return at(item, key) == nil }
+		ambiguous := func(list []value) bool {
+			return slices.ContainsFunc(list, lacksKey) || len(index(list, key)) < len(list)
+		}
+		if !slices.ContainsFunc(lists, ambiguous) {
 			return key
 		}
 	}
@@ -165,15 +166,16 @@ func label(item value, key string) string {
 }
 
 // withoutDefaults trims an added item to what its author wrote.
-func (d *differ) withoutDefaults(p place, v value) value {
+func withoutDefaults(p place, v value) value {
 	switch v := v.(type) {
 	case fields:
 		kept := fields{}
 		for name, child := range v {
 			in := p.field(name, v)
-			trimmed := d.withoutDefaults(in, child)
+			trimmed := withoutDefaults(in, child)
 			// An empty value may mean something, as emptyDir does, unless we or the encoder made it so.
-			if emptied := isZero(trimmed) && (!isZero(child) || name == "resources"); !emptied && !isDefault(in, child, d.stored) {
+			emptied := isZero(trimmed) && (!isZero(child) || name == "resources")
+			if !emptied && !in.isDefault(child) {
 				kept[name] = trimmed
 			}
 		}
@@ -181,8 +183,8 @@ func (d *differ) withoutDefaults(p place, v value) value {
 	case []value:
 		kept := []value{}
 		for _, item := range v {
-			if !isDefault(p.item(""), item, d.stored) {
-				kept = append(kept, d.withoutDefaults(p.item(""), item))
+			if !p.item("").isDefault(item) {
+				kept = append(kept, withoutDefaults(p.item(""), item))
 			}
 		}
 		return kept
@@ -194,7 +196,7 @@ func (d *differ) withoutDefaults(p place, v value) value {
 func (d *differ) note(p place, sent, stored value) {
 	change := evidence.Change{Path: d.secrets.path(p.path), Sent: d.secrets.show(p.path, sent), Stored: d.secrets.show(p.path, stored)}
 	if sent == nil {
-		change.Plugin, change.Signed = plugin(p, d.stored)
+		change.Plugin, change.Signed = p.plugin()
 	}
 	d.changes = append(d.changes, change)
 }

@@ -21,11 +21,10 @@ func Inspect(object *unstructured.Unstructured) *evidence.Flaw {
 	case object.GetName() == "":
 		return &evidence.Flaw{Field: "metadata.name", Message: "is not set"}
 	}
-	if problems := content.IsPathSegmentName(object.GetName()); len(problems) > 0 {
-		return &evidence.Flaw{Field: "metadata.name", Message: problems[0]}
-	}
-	if problems := content.IsPathSegmentName(object.GetNamespace()); len(problems) > 0 {
-		return &evidence.Flaw{Field: "metadata.namespace", Message: problems[0]}
+	for _, field := range []string{"name", "namespace"} {
+		if problems := content.IsPathSegmentName(stringAt(object.Object, "metadata", field)); len(problems) > 0 {
+			return &evidence.Flaw{Field: "metadata." + field, Message: problems[0]}
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -81,14 +82,10 @@ func (b *podBuilder) build() (controller string) {
 		b.replicas()
 		b.rollout("strategy")
 		return "replicaset"
-	case "ReplicaSet.apps":
-		b.ownedBy("apps/v1", "ReplicaSet", name, nil)
+	case "ReplicaSet.apps", "ReplicationController":
+		b.ownedBy(b.stored.GetAPIVersion(), b.stored.GetKind(), name, nil)
 		b.replicas()
-		return "replicaset"
-	case "ReplicationController":
-		b.ownedBy("v1", "ReplicationController", name, nil)
-		b.replicas()
-		return "replication"
+		return strings.ToLower(strings.TrimSuffix(b.stored.GetKind(), "Controller"))
 	case "StatefulSet.apps":
 		b.statefulPod()
 		b.replicas()

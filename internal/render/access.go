@@ -52,7 +52,7 @@ func (p *page) accessQuestion(answer access.Access) {
 
 func (p *page) hints(hints []string) {
 	for _, hint := range hints {
-		p.paragraph(yellow, "hint: ", 6, hint)
+		p.paragraph(yellow, "hint: ", len("hint: "), hint)
 	}
 }
 
@@ -75,23 +75,17 @@ func (p *page) verdict(answer access.Access) {
 
 func userName(user access.User) string { return cmp.Or(user.Username, "this user") }
 
-func (p *page) field(name, value string) {
-	const width = 10
-	if value != "" {
-		p.paragraph(plain, fmt.Sprintf("  %-*s", width-2, name), width, value)
-	}
-}
-
 func (p *page) identity(id access.Identity) {
+	field := func(name, value string) { p.field(fmt.Sprintf("%-7s", name), value) }
 	p.blank()
-	p.field("user", cmp.Or(id.Username, "unknown"))
-	p.field("uid", id.UID)
-	p.field("groups", strings.Join(id.Groups, ", "))
+	field("user", cmp.Or(id.Username, "unknown"))
+	field("uid", id.UID)
+	field("groups", strings.Join(id.Groups, ", "))
 	for _, key := range slices.Sorted(maps.Keys(id.Extra)) {
-		p.field("extra", key+": "+strings.Join(id.Extra[key], ", "))
+		field("extra", key+": "+strings.Join(id.Extra[key], ", "))
 	}
 	if caller := id.ImpersonatedBy; caller != nil {
-		p.field("caller", fmt.Sprintf("%s (groups %s), through --as", userName(*caller), cmp.Or(strings.Join(caller.Groups, ", "), "unknown")))
+		field("caller", fmt.Sprintf("%s (groups %s), through --as", userName(*caller), cmp.Or(strings.Join(caller.Groups, ", "), "unknown")))
 	}
 	method := id.Method
 	if id.Plugin != "" {
@@ -108,7 +102,7 @@ func (p *page) identity(id access.Identity) {
 	if id.Expires.IsZero() && strings.HasSuffix(id.Method, "token") {
 		method += ", which states no expiry"
 	}
-	p.field("method", method)
+	field("method", method)
 }
 
 // links words each link of a chain after its subject.

@@ -21,15 +21,11 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 		limit = entriesAmongOthers
 	}
 	shown := report.Explanations[:min(len(report.Explanations), p.atMost(limit))]
-	for i, explanation := range shown {
-		if i > 0 {
-			p.blank()
-		}
+	for _, explanation := range shown {
 		p.explanation(explanation, report.Lines > 1)
 	}
 	if more := len(report.Explanations) - len(shown); more > 0 {
-		p.blank()
-		p.paragraph(dim, "", 0, fmt.Sprintf("and %d more: see -o wide", more))
+		p.draw(obvious("More", note{Text: fmt.Sprintf("and %d more: see -o wide", more)}))
 	}
 	switch {
 	case !report.Recognised():
@@ -48,28 +44,24 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 }
 
 func (p *page) explanation(e explain.Explanation, fromLog bool) {
-	const hang = len("  seen: ")
-	switch len(e.Candidates) {
-	case 0:
-		p.paragraph(bold, "", 2, e.Stage.Title()+": "+e.Summary)
-	case 2:
-		p.paragraph(bold, "", 2, e.Candidates[0].Title()+", or "+e.Candidates[1].Title()+": "+e.Summary)
-	default:
-		p.paragraph(bold, "", 2, fmt.Sprintf("one of %d stages: %s", len(e.Candidates), e.Summary))
-		p.paragraph(plain, "  ", 2, "Likeliest first: "+strings.Join(each(e.Candidates, stage.ID.Name), ", ")+".")
+	where := e.Stage.Title()
+	if len(e.Candidates) > 2 {
+		where = fmt.Sprintf("one of %d stages", len(e.Candidates))
+		e.Meaning = "Likeliest first: " + strings.Join(each(e.Candidates, stage.ID.Name), ", ") + ". " + e.Meaning
+	} else if len(e.Candidates) > 0 {
+		where = strings.Join(each(e.Candidates, stage.ID.Title), ", or ")
 	}
-	p.paragraph(plain, "  ", 2, e.Meaning)
-	if e.Culprit != "" && !strings.Contains(e.Summary, e.Culprit) {
-		p.paragraph(plain, "  from: ", hang, e.Culprit)
+	p.heading(where + ": " + e.Summary)
+	p.paragraph(plain, indent, len(indent), e.Meaning)
+	if !strings.Contains(e.Summary, e.Culprit) {
+		p.field("from:", e.Culprit)
 	}
-	if e.Detail != "" {
-		p.paragraph(plain, "  said: ", hang, e.Detail)
-	}
+	p.field("said:", e.Detail)
 	if fromLog || e.Count > 1 {
-		p.paragraph(plain, "  seen: ", hang, occurrences(e))
+		p.field("seen:", occurrences(e))
 	}
 	for _, w := range e.Webhooks {
-		p.paragraph(plain, "  live: ", hang, fmt.Sprintf("%s configuration %s, timeout %ds, failurePolicy %s; %s",
+		p.field("live:", fmt.Sprintf("%s configuration %s, timeout %ds, failurePolicy %s; %s",
 			w.Stage.Name(), w.Configuration, w.TimeoutSeconds, w.FailurePolicy, w.State))
 	}
 	for _, command := range e.Next {

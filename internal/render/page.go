@@ -43,9 +43,9 @@ func (p *page) paint(color tint, s string) string {
 	return "\x1b[" + string(color) + "m" + s + "\x1b[0m"
 }
 
-// blank leaves an empty line, unless there is one.
+// blank leaves an empty line, unless there is one or the page is new.
 func (p *page) blank() {
-	if !bytes.HasSuffix(p.out.Bytes(), []byte("\n\n")) {
+	if p.out.Len() > 0 && !bytes.HasSuffix(p.out.Bytes(), []byte("\n\n")) {
 		p.out.WriteByte('\n')
 	}
 }
@@ -54,7 +54,14 @@ func (p *page) room() int { return p.Width - len(p.margin) }
 
 func (p *page) heading(title string) {
 	p.blank()
-	p.paragraph(bold, "", 0, title)
+	p.paragraph(bold, "", len(indent), title)
+}
+
+// field prints a value after its name, and nothing for an empty one.
+func (p *page) field(name, value string) {
+	if value != "" {
+		p.paragraph(plain, indent+name+" ", len(indent+name+" "), value)
+	}
 }
 
 // paragraph wraps s after lead, and indents the lines that follow by hang.
