@@ -3,10 +3,11 @@ export K8S
 export CGO_ENABLED = 0
 export PLUGIN_DIR = $(CURDIR)/bin
 
-# The scenarios mostly wait, so more of them run at once than there are cores.
-GO_TEST = go test -count=1 -p=1 -parallel=5 -timeout=30m
+# The scenarios mostly wait, so more of them run at once than there are cores. "make lint" does the vetting.
+GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
+CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
-.PHONY: build demo lab test test-core bench lint
+.PHONY: build demo lab test test-fast test-core test-race record promise bench lint
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -20,8 +21,25 @@ lab: build
 test:
 	$(GO_TEST) ./...
 
+test-fast:
+	go test -short -vet=off -parallel=5 ./...
+
 test-core:
-	$(GO_TEST) ./test -run='^TestScenarios$$' -core
+	$(GO_TEST) $(CORE_SCENARIOS)
+
+# In the scenarios only the plugin has the race detector: the lab's own build is reused.
+test-race:
+	CGO_ENABLED=1 $(GO_TEST) -race ./pkg/probe/... ./internal/apiclient/...
+	CGO_ENABLED=1 go build -race -o bin/race/kubectl-reqpath ./cmd/kubectl-reqpath
+	REQPATH_PLUGIN=$(PLUGIN_DIR)/race/kubectl-reqpath $(GO_TEST) $(CORE_SCENARIOS)
+
+# SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
+record:
+	$(GO_TEST) -parallel=2 ./test -run='^TestScenarios$$/^($(or $(SCENARIO),.*))$$' -record
+
+promise:
+	.ci/api-check --promise
+	$(GO_TEST) ./test -run='^TestReleasedInterfaceStays$$' -promise
 
 bench:
 	go test -p=1 -run='^$$' -bench=. -benchtime=6s -timeout=30m ./...

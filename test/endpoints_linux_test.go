@@ -25,6 +25,7 @@ const podIP = "192.0.2.10"
 
 // inOwnNetwork runs the calling test again in a new network namespace, and reports whether this is that run.
 func inOwnNetwork(t *testing.T) bool {
+	lab.SkipIfShort(t)
 	if os.Getenv("REQPATH_OWN_NETWORK") != "" {
 		bringUpLoopback(t)
 		return true

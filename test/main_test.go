@@ -18,6 +18,9 @@ import (
 // plugin is the path of the built kubectl-reqpath.
 var plugin string
 
+// planes are shared by the tests that need no flags of their own.
+var planes lab.Pool
+
 func TestMain(m *testing.M) {
 	if err := buildAndRun(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -38,6 +41,7 @@ func buildAndRun(m *testing.M) error {
 			return fmt.Errorf("building the plugin: %w\n%s", err, out)
 		}
 	}
+	defer planes.Close()
 	m.Run()
 	return nil
 }
@@ -58,6 +62,8 @@ func command(t testing.TB, kubeconfig, program string, args ...string) *exec.Cmd
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = []string{
 		"KUBECONFIG=" + kubeconfig, "HOME=" + t.TempDir(),
+		// A build with the race detector would wait a second before it exits.
+		"GORACE=atexit_sleep_ms=0",
 		"PATH=" + filepath.Dir(plugin) + string(os.PathListSeparator) + os.Getenv("PATH"),
 	}
 	return cmd
@@ -69,6 +75,9 @@ func finish(t testing.TB, cmd *exec.Cmd) result {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
+	}
+	if strings.Contains(stderr.String(), "WARNING: DATA RACE") {
+		t.Errorf("%s:\n%s", cmd, &stderr)
 	}
 	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }

@@ -3,12 +3,13 @@ package test
 import (
 	"flag"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
 	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
@@ -16,7 +17,11 @@ var (
 	coreOnly = flag.Bool("core", false, "run only the core scenarios")
 	repeats  = flag.Int("repeats", 20, "how often each healthy scenario is diagnosed again")
 	show     = flag.Bool("show", false, "log each scenario's report as a table")
+	record   = flag.Bool("record", false, "store the run of each scenario that passes as its recording")
 )
+
+// A delay from a busy machine seldom hits the same stage in this many further runs. One from a defect does.
+const runsToConfirmAWarning = 2
 
 func diagnoseJSON(t testing.TB, kubeconfig string, args ...string) (diagnose.Report, result) {
 	t.Helper()
@@ -24,66 +29,82 @@ func diagnoseJSON(t testing.TB, kubeconfig string, args ...string) (diagnose.Rep
 	return decode[diagnose.Report](t, r), r
 }
 
-func fits(f diagnose.Finding, want scenario.Finding) bool {
-	return f.ID == want.Check && string(f.Stage) == want.Stage && (want.Culprit == "" || f.Culprit == want.Culprit)
+func reportOf(t testing.TB, kubeconfig string, args ...string) (scenario.Report, result) {
+	t.Helper()
+	r := reqpath(t, kubeconfig, append([]string{"diagnose", "-o", "json"}, args...)...)
+	report, err := scenario.ParseReport(r.stdout)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, r)
+	}
+	return report, r
 }
 
 func TestScenarios(t *testing.T) {
 	t.Parallel()
 	for _, s := range scenario.All() {
-		if *coreOnly && !s.Core {
-			continue
+		if s.Core || !*coreOnly {
+			t.Run(s.Name, func(t *testing.T) {
+				t.Parallel()
+				runScenario(t, s)
+			})
 		}
-		t.Run(s.Name, func(t *testing.T) {
-			t.Parallel()
-			l := lab.New(t)
-			s.Stage(l)
-			kubeconfig, saved := l.Kubeconfig(l.Client), l.File("run-*.json", "")
-			report, r := diagnoseJSON(t, kubeconfig, append([]string{"--save", saved}, s.Args...)...)
-			checkReport(t, s, report, r)
-			if again := reqpath(t, "", "diagnose", "-o", "json", "--from", saved); again.stdout != r.stdout || again.code != r.code {
-				t.Errorf("the saved run is judged differently:\n%s", again)
-			}
-			if t.Failed() || *show {
-				t.Log("\n" + reqpath(t, "", "diagnose", "--from", saved, "-o", map[bool]string{true: "wide", false: "table"}[t.Failed()]).stdout)
-			}
-			if s.Refused != nil && report.Cause != nil {
-				checkExplainAgrees(t, kubectl(t, l, kubeconfig, s.Refused...), report.Cause.Stage)
-			}
-			if slices.ContainsFunc(scenario.Healthy(), func(h scenario.Scenario) bool { return h.Name == s.Name }) && !*coreOnly {
-				checkNeverAlarms(t, kubeconfig, s.Args)
-			}
-		})
 	}
 }
 
-func checkReport(t *testing.T, s scenario.Scenario, report diagnose.Report, r result) {
-	t.Helper()
-	switch cause := report.Cause; {
-	case s.Cause.Check == "" && (cause != nil || r.code != 0):
-		t.Errorf("false alarm, exit %d: %s", r.code, report.Summary)
-	case s.Cause.Check != "" && (cause == nil || !fits(*cause, s.Cause) || r.code != 1):
-		t.Errorf("want %v, got exit %d: %s", s.Cause, r.code, report.Summary)
+func runScenario(t *testing.T, s scenario.Scenario) {
+	newLab := planes.New
+	// A recording should hold the metrics of an apiserver that nobody has reset.
+	if s.OwnControlPlane || *record {
+		newLab = lab.New
 	}
-	for _, want := range s.Also {
-		if !slices.ContainsFunc(report.Findings, func(f diagnose.Finding) bool { return fits(f, want) }) {
-			t.Errorf("no finding %v", want)
+	l := newLab(t)
+	s.Stage(l)
+	kubeconfig, saved := l.Kubeconfig(l.Client), l.File("run-*.json", "")
+	report, r := reportOf(t, kubeconfig, slices.Concat([]string{"--save", saved}, s.Args)...)
+	for _, problem := range s.Check(report) {
+		t.Error(problem)
+	}
+	if r.code > 1 || (r.code == 1) != (report.Cause != nil) {
+		t.Errorf("exit %d: %s", r.code, report.Summary)
+	}
+	for _, warning := range s.UnexpectedWarnings(report) {
+		if *record || !causedByLoad(t, warning.Finding(), saved, kubeconfig, s.Args) {
+			t.Errorf("unexpected: %s", warning)
 		}
 	}
-	for i, f := range report.Findings {
-		expected := i == 0 || f.SymptomOf != "" || slices.ContainsFunc(s.Also, func(want scenario.Finding) bool { return fits(f, want) })
-		if f.Status != diagnose.Warn && !expected {
-			t.Errorf("an innocent is blamed: %s: %s", f.ID, f.Summary)
+	if _, again := reportOf(t, "", "--from", saved); again.stdout != r.stdout || again.code != r.code {
+		t.Errorf("the saved run is judged differently:\n%s", again)
+	}
+	switch {
+	case t.Failed():
+		t.Fatal("\n" + reqpath(t, "", "diagnose", "--from", saved, "-o", "wide").stdout)
+	case *show:
+		t.Log("\n" + reqpath(t, "", "diagnose", "--from", saved).stdout)
+	}
+	if *record {
+		l.Must(recorded.Store("..", s.Name, saved))
+		return
+	}
+	if s.Refused != nil && report.Cause != nil {
+		checkExplainAgrees(t, kubectl(t, l, kubeconfig, s.Refused...), report.Cause.Stage)
+	}
+	if s.Repeated() && !*coreOnly {
+		checkNeverAlarms(t, kubeconfig, s.Args)
+	}
+}
+
+// causedByLoad reports whether a warning is only about time, and does not come back. On a busy machine such a warning is true.
+func causedByLoad(t *testing.T, warning scenario.Finding, saved, kubeconfig string, args []string) bool {
+	if lenient, _ := reportOf(t, "", "--from", saved, "--warn-after", evidence.DefaultSlowAfter.String()); lenient.Has(warning) {
+		return false
+	}
+	for range runsToConfirmAWarning {
+		if again, _ := reportOf(t, kubeconfig, args...); !again.Has(warning) {
+			t.Logf("%v did not come back", warning)
+			return true
 		}
 	}
-	for _, phrase := range s.Says {
-		if !strings.Contains(r.stdout, phrase) {
-			t.Errorf("the report does not say %q", phrase)
-		}
-	}
-	if len(report.Stages) != 11 || len(report.Gates) != 4 || strings.Contains(strings.Replace(r.stdout, `"cause": null`, "", 1), ": null") {
-		t.Errorf("the report breaks its contract:\n%s", r.stdout)
-	}
+	return false
 }
 
 func checkExplainAgrees(t *testing.T, refusal result, cause stage.ID) {
@@ -107,20 +128,6 @@ func checkNeverAlarms(t *testing.T, kubeconfig string, args []string) {
 	for range *repeats {
 		if r := reqpath(t, kubeconfig, append([]string{"diagnose", "-o", "wide"}, args...)...); r.code != 0 {
 			t.Fatalf("false alarm:\n%s", r)
-		}
-	}
-}
-
-func TestEveryStageAndGateHasAScenario(t *testing.T) {
-	covered := map[string]bool{}
-	for _, s := range scenario.All() {
-		for _, f := range append(s.Also, s.Cause) {
-			covered[f.Stage] = true
-		}
-	}
-	for _, id := range stage.All() {
-		if !covered[string(id)] {
-			t.Errorf("no scenario blames or warns about %s", id)
 		}
 	}
 }

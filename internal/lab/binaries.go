@@ -26,6 +26,7 @@ var Binaries = sync.OnceValues(func() (string, error) { return binariesOf(releas
 
 // UseRelease runs another release than the one that K8S names. Call it before Start.
 func (l *Lab) UseRelease(version string) {
+	l.pool = nil
 	var err error
 	l.binaries, err = binariesOf(version)
 	l.Must(err)

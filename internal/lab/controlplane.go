@@ -28,24 +28,36 @@ const startTimeout = 2 * time.Minute
 var starting = make(chan struct{}, 2)
 
 // Flag sets a kube-apiserver flag for servers that start after it.
-func (l *Lab) Flag(name, value string) { l.flags = append(l.flags, flagValue{name, value}) }
+func (l *Lab) Flag(name, value string) {
+	l.pool = nil
+	l.flags = append(l.flags, flagValue{name, value})
+}
 
 // EtcdFlag sets an etcd flag, before Start.
-func (l *Lab) EtcdFlag(name, value string) { l.etcd.Configure().Set(name, value) }
+func (l *Lab) EtcdFlag(name, value string) {
+	l.pool = nil
+	l.etcd.Configure().Set(name, value)
+}
 
 func (l *Lab) prepareEtcd() {
-	l.etcd = &envtest.Etcd{
+	etcd := &envtest.Etcd{
 		Path: l.launcher("etcd"), DataDir: filepath.Join(l.Dir, "etcd"),
 		StartTimeout: startTimeout, Err: l.logFile("etcd"),
 	}
-	l.Must(os.Mkdir(l.etcd.DataDir, 0o700))
-	l.T.Cleanup(func() { l.signal(l.etcd.Path, "KILL"); _ = l.etcd.Stop() })
+	l.Must(os.Mkdir(etcd.DataDir, 0o700))
+	l.T.Cleanup(func() { l.signal(etcd.Path, "KILL"); _ = etcd.Stop() })
+	l.etcd = etcd
 }
 
 // launcher wraps a binary in a script that notes its process id, which envtest keeps to itself.
 // It also answers envtest's "--help", which would cost a whole start of the binary, and trades memory for a quicker start.
 func (l *Lab) launcher(binary string) string {
-	path := l.File(binary+"-*.sh", fmt.Sprintf("#!/bin/sh\n[ \"$1\" = --help ] && exit 0\necho $$ >\"$0.pid\"\nGOGC=400 exec %s \"$@\"\n", text.Quote(l.Binary(binary))))
+	const script = `#!/bin/sh
+[ "$1" = --help ] && exit 0
+echo $$ >"$0.pid"
+GOGC=400 exec %s "$@"
+`
+	path := l.File(binary+"-*.sh", fmt.Sprintf(script, text.Quote(l.Binary(binary))))
 	l.Must(os.Chmod(path, 0o700))
 	return path
 }
@@ -63,17 +75,25 @@ func (l *Lab) signal(launcher, signal string) {
 }
 
 // FreezeEtcd stops the etcd process without closing its connections.
-func (l *Lab) FreezeEtcd() { l.signal(l.etcd.Path, "STOP") }
+func (l *Lab) FreezeEtcd() {
+	l.spoil()
+	l.signal(l.etcd.Path, "STOP")
+}
 
 // FreezeAPIServer does the same to the first apiserver.
-func (l *Lab) FreezeAPIServer() { l.signal(l.servers[0].Path, "STOP") }
+func (l *Lab) FreezeAPIServer() {
+	l.spoil()
+	l.signal(l.servers[0].Path, "STOP")
+}
+
+var signingKeyFiles = []string{"sa-signer.key", "sa-signer.crt"}
 
 // prepareKeys writes the files that envtest would otherwise make from a CA that it keeps to itself.
 func (l *Lab) prepareKeys() {
 	l.ServeCertificate(l.CA.Issue(Validity{}, "kube-apiserver"))
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	l.Must(err)
-	for _, name := range []string{"sa-signer.key", "sa-signer.crt"} {
+	for _, name := range signingKeyFiles {
 		l.Must(os.WriteFile(filepath.Join(l.Dir, name), key, 0o600))
 	}
 	l.Flag("client-ca-file", l.File("ca-*.crt", string(l.CA.PEM)))
@@ -87,6 +107,7 @@ func (l *Lab) prepareKeys() {
 
 // ServeCertificate sets the apiserver's certificate, before Start.
 func (l *Lab) ServeCertificate(pair KeyPair) {
+	l.pool = nil
 	l.Must(os.WriteFile(filepath.Join(l.Dir, "apiserver.crt"), pair.Cert, 0o600))
 	l.Must(os.WriteFile(filepath.Join(l.Dir, "apiserver.key"), pair.Key, 0o600))
 }
@@ -94,6 +115,11 @@ func (l *Lab) ServeCertificate(pair KeyPair) {
 // Start runs etcd and one apiserver.
 func (l *Lab) Start() *Lab {
 	l.T.Helper()
+	SkipIfShort(l.T)
+	if l.pool != nil && l.etcdURL == "" {
+		l.pool.lend(l)
+		return l
+	}
 	l.Must(l.etcd.Start())
 	l.connect(l.AddAPIServer())
 	return l

@@ -3,7 +3,6 @@ package lab
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"io"
 	"log"
 	"net/http"
@@ -72,17 +71,4 @@ func (l *Lab) proxyEtcd(onResponse func(*http.Response), onRequest func(*http.Re
 	server.Protocols = &grpc
 	go func() { _ = server.Serve(listener) }()
 	l.etcdURL = "http://" + listener.Addr().String()
-}
-
-// PutInEtcd stores a value behind the apiserver's back.
-func (l *Lab) PutInEtcd(key, value string) {
-	body, err := json.Marshal(struct {
-		Key   []byte `json:"key"`
-		Value []byte `json:"value"`
-	}{[]byte(key), []byte(value)})
-	l.Must(err)
-	l.Eventually("etcd takes the value", func(context.Context) bool {
-		response, err := http.Post(l.etcd.URL.String()+"/v3/kv/put", "application/json", bytes.NewReader(body))
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
 }

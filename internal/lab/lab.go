@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -37,12 +38,21 @@ type Lab struct {
 	etcd     *envtest.Etcd
 	etcdURL  string
 	servers  []*envtest.APIServer
+	// pool is nil once the lab differs from a plain control plane.
+	pool     *Pool
+	borrowed *plane
 }
 
 type flagValue struct{ name, value string }
 
 // New prepares a lab, so that flags can be set before Start.
 func New(t T) *Lab {
+	t.Helper()
+	return newLab(t, nil)
+}
+
+// newLab makes a CA unless it is given one.
+func newLab(t T, ca *Authority) *Lab {
 	t.Helper()
 	l := &Lab{T: t}
 	var err error
@@ -52,7 +62,10 @@ func New(t T) *Lab {
 	l.Dir, err = os.MkdirTemp("", "reqpath-lab-")
 	l.Must(err)
 	t.Cleanup(func() { _ = os.RemoveAll(l.Dir) })
-	l.CA = l.NewAuthority("lab-ca")
+	if ca == nil {
+		ca = l.NewAuthority("lab-ca")
+	}
+	l.CA = &Authority{PEM: ca.PEM, lab: l, cert: ca.cert, key: ca.key}
 	l.prepareEtcd()
 	l.prepareKeys()
 	return l
@@ -69,6 +82,13 @@ func (l *Lab) With(t T) *Lab {
 	view := *l
 	view.T = t
 	return &view
+}
+
+// SkipIfShort leaves a test that needs a cluster out of "go test -short".
+func SkipIfShort(t T) {
+	if test, isTest := t.(testing.TB); isTest && testing.Short() {
+		test.Skip("needs a cluster")
+	}
 }
 
 // Must ends the test on an error.

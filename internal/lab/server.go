@@ -58,7 +58,12 @@ func (l *Lab) Proxy(as Client) http.Handler {
 	l.Must(err)
 	proxy := httputil.NewSingleHostReverseProxy(backend)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	proxy.Transport, err = rest.TransportFor(l.RESTConfig(as))
+	config := l.RESTConfig(as)
+	if as.Pair.Cert == nil && as.Token == "" {
+		// The apiserver closes an anonymous HTTP/2 connection after each request, which fails the others on it.
+		config.NextProtos = []string{"http/1.1"}
+	}
+	proxy.Transport, err = rest.TransportFor(config)
 	l.Must(err)
 	return proxy
 }

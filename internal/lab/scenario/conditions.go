@@ -11,6 +11,7 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // busy keeps other clients reading, listing and writing.
@@ -60,40 +61,40 @@ func slowMetrics(delay time.Duration) func(*lab.Lab) {
 
 var conditions = []Scenario{
 	{
-		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", mutating, ""}, Says: []string{`"basis": "inferred"`, "get /metrics"},
+		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", stage.Mutating, ""}, Says: []string{`"basis": "inferred"`, "get /metrics"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), developer),
 	},
 	{
-		Name: "slow-wildcard-validator-as-developer", Cause: Finding{"admission-slow", validating, ""},
+		Name: "slow-wildcard-validator-as-developer", Cause: Finding{"admission-slow", stage.Validating, ""},
 		Stage: then(start, developer, install(lab.Webhook{Resources: []string{"*"}, Delay: slow})),
 	},
-	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
-	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
+	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", stage.Validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
+	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
 	{
-		Name: "dead-webhook-on-updates-as-developer", Refused: []string{"label", "configmap", "settings", "team=shop"}, Cause: Finding{"webhook-unreachable", validating, policy},
+		Name: "dead-webhook-on-updates-as-developer", Refused: []string{"label", "configmap", "settings", "team=shop"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy},
 		Stage: then(start, apply(settings), developer, install(lab.Webhook{
 			Resources: []string{"configmaps"}, Operations: []registration.OperationType{registration.Update}, URL: refusing.URL,
 		})),
 	},
-	{Name: "dead-webhook-on-secrets-as-developer", Refused: createSecret, Cause: Finding{"webhook-unreachable", validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer)},
+	{Name: "dead-webhook-on-secrets-as-developer", Refused: createSecret, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer)},
 	{
-		Name: "webhook-outlasts-request-timeout", Refused: impatient(createPod), Args: []string{"--request-timeout=1s"}, Cause: Finding{"request-pending", mutating, injector},
+		Name: "webhook-outlasts-request-timeout", Refused: impatient(createPod), Args: []string{"--request-timeout=1s"}, Cause: Finding{"request-pending", stage.Mutating, injector},
 		Stage: amongFast(lab.Webhook{Delay: 2 * slow}),
 	},
 	{
-		Name: "webhook-outlasts-gateway", Refused: createPod, Cause: Finding{"request-pending", mutating, injector}, Says: []string{"a gateway gave up"},
+		Name: "webhook-outlasts-gateway", Refused: createPod, Cause: Finding{"request-pending", stage.Mutating, injector}, Says: []string{"a gateway gave up"},
 		Stage: then(amongFast(lab.Webhook{Delay: time.Hour}), func(l *lab.Lab) {
 			l.Client.Server = l.Serve(http.TimeoutHandler(l.Proxy(l.Client), 2*time.Second, "upstream request timeout"))
 		}),
 	},
 	{
-		Name: "apiserver-freezes-in-mid-run", Refused: impatient(createConfigMap), Args: []string{"--timeout=10s"}, Cause: Finding{"server-lost", "network", ""},
+		Name: "apiserver-freezes-in-mid-run", Refused: impatient(createConfigMap), Args: []string{"--timeout=10s"}, Cause: Finding{"server-lost", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) { l.FreezeAPIServer() }})(l)
 		},
 	},
 	{
-		Name: "apiserver-freezes-in-the-window", Refused: impatient(createConfigMap), Args: []string{"--window=7s"}, Cause: Finding{"server-lost", "network", ""},
+		Name: "apiserver-freezes-in-the-window", Refused: impatient(createConfigMap), Args: []string{"--window=7s"}, Cause: Finding{"server-lost", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) {
 				time.AfterFunc(5*time.Second, l.FreezeAPIServer)
@@ -101,13 +102,13 @@ var conditions = []Scenario{
 		},
 	},
 	{
-		Name: "slow-webhook-without-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"no quick probe met"},
+		Name: "slow-webhook-without-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"no quick probe met"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {
 			l.Grant("ana", "", lab.Rule("list", "admissionregistration.k8s.io", "*"))
 		}, developer),
 	},
 	{
-		Name: "slow-webhook-on-a-busy-cluster", Cause: Finding{"webhook-slow", mutating, injector},
+		Name: "slow-webhook-on-a-busy-cluster", Cause: Finding{"webhook-slow", stage.Mutating, injector},
 		Stage: then(amongFast(lab.Webhook{Resources: []string{"pods", "configmaps"}, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
 			if r.Kind.Kind == "Pod" {
 				lab.Sleep(ctx, slow)
@@ -115,19 +116,19 @@ var conditions = []Scenario{
 		}}), busy),
 	},
 	{
-		Name: "two-faults", Refused: createConfigMap, Cause: Finding{"webhook-unreachable", validating, policy}, Also: []Finding{{"webhook-slow", mutating, injector}},
+		Name: "two-faults", Refused: createConfigMap, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Also: []Finding{{"webhook-slow", stage.Mutating, injector}},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), install(on(refusing, "configmaps"))),
 	},
 	{
-		Name: "slow-webhook-and-dead-apiservice", Cause: Finding{"webhook-slow", mutating, injector}, Also: []Finding{{"apiservice-unavailable", "aggregation", ""}},
+		Name: "slow-webhook-and-dead-apiservice", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Also: []Finding{{"apiservice-unavailable", stage.Aggregation, ""}},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), deadAPIService),
 	},
 	{
-		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", validating, policy}, Also: []Finding{{"etcd-slow", "etcd", "etcd"}},
+		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", stage.Validating, policy}, Also: []Finding{{"etcd-slow", stage.Etcd, "etcd"}},
 		Stage: func(l *lab.Lab) { slowEtcd(l, install(lab.Webhook{Delay: 2 * slow})) },
 	},
 	{
-		Name: "slow-webhook-and-endless-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"larger than the limit of 256 MiB"},
+		Name: "slow-webhook-and-endless-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"larger than the limit of 256 MiB"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {
 			l.Gateway(l.Client, func(w http.ResponseWriter, r *http.Request) bool {
 				if r.URL.Path == "/metrics" {
@@ -139,22 +140,22 @@ var conditions = []Scenario{
 		}),
 	},
 	{
-		Name: "slow-webhook-and-hung-metrics", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"no metrics (no answer in time)"},
+		Name: "slow-webhook-and-hung-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"no metrics (no answer in time)"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), slowMetrics(time.Hour)),
 	},
 	{Name: "slow-metrics", Says: []string{`"storage"`}, Stage: then(amongFast(lab.Webhook{}), slowMetrics(1500*time.Millisecond))},
 	{
-		Name: "slow-webhook-behind-a-balancer-of-requests", Cause: Finding{"webhook-slow", mutating, injector},
+		Name: "slow-webhook-behind-a-balancer-of-requests", Cause: Finding{"webhook-slow", stage.Mutating, injector},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), balanceRequests),
 	},
 	{
-		Name: "one-dead-backend", Cause: Finding{"connections-differ", "network", ""}, Says: []string{"2 of 6 connections failed"},
+		Name: "one-dead-backend", Cause: Finding{"connections-differ", stage.Network, ""}, Says: []string{"2 of 6 connections failed"},
 		Stage: func(l *lab.Lab) {
 			l.Start().Client.Server = "https://" + l.Relay(nil, lab.ClosedPort, l.Address(), l.Address())
 		},
 	},
 	{
-		Name: "slow-webhook-behind-two-apiservers", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"2 apiservers seen"},
+		Name: "slow-webhook-behind-two-apiservers", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"2 apiservers seen"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) { balance(l, l.AddAPIServer()) }),
 	},
 }

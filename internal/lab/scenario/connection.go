@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // elsewhere points the client at something that is not the lab's apiserver.
@@ -37,17 +38,17 @@ func page(code int) http.HandlerFunc {
 
 var connection = []Scenario{
 	{
-		Name: "plugin-missing", Cause: Finding{"credential-plugin-failed", "client", "no-such-login"}, Says: []string{"not installed"}, Refused: createConfigMap,
+		Name: "plugin-missing", Cause: Finding{"credential-plugin-failed", stage.Client, "no-such-login"}, Says: []string{"not installed"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: "no-such-login"} },
 	},
 	{
-		Name: "plugin-fails", Cause: Finding{"credential-plugin-failed", "client", ""}, Says: []string{"exit code 3"}, Refused: createConfigMap,
+		Name: "plugin-fails", Cause: Finding{"credential-plugin-failed", stage.Client, ""}, Says: []string{"exit code 3"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: script(l, "exit 3")}
 		},
 	},
 	{
-		Name: "plugin-slow", Cause: Finding{"credential-plugin-slow", "client", ""},
+		Name: "plugin-slow", Cause: Finding{"credential-plugin-slow", stage.Client, ""},
 		Stage: func(l *lab.Lab) {
 			l.TokenWebhook()
 			operator(l.Start())
@@ -55,38 +56,38 @@ var connection = []Scenario{
 		},
 	},
 	{
-		Name: "closed-port", Core: true, Cause: Finding{"server-unreachable", "network", lab.ClosedPort}, Says: []string{"refuses connections"}, Refused: createConfigMap,
+		Name: "closed-port", Core: true, Cause: Finding{"server-unreachable", stage.Network, lab.ClosedPort}, Says: []string{"refuses connections"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+lab.ClosedPort) },
 	},
 	{
-		Name: "silent-port", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-unreachable", "network", ""}, Says: []string{"never answers"},
+		Name: "silent-port", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-unreachable", stage.Network, ""}, Says: []string{"never answers"},
 		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+l.Listen().Addr().String()) },
 	},
 	{
-		Name: "silent-server", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-silent", "network", ""},
+		Name: "silent-server", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-silent", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, l.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })))
 		},
 	},
 	{
-		Name: "proxy-refuses", Cause: Finding{"server-unreachable", "network", ""}, Says: []string{"does not connect us"}, Refused: createConfigMap,
+		Name: "proxy-refuses", Cause: Finding{"server-unreachable", stage.Network, ""}, Says: []string{"does not connect us"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, "https://"+lab.ClosedPort)
 			l.Client.Proxy = l.ServePlain(page(http.StatusForbidden))
 		},
 	},
 	{
-		Name: "balancer-502", Cause: Finding{"not-an-apiserver", "network", "nginx"}, Refused: createConfigMap,
+		Name: "balancer-502", Cause: Finding{"not-an-apiserver", stage.Network, "nginx"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { elsewhere(l, l.Serve(page(http.StatusBadGateway))) },
 	},
 	{
-		Name: "not-kubernetes", Refused: []string{"get", "pods"}, Cause: Finding{"not-an-apiserver", "network", ""}, Says: []string{"is not a Kubernetes API server"},
+		Name: "not-kubernetes", Refused: []string{"get", "pods"}, Cause: Finding{"not-an-apiserver", stage.Network, ""}, Says: []string{"is not a Kubernetes API server"},
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, l.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"version":"3"}`) })))
 		},
 	},
 	{
-		Name: "firewall-blocks-writes", Refused: createConfigMap, Cause: Finding{"not-an-apiserver", "network", "nginx"}, Says: []string{"answers 403"},
+		Name: "firewall-blocks-writes", Refused: createConfigMap, Cause: Finding{"not-an-apiserver", stage.Network, "nginx"}, Says: []string{"answers 403"},
 		Stage: func(l *lab.Lab) {
 			l.Gateway(l.Start().Client, func(w http.ResponseWriter, r *http.Request) bool {
 				blocked := r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/namespaces/")
@@ -98,7 +99,7 @@ var connection = []Scenario{
 		},
 	},
 	{
-		Name: "slow-gateway", Cause: Finding{"network-slow", "network", ""},
+		Name: "slow-gateway", Cause: Finding{"network-slow", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			l.Gateway(l.Start().Client, func(_ http.ResponseWriter, r *http.Request) bool {
 				lab.Sleep(r.Context(), slow)
@@ -107,19 +108,19 @@ var connection = []Scenario{
 		},
 	},
 	{
-		Name: "slow-link", Cause: Finding{"network-slow", "network", ""}, Says: []string{"a round trip"},
+		Name: "slow-link", Cause: Finding{"network-slow", stage.Network, ""}, Says: []string{"a round trip"},
 		Stage: func(l *lab.Lab) { behindLink(l.Start(), 1100*time.Millisecond) },
 	},
 	{
-		Name: "wrong-ca", Core: true, Cause: Finding{"tls-rejected", "tls", "certificate authority"}, Refused: createConfigMap,
+		Name: "wrong-ca", Core: true, Cause: Finding{"tls-rejected", stage.TLS, "certificate authority"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { l.Start().Client.CA = l.NewAuthority("old-ca").PEM },
 	},
 	{
-		Name: "wrong-server-name", Cause: Finding{"tls-rejected", "tls", "server name"}, Says: []string{"localhost"}, Refused: createConfigMap,
+		Name: "wrong-server-name", Cause: Finding{"tls-rejected", stage.TLS, "server name"}, Says: []string{"localhost"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { l.Start().Client.ServerName = "api.example.com" },
 	},
 	{
-		Name: "expired-serving-certificate", Cause: Finding{"tls-rejected", "tls", "serving certificate"}, Says: []string{"expired 3 days ago"}, Refused: createConfigMap,
+		Name: "expired-serving-certificate", Cause: Finding{"tls-rejected", stage.TLS, "serving certificate"}, Says: []string{"expired 3 days ago"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			l.ServeCertificate(l.CA.Issue(lab.Expired, "kube-apiserver"))
 			l.Start()

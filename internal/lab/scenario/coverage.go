@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Widgets is a CRD whose objects need a field that no generic sample has, and one such object.
@@ -52,21 +53,21 @@ var deadOnRoles = validator(on(refusing, "roles.rbac.authorization.k8s.io"))
 
 var coverage = []Scenario{
 	{
-		Name: "dead-webhook-on-ingresses", Core: true, Cause: Finding{"webhook-unreachable", validating, policy},
+		Name: "dead-webhook-on-ingresses", Core: true, Cause: Finding{"webhook-unreachable", stage.Validating, policy},
 		Refused: []string{"create", "ingress", "web", "--rule=example.com/=web:80"}, Stage: validator(on(refusing, "ingresses.networking.k8s.io")),
 	},
 	{
-		Name: "slow-webhook-on-a-crd", Core: true, Cause: Finding{"webhook-slow", validating, policy}, Says: []string{"widget update"},
+		Name: "slow-webhook-on-a-crd", Core: true, Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"widget update"},
 		Stage: then(start, apply(Widgets), install(lab.Webhook{Resources: []string{"widgets.example.com"}, Delay: slow})),
 	},
 	{
-		Name: "dead-webhook-on-crd-creates", Refused: []string{"create", "--raw", "/apis/example.com/v1/namespaces/default/widgets", "-f", "testdata/widget.json"}, Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"widget create"},
+		Name: "dead-webhook-on-crd-creates", Refused: []string{"create", "--raw", "/apis/example.com/v1/namespaces/default/widgets", "-f", "testdata/widget.json"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"widget create"},
 		Stage: then(start, apply(Widgets), install(lab.Webhook{
 			Resources: []string{"widgets.example.com"}, Operations: []registration.OperationType{registration.Create}, URL: refusing.URL,
 		})),
 	},
 	{
-		Name: "slow-webhook-in-another-namespace", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"pod create in shop"},
+		Name: "slow-webhook-in-another-namespace", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"pod create in shop"},
 		Stage: then(amongFast(lab.Webhook{
 			Delay:             slow,
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"mesh": "on"}},
@@ -74,26 +75,26 @@ var coverage = []Scenario{
 		}), apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {mesh: \"on\"}}")),
 	},
 	{
-		Name: "dead-webhook-on-scaling", Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"deployment scale update"},
+		Name: "dead-webhook-on-scaling", Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"deployment scale update"},
 		Refused: []string{"scale", "deployment", "web", "--replicas=2"},
 		Stage:   then(start, apply(webDeployment), install(on(refusing, "deployments/scale.apps"))),
 	},
 	{
-		Name: "slow-webhook-on-status", Cause: Finding{"webhook-slow", validating, policy}, Says: []string{"deployment status update"},
+		Name: "slow-webhook-on-status", Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"deployment status update"},
 		Stage: then(start, apply(webDeployment), install(on(lab.Webhook{Delay: slow}, "deployments/status.apps"))),
 	},
 	{Name: "dead-webhook-on-roles", Says: []string{"add --deep"}, Stage: deadOnRoles},
-	{Name: "dead-webhook-on-roles-deep", Refused: []string{"create", "role", "reader", "--verb=get", "--resource=pods"}, Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", validating, policy}, Stage: deadOnRoles},
+	{Name: "dead-webhook-on-roles-deep", Refused: []string{"create", "role", "reader", "--verb=get", "--resource=pods"}, Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Stage: deadOnRoles},
 	{
-		Name: "no-backend-on-deletes", Refused: []string{"delete", "pod", "doomed"}, Cause: Finding{"webhook-no-backend", validating, policy},
+		Name: "no-backend-on-deletes", Refused: []string{"delete", "pod", "doomed"}, Cause: Finding{"webhook-no-backend", stage.Validating, policy},
 		Stage: then(validator(lab.Webhook{Service: missingService.Service, Operations: []registration.OperationType{registration.Delete}}),
 			apply("apiVersion: v1\nkind: Pod\nmetadata: {name: doomed}\nspec: {containers: [{name: web, image: nginx}]}")),
 	},
 	{
 		Name: "hazards",
 		Also: []Finding{
-			{"webhook-lockout", validating, policy}, {"webhook-wildcard", validating, policy}, {"webhook-ca-expiring", mutating, injector},
-			{"webhook-timeouts-exceed-deadline", mutating, injector},
+			{"webhook-lockout", stage.Validating, policy}, {"webhook-wildcard", stage.Validating, policy}, {"webhook-ca-expiring", stage.Mutating, injector},
+			{"webhook-timeouts-exceed-deadline", stage.Mutating, injector},
 		},
 		Says: []string{"kube-system, Leases, Nodes"},
 		Stage: func(l *lab.Lab) {
@@ -103,7 +104,7 @@ var coverage = []Scenario{
 		},
 	},
 	{
-		Name: "failed-create-events", Also: []Finding{{"failed-create", validating, "PodSecurity"}}, Says: []string{"ReplicaSet web-6d4b", "5 minutes ago"},
+		Name: "failed-create-events", Also: []Finding{{"failed-create", stage.Validating, "PodSecurity"}}, Says: []string{"ReplicaSet web-6d4b", "5 minutes ago"},
 		Stage: func(l *lab.Lab) {
 			l.Start().Apply(fmt.Sprintf(`
 apiVersion: v1

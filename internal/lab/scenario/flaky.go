@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // thirdCalls gives every third call about an object to a bad replica, which waits for delay or else fails.
@@ -52,10 +53,10 @@ func slowMember(l *lab.Lab) {
 }
 
 var flaky = []Scenario{
-	{Name: "flaky-webhook", Cause: Finding{"webhook-error", validating, policy}, Says: []string{"attempts"}, Stage: thirdCalls(0, validator)},
-	{Name: "flaky-webhook-as-developer", Cause: Finding{"webhook-error", mutating, injector}, Stage: then(thirdCalls(0, amongFast), developer)},
-	{Name: "webhook-slow-at-times", Cause: Finding{"webhook-slow", validating, policy}, Says: []string{"attempts"}, Stage: thirdCalls(slow, validator)},
-	{Name: "webhook-slow-at-times-as-developer", Cause: Finding{"admission-slow", mutating, ""}, Stage: then(thirdCalls(slow, amongFast), developer)},
-	{Name: "webhook-hangs-at-times", Cause: Finding{"webhook-timeout", validating, policy}, Stage: thirdCalls(time.Hour, validator)},
-	{Name: "etcd-slow-at-times", Cause: Finding{"etcd-slow", "etcd", "etcd"}, Stage: slowMember},
+	{Name: "flaky-webhook", Cause: Finding{"webhook-error", stage.Validating, policy}, Says: []string{"attempts"}, Stage: thirdCalls(0, validator)},
+	{Name: "flaky-webhook-as-developer", Cause: Finding{"webhook-error", stage.Mutating, injector}, Stage: then(thirdCalls(0, amongFast), developer)},
+	{Name: "webhook-slow-at-times", Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"attempts"}, Stage: thirdCalls(slow, validator)},
+	{Name: "webhook-slow-at-times-as-developer", Cause: Finding{"admission-slow", stage.Mutating, ""}, Stage: then(thirdCalls(slow, amongFast), developer)},
+	{Name: "webhook-hangs-at-times", Cause: Finding{"webhook-timeout", stage.Validating, policy}, Stage: thirdCalls(time.Hour, validator)},
+	{Name: "etcd-slow-at-times", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: slowMember},
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 const (
@@ -49,7 +50,7 @@ func fillSeat(l *lab.Lab, workers int, hold time.Duration) {
 
 var flowControl = []Scenario{
 	{
-		Name: "throttled", Refused: impatient(createConfigMap), Cause: Finding{"throttled", "flow-control", ""},
+		Name: "throttled", Refused: impatient(createConfigMap), Cause: Finding{"throttled", stage.FlowControl, ""},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, rejecting)
 			operator(l)
@@ -57,14 +58,14 @@ var flowControl = []Scenario{
 		},
 	},
 	{
-		Name: "others-throttled", Args: []string{"--window=2s"}, Cause: Finding{"throttled", "flow-control", "narrow"}, Says: []string{"FlowSchema tenants", "filled by batch-job"},
+		Name: "others-throttled", Args: []string{"--window=2s"}, Cause: Finding{"throttled", stage.FlowControl, "narrow"}, Says: []string{"FlowSchema tenants", "filled by batch-job"},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, rejecting)
 			fillSeat(l, 2, 30*time.Second)
 		},
 	},
 	{
-		Name: "too-many-in-flight", Args: []string{"--window=2s"}, Cause: Finding{"throttled", "flow-control", "max-requests-inflight"},
+		Name: "too-many-in-flight", Args: []string{"--window=2s"}, Cause: Finding{"throttled", stage.FlowControl, "max-requests-inflight"},
 		Stage: func(l *lab.Lab) {
 			l.Flag("enable-priority-and-fairness", "false")
 			l.Flag("max-mutating-requests-inflight", "1")
@@ -72,7 +73,7 @@ var flowControl = []Scenario{
 		},
 	},
 	{
-		Name: "queued", Cause: Finding{"queued", "flow-control", "narrow"}, Says: []string{"FlowSchema tenants", "filled by batch-job"},
+		Name: "queued", Cause: Finding{"queued", stage.FlowControl, "narrow"}, Says: []string{"FlowSchema tenants", "filled by batch-job"},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, queueing)
 			operator(l)
@@ -80,7 +81,7 @@ var flowControl = []Scenario{
 		},
 	},
 	{
-		Name: "queued-as-developer", Cause: Finding{"queued", "flow-control", ""},
+		Name: "queued-as-developer", Cause: Finding{"queued", stage.FlowControl, ""},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, queueing)
 			developer(l)
@@ -88,7 +89,7 @@ var flowControl = []Scenario{
 		},
 	},
 	{
-		Name: "dead-apiservice", Core: true, Cause: Finding{"apiservice-unavailable", "aggregation", "v1beta1.metrics.k8s.io"},
+		Name: "dead-apiservice", Core: true, Cause: Finding{"apiservice-unavailable", stage.Aggregation, "v1beta1.metrics.k8s.io"},
 		Refused: []string{"get", "--raw", "/apis/metrics.k8s.io/v1beta1/pods"}, Stage: func(l *lab.Lab) { deadAPIService(l.Start()) },
 	},
 }

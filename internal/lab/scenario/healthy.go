@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,10 +11,13 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// Healthy returns the scenarios that look like trouble to a careless tool, and must never raise an alarm.
-func Healthy() []Scenario { return healthy }
+// Repeated reports whether s looks like trouble to a careless tool, and is run many times to show that it raises no alarm.
+func (s Scenario) Repeated() bool {
+	return slices.ContainsFunc(healthy, func(h Scenario) bool { return h.Name == s.Name })
+}
 
 func pastOutage(l *lab.Lab) {
 	var broken atomic.Bool
@@ -62,7 +66,7 @@ var healthy = []Scenario{
 	{Name: "ordinary-conflicts", Stage: func(l *lab.Lab) { conflicts(l.Start(), 10) }},
 	{Name: "busy", Stage: then(amongFast(lab.Webhook{}), busy)},
 	{Name: "one-seat", Stage: then(func(l *lab.Lab) { oneSeat(l, rejecting) }, operator)},
-	{Name: "distant", Also: []Finding{{"network-slow", "network", ""}}, Stage: func(l *lab.Lab) { behindLink(l.Start(), 250*time.Millisecond) }},
+	{Name: "distant", Also: []Finding{{"network-slow", stage.Network, ""}}, Stage: func(l *lab.Lab) { behindLink(l.Start(), 250*time.Millisecond) }},
 	{
 		Name: "two-apiservers",
 		Stage: func(l *lab.Lab) {

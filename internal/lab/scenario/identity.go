@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func withToken(l *lab.Lab, token string) { l.Client.Pair, l.Client.Token = lab.KeyPair{}, token }
@@ -41,58 +42,58 @@ func down(b *lab.Backend)  { b.Down.Store(true) }
 
 var identity = []Scenario{
 	{
-		Name: "expired-client-certificate", Core: true, Cause: Finding{"credential-rejected", "authn", "client certificate"},
+		Name: "expired-client-certificate", Core: true, Cause: Finding{"credential-rejected", stage.Authn, "client certificate"},
 		Says: []string{"expired 3 days ago"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { l.Start().Client.Pair = l.CA.Issue(lab.Expired, "ana") },
 	},
 	{
-		Name: "foreign-client-certificate", Cause: Finding{"credential-rejected", "authn", "client certificate"},
+		Name: "foreign-client-certificate", Cause: Finding{"credential-rejected", stage.Authn, "client certificate"},
 		Says: []string{"a CA that the server does not ask for"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { l.Start().Client.Pair = l.NewAuthority("other-ca").Issue(lab.Validity{}, "ana") },
 	},
 	{
-		Name: "expired-token", Cause: Finding{"credential-rejected", "authn", "OIDC token"}, Says: []string{"expired 3 hours ago"}, Refused: createConfigMap,
+		Name: "expired-token", Cause: Finding{"credential-rejected", stage.Authn, "OIDC token"}, Says: []string{"expired 3 hours ago"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { withToken(l.Start(), expiredJWT()) },
 	},
 	{
-		Name: "anonymous", Cause: Finding{"anonymous", "authn", "system:anonymous"}, Says: []string{"no credentials were sent"},
+		Name: "anonymous", Cause: Finding{"anonymous", stage.Authn, "system:anonymous"}, Says: []string{"no credentials were sent"},
 		Stage: func(l *lab.Lab) { withToken(l.Start(), "") },
 	},
 	{
-		Name: "gateway-drops-certificate", Cause: Finding{"anonymous", "authn", "system:anonymous"}, Says: []string{"never saw your client certificate"}, Refused: createConfigMap,
+		Name: "gateway-drops-certificate", Cause: Finding{"anonymous", stage.Authn, "system:anonymous"}, Says: []string{"never saw your client certificate"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			l.Gateway(lab.Client{Server: l.Start().Client.Server, CA: l.CA.PEM}, func(http.ResponseWriter, *http.Request) bool { return false })
 		},
 	},
-	{Name: "slow-token-webhook", Cause: Finding{"authn-slow", "authn", "token webhook"}, Stage: slowTokenWebhook(operator)},
-	{Name: "slow-token-webhook-as-developer", Cause: Finding{"authn-slow", "authn", "token webhook"}, Stage: slowTokenWebhook(developer)},
+	{Name: "slow-token-webhook", Cause: Finding{"authn-slow", stage.Authn, "token webhook"}, Stage: slowTokenWebhook(operator)},
+	{Name: "slow-token-webhook-as-developer", Cause: Finding{"authn-slow", stage.Authn, "token webhook"}, Stage: slowTokenWebhook(developer)},
 	{
-		Name: "dead-token-webhook", Refused: createConfigMap, Cause: Finding{"authenticator-failing", "authn", "token webhook"},
+		Name: "dead-token-webhook", Refused: createConfigMap, Cause: Finding{"authenticator-failing", stage.Authn, "token webhook"},
 		Stage: func(l *lab.Lab) {
 			down(l.TokenWebhook())
 			withToken(l.Start(), "opaque-token")
 		},
 	},
-	{Name: "slow-authorizer", Cause: Finding{"authz-slow", "authz", "authorization webhook"}, Stage: authorizer("Webhook,RBAC", staff, delay)},
-	{Name: "slow-authorizer-as-admin", Cause: Finding{"authz-slow", "authz", "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, delay)},
+	{Name: "slow-authorizer", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"}, Stage: authorizer("Webhook,RBAC", staff, delay)},
+	{Name: "slow-authorizer-as-admin", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, delay)},
 	{
-		Name: "slow-uncached-authorizer-as-developer", Cause: Finding{"authz-slow", "authz", "authorization webhook"},
+		Name: "slow-uncached-authorizer-as-developer", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
 		Stage: func(l *lab.Lab) {
 			l.Flag("authorization-webhook-cache-unauthorized-ttl", "1ns")
 			authorizer("Webhook,RBAC", developer, delay)(l)
 		},
 	},
 	{
-		Name: "dead-authorizer", Cause: Finding{"authorizer-failing", "authz", "authorization webhook"}, Refused: createConfigMap,
+		Name: "dead-authorizer", Cause: Finding{"authorizer-failing", stage.Authz, "authorization webhook"}, Refused: createConfigMap,
 		Stage: authorizer("RBAC,Webhook", staff, down),
 	},
 	{
-		Name: "hung-authorizer", Args: []string{"--timeout=15s"}, Cause: Finding{"authz-slow", "authz", "authorization webhook"},
+		Name: "hung-authorizer", Args: []string{"--timeout=15s"}, Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
 		Stage: authorizer("RBAC,Webhook", staff, func(b *lab.Backend) { b.Delay.Set(time.Hour) }),
 	},
-	{Name: "dead-authorizer-as-admin", Cause: Finding{"authorizer-failing", "authz", "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, down)},
+	{Name: "dead-authorizer-as-admin", Cause: Finding{"authorizer-failing", stage.Authz, "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, down)},
 	{
-		Name: "impersonation-denied", Args: []string{"--as=bo"}, Cause: Finding{"impersonation-denied", "authz", ""}, Refused: append([]string{"--as=bo"}, createConfigMap...),
+		Name: "impersonation-denied", Args: []string{"--as=bo"}, Cause: Finding{"impersonation-denied", stage.Authz, ""}, Refused: append([]string{"--as=bo"}, createConfigMap...),
 		Stage: func(l *lab.Lab) { developer(l.Start()) },
 	},
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Scenario breaks one thing, and states what diagnose must say.
@@ -19,18 +20,26 @@ type Scenario struct {
 	Args []string
 	// Cause is empty for a scenario that must raise no alarm.
 	Cause Finding
-	// Also are further findings that must be there.
+	// Also are further findings that must be there, warnings too. Any other fails the scenario, unless it is a symptom.
 	Also []Finding
+	// Maybe are findings that are true of the incident, but that a run sees only by chance.
+	Maybe []Finding
 	// Says are texts that the report must contain.
 	Says []string
 	// Refused is a kubectl command that the incident makes fail, when there is one.
 	Refused []string
 	// Core scenarios also run on the oldest supported Kubernetes.
 	Core bool
+	// OwnControlPlane is for a scenario that reads gauges, which a shared control plane lacks. One with flags gets its own anyway.
+	OwnControlPlane bool
 }
 
 // Finding is what a finding must have. An empty Culprit accepts any.
-type Finding struct{ Check, Stage, Culprit string }
+type Finding struct {
+	Check   string
+	Stage   stage.ID
+	Culprit string
+}
 
 // All returns every scenario.
 func All() []Scenario {
@@ -40,8 +49,6 @@ func All() []Scenario {
 const (
 	slow       = 1400 * time.Millisecond
 	configMaps = "/api/v1/namespaces/default/configmaps"
-	mutating   = "mutating-admission"
-	validating = "validating-admission"
 )
 
 var (

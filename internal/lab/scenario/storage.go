@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 func slowEtcd(l *lab.Lab, become func(*lab.Lab)) {
@@ -54,22 +55,22 @@ const kmsHealthCache = 21 * time.Second
 const aesKey = `[{aescbc: {keys: [{name: current, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}]`
 
 var storage = []Scenario{
-	{Name: "slow-etcd", Core: true, Cause: Finding{"etcd-slow", "etcd", "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, admin) }},
-	{Name: "slow-etcd-as-developer", Cause: Finding{"etcd-slow", "etcd", "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, developer) }},
+	{Name: "slow-etcd", Core: true, Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, admin) }},
+	{Name: "slow-etcd-as-developer", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, developer) }},
 	{
-		Name: "frozen-etcd", Core: true, Args: []string{"--timeout=10s"}, Cause: Finding{"etcd-unavailable", "etcd", "etcd"},
+		Name: "frozen-etcd", Core: true, Args: []string{"--timeout=10s"}, Cause: Finding{"etcd-unavailable", stage.Etcd, "etcd"},
 		Refused: impatient(createConfigMap), Stage: func(l *lab.Lab) { l.Start().FreezeEtcd() },
 	},
-	{Name: "slow-commits", Core: true, Args: write, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(admin)},
-	{Name: "slow-commits-as-developer", Args: write, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(developer)},
-	{Name: "slow-commits-for-others", Args: window, Cause: Finding{"etcd-commit-slow", "etcd", "etcd"}, Stage: slowCommits(func(l *lab.Lab) { writers(l, 3) })},
-	{Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd},
-	{Name: "etcd-full-for-others", Refused: createConfigMap, Cause: Finding{"etcd-no-space", "etcd", "etcd"}, Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) })},
+	{Name: "slow-commits", Core: true, Args: write, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"}, Stage: slowCommits(admin)},
+	{Name: "slow-commits-as-developer", Args: write, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"}, Stage: slowCommits(developer)},
+	{Name: "slow-commits-for-others", Args: window, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"}, Stage: slowCommits(func(l *lab.Lab) { writers(l, 3) })},
+	{Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"}, Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd},
+	{Name: "etcd-full-for-others", Refused: createConfigMap, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"}, Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) })},
 
-	{Name: "slow-kms", Args: write, Cause: Finding{"encryption-slow", "encryption", "vault"}, Stage: slowKMSv1(admin)},
-	{Name: "slow-kms-as-developer", Args: write, Cause: Finding{"encryption-slow", "encryption", ""}, Stage: slowKMSv1(developer)},
+	{Name: "slow-kms", Args: write, Cause: Finding{"encryption-slow", stage.Encryption, "vault"}, Stage: slowKMSv1(admin)},
+	{Name: "slow-kms-as-developer", Args: write, Cause: Finding{"encryption-slow", stage.Encryption, ""}, Stage: slowKMSv1(developer)},
 	{
-		Name: "kms-v1-down-as-developer", Refused: createSecret, Args: write, Cause: Finding{"kms-down", "encryption", ""},
+		Name: "kms-v1-down-as-developer", Refused: createSecret, Args: write, Cause: Finding{"kms-down", stage.Encryption, ""},
 		Stage: func(l *lab.Lab) {
 			plugin := l.KMS("v1")
 			developer(l.Start())
@@ -77,7 +78,7 @@ var storage = []Scenario{
 		},
 	},
 	{
-		Name: "slow-kms-v2", Cause: Finding{"encryption-slow", "encryption", "vault"},
+		Name: "slow-kms-v2", Cause: Finding{"encryption-slow", stage.Encryption, "vault"},
 		Stage: func(l *lab.Lab) {
 			plugin := l.KMS("v2")
 			l.Start()
@@ -86,7 +87,7 @@ var storage = []Scenario{
 		},
 	},
 	{
-		Name: "kms-down", Args: write, Cause: Finding{"kms-down", "encryption", "vault"}, Says: []string{"writes may still pass", "the backend is down"},
+		Name: "kms-down", Args: write, Cause: Finding{"kms-down", stage.Encryption, "vault"}, Says: []string{"writes may still pass", "the backend is down"},
 		Stage: func(l *lab.Lab) {
 			plugin := l.KMS("v2")
 			l.Start()
@@ -95,7 +96,7 @@ var storage = []Scenario{
 		},
 	},
 	{
-		Name: "undecryptable-secret", Cause: Finding{"undecryptable", "encryption", ""}, Refused: []string{"get", "secret", "old"},
+		Name: "undecryptable-secret", Cause: Finding{"undecryptable", stage.Encryption, ""}, Refused: []string{"get", "secret", "old"},
 		Stage: func(l *lab.Lab) {
 			l.Encrypt(aesKey)
 			l.Start().PutInEtcd("/registry/secrets/default/old", "k8s:enc:aescbc:v1:removed:0123456789abcdef0123456789abcdef")
@@ -105,7 +106,7 @@ var storage = []Scenario{
 	{Name: "encrypted", Args: write, Says: []string{"aescbc"}, Stage: then(func(l *lab.Lab) { l.Encrypt(aesKey) }, start)},
 
 	{
-		Name: "late-watch", Args: write, Cause: Finding{"watch-slow", "watch", "watch cache"},
+		Name: "late-watch", Args: write, Cause: Finding{"watch-slow", stage.Watch, "watch cache"},
 		Stage: func(l *lab.Lab) {
 			lag := l.RelayEtcdWatches()
 			l.Start()
@@ -113,7 +114,7 @@ var storage = []Scenario{
 		},
 	},
 	{
-		Name: "dropped-watchers", Args: window, Cause: Finding{"watchers-dropped", "watch", "configmaps"},
+		Name: "dropped-watchers", Args: window, Cause: Finding{"watchers-dropped", stage.Watch, "configmaps"},
 		Stage: func(l *lab.Lab) {
 			l.Start().Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: busy}")
 			other := l.Caller(l.Client)
@@ -126,7 +127,7 @@ var storage = []Scenario{
 		},
 	},
 	{
-		Name: "conflict-storm", Args: []string{"--window=2s"}, Also: []Finding{{"conflict-storm", "concurrency", "configmaps"}},
+		Name: "conflict-storm", Args: []string{"--window=2s"}, Also: []Finding{{"conflict-storm", stage.Concurrency, "configmaps"}},
 		Stage: func(l *lab.Lab) { conflicts(l.Start(), 1) },
 	},
 }

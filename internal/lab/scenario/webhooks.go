@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 const (
@@ -88,38 +89,38 @@ spec: {policyName: limits, validationActions: [Deny], paramRef: {name: gone, par
 )
 
 var webhooks = []Scenario{
-	{Name: "slow-webhook", Core: true, Cause: Finding{"webhook-slow", mutating, injector}, Stage: amongFast(lab.Webhook{Delay: slow})},
-	{Name: "slow-validating-webhook", Core: true, Cause: Finding{"webhook-slow", validating, policy}, Stage: validator(lab.Webhook{Delay: slow})},
-	{Name: "webhook-refuses-connections", Core: true, Cause: Finding{"webhook-unreachable", validating, policy}, Refused: createPod, Stage: validator(refusing)},
-	{Name: "webhook-timeout", Cause: Finding{"webhook-timeout", mutating, injector}, Refused: createPod, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2})},
+	{Name: "slow-webhook", Core: true, Cause: Finding{"webhook-slow", stage.Mutating, injector}, Stage: amongFast(lab.Webhook{Delay: slow})},
+	{Name: "slow-validating-webhook", Core: true, Cause: Finding{"webhook-slow", stage.Validating, policy}, Stage: validator(lab.Webhook{Delay: slow})},
+	{Name: "webhook-refuses-connections", Core: true, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Refused: createPod, Stage: validator(refusing)},
+	{Name: "webhook-timeout", Cause: Finding{"webhook-timeout", stage.Mutating, injector}, Refused: createPod, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2})},
 	{
-		Name: "webhook-outlasts-deadline", Refused: createPod, Args: []string{"--timeout=5s"}, Cause: Finding{"request-pending", validating, policy},
+		Name: "webhook-outlasts-deadline", Refused: createPod, Args: []string{"--timeout=5s"}, Cause: Finding{"request-pending", stage.Validating, policy},
 		Stage: validator(lab.Webhook{Delay: time.Hour, Timeout: 20}),
 	},
-	{Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", mutating, injector}, Says: []string{"does not exist"}, Refused: createPod, Stage: amongFast(missingService)},
+	{Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", stage.Mutating, injector}, Says: []string{"does not exist"}, Refused: createPod, Stage: amongFast(missingService)},
 	{
-		Name: "webhook-no-endpoints", Core: true, Cause: Finding{"webhook-no-backend", validating, policy}, Says: []string{"has no endpoints"}, Refused: createPod,
+		Name: "webhook-no-endpoints", Core: true, Cause: Finding{"webhook-no-backend", stage.Validating, policy}, Says: []string{"has no endpoints"}, Refused: createPod,
 		Stage: then(validator(missingService), apply("apiVersion: v1\nkind: Service\nmetadata: {namespace: kube-system, name: hook}\nspec: {ports: [{port: 443}]}")),
 	},
 	{
-		Name: "webhook-stale-cabundle", Cause: Finding{"webhook-certificate", mutating, injector}, Refused: createPod,
+		Name: "webhook-stale-cabundle", Cause: Finding{"webhook-certificate", stage.Mutating, injector}, Refused: createPod,
 		Stage: func(l *lab.Lab) { amongFast(lab.Webhook{CABundle: l.NewAuthority("old-ca").PEM})(l) },
 	},
 	{
-		Name: "webhook-expired-cabundle", Cause: Finding{"webhook-certificate", validating, policy}, Says: []string{"expired caBundle"}, Refused: createPod,
+		Name: "webhook-expired-cabundle", Cause: Finding{"webhook-certificate", stage.Validating, policy}, Says: []string{"expired caBundle"}, Refused: createPod,
 		Stage: func(l *lab.Lab) {
 			ca := l.AuthorityValid("hook-ca", lab.Expired)
 			validator(lab.Webhook{CABundle: ca.PEM, URL: l.ServeAs(ca.Issue(lab.Expired, "hook"), http.NotFoundHandler())})(l)
 		},
 	},
 	{
-		Name: "webhook-500", Cause: Finding{"webhook-error", validating, policy}, Refused: createPod,
+		Name: "webhook-500", Cause: Finding{"webhook-error", stage.Validating, policy}, Refused: createPod,
 		Stage: func(l *lab.Lab) { validator(lab.Webhook{URL: l.Serve(page(http.StatusInternalServerError))})(l) },
 	},
-	{Name: "webhook-fails-open", Core: true, Cause: Finding{"webhook-failing-open", validating, policy}, Stage: validator(lab.Webhook{URL: refusing.URL, FailOpen: true})},
-	{Name: "webhook-times-out-open", Cause: Finding{"webhook-failing-open", mutating, injector}, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2, FailOpen: true})},
+	{Name: "webhook-fails-open", Core: true, Cause: Finding{"webhook-failing-open", stage.Validating, policy}, Stage: validator(lab.Webhook{URL: refusing.URL, FailOpen: true})},
+	{Name: "webhook-times-out-open", Cause: Finding{"webhook-failing-open", stage.Mutating, injector}, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2, FailOpen: true})},
 	{
-		Name: "webhooks-add-up", Cause: Finding{"webhooks-add-up", mutating, "hook3.example.com"},
+		Name: "webhooks-add-up", Cause: Finding{"webhooks-add-up", stage.Mutating, "hook3.example.com"},
 		Stage: func(l *lab.Lab) {
 			l.Start()
 			for i, delay := range []time.Duration{250, 250, 250, 500} {
@@ -128,14 +129,14 @@ var webhooks = []Scenario{
 		},
 	},
 	{
-		Name: "reinvoked-webhook", Cause: Finding{"webhook-slow", mutating, injector}, Says: []string{"calls it twice"},
+		Name: "reinvoked-webhook", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"calls it twice"},
 		Stage: func(l *lab.Lab) {
 			l.Start().Mutating(tidy(lab.Webhook{Name: injector, Delay: slow / 2, Reinvoke: true}),
 				tidy(lab.Webhook{Name: "labels.example.com", Patch: `[{"op":"add","path":"/metadata/labels","value":{"team":"shop"}}]`}))
 		},
 	},
 	{
-		Name: "namesake-webhooks", Refused: []string{"create", "service", "clusterip", "web", "--tcp=80"}, Cause: Finding{"webhook-unreachable", validating, policy}, Says: []string{"Configuration b-dead"},
+		Name: "namesake-webhooks", Refused: []string{"create", "service", "clusterip", "web", "--tcp=80"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"Configuration b-dead"},
 		Stage: func(l *lab.Lab) {
 			healthy, dead := tidy(on(lab.Webhook{Name: policy}, "services")), tidy(on(refusing, "services"))
 			dead.Name, dead.Configuration = policy, "b-dead"
@@ -144,11 +145,11 @@ var webhooks = []Scenario{
 		},
 	},
 	{
-		Name: "sidecar-breaks-podsecurity", Also: []Finding{{"mutation-refused", validating, injector}},
+		Name: "sidecar-breaks-podsecurity", Also: []Finding{{"mutation-refused", stage.Validating, injector}},
 		Stage: then(amongFast(lab.Webhook{Patch: `[{"op":"add","path":"/spec/hostNetwork","value":true}]`}), apply(restricted)),
 	},
 	{
-		Name: "policy-without-parameters", Cause: Finding{"policy-broken", validating, "limits"}, Refused: createConfigMap,
+		Name: "policy-without-parameters", Cause: Finding{"policy-broken", stage.Validating, "limits"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			version := l.EnablePolicies()
 			l.Start().Apply(strings.ReplaceAll(policyWithoutParameters, "k8s.io/v1", "k8s.io/"+version))
@@ -159,19 +160,19 @@ var webhooks = []Scenario{
 		},
 	},
 	{
-		Name: "no-default-service-account", Also: []Finding{{"service-account-missing", mutating, ""}},
+		Name: "no-default-service-account", Also: []Finding{{"service-account-missing", stage.Mutating, ""}},
 		Stage: then(func(l *lab.Lab) { l.Flag("disable-admission-plugins", "TaintNodesByCondition") }, start),
 	},
 	{
-		Name: "invalid-patch", Cause: Finding{"patch-invalid", "schema", injector}, Says: []string{"spec.containers[0].name"}, Refused: createPod,
+		Name: "invalid-patch", Cause: Finding{"patch-invalid", stage.Schema, injector}, Says: []string{"spec.containers[0].name"}, Refused: createPod,
 		Stage: amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
 	},
 	{
-		Name: "patch-does-not-apply", Cause: Finding{"webhook-error", mutating, injector}, Refused: createPod,
+		Name: "patch-does-not-apply", Cause: Finding{"webhook-error", stage.Mutating, injector}, Refused: createPod,
 		Stage: amongFast(lab.Webhook{Patch: `[{"op":"remove","path":"/spec/nothing/here"}]`}),
 	},
 	{
-		Name: "webhook-slow-for-others", Args: window, Cause: Finding{"webhook-slow", validating, policy}, Says: []string{"for other clients", "p99 is over"},
+		Name: "webhook-slow-for-others", Args: window, Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"for other clients", "p99 is over"},
 		Stage: then(validator(lab.Webhook{Resources: []string{"configmaps"}, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
 			if strings.HasPrefix(r.Name, "other-") && !*r.DryRun {
 				lab.Sleep(ctx, slow)
@@ -179,7 +180,7 @@ var webhooks = []Scenario{
 		}}), func(l *lab.Lab) { writers(l, 3) }),
 	},
 	{
-		Name: "namespace-missing", Args: []string{"-n", "shpo"}, Cause: Finding{"namespace-unusable", mutating, "shpo"}, Says: []string{"does not exist"},
+		Name: "namespace-missing", Args: []string{"-n", "shpo"}, Cause: Finding{"namespace-unusable", stage.Mutating, "shpo"}, Says: []string{"does not exist"},
 		Refused: append([]string{"-n", "shpo"}, createConfigMap...), Stage: start,
 	},
 }

@@ -1,0 +1,106 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// contents are the values in etcd, by key.
+type contents map[string][]byte
+
+// keyValue is a pair or a range, as etcd's JSON API writes them.
+type keyValue struct {
+	Key      []byte `json:"key"`
+	Value    []byte `json:"value,omitempty"`
+	RangeEnd []byte `json:"range_end,omitempty"`
+}
+
+type etcdOperation struct {
+	Put    *keyValue `json:"requestPut,omitempty"`
+	Delete *keyValue `json:"requestDeleteRange,omitempty"`
+}
+
+// etcd's default --max-txn-ops.
+const operationsPerTransaction = 128
+
+var etcdClient = &http.Client{Timeout: 10 * time.Second}
+
+// callEtcd calls a method of the KV service, and returns the pairs in its answer.
+func callEtcd[Request any](l *Lab, method string, request Request) ([]keyValue, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	response, err := etcdClient.Post(l.etcd.URL.String()+"/v3/kv/"+method, "application/json", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("etcd answers %s with %s", method, response.Status)
+	}
+	var answer struct{ KVs []keyValue }
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	return answer.KVs, err
+}
+
+// PutInEtcd stores a value behind the apiserver's back.
+func (l *Lab) PutInEtcd(key, value string) {
+	l.spoil()
+	l.Eventually("etcd takes the value", func(context.Context) bool {
+		_, err := callEtcd(l, "put", keyValue{Key: []byte(key), Value: []byte(value)})
+		return err == nil
+	})
+}
+
+func (l *Lab) readEtcd() (contents, error) {
+	pairs, err := callEtcd(l, "range", keyValue{Key: []byte("/registry/"), RangeEnd: []byte("/registry0")})
+	if err != nil {
+		return nil, err
+	}
+	all := contents{}
+	for _, pair := range pairs {
+		all[string(pair.Key)] = pair.Value
+	}
+	return all, nil
+}
+
+// restoreEtcd undoes every write. It works behind the apiserver's back, where no webhook or finalizer can refuse.
+func (l *Lab) restoreEtcd(pristine contents) error {
+	now, err := l.readEtcd()
+	if err != nil {
+		return err
+	}
+	var undo []etcdOperation
+	for key := range now {
+		if _, known := pristine[key]; known {
+			continue
+		}
+		if strings.HasPrefix(key, "/registry/apiregistration.k8s.io/") {
+			return errors.New("an API was added, and discovery forgets it too slowly")
+		}
+		undo = append(undo, etcdOperation{Delete: &keyValue{Key: []byte(key)}})
+	}
+	for key, value := range pristine {
+		// The apiserver keeps renewing its own Lease.
+		if !bytes.Equal(now[key], value) && !strings.HasPrefix(key, "/registry/leases/") {
+			undo = append(undo, etcdOperation{Put: &keyValue{Key: []byte(key), Value: value}})
+		}
+	}
+	type transaction struct {
+		Success []etcdOperation `json:"success"`
+	}
+	for operations := range slices.Chunk(undo, operationsPerTransaction) {
+		if _, err := callEtcd(l, "txn", transaction{operations}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

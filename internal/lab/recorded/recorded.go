@@ -1,0 +1,103 @@
+// Package recorded holds runs that were saved against the lab, for tests that need real evidence and no cluster.
+package recorded
+
+import (
+	"bytes"
+	"compress/gzip"
+	"embed"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reqpath/kubectl-reqpath/internal/saved"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+//go:embed runs format1
+var files embed.FS
+
+const suffix = ".json.gz"
+
+// Recording is one saved run.
+type Recording struct {
+	// Name is that of its scenario. Those of diagnose -f begin with "f-".
+	Name string
+	path string
+}
+
+// Scenarios returns the latest run of each scenario, which "make record" replaces.
+func Scenarios() []Recording { return list("runs/*") }
+
+// Format1 returns the runs that the first release saved. They are never replaced.
+func Format1() []Recording { return list("format1/*") }
+
+// All returns both kinds. A name may come twice.
+func All() []Recording { return list("*/*") }
+
+func list(pattern string) (recordings []Recording) {
+	// Glob fails only on a malformed pattern.
+	paths, _ := fs.Glob(files, pattern+suffix)
+	for _, p := range paths {
+		recordings = append(recordings, Recording{Name: strings.TrimSuffix(path.Base(p), suffix), path: p})
+	}
+	return recordings
+}
+
+// File unpacks the run into a temporary file, as --from takes it.
+func (r Recording) File(t testing.TB) string {
+	t.Helper()
+	content, err := r.unpack()
+	if err != nil {
+		t.Fatalf("%s: %v", r.path, err)
+	}
+	file := filepath.Join(t.TempDir(), r.Name+".json")
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func (r Recording) unpack() ([]byte, error) {
+	packed, err := files.ReadFile(r.path)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(reader)
+}
+
+// Run returns a new copy of the evidence.
+func (r Recording) Run(t testing.TB) *evidence.Run {
+	t.Helper()
+	run, err := saved.Read(r.File(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return run
+}
+
+// Store makes savedRun, a file, the recording of a scenario. Root is the top of the source tree.
+func Store(root, scenario, savedRun string) error {
+	content, err := os.ReadFile(savedRun)
+	if err != nil {
+		return err
+	}
+	var packed bytes.Buffer
+	writer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	if err != nil {
+		return err
+	}
+	_, err = writer.Write(content)
+	if err = errors.Join(err, writer.Close()); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(root, "internal/lab/recorded/runs", scenario+suffix), packed.Bytes(), 0o644)
+}
