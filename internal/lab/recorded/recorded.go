@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/saved"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/saved"
 )
 
 //go:embed runs format1
@@ -51,33 +51,34 @@ func list(pattern string) (recordings []Recording) {
 // File unpacks the run into a temporary file, as --from takes it.
 func (r Recording) File(t testing.TB) string {
 	t.Helper()
-	content, err := r.unpack()
-	if err != nil {
-		t.Fatalf("%s: %v", r.path, err)
-	}
 	file := filepath.Join(t.TempDir(), r.Name+".json")
-	if err := os.WriteFile(file, content, 0o600); err != nil {
+	if err := os.WriteFile(file, r.unpack(t), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return file
 }
 
-func (r Recording) unpack() ([]byte, error) {
+func (r Recording) unpack(t testing.TB) []byte {
+	t.Helper()
 	packed, err := files.ReadFile(r.path)
 	if err != nil {
-		return nil, err
+		t.Fatal(err)
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
-		return nil, err
+		t.Fatalf("%s: %v", r.path, err)
 	}
-	return io.ReadAll(reader)
+	content, err := io.ReadAll(reader)
+	if err != nil {
+		t.Fatalf("%s: %v", r.path, err)
+	}
+	return content
 }
 
 // Run returns a new copy of the evidence.
 func (r Recording) Run(t testing.TB) *evidence.Run {
 	t.Helper()
-	run, err := saved.Read(r.File(t))
+	run, err := saved.Read(bytes.NewReader(r.unpack(t)))
 	if err != nil {
 		t.Fatal(err)
 	}
