@@ -25,17 +25,21 @@ func crowdedLab(b *testing.B) *lab.Lab {
 	l.Start().StartControllers("clusterrole-aggregation")
 	ctx, create := b.Context(), metav1.CreateOptions{}
 	l.Must(inParallel(crowdNamespaces, func(i int) error {
-		_, err := l.Admin.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("team-", i)}}, create)
+		_, err := l.Admin.CoreV1().Namespaces().Create(ctx,
+			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("team-", i)}}, create)
 		return err
 	}))
 	l.Must(inParallel(crowdBindings, func(i int) error {
 		return bindMember(l, fmt.Sprint("team-", i%crowdNamespaces), []string{"view", "edit", "admin"}[i%3], i)
 	}))
 	l.Must(inParallel(crowdCRDs, func(i int) error {
-		return l.Admin.RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").SetHeader("Content-Type", "application/yaml").
-			Body(fmt.Appendf(nil, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: thing%[1]ds.g%[2]d.example.com},
+		return l.Admin.RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
+			SetHeader("Content-Type", "application/yaml").
+			Body(fmt.Appendf(nil, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+ metadata: {name: thing%[1]ds.g%[2]d.example.com},
 spec: {group: g%[2]d.example.com, scope: Namespaced, names: {plural: thing%[1]ds, kind: Thing%[1]d},
-versions: [{name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object}}}]}}`, i, i%20)).Do(ctx).Error()
+versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
+  schema: {openAPIV3Schema: {type: object}}}]}}`, i, i%20)).Do(ctx).Error()
 	}))
 	l.Grant("ana", "team-0", lab.Rule("get,list,watch", "*", "*"))
 	l.Bind("ana", "team-0", "edit")

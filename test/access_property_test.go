@@ -171,12 +171,14 @@ func (p *rbacProperty) serverAllows(user rest.ImpersonationConfig, r rbacRequest
 	if r.URL != "" {
 		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: r.verb, Path: r.URL}
 	} else {
-		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: r.verb, Group: r.APIGroup, Resource: r.Resource, Subresource: r.Subresource, Name: r.Name}
+		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: r.verb, Group: r.APIGroup, Resource: r.Resource,
+			Subresource: r.Subresource, Name: r.Name}
 	}
 	if r.Namespaced {
 		spec.ResourceAttributes.Namespace = r.namespace
 	}
-	review, err := p.Admin.AuthorizationV1().SubjectAccessReviews().Create(p.t.Context(), &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	review, err := p.Admin.AuthorizationV1().SubjectAccessReviews().Create(p.t.Context(),
+		&authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }
 
@@ -187,7 +189,8 @@ func (p *rbacProperty) apply(suggestion string) error {
 			return err
 		}
 		err := p.Admin.RbacV1().RESTClient().Patch("application/apply-patch+yaml").NamespaceIfScoped(object.Namespace, object.Namespace != "").
-			Resource(strings.ToLower(object.Kind)+"s").Name(object.Name).Param("fieldManager", "lab").Body([]byte(document)).Do(context.Background()).Error()
+			Resource(strings.ToLower(object.Kind)+"s").Name(object.Name).
+			Param("fieldManager", "lab").Body([]byte(document)).Do(context.Background()).Error()
 		if err != nil {
 			return fmt.Errorf("%w\n%s", err, suggestion)
 		}
@@ -201,13 +204,16 @@ func (w *rbacWorld) settle() {
 	user := fmt.Sprint("sentinel-", w.settled)
 	w.Grant(user, "", lab.Rule("get", "", "pods"))
 	w.Apply(fmt.Sprintf(`
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %[1]s}, rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %[1]s},
+ rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %[1]s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user))
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %[1]s},
+ roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user))
 	w.Eventually("the authorizer has seen the last Role", func(ctx context.Context) bool {
-		review, err := w.Admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods", Namespace: "default"},
-		}}, metav1.CreateOptions{})
+		review, err := w.Admin.AuthorizationV1().SubjectAccessReviews().Create(ctx,
+			&authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods", Namespace: "default"},
+			}}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed
 	})
 }

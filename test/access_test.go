@@ -23,6 +23,7 @@ type shopLab struct {
 }
 
 func TestAccess(t *testing.T) {
+	t.Parallel()
 	l := lab.Start(t)
 	l.StartControllers("clusterrole-aggregation")
 	manifests, err := os.ReadFile("testdata/access.yaml")
@@ -69,9 +70,13 @@ func (s shopLab) questions(t *testing.T) {
 	}{
 		{s.admin, "create wd -n qa" + asAna, 0, []string{
 			"YES ana may create widgets.example.com in qa",
-			"Group devs -> RoleBinding qa/devs -> ClusterRole admin -> aggregates ClusterRole edit -> aggregates ClusterRole widget-editor -> rule: * on widgets",
+			"Group devs -> RoleBinding qa/devs -> ClusterRole admin -> aggregates ClusterRole edit -> " +
+				"aggregates ClusterRole widget-editor -> rule: * on widgets",
 		}},
-		{s.ana, "get secrets/db -n shop", 0, []string{"User ana -> RoleBinding shop/support -> ClusterRole shop-support -> rule: get on secrets named db", "could not read"}},
+		{
+			s.ana, "get secrets/db -n shop", 0,
+			[]string{"User ana -> RoleBinding shop/support -> ClusterRole shop-support -> rule: get on secrets named db", "could not read"},
+		},
 		{s.ana, "patch deployments.v1.apps --subresource scale -n shop", 0, []string{"*/scale"}},
 		{s.ana, "get /debug/pprof", 0, []string{"ClusterRoleBinding node-debuggers"}},
 		{s.ana, "get ns/shop", 0, []string{"RoleBinding shop/support"}},
@@ -84,7 +89,10 @@ func (s shopLab) questions(t *testing.T) {
 		{s.ana, "create pods --subresource exec -n shop", 1, []string{"covers pods, but not the subresource pods/exec"}},
 		{s.ana, "get secrets/tls -n shop", 1, []string{"limited by resourceNames to db"}},
 		{s.ana, "create jobs -n shop", 1, []string{"Role shop/job-runner, which does not exist"}},
-		{s.ana, "get nodes -n shop", 1, []string{"asked without a namespace", "only a ClusterRoleBinding can grant nodes", "kind: ClusterRoleBinding"}},
+		{
+			s.ana, "get nodes -n shop", 1, []string{"asked without a namespace", "only a ClusterRoleBinding can grant nodes",
+				"kind: ClusterRoleBinding"},
+		},
 		{s.ana, "get /metrics -n shop", 1, []string{"only a ClusterRoleBinding can grant /metrics"}},
 		{s.admin, "list pods -n shop --as system:serviceaccount:shop:api", 1, []string{"service account api of namespace default, not of shop"}},
 		{s.admin, "list pods -A" + asAna, 1, []string{"in all namespaces, only in qa, shop, staging"}},
@@ -105,7 +113,8 @@ func (s shopLab) questions(t *testing.T) {
 
 func (s shopLab) identity(t *testing.T) {
 	s.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: api, namespace: shop}}`)
-	issued, err := s.Admin.CoreV1().ServiceAccounts("shop").CreateToken(t.Context(), "api", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	issued, err := s.Admin.CoreV1().ServiceAccounts("shop").CreateToken(t.Context(), "api", &authenticationv1.TokenRequest{},
+		metav1.CreateOptions{})
 	s.Must(err)
 	token, bare := issued.Status.Token, lab.Client{Server: s.Client.Server, CA: s.Client.CA}
 	with := func(change func(*lab.Client)) string {
@@ -116,7 +125,8 @@ func (s shopLab) identity(t *testing.T) {
 
 	byToken := reqpath(t, with(func(c *lab.Client) { c.Token = token }), "whoami-can")
 	byToken.says(t, 0, "system:serviceaccounts:shop", "uid ", "service account token, expires in 59 minutes", "!"+token)
-	script := s.File("plugin-*", "#!/bin/sh\necho '"+`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"`+token+`"}}'`)
+	script := s.File("plugin-*", "#!/bin/sh\necho '"+
+		`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"`+token+`"}}'`)
 	s.Must(os.Chmod(script, 0o700))
 	reqpath(t, with(func(c *lab.Client) { c.Plugin = script }), "whoami-can").says(t, 0, "from the credential plugin "+script, "!"+token)
 	reqpath(t, with(func(c *lab.Client) { c.Plugin = "false" }), "whoami-can").says(t, 2, "credential plugin false")
@@ -169,7 +179,8 @@ func (s shopLab) allNamespaces(t *testing.T) {
 }
 
 func (s shopLab) whoCan(t *testing.T) {
-	reqpath(t, s.admin, "who-can", "get", "secrets", "-A").says(t, 0, "Group system:masters built in", "Group devs RoleBinding qa/devs -> ClusterRole admin",
+	reqpath(t, s.admin, "who-can", "get", "secrets", "-A").says(t, 0, "Group system:masters built in",
+		"Group devs RoleBinding qa/devs -> ClusterRole admin",
 		"ServiceAccount kube-system/token-cleaner", "only for objects that the rule names User ana", "other authorizers", "!INCOMPLETE")
 	reqpath(t, s.admin, "who-can", "get", "secrets", "-n", "shop").says(t, 0, "!Group devs", "!token-cleaner")
 	reqpath(t, s.admin, "who-can", "get", "nodes", "-A").says(t, 0, "!User ana")
@@ -182,7 +193,8 @@ func (s shopLab) whoCan(t *testing.T) {
 func (s shopLab) paging(t *testing.T) {
 	const moreThanAPage = 2100
 	s.Must(inParallel(moreThanAPage, func(i int) error { return bindMember(s.Lab, "staging", "admin", i) }))
-	reqpath(t, s.admin, "who-can", "get", "secrets", "-n", "staging").says(t, 0, "User user-0 ", "User user-999 ", "User user-2099 ", "!INCOMPLETE")
+	reqpath(t, s.admin, "who-can", "get", "secrets", "-n", "staging").says(t, 0, "User user-0 ", "User user-999 ", "User user-2099 ",
+		"!INCOMPLETE")
 }
 
 // bindMember gives the user of this number a ClusterRole in a namespace.

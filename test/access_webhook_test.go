@@ -50,11 +50,13 @@ func TestAccessWithWebhookAuthorizer(t *testing.T) {
 	l.Grant("slow", "default", lab.Rule("get", "", "pods"))
 	ana := l.Kubeconfig(l.User("ana"))
 
-	reqpath(t, ana, "whoami-can").says(t, 0, "pods ns - - - - - - -", "services ns all -", "secrets [db] ns -", "rules review is incomplete", "!could not read")
+	reqpath(t, ana, "whoami-can").says(t, 0, "pods ns - - - - - - -", "services ns all -", "secrets [db] ns -",
+		"rules review is incomplete", "!could not read")
 	if most := busiest.Load(); most > 16 {
 		t.Errorf("%d reviews ran at once", most)
 	}
-	reqpath(t, l.Kubeconfig(l.Client), "whoami-can", "-A", "--as", "ana").says(t, 0, "services - all -", "access differs in 1 of", "Different in default", "services ns all -")
+	reqpath(t, l.Kubeconfig(l.Client), "whoami-can", "-A", "--as", "ana").says(t, 0, "services - all -", "access differs in 1 of",
+		"Different in default", "services ns all -")
 	reqpath(t, ana, "whoami-can", "list", "services").says(t, 0, "another authorizer")
 	reqpath(t, ana, "whoami-can", "delete", "pods").says(t, 1, "pods are protected", "no RBAC rule can allow it", "!kind: Role")
 
@@ -64,8 +66,10 @@ func TestAccessWithWebhookAuthorizer(t *testing.T) {
 	reqpath(t, l.Kubeconfig(l.Client), "whoami-can", "-A", "--as", "ana").
 		says(t, 0, "access differs in 1 of 24", "pods ns - - - - - - -", "secrets [db] ns", "only what RBAC adds in each was reviewed")
 
-	reqpath(t, l.Kubeconfig(l.User("slow")), "whoami-can", "--timeout", "2s").says(t, 0, "as far as is known", "pods ns ", "secrets ? ? ?", "could not read")
+	reqpath(t, l.Kubeconfig(l.User("slow")), "whoami-can", "--timeout", "2s").says(t, 0, "as far as is known", "pods ns ",
+		"secrets ? ? ?", "could not read")
 
 	// A no from an authorizer that failed is not the user's lack of a role.
-	reqpath(t, l.Kubeconfig(l.User("unlucky")), "whoami-can", "get", "pods").says(t, 1, "perhaps only because an authorizer failed", "the policy store is down")
+	reqpath(t, l.Kubeconfig(l.User("unlucky")), "whoami-can", "get", "pods").says(t, 1, "perhaps only because an authorizer failed",
+		"the policy store is down")
 }

@@ -95,12 +95,14 @@ func newRBACWorld(l *lab.Lab, random *rand.Rand) *rbacWorld {
 func (w *rbacWorld) createClusterRoles() {
 	roles := w.Admin.RbacV1().ClusterRoles()
 	for i := range 12 {
-		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("random-", i), Labels: map[string]string{"into": fmt.Sprint(9 + i%4)}}}
+		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("random-", i),
+			Labels: map[string]string{"into": fmt.Sprint(9 + i%4)}}}
 		if i < 9 {
 			role.Rules = w.rules(true)
 		} else {
 			role.Labels["into"] = fmt.Sprint(11 + i%2)
-			role.AggregationRule = &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: map[string]string{"into": fmt.Sprint(i)}}}}
+			selector := metav1.LabelSelector{MatchLabels: map[string]string{"into": fmt.Sprint(i)}}
+			role.AggregationRule = &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{selector}}
 		}
 		w.written[access.Ref{Kind: "ClusterRole", Name: role.Name}] = role.Rules
 		_, err := roles.Create(context.Background(), role, metav1.CreateOptions{})

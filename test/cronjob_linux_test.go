@@ -27,9 +27,10 @@ exec "$@"`
 func TestCronJob(t *testing.T) {
 	t.Parallel()
 	const name, user = "reqpath", "system:serviceaccount:reqpath:reqpath"
-	l := lab.Start(t)
+	l := planes.New(t).Start()
 	// The namespace warns of a template that breaks PodSecurity's restricted level.
-	if r := kubectl(t, l, l.Kubeconfig(l.Client), "apply", "--warnings-as-errors", "-f", "../deploy/rbac.yaml", "-f", "../deploy/cronjob.yaml"); r.code != 0 {
+	if r := kubectl(t, l, l.Kubeconfig(l.Client), "apply", "--warnings-as-errors", "-f", "../deploy/rbac.yaml", "-f",
+		"../deploy/cronjob.yaml"); r.code != 0 {
 		t.Fatal(r)
 	}
 	job, err := l.Admin.BatchV1().CronJobs(name).Get(t.Context(), name, metav1.GetOptions{})
@@ -41,7 +42,8 @@ func TestCronJob(t *testing.T) {
 	inPod := podRunner(t, l, name, pod.Spec.ServiceAccountName)
 
 	r := inPod(pod.Spec.Containers[0].Args...)
-	if shown := strings.Join(strings.Fields(r.stdout), " "); r.code != 0 || r.stderr != "" || !strings.Contains(shown, "as "+user+" in "+name) ||
+	if shown := strings.Join(strings.Fields(r.stdout), " "); r.code != 0 || r.stderr != "" ||
+		!strings.Contains(shown, "as "+user+" in "+name) ||
 		!strings.Contains(shown, "a dry-run") || !strings.Contains(shown, "Other clients") || strings.Contains(shown, "needs ") {
 		t.Errorf("the CronJob's arguments do not give the full view:\n%s", r)
 	}
@@ -49,14 +51,16 @@ func TestCronJob(t *testing.T) {
 	const culprit = "check.policy.example.com"
 	l.Validating(lab.Webhook{Name: culprit, URL: "https://" + lab.ClosedPort})
 	r = inPod(append(pod.Spec.Containers[0].Args, "-n", "default", "--timeout=20s", "--window=0", "-o", "json")...)
-	if report := decode[diagnose.Report](t, r); r.code != 1 || report.Run.Namespace != "default" || report.Run.User != user || report.Cause.Culprit != culprit {
+	if report := decode[diagnose.Report](t, r); r.code != 1 || report.Run.Namespace != "default" || report.Run.User != user ||
+		report.Cause.Culprit != culprit {
 		t.Errorf("with -n and --timeout:\n%s", r)
 	}
 }
 
 // podRunner runs the plugin with what a kubelet gives a container, and no kubeconfig.
 func podRunner(t *testing.T, l *lab.Lab, namespace, serviceAccount string) func(args ...string) result {
-	token, err := l.Admin.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), serviceAccount, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := l.Admin.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), serviceAccount, &authenticationv1.TokenRequest{},
+		metav1.CreateOptions{})
 	l.Must(err)
 	volume := t.TempDir()
 	for file, content := range map[string]string{"token": token.Status.Token, "ca.crt": string(l.CA.PEM), "namespace": namespace} {
@@ -65,7 +69,8 @@ func podRunner(t *testing.T, l *lab.Lab, namespace, serviceAccount string) func(
 	host, port, err := net.SplitHostPort(l.Address())
 	l.Must(err)
 	return func(args ...string) result {
-		cmd := command(t, "", "unshare", append([]string{"--user", "--map-root-user", "--mount", "sh", "-c", enterPod, volume, plugin}, args...)...)
+		cmd := command(t, "", "unshare", append([]string{"--user", "--map-root-user", "--mount", "sh", "-c", enterPod, volume, plugin},
+			args...)...)
 		cmd.Env = append(cmd.Env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
 		return finish(t, cmd)
 	}

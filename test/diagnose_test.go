@@ -59,7 +59,8 @@ func audited(t *testing.T, l *lab.Lab, path string, want int) (events []auditv1.
 		events = nil
 		for lines := bufio.NewScanner(file); lines.Scan(); {
 			var event auditv1.Event
-			if json.Unmarshal(lines.Bytes(), &event) == nil && event.Stage == auditv1.StageRequestReceived && strings.HasPrefix(event.UserAgent, "kubectl-reqpath/") {
+			if json.Unmarshal(lines.Bytes(), &event) == nil && event.Stage == auditv1.StageRequestReceived &&
+				strings.HasPrefix(event.UserAgent, "kubectl-reqpath/") {
 				events = append(events, event)
 			}
 		}
@@ -76,7 +77,8 @@ func harmless(event auditv1.Event) bool {
 	case "get", "list":
 		return event.ObjectRef == nil || event.ObjectRef.Resource != "secrets"
 	case "create", "patch":
-		sensitive := strings.HasPrefix(event.ObjectRef.Namespace, "kube-") || event.ObjectRef.Resource == "nodes" || strings.HasPrefix(event.ObjectRef.APIGroup, "rbac")
+		sensitive := strings.HasPrefix(event.ObjectRef.Namespace, "kube-") || event.ObjectRef.Resource == "nodes" ||
+			strings.HasPrefix(event.ObjectRef.APIGroup, "rbac")
 		return strings.HasSuffix(event.ObjectRef.Resource, "reviews") || strings.Contains(event.RequestURI, "dryRun=All") && !sensitive
 	default:
 		return false
@@ -91,7 +93,8 @@ func thirtyWebhooks(l *lab.Lab) {
 	l.Apply(scenario.Widgets)
 	resources := []string{
 		"pods", "services", "secrets", "serviceaccounts", "persistentvolumeclaims", "namespaces", "nodes", "jobs.batch", "statefulsets.apps",
-		"ingresses.networking.k8s.io", "widgets.example.com", "roles.rbac.authorization.k8s.io", "podtemplates", "leases.coordination.k8s.io", "gadgets.example.org",
+		"ingresses.networking.k8s.io", "widgets.example.com", "roles.rbac.authorization.k8s.io", "podtemplates",
+		"leases.coordination.k8s.io", "gadgets.example.org",
 	}
 	var mutating, validating []lab.Webhook
 	for i, resource := range resources {
@@ -142,7 +145,8 @@ func TestDiagnose(t *testing.T) {
 		l.Bind("oncall", "default", "reqpath-write")
 		l.Mutating(lab.Webhook{Name: "slow.example.com", Delay: 1200 * time.Millisecond})
 		report, r := diagnoseJSON(t, l.Kubeconfig(l.User("oncall")), "--write")
-		if report.Cause == nil || report.Cause.Culprit != "slow.example.com" || report.Cause.Basis != diagnose.FromMetrics || len(report.Run.Limits) > 0 {
+		if report.Cause == nil || report.Cause.Culprit != "slow.example.com" || report.Cause.Basis != diagnose.FromMetrics ||
+			len(report.Run.Limits) > 0 {
 			t.Errorf("the view is not full:\n%s", r)
 		}
 		for _, row := range report.Rows() {
@@ -153,7 +157,8 @@ func TestDiagnose(t *testing.T) {
 	})
 
 	t.Run("the provider's hazards show only in wide", func(t *testing.T) {
-		shared.With(t).Validating(lab.Webhook{Name: "warden.example.com", Labels: map[string]string{"addonmanager.kubernetes.io/mode": "Reconcile"}})
+		shared.With(t).Validating(lab.Webhook{Name: "warden.example.com",
+			Labels: map[string]string{"addonmanager.kubernetes.io/mode": "Reconcile"}})
 		for format, want := range map[string]bool{"table": false, "wide": true} {
 			if r := reqpath(t, admin, "diagnose", "-o", format); strings.Contains(r.stdout, "webhook-lockout") != want {
 				t.Errorf("-o %s:\n%s", format, r)
@@ -206,11 +211,12 @@ func TestDiagnose(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				l, path := shared.With(t), "/"+strings.Fields(name)[1]
-				hook, exporter := l.RunOperator(lab.Operator{Host: "127.0.0.1", Name: "operator", Path: path, Delay: c.handler, OnScrape: func(r *http.Request) {
-					if r.Header.Get("Authorization") != "" {
-						t.Error("the cluster's credentials went to the webhook")
-					}
-				}})
+				hook, exporter := l.RunOperator(lab.Operator{Host: "127.0.0.1", Name: "operator", Path: path, Delay: c.handler,
+					OnScrape: func(r *http.Request) {
+						if r.Header.Get("Authorization") != "" {
+							t.Error("the cluster's credentials went to the webhook")
+						}
+					}})
 				relay := l.Relay(func([]byte, bool) time.Duration { return c.link }, fmt.Sprintf("127.0.0.1:%d", hook))
 				l.Validating(lab.Webhook{Name: "operator.example.com", URL: "https://" + relay + path})
 				client := l.Client
@@ -243,7 +249,10 @@ func TestBadInputGetsOneLine(t *testing.T) {
 		{"", "", "no cluster is configured"},
 		{l.File("empty-*", ""), "", "no cluster is configured"},
 		{l.File("broken-*", "clusters: [\n"), "", "kubeconfig"},
-		{l.Kubeconfig(lab.Client{Server: "https://" + lab.ClosedPort, Pair: lab.KeyPair{Cert: []byte("x"), Key: []byte("y")}}), "", "credentials or CA"},
+		{
+			l.Kubeconfig(lab.Client{Server: "https://" + lab.ClosedPort, Pair: lab.KeyPair{Cert: []byte("x"), Key: []byte("y")}}), "",
+			"credentials or CA",
+		},
 		{good, "--kubeconfig=/no/such/file", "no such file"},
 		{good, "--context=prod", `"prod" does not exist`},
 		{good, "-o xml", "choose one of"},

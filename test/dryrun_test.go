@@ -27,7 +27,8 @@ spec:
      subresources: {status: {}, scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}}`,
 		widgetOf("Widget", "v1", "replicas: 1")))
 	var webhooks []lab.Webhook
-	for i, resource := range []string{"deployments/scale.apps", "deployments/status.apps", "widgets/scale.example.com", "widgets/status.example.com"} {
+	for i, resource := range []string{"deployments/scale.apps", "deployments/status.apps", "widgets/scale.example.com",
+		"widgets/status.example.com"} {
 		webhooks = append(webhooks, lab.Webhook{
 			Name: fmt.Sprintf("m%d.example.com", i), Resources: []string{resource},
 			Patch: `[{"op":"add","path":"/spec/replicas","value":7},{"op":"add","path":"/status","value":{"replicas":7}}]`,
@@ -40,7 +41,8 @@ spec:
 	}
 	before := versions()
 	report, r := diagnoseJSON(t, admin)
-	if report.Cause != nil || len(report.Webhooks) != len(webhooks) || slices.ContainsFunc(report.Webhooks, func(w diagnose.WebhookStatus) bool { return w.Calls == 0 }) {
+	if report.Cause != nil || len(report.Webhooks) != len(webhooks) ||
+		slices.ContainsFunc(report.Webhooks, func(w diagnose.WebhookStatus) bool { return w.Calls == 0 }) {
 		t.Errorf("want every webhook called, and no cause:\n%s", r)
 	}
 	if after := versions(); after != before || len(strings.Fields(before)) != 2 {

@@ -69,7 +69,8 @@ func TestWebhookBehindAService(t *testing.T) {
 	}
 	l := lab.Start(t)
 	path := "/validate"
-	hook, exporter := l.RunOperator(lab.Operator{Host: podIP, Name: "operator.default.svc", Path: path, Delay: 1100 * time.Millisecond, OnScrape: func(*http.Request) {}})
+	hook, exporter := l.RunOperator(lab.Operator{Host: podIP, Name: "operator.default.svc", Path: path, Delay: 1100 * time.Millisecond,
+		OnScrape: func(*http.Request) {}})
 	l.Apply(fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
@@ -99,7 +100,8 @@ endpoints:
 	_, err := l.Admin.CoreV1().Pods("default").Patch(t.Context(), "operator-0", types.MergePatchType,
 		fmt.Appendf(nil, `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, podIP), metav1.PatchOptions{}, "status")
 	l.Must(err)
-	l.Validating(lab.Webhook{Name: "operator.example.com", Service: &registration.ServiceReference{Namespace: "default", Name: "operator", Path: &path}})
+	l.Validating(lab.Webhook{Name: "operator.example.com",
+		Service: &registration.ServiceReference{Namespace: "default", Name: "operator", Path: &path}})
 
 	for source, args := range map[string][]string{
 		"pod default/operator-0":        nil,

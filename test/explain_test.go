@@ -103,7 +103,8 @@ func explainAuditLog(t *testing.T, l *lab.Lab, etcd *lab.EtcdLink, auditLog stri
 		}
 	}
 	l.Mutating(lab.Webhook{Name: "slow.shop.test", Resources: []string{"configmaps"}, Delay: hookDelay})
-	l.Validating(lab.Webhook{Name: "open.shop.test", Resources: []string{"serviceaccounts"}, FailOpen: true, CABundle: l.NewAuthority("other").PEM})
+	l.Validating(lab.Webhook{Name: "open.shop.test", Resources: []string{"serviceaccounts"}, FailOpen: true,
+		CABundle: l.NewAuthority("other").PEM})
 	run(0, "create", "configmap", "a")
 	run(0, "create", "configmap", "b")
 	run(0, "create", "serviceaccount", "a")
@@ -128,10 +129,12 @@ func explainAuditLog(t *testing.T, l *lab.Lab, etcd *lab.EtcdLink, auditLog stri
 	} else {
 		wantCandidatesForTime(t, l, r, report)
 	}
-	if want := []explain.FailedOpen{{Stage: stage.Validating, Webhook: "open.shop.test", Count: 1}}; !slices.Equal(report.Audit.FailedOpen, want) {
+	failedOpen := []explain.FailedOpen{{Stage: stage.Validating, Webhook: "open.shop.test", Count: 1}}
+	if !slices.Equal(report.Audit.FailedOpen, failedOpen) {
 		t.Errorf("failed open: %s", r)
 	}
-	if f := report.Audit.Failures; len(f) != 1 || f[0].Stage != stage.Authz || f[0].User != "ana" || f[0].Resource != "nodes" || f[0].Count != 1 {
+	if f := report.Audit.Failures; len(f) != 1 || f[0].Stage != stage.Authz || f[0].User != "ana" || f[0].Resource != "nodes" ||
+		f[0].Count != 1 {
 		t.Errorf("failures: %s", r)
 	}
 
@@ -187,9 +190,11 @@ func explainLive(t *testing.T, l *lab.Lab) {
 	both := lab.Webhook{Name: "both.shop.test", Resources: []string{"limitranges"}}
 	// The name hints at the wrong phase.
 	l.Mutating(both, lab.Webhook{
-		Name: "validate.shop.test", Resources: []string{"configmaps"}, Service: &registration.ServiceReference{Namespace: "default", Name: "hook"},
+		Name: "validate.shop.test", Resources: []string{"configmaps"},
+		Service: &registration.ServiceReference{Namespace: "default", Name: "hook"},
 	})
-	l.Validating(both, lab.Webhook{Name: "gone.shop.test", Resources: []string{"secrets"}, Service: &registration.ServiceReference{Namespace: "default", Name: "gone"}})
+	l.Validating(both, lab.Webhook{Name: "gone.shop.test", Resources: []string{"secrets"},
+		Service: &registration.ServiceReference{Namespace: "default", Name: "gone"}})
 	noEndpoints := kubectl(t, l, admin, "create", "configmap", "c").stderr
 	noService := kubectl(t, l, admin, "create", "secret", "generic", "c").stderr
 

@@ -16,7 +16,8 @@ func TestHelpLeadsWithExamples(t *testing.T) {
 	for _, name := range []string{"", "diagnose", "whoami-can", "who-can", "explain", "version", "completion", "options"} {
 		r := reqpath(t, "", strings.Fields(name+" --help")...)
 		sections := strings.Split(r.stdout, "\n\n")
-		if r.code != 0 || len(sections) < 3 || !strings.HasPrefix(sections[1], "Examples:") || !strings.Contains(sections[1], "kubectl reqpath "+name) {
+		if r.code != 0 || len(sections) < 3 || !strings.HasPrefix(sections[1], "Examples:") ||
+			!strings.Contains(sections[1], "kubectl reqpath "+name) {
 			t.Errorf("the help of %q does not lead with examples:\n%s", name, r)
 		}
 		if strings.Contains(r.stdout, "--tls-server-name") || !strings.Contains(r.stdout, "Usage:\n  kubectl reqpath") {
@@ -34,7 +35,8 @@ func TestVersion(t *testing.T) {
 		var got struct{ APIVersion, Kind, Version string }
 		r := reqpath(t, "", "version", "-o", format)
 		err := yaml.Unmarshal([]byte(r.stdout), &got)
-		if err != nil || got.APIVersion != "reqpath/v1" || got.Kind != "Version" || !strings.HasPrefix(plain.stdout, "kubectl reqpath "+got.Version+" (") {
+		if err != nil || got.APIVersion != "reqpath/v1" || got.Kind != "Version" ||
+			!strings.HasPrefix(plain.stdout, "kubectl reqpath "+got.Version+" (") {
 			t.Errorf("%v\n%s\n%s", err, r, plain)
 		}
 	}
@@ -55,10 +57,12 @@ func TestCompletion(t *testing.T) {
 		t.Fatal(err)
 	}
 	folder := t.TempDir()
-	if err := os.WriteFile(filepath.Join(folder, "kubectl_complete-reqpath"), []byte(reqpath(t, "", "completion", "kubectl").stdout), 0o700); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, "kubectl_complete-reqpath"), []byte(reqpath(t, "", "completion", "kubectl").stdout),
+		0o700); err != nil {
 		t.Fatal(err)
 	}
-	for typed, want := range map[string]string{"dia": "diagnose", "diagnose -o mark": "markdown", "diagnose --compa": "--compare", "diagnose --tls-s": "--tls-server-name"} {
+	for typed, want := range map[string]string{"dia": "diagnose", "diagnose -o mark": "markdown", "diagnose --compa": "--compare",
+		"diagnose --tls-s": "--tls-server-name"} {
 		cmd := command(t, "", filepath.Join(binaries, "kubectl"), strings.Fields("__complete reqpath "+typed)...)
 		cmd.Env = append(cmd.Env, "PATH="+folder+string(os.PathListSeparator)+filepath.Dir(plugin))
 		if r := finish(t, cmd); !slices.Contains(strings.Fields(r.stdout), want) {

@@ -45,7 +45,8 @@ func testChain(t *testing.T, l *lab.Lab) {
 		return &metav1.LabelSelector{MatchLabels: map[string]string{key: "on"}}
 	}
 	inV2 := []registration.RuleWithOperations{{
-		Operations: []registration.OperationType{"*"}, Rule: registration.Rule{APIGroups: []string{"example.com"}, APIVersions: []string{"v2"}, Resources: []string{"*"}},
+		Operations: []registration.OperationType{"*"},
+		Rule:       registration.Rule{APIGroups: []string{"example.com"}, APIVersions: []string{"v2"}, Resources: []string{"*"}},
 	}}
 	s.Mutating(
 		hook("m2", lab.Webhook{ObjectSelector: labelled("marked"), FailOpen: true, Timeout: 7}),
@@ -78,7 +79,8 @@ func testChain(t *testing.T, l *lab.Lab) {
 		return report.Objects[0].manifestWrite, file
 	}
 	created, file := agree("1")
-	if m1, m2 := created.Admission[0], created.Admission[1]; m1.Seconds < 0.1 || m1.FailurePolicy != "Fail" || m2.FailurePolicy != "Ignore" || m2.TimeoutSeconds != 7 {
+	if m1, m2 := created.Admission[0], created.Admission[1]; m1.Seconds < 0.1 || m1.FailurePolicy != "Fail" ||
+		m2.FailurePolicy != "Ignore" || m2.TimeoutSeconds != 7 {
 		t.Errorf("%+v", created.Admission)
 	}
 	mustContain(t, s.diagnose(file, "-o", "wide"), "matchPolicy is Exact", "no rule covers CREATE of widgets.example.com",
@@ -116,7 +118,8 @@ func testChanges(t *testing.T, l *lab.Lab) {
 		Patch: `[{"op": "add", "path": "/spec/containers/0", "value": {"name": "sidecar", "image": "mesh:1"}}]`})
 	file = s.file(workloadOf("Deployment", "", webContainer))
 	report, r := s.report(file)
-	if changes := report.Objects[0].Pod.Changes; len(changes) != 1 || changes[0].Path != "spec.containers[name=sidecar]" || changes[0].By != "inject.example.com" {
+	if changes := report.Objects[0].Pod.Changes; len(changes) != 1 || changes[0].Path != "spec.containers[name=sidecar]" ||
+		changes[0].By != "inject.example.com" {
 		t.Error(r)
 	}
 	mustContain(t, s.diagnose(file), "+ spec.containers[name=sidecar]", "mesh:1", "inject.example.com")
@@ -127,7 +130,8 @@ func testConflicts(t *testing.T, l *lab.Lab) {
 	mine := workloadOf("Deployment", "replicas: 2, paused: true,", webContainer)
 	s.apply(inputOf(mine, `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web-scaler},
   spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`), "--server-side", "--field-manager=ci")
-	s.must("patch", "deployment", "web", "--subresource=scale", "--type=merge", "--field-manager=kube-controller-manager", `-p={"spec": {"replicas": 7}}`)
+	s.must("patch", "deployment", "web", "--subresource=scale", "--type=merge", "--field-manager=kube-controller-manager",
+		`-p={"spec": {"replicas": 7}}`)
 	s.must("set", "image", "deployment/web", "web=web:hotfix")
 
 	file, flags := s.file(mine), []string{"--server-side", "--field-manager=ci"}
@@ -160,7 +164,8 @@ func testSecrets(t *testing.T, l *lab.Lab) {
 	const old, fresh, injected = "old-pa55word", `fresh<"pa55word`, "injected-pa55word"
 	encoded := func(v string) string { return base64.StdEncoding.EncodeToString([]byte(v)) }
 	secret := func(name, password, rest string) string {
-		return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, labels: {case: %[1]s}}, stringData: {password: %q}, %s}", name, password, rest)
+		return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, labels: {case: %[1]s}}, stringData: {password: %q}, %s}",
+			name, password, rest)
 	}
 	for _, name := range []string{"typo", "conflict"} {
 		s.apply(secret(name, old, ""), "--field-manager=other")
@@ -169,11 +174,13 @@ func testSecrets(t *testing.T, l *lab.Lab) {
 	on := func(name string) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchLabels: map[string]string{"case": name}}
 	}
-	s.Validating(lab.Webhook{Name: "echo.example.com", Resources: []string{"secrets"}, ObjectSelector: on("echo"), Deny: "weak: " + fresh + " or " + encoded(fresh)})
+	s.Validating(lab.Webhook{Name: "echo.example.com", Resources: []string{"secrets"}, ObjectSelector: on("echo"),
+		Deny: "weak: " + fresh + " or " + encoded(fresh)})
 	s.Mutating(lab.Webhook{Name: "vault.example.com", Resources: []string{"secrets"}, ObjectSelector: on("changed"),
 		Patch: `[{"op": "replace", "path": "/data/password", "value": "` + encoded(injected) + `"}]`})
 
-	file := s.file(inputOf(secret("typo", fresh, "typo: 1"), secret("conflict", fresh, ""), secret("echo", fresh, ""), secret("changed", fresh, ""),
+	file := s.file(inputOf(secret("typo", fresh, "typo: 1"), secret("conflict", fresh, ""), secret("echo", fresh, ""),
+		secret("changed", fresh, ""),
 		"{apiVersion: v1, kind: Secret, metadata: {name: number}, stringData: {pin: 73914628}}"))
 	saved := filepath.Join(t.TempDir(), "run.json")
 	for _, mode := range []string{"--server-side=false", "--server-side"} {
@@ -200,7 +207,8 @@ func testInput(t *testing.T, l *lab.Lab) {
 	for _, object := range report.Objects {
 		got[object.Source] = object.Status == "fail"
 	}
-	if !maps.Equal(got, map[string]bool{"stdin:1": false, "stdin:3": true, "stdin:5": true, "stdin:7": false}) || !strings.Contains(report.Cause.Summary, "Widget/w") {
+	if !maps.Equal(got, map[string]bool{"stdin:1": false, "stdin:3": true, "stdin:5": true, "stdin:7": false}) ||
+		!strings.Contains(report.Cause.Summary, "Widget/w") {
 		t.Error(r)
 	}
 	if left, err := s.Admin.CoreV1().ConfigMaps(s.namespace).List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
@@ -230,13 +238,15 @@ func testSlowObjects(t *testing.T, l *lab.Lab) {
 	s.Mutating(lab.Webhook{Name: "quick.example.com", NamespaceSelector: s.only(), Resources: []string{"configmaps", "services"}})
 	s.Validating(
 		lab.Webhook{Name: "slow.example.com", NamespaceSelector: s.only(), Resources: []string{"configmaps"}, Delay: 1200 * time.Millisecond},
-		lab.Webhook{Name: "hung.example.com", NamespaceSelector: s.only(), Resources: []string{"serviceaccounts"}, Delay: time.Minute, Timeout: 30})
+		lab.Webhook{Name: "hung.example.com", NamespaceSelector: s.only(), Resources: []string{"serviceaccounts"}, Delay: time.Minute,
+			Timeout: 30})
 	for input, culprit := range map[string]string{
 		configMapOf("a", ""): "slow.example.com",
 		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}": "hung.example.com",
 	} {
 		report, r := s.report(s.file(input), "--warn-after=500ms", "--slow-after=1s", "--timeout=4s")
-		if r.code != 1 || report.Cause.Culprit != culprit || report.Cause.Stage != "validating-admission" || report.Objects[0].Culprit != culprit {
+		if r.code != 1 || report.Cause.Culprit != culprit || report.Cause.Stage != "validating-admission" ||
+			report.Objects[0].Culprit != culprit {
 			t.Error(r)
 		}
 	}

@@ -68,7 +68,8 @@ func (c applyCase) check(s stand) {
 		s.t.Fatalf("got %q, want %q\n%.8000s", got, c.want, r)
 	}
 	mustContain(s.t, r, s.fill(c.says))
-	if fails != (r.code == 1) || fails != (report.Cause != nil) || (fails && (report.Cause.Stage != last.Stage || report.Cause.Culprit != last.Culprit)) {
+	if fails != (r.code == 1) || fails != (report.Cause != nil) ||
+		(fails && (report.Cause.Stage != last.Stage || report.Cause.Culprit != last.Culprit)) {
 		s.t.Errorf("the exit code and the cause do not follow the object\n%.8000s", r)
 	}
 
@@ -118,7 +119,8 @@ spec:
 apiVersion: admissionregistration.k8s.io/%[1]s
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: binding-$NS}
-spec: {policyName: rule-$NS, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}}}`,
+spec: {policyName: rule-$NS, validationActions: [Deny],
+  matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}}}`,
 			version, resource, expression)))
 		s.Eventually("the policy is in force", func(ctx context.Context) bool {
 			err := s.Admin.CoreV1().RESTClient().Post().Namespace(s.namespace).Resource(resource).Param("dryRun", "All").
@@ -141,33 +143,57 @@ func refusalCases() []applyCase {
 	return []applyCase{
 		{name: "accepted", input: settings, want: "ok", says: "would be created"},
 		{name: "RBAC forbids the read", prepare: grant("create"), input: settings, flags: asCI, want: "authz ci", says: "may not get configmaps"},
-		{name: "RBAC forbids the write", prepare: grant("get"), input: settings, flags: asCI, want: "authz ci", says: "may not create configmaps"},
-		{name: "server-side needs no read", prepare: grant("patch,create"), input: settings, flags: []string{"--as=ci", "--server-side"}, want: "ok"},
+		{
+			name: "RBAC forbids the write", prepare: grant("get"), input: settings, flags: asCI, want: "authz ci",
+			says: "may not create configmaps",
+		},
+		{
+			name: "server-side needs no read", prepare: grant("patch,create"), input: settings, flags: []string{"--as=ci", "--server-side"},
+			want: "ok",
+		},
 		{name: "unchanged needs no write", before: settings, prepare: grant("get"), input: settings, flags: asCI, want: "ok", says: "unchanged"},
-		{name: "missing namespace", input: configMapOf("a, namespace: nowhere", ""), want: mutating + "NamespaceLifecycle", says: "nowhere does not exist"},
+		{
+			name: "missing namespace", input: configMapOf("a, namespace: nowhere", ""), want: mutating + "NamespaceLifecycle",
+			says: "nowhere does not exist",
+		},
 		{name: "terminating namespace", input: settings, want: mutating + "NamespaceLifecycle", says: "being deleted", prepare: func(s stand) {
 			s.Must(s.Admin.CoreV1().Namespaces().Delete(s.t.Context(), s.namespace, metav1.DeleteOptions{}))
 		}},
-		{name: "missing ServiceAccount", input: podOf("serviceAccountName: robot, " + webContainer), want: mutating + "ServiceAccount", says: "robot"},
-		{name: "LimitRange", before: "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 1}}]}}",
-			input: podOf(`containers: [{name: web, image: web, resources: {limits: {cpu: 2}}}]`), want: validating + "LimitRanger", says: "maximum cpu"},
-		{name: "mutating webhook denies", prepare: denying((*lab.Lab).Mutating, saysValidating), input: settings, want: mutating + "validate.example.com", says: "validation failed"},
-		{name: "validating webhook denies", prepare: denying((*lab.Lab).Validating, lab.Webhook{Name: "mutate.example.com", Resources: configMaps, Deny: "no"}),
+		{
+			name: "missing ServiceAccount", input: podOf("serviceAccountName: robot, " + webContainer), want: mutating + "ServiceAccount",
+			says: "robot",
+		},
+		{name: "LimitRange",
+			before: "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 1}}]}}",
+			input:  podOf(`containers: [{name: web, image: web, resources: {limits: {cpu: 2}}}]`), want: validating + "LimitRanger",
+			says: "maximum cpu"},
+		{
+			name: "mutating webhook denies", prepare: denying((*lab.Lab).Mutating, saysValidating), input: settings,
+			want: mutating + "validate.example.com", says: "validation failed",
+		},
+		{name: "validating webhook denies", prepare: denying((*lab.Lab).Validating,
+			lab.Webhook{Name: "mutate.example.com", Resources: configMaps, Deny: "no"}),
 			input: settings, want: validating + "mutate.example.com"},
 		{name: "phase without the configurations", input: settings, as: "dev", want: mutating + "validate.example.com",
 			prepare: denying((*lab.Lab).Mutating, saysValidating)},
 		{name: "other phase without the configurations", input: settings, as: "dev", want: validating + "mutate.example.com",
 			prepare: denying((*lab.Lab).Validating, lab.Webhook{Name: "mutate.example.com", Resources: configMaps, Deny: "no"})},
-		{name: "dead webhook", prepare: denying((*lab.Lab).Validating, lab.Webhook{Name: "dead.example.com", Resources: configMaps, URL: "https://" + lab.ClosedPort}),
+		{name: "dead webhook", prepare: denying((*lab.Lab).Validating,
+			lab.Webhook{Name: "dead.example.com", Resources: configMaps, URL: "https://" + lab.ClosedPort}),
 			input: settings, want: validating + "dead.example.com", says: "cannot reach"},
-		{name: "dead webhook of another kind", prepare: denying((*lab.Lab).Validating, lab.Webhook{Name: "other.example.com", URL: "https://" + lab.ClosedPort}),
+		{name: "dead webhook of another kind", prepare: denying((*lab.Lab).Validating,
+			lab.Webhook{Name: "other.example.com", URL: "https://" + lab.ClosedPort}),
 			input: settings, want: "ok"},
 		{name: "patch that does not fit", input: settings, want: mutating + "patch.example.com",
-			prepare: denying((*lab.Lab).Mutating, lab.Webhook{Name: "patch.example.com", Resources: configMaps, Patch: `[{"op": "add", "path": "/metadata/labels/a", "value": "b"}]`})},
+			prepare: denying((*lab.Lab).Mutating, lab.Webhook{Name: "patch.example.com", Resources: configMaps,
+				Patch: `[{"op": "add", "path": "/metadata/labels/a", "value": "b"}]`})},
 		{name: "CEL policy", prepare: withPolicy("configmaps", "false"), input: settings, want: validating + "rule-$NS", says: "binding-$NS"},
 		{name: "PodSecurity", prepare: restricted, input: podOf(webContainer), want: validating + "PodSecurity", says: "runAsNonRoot"},
 		{name: "quota", prepare: func(s stand) { s.quota("configmaps", 1, 1) }, input: settings, want: validating + "budget"},
-		{name: "quota that the input fills", prepare: func(s stand) { s.quota("configmaps", 1, 0) }, input: inputOf(configMapOf("first", ""), settings), want: validating + "budget"},
+		{
+			name: "quota that the input fills", prepare: func(s stand) { s.quota("configmaps", 1, 0) },
+			input: inputOf(configMapOf("first", ""), settings), want: validating + "budget",
+		},
 	}
 }
 
@@ -184,23 +210,41 @@ func schemaCases() []applyCase {
 		{name: "mistyped field", input: mistyped, want: "schema spec.replicas"},
 		{name: "mistyped field in a patch", before: deployment, input: mistyped, want: "schema spec.replicas"},
 		{name: "mistyped field server-side", input: mistyped, flags: serverSide, want: "schema spec.replicas"},
-		{name: "bad quantity server-side", input: podOf("containers: [{name: a, image: a, resources: {limits: {memory: 1GB}}}]"), flags: serverSide,
-			want: "schema spec.containers[0].resources.limits.memory", says: "must be a quantity"},
+		{name: "bad quantity server-side", input: podOf("containers: [{name: a, image: a, resources: {limits: {memory: 1GB}}}]"),
+			flags: serverSide,
+			want:  "schema spec.containers[0].resources.limits.memory", says: "must be a quantity"},
 		{name: "own annotations too long", input: configMapOf("a, annotations: {note: "+strings.Repeat("x", 300<<10)+"}", ""), flags: serverSide,
 			want: "schema metadata.annotations", says: "300 KiB"},
 		{name: "mistyped label", input: configMapOf("a, labels: {version: 1.0}", ""), want: "schema metadata.labels.version", says: "quotes"},
 		{name: "generateName", input: "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: a-}}", want: "schema metadata.generateName"},
-		{name: "another namespace than -n", input: configMapOf("a, namespace: default", ""), flags: []string{"-n=other"}, want: "schema metadata.namespace"},
-		{name: "immutable field", before: deployment, input: strings.ReplaceAll(deployment, "app: web", "app: new"), want: "schema spec.selector", says: "cannot be changed"},
+		{
+			name: "another namespace than -n", input: configMapOf("a, namespace: default", ""), flags: []string{"-n=other"},
+			want: "schema metadata.namespace",
+		},
+		{
+			name: "immutable field", before: deployment, input: strings.ReplaceAll(deployment, "app: web", "app: new"),
+			want: "schema spec.selector", says: "cannot be changed",
+		},
 		{name: "CRD rule", input: widgetOf("Widget", "v1", "size: 11"), want: "schema spec", says: "size must be under 10"},
-		{name: "custom resource updated", before: widgetOf("Widget", "v1", "size: 1"), input: widgetOf("Widget", "v1", "size: 2"), want: "ok", says: "would be updated"},
-		{name: "dead conversion webhook", input: widgetOf("Gadget", "v2", "size: 1"), want: "schema gadgets.example.com", says: "conversion webhook", prepare: func(s stand) {
-			s.Apply(widgetDefinition("gadgets", "Gadget", `conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://`+lab.ClosedPort+`"}}},`))
-			s.Eventually("gadgets are served", func(context.Context) bool { return strings.Contains(s.kubectl("api-resources").stdout, "gadgets") })
-		}},
-		{name: "removed API", input: strings.Replace(deployment, "apps/v1", "extensions/v1beta1", 1), want: "schema extensions/v1beta1", says: "apps/v1"},
+		{
+			name: "custom resource updated", before: widgetOf("Widget", "v1", "size: 1"), input: widgetOf("Widget", "v1", "size: 2"),
+			want: "ok", says: "would be updated",
+		},
+		{name: "dead conversion webhook", input: widgetOf("Gadget", "v2", "size: 1"), want: "schema gadgets.example.com",
+			says: "conversion webhook", prepare: func(s stand) {
+				s.Apply(widgetDefinition("gadgets", "Gadget",
+					`conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://`+lab.ClosedPort+`"}}},`))
+				s.Eventually("gadgets are served", func(context.Context) bool { return strings.Contains(s.kubectl("api-resources").stdout, "gadgets") })
+			}},
+		{
+			name: "removed API", input: strings.Replace(deployment, "apps/v1", "extensions/v1beta1", 1), want: "schema extensions/v1beta1",
+			says: "apps/v1",
+		},
 		{name: "stale resourceVersion", before: configMapOf("a", "data: {a: b}"), input: stale, want: "concurrency metadata.resourceVersion"},
-		{name: "stale resourceVersion server-side", before: configMapOf("a", "data: {a: b}"), input: stale, flags: serverSide, want: "concurrency metadata.resourceVersion"},
+		{
+			name: "stale resourceVersion server-side", before: configMapOf("a", "data: {a: b}"), input: stale, flags: serverSide,
+			want: "concurrency metadata.resourceVersion",
+		},
 		{name: "resourceVersion of a new object", input: stale, want: "ok"},
 		{name: "resourceVersion of a new object server-side", input: stale, flags: serverSide, want: "ok"},
 		{name: "last-applied too long", input: large(300), want: "schema metadata.annotations", says: "--server-side"},
@@ -214,25 +258,44 @@ func workloadCases() (cases []applyCase) {
 		input := workloadOf(kind, "", webContainer)
 		cases = append(cases,
 			applyCase{name: kind + " gets its Pod", input: input, pods: 1, want: "ok"},
-			applyCase{name: kind + " gets no Pod", prepare: restricted, input: input, pods: 1, want: validating + "PodSecurity", says: "its Pods would not be"})
+			applyCase{name: kind + " gets no Pod", prepare: restricted, input: input, pods: 1, want: validating + "PodSecurity",
+				says: "its Pods would not be"})
 	}
 	one, three := workloadOf("Deployment", "", webContainer), workloadOf("Deployment", "replicas: 3,", webContainer)
 	full := func(s stand) { s.podsCome(1); s.quota("pods", 1, 1) }
 	return append(cases, []applyCase{
-		{name: "Pod's ServiceAccount", input: workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer), pods: 1, want: mutating + "ServiceAccount"},
-		{name: "Pod's webhook", prepare: denying((*lab.Lab).Validating, lab.Webhook{Name: "pods.example.com", Deny: "no"}), input: one, pods: 1, want: validating + "pods.example.com"},
+		{
+			name: "Pod's ServiceAccount", input: workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer), pods: 1,
+			want: mutating + "ServiceAccount",
+		},
+		{
+			name: "Pod's webhook", prepare: denying((*lab.Lab).Validating, lab.Webhook{Name: "pods.example.com", Deny: "no"}), input: one,
+			pods: 1, want: validating + "pods.example.com",
+		},
 		{name: "policy against bare Pods", prepare: withPolicy("pods", "has(object.metadata.ownerReferences)"), input: one, pods: 1, want: "ok"},
-		{name: "policy that asks who", prepare: withPolicy("pods", "request.userInfo.username != 'lab-admin'"), input: one, want: "unknown", says: "controller"},
+		{
+			name: "policy that asks who", prepare: withPolicy("pods", "request.userInfo.username != 'lab-admin'"), input: one, want: "unknown",
+			says: "controller",
+		},
 		{name: "RBAC refuses us the Pod", prepare: func(s stand) { s.Grant("ci", s.namespace, lab.Rule("get,create", "apps", "deployments")) },
 			input: one, flags: []string{"--as=ci"}, pods: 1, want: "unknown", says: "create pods"},
 		{name: "claim template", pods: 1, want: "ok", input: workloadOf("StatefulSet",
 			"volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],",
 			"containers: [{name: web, image: web, volumeMounts: [{name: data, mountPath: /data}]}]")},
 		{name: "no Pods wanted", prepare: restricted, input: workloadOf("Deployment", "replicas: 0,", webContainer), want: "warn"},
-		{name: "full quota, no new Pods", before: one, prepare: full, input: workloadOf("Deployment", "minReadySeconds: 5,", webContainer), pods: 1, want: "ok"},
+		{
+			name: "full quota, no new Pods", before: one, prepare: full, input: workloadOf("Deployment", "minReadySeconds: 5,", webContainer),
+			pods: 1, want: "ok",
+		},
 		{name: "full quota, scaled up", before: one, prepare: full, input: three, pods: 3, want: validating + "budget"},
-		{name: "full quota, rollout", before: one, prepare: full, input: strings.Replace(one, "web:1", "web:2", 1), pods: 2, want: validating + "budget"},
-		{name: "quota for some of the Pods", prepare: func(s stand) { s.quota("pods", 2, 0) }, input: three, pods: 3, want: validating + "budget", says: "3 Pods"},
+		{
+			name: "full quota, rollout", before: one, prepare: full, input: strings.Replace(one, "web:1", "web:2", 1), pods: 2,
+			want: validating + "budget",
+		},
+		{
+			name: "quota for some of the Pods", prepare: func(s stand) { s.quota("pods", 2, 0) }, input: three, pods: 3,
+			want: validating + "budget", says: "3 Pods",
+		},
 		{name: "quota for all of the Pods", prepare: func(s stand) { s.quota("pods", 3, 0) }, input: three, pods: 3, want: "ok"},
 	}...)
 }
@@ -244,11 +307,16 @@ func dependentCases() []applyCase {
 		{name: "Namespace in the input", input: inputOf(namespace, inside), want: "unknown", says: "Namespace/$NS-new"},
 		{name: "Namespace too late in the input", input: inputOf(inside, namespace, configMapOf("b", "")), want: "ok", says: "second apply"},
 		{name: "typo beside a new Namespace", input: inputOf(namespace, configMapOf("a, namespace: $NS-new", "dta: {}")), want: "schema dta"},
-		{name: "CRD in the input", input: inputOf(widgetDefinition("gizmos", "Gizmo", ""), widgetOf("Gizmo", "v1", "size: 1")), want: "unknown", says: "second apply"},
+		{
+			name: "CRD in the input", input: inputOf(widgetDefinition("gizmos", "Gizmo", ""), widgetOf("Gizmo", "v1", "size: 1")),
+			want: "unknown", says: "second apply",
+		},
 		{name: "ServiceAccount in the input", pods: 1, want: "unknown", says: "ServiceAccount/robot",
-			input: inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}", workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))},
+			input: inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}",
+				workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))},
 		{name: "ServiceAccount in the input of a Pod that is refused anyway", prepare: restricted, pods: 1, want: validating + "PodSecurity",
-			input: inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}", workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))},
+			input: inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}",
+				workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))},
 		{name: "Role in the input", want: "unknown", says: "Role/reader", flags: []string{"--as=ci"},
 			prepare: func(s stand) {
 				s.Grant("ci", s.namespace, lab.Rule("get,create", "rbac.authorization.k8s.io", "roles,rolebindings"))
@@ -256,6 +324,7 @@ func dependentCases() []applyCase {
 			input: inputOf("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}}",
 				"{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader}, roleRef: {kind: Role, name: reader}}")},
 		{name: "Namespace relaxed by the input", prepare: restricted, pods: 1, want: "unknown", says: "Namespace/$NS", input: inputOf(
-			"{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: baseline}}}", workloadOf("Job", "", webContainer))},
+			"{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: baseline}}}",
+			workloadOf("Job", "", webContainer))},
 	}
 }

@@ -53,7 +53,10 @@ func testCompare(t *testing.T, l *lab.Lab) {
 	}
 	wantSlowWebhook := func(c compare.Comparison, r result, change compare.Change, code int) {
 		t.Helper()
-		found := slices.ContainsFunc(c.Findings, func(f compare.Finding) bool { return f.ID == "webhook-slow" && f.Culprit == name && f.Change == change })
+		found := slices.ContainsFunc(c.Findings, func(f compare.Finding) bool {
+			return f.ID == "webhook-slow" && f.Culprit == name &&
+				f.Change == change
+		})
 		if !found || r.code != code {
 			t.Errorf("want the slow webhook %s, and exit %d:\n%s", change, code, r)
 		}
@@ -85,7 +88,8 @@ func testCompare(t *testing.T, l *lab.Lab) {
 	}
 	for _, format := range reportFormats {
 		r := reqpath(t, "", "diagnose", "--from", incident, "--compare", healthy, "-o", format)
-		if shown := strings.Join(strings.Fields(r.stdout), " "); r.code != 1 || !strings.Contains(shown, c.Summary) || !strings.Contains(shown, "slower") {
+		if shown := strings.Join(strings.Fields(r.stdout), " "); r.code != 1 || !strings.Contains(shown, c.Summary) ||
+			!strings.Contains(shown, "slower") {
 			t.Errorf("-o %s does not say %q:\n%s", format, c.Summary, r)
 		}
 	}
@@ -105,13 +109,14 @@ func testCompare(t *testing.T, l *lab.Lab) {
 // testMendedWebhook takes a fault that only the metrics show, and mends it in place.
 func testMendedWebhook(t *testing.T, l *lab.Lab) {
 	var mended atomic.Bool
-	l.Validating(lab.Webhook{Name: "images.example.com", FailOpen: true, URL: l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if mended.Load() {
-			lab.Webhook{}.Handler().ServeHTTP(w, r)
-		} else {
-			w.WriteHeader(http.StatusInternalServerError)
-		}
-	}))})
+	l.Validating(lab.Webhook{Name: "images.example.com", FailOpen: true,
+		URL: l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if mended.Load() {
+				lab.Webhook{}.Handler().ServeHTTP(w, r)
+			} else {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		}))})
 	admin, incident := l.Kubeconfig(l.Client), filepath.Join(t.TempDir(), "incident.json")
 	reqpath(t, admin, "diagnose", "--save", incident)
 	mended.Store(true)
@@ -122,7 +127,8 @@ func testMendedWebhook(t *testing.T, l *lab.Lab) {
 	}
 }
 
-const foreignText = "<script>alert(1)</script> a|b `c` ``` [d](https://localhost/e) ![f](https://localhost/g) @ops #12 \x1b[2J\x1b]0;h\a\u009b\u202e\n# i **j** &amp; end"
+const foreignText = "<script>alert(1)</script> a|b `c` ``` [d](https://localhost/e) ![f](https://localhost/g) " +
+	"@ops #12 \x1b[2J\x1b]0;h\a\u009b\u202e\n# i **j** &amp; end"
 
 func testForeignText(t *testing.T, l *lab.Lab) {
 	patch := fmt.Sprintf(`[{"op":"add","path":"/data","value":{"note":%q}}]`, "<img src=x> a|b `c` @ops")

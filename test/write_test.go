@@ -19,11 +19,12 @@ import (
 
 func TestWriteCleansUp(t *testing.T) {
 	t.Parallel()
-	shared := lab.Start(t)
+	shared := planes.New(t).Start()
 	shared.Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {a: b}")
 	admin, canaries := shared.Kubeconfig(shared.Client), []string{"configmaps", "secrets"}
 	stored := func(t *testing.T) string {
-		return kubectl(t, shared, admin, "get", "configmaps,secrets", "-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}").stdout
+		return kubectl(t, shared, admin, "get", "configmaps,secrets", "-o",
+			"jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}").stdout
 	}
 	before := stored(t)
 	unchanged := func(t *testing.T) {
@@ -41,7 +42,8 @@ func TestWriteCleansUp(t *testing.T) {
 	})
 
 	t.Run("after a refused update", func(t *testing.T) {
-		shared.With(t).Validating(lab.Webhook{Name: "frozen.example.com", Resources: canaries, Operations: []registration.OperationType{registration.Update}, Deny: "no"})
+		shared.With(t).Validating(lab.Webhook{Name: "frozen.example.com", Resources: canaries,
+			Operations: []registration.OperationType{registration.Update}, Deny: "no"})
 		if report, r := diagnoseJSON(t, admin, "--write"); report.Run.Writes != 4 || report.Cause != nil {
 			t.Error(r)
 		}
@@ -51,12 +53,13 @@ func TestWriteCleansUp(t *testing.T) {
 	t.Run("after Ctrl-C in the middle of a create", func(t *testing.T) {
 		creating := make(chan struct{})
 		announce := sync.OnceFunc(func() { close(creating) })
-		shared.With(t).Validating(lab.Webhook{Name: "slow.example.com", Resources: canaries, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
-			if !*r.DryRun {
-				announce()
-				lab.Sleep(ctx, 500*time.Millisecond)
-			}
-		}})
+		shared.With(t).Validating(lab.Webhook{Name: "slow.example.com", Resources: canaries,
+			Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
+				if !*r.DryRun {
+					announce()
+					lab.Sleep(ctx, 500*time.Millisecond)
+				}
+			}})
 		var stdout bytes.Buffer
 		cmd := command(t, admin, plugin, "diagnose", "--write", "-o", "json")
 		cmd.Stdout = &stdout
@@ -73,7 +76,8 @@ func TestWriteCleansUp(t *testing.T) {
 
 	t.Run("by not creating what it may not delete", func(t *testing.T) {
 		shared.With(t).Grant("ana", "default", lab.Rule("create", "", "configmaps,secrets"))
-		if report, r := diagnoseJSON(t, shared.Kubeconfig(shared.User("ana")), "--write"); report.Run.Writes != 0 || !strings.Contains(r.stdout, "needs delete secrets") {
+		if report, r := diagnoseJSON(t, shared.Kubeconfig(shared.User("ana")), "--write"); report.Run.Writes != 0 ||
+			!strings.Contains(r.stdout, "needs delete secrets") {
 			t.Error(r)
 		}
 		unchanged(t)
@@ -81,9 +85,11 @@ func TestWriteCleansUp(t *testing.T) {
 
 	t.Run("or says what is left", func(t *testing.T) {
 		l := shared.With(t)
-		l.Validating(lab.Webhook{Name: "keeper.example.com", Resources: []string{"secrets"}, Operations: []registration.OperationType{registration.Delete}, Deny: "kept"})
+		l.Validating(lab.Webhook{Name: "keeper.example.com", Resources: []string{"secrets"},
+			Operations: []registration.OperationType{registration.Delete}, Deny: "kept"})
 		r := reqpath(t, admin, "diagnose", "--write")
-		left, err := l.Admin.CoreV1().Secrets("default").List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=kubectl-reqpath"})
+		left, err := l.Admin.CoreV1().Secrets("default").List(t.Context(),
+			metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=kubectl-reqpath"})
 		l.Must(err)
 		if len(left.Items) != 1 || !strings.Contains(r.stdout, "kubectl -n default delete secrets/"+left.Items[0].Name) {
 			t.Error(r)

@@ -33,10 +33,11 @@ func (l *Lab) backendConfig(handler http.Handler) string {
 func (l *Lab) TokenWebhook() *Backend {
 	b := &Backend{}
 	l.Flag("authentication-token-webhook-version", "v1")
-	l.Flag("authentication-token-webhook-config-file", l.backendConfig(Reviewer(func(ctx context.Context, review *authenticationv1.TokenReview) error {
-		review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: authenticationv1.UserInfo{Username: "ana"}}
-		return b.serve(ctx)
-	})))
+	l.Flag("authentication-token-webhook-config-file",
+		l.backendConfig(Reviewer(func(ctx context.Context, review *authenticationv1.TokenReview) error {
+			review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: authenticationv1.UserInfo{Username: "ana"}}
+			return b.serve(ctx)
+		})))
 	return b
 }
 
@@ -45,12 +46,13 @@ func (l *Lab) AuthorizationWebhook(modes string) *Backend {
 	b := &Backend{}
 	l.Flag("authorization-mode", modes)
 	l.Flag("authorization-webhook-version", "v1")
-	l.Flag("authorization-webhook-config-file", l.backendConfig(Reviewer(func(ctx context.Context, review *authorizationv1.SubjectAccessReview) error {
-		for _, group := range review.Spec.Groups {
-			review.Status.Allowed = review.Status.Allowed || group == "staff"
-		}
-		return b.serve(ctx)
-	})))
+	l.Flag("authorization-webhook-config-file",
+		l.backendConfig(Reviewer(func(ctx context.Context, review *authorizationv1.SubjectAccessReview) error {
+			for _, group := range review.Spec.Groups {
+				review.Status.Allowed = review.Status.Allowed || group == "staff"
+			}
+			return b.serve(ctx)
+		})))
 	return b
 }
 

@@ -40,7 +40,8 @@ func binariesOf(version string) (string, error) {
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("no Kubernetes %s for the lab (set KUBEBUILDER_ASSETS to a folder with kube-apiserver, etcd and kubectl): %w", version, err)
+		return "", fmt.Errorf("no Kubernetes %s for the lab (set KUBEBUILDER_ASSETS to a folder with kube-apiserver, etcd and kubectl): %w",
+			version, err)
 	}
 	return dir, nil
 }

@@ -95,9 +95,11 @@ func (l *Lab) Bind(user, namespace, clusterRole string) {
 	role, err := rbac.ClusterRoles().Get(ctx, clusterRole, metav1.GetOptions{})
 	l.Must(err)
 	if namespace == "" {
-		_, err = rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}, metav1.CreateOptions{})
+		_, err = rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects},
+			metav1.CreateOptions{})
 	} else {
-		_, err = rbac.RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}, metav1.CreateOptions{})
+		_, err = rbac.RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects},
+			metav1.CreateOptions{})
 	}
 	l.Must(err)
 
@@ -110,7 +112,8 @@ func (l *Lab) Bind(user, namespace, clusterRole string) {
 		}
 	}
 	l.Eventually(fmt.Sprintf("%s holds %s", user, clusterRole), func(ctx context.Context) bool {
-		review, err := l.Admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
+		review, err := l.Admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question},
+			metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed
 	})
 }

@@ -41,14 +41,16 @@ func (l *Lab) RunOperator(o Operator) (webhookPort, metricsPort int) {
 	server := webhook.NewServer(webhook.Options{Host: o.Host, Port: webhookPort, TLSOpts: []func(*tls.Config){func(c *tls.Config) {
 		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &pair, nil }
 	}}})
-	server.Register(o.Path, &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, _ admission.Request) admission.Response {
+	allow := admission.HandlerFunc(func(ctx context.Context, _ admission.Request) admission.Response {
 		Sleep(ctx, o.Delay)
 		return admission.Allowed("")
-	})})
+	})
+	server.Register(o.Path, &admission.Webhook{Handler: allow})
 	ctx, stop := context.WithCancel(context.Background())
 	l.T.Cleanup(stop)
 	go func() { _ = server.Start(ctx) }()
-	l.Eventually("the operator listens on port "+strconv.Itoa(webhookPort), func(context.Context) bool { return server.StartedChecker()(nil) == nil })
+	l.Eventually("the operator listens on port "+strconv.Itoa(webhookPort),
+		func(context.Context) bool { return server.StartedChecker()(nil) == nil })
 
 	listener, metricsPort := listen()
 	exporter := l.server(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

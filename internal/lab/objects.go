@@ -37,6 +37,7 @@ func (l *Lab) Apply(manifests string) {
 			}
 			return err == nil
 		})
-		l.Must(admin.Apply(context.Background(), client.ApplyConfigurationFromUnstructured(&object), client.FieldOwner("lab"), client.ForceOwnership))
+		l.Must(admin.Apply(context.Background(), client.ApplyConfigurationFromUnstructured(&object), client.FieldOwner("lab"),
+			client.ForceOwnership))
 	}
 }

@@ -22,13 +22,25 @@ rules: [{level: None, users: ["system:apiserver"]}, {level: None, nonResourceURL
 
 var audit = []Scenario{
 	{Name: "slow-audit", Cause: Finding{"audit-slow", stage.Audit, ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, halfSlow)},
-	{Name: "slow-audit-as-developer", Cause: Finding{"audit-slow", stage.Audit, ""}, Stage: auditBackend("blocking", lab.AuditEverything, developer, halfSlow)},
-	{Name: "slow-audit-after-the-answer", Cause: Finding{"audit-slow", stage.Audit, ""}, Stage: auditBackend("blocking", usualPolicy, admin, delay)},
+	{
+		Name: "slow-audit-as-developer", Cause: Finding{"audit-slow", stage.Audit, ""},
+		Stage: auditBackend("blocking", lab.AuditEverything, developer, halfSlow),
+	},
+	{
+		Name: "slow-audit-after-the-answer", Cause: Finding{"audit-slow", stage.Audit, ""},
+		Stage: auditBackend("blocking", usualPolicy, admin, delay),
+	},
 	{
 		Name: "slow-audit-of-writes-as-developer", Cause: Finding{"audit-slow", stage.Audit, ""},
 		Stage: auditBackend("blocking", `rules: [{level: Metadata, users: [ana], verbs: [create, update, patch, delete]}]`,
 			then(apply(settings), developer), halfSlow),
 	},
-	{Name: "strict-audit-down", Cause: Finding{"audit-failing", stage.Audit, ""}, Refused: createConfigMap, Stage: auditBackend("blocking-strict", lab.AuditEverything, admin, down)},
-	{Name: "audit-events-lost", Cause: Finding{"audit-events-lost", stage.Audit, ""}, Stage: auditBackend("blocking", lab.AuditEverything, admin, down)},
+	{
+		Name: "strict-audit-down", Cause: Finding{"audit-failing", stage.Audit, ""}, Refused: createConfigMap,
+		Stage: auditBackend("blocking-strict", lab.AuditEverything, admin, down),
+	},
+	{
+		Name: "audit-events-lost", Cause: Finding{"audit-events-lost", stage.Audit, ""},
+		Stage: auditBackend("blocking", lab.AuditEverything, admin, down),
+	},
 }

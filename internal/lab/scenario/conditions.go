@@ -61,40 +61,55 @@ func slowMetrics(delay time.Duration) func(*lab.Lab) {
 
 var conditions = []Scenario{
 	{
-		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", stage.Mutating, ""}, Says: []string{`"basis": "inferred"`, "get /metrics"},
+		Name: "slow-webhook-as-developer", Core: true, Cause: Finding{"admission-slow", stage.Mutating, ""},
+		Says:  []string{`"basis": "inferred"`, "get /metrics"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), developer),
 	},
 	{
 		Name: "slow-wildcard-validator-as-developer", Cause: Finding{"admission-slow", stage.Validating, ""},
 		Stage: then(start, developer, install(lab.Webhook{Resources: []string{"*"}, Delay: slow})),
 	},
-	{Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", stage.Validating, ""}, Stage: then(validator(lab.Webhook{Delay: slow}), developer)},
-	{Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Refused: createPod, Stage: then(validator(refusing), developer)},
 	{
-		Name: "dead-webhook-on-updates-as-developer", Refused: []string{"label", "configmap", "settings", "team=shop"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy},
+		Name: "slow-validator-as-developer", Cause: Finding{"admission-slow", stage.Validating, ""},
+		Stage: then(validator(lab.Webhook{Delay: slow}), developer),
+	},
+	{
+		Name: "dead-validator-as-developer", Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Refused: createPod,
+		Stage: then(validator(refusing), developer),
+	},
+	{
+		Name: "dead-webhook-on-updates-as-developer", Refused: []string{"label", "configmap", "settings", "team=shop"},
+		Cause: Finding{"webhook-unreachable", stage.Validating, policy},
 		Stage: then(start, apply(settings), developer, install(lab.Webhook{
 			Resources: []string{"configmaps"}, Operations: []registration.OperationType{registration.Update}, URL: refusing.URL,
 		})),
 	},
-	{Name: "dead-webhook-on-secrets-as-developer", Refused: createSecret, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer)},
 	{
-		Name: "webhook-outlasts-request-timeout", Refused: impatient(createPod), Args: []string{"--request-timeout=1s"}, Cause: Finding{"request-pending", stage.Mutating, injector},
+		Name: "dead-webhook-on-secrets-as-developer", Refused: createSecret,
+		Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Stage: then(validator(on(refusing, "secrets")), developer),
+	},
+	{
+		Name: "webhook-outlasts-request-timeout", Refused: impatient(createPod), Args: []string{"--request-timeout=1s"},
+		Cause: Finding{"request-pending", stage.Mutating, injector},
 		Stage: amongFast(lab.Webhook{Delay: 2 * slow}),
 	},
 	{
-		Name: "webhook-outlasts-gateway", Refused: createPod, Cause: Finding{"request-pending", stage.Mutating, injector}, Says: []string{"a gateway gave up"},
+		Name: "webhook-outlasts-gateway", Refused: createPod, Cause: Finding{"request-pending", stage.Mutating, injector},
+		Says: []string{"a gateway gave up"},
 		Stage: then(amongFast(lab.Webhook{Delay: time.Hour}), func(l *lab.Lab) {
 			l.Client.Server = l.Serve(http.TimeoutHandler(l.Proxy(l.Client), 2*time.Second, "upstream request timeout"))
 		}),
 	},
 	{
-		Name: "apiserver-freezes-in-mid-run", Refused: impatient(createConfigMap), Args: []string{"--timeout=10s"}, Cause: Finding{"server-lost", stage.Network, ""},
+		Name: "apiserver-freezes-in-mid-run", Refused: impatient(createConfigMap), Args: []string{"--timeout=10s"},
+		Cause: Finding{"server-lost", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) { l.FreezeAPIServer() }})(l)
 		},
 	},
 	{
-		Name: "apiserver-freezes-in-the-window", Refused: impatient(createConfigMap), Args: []string{"--window=7s"}, Cause: Finding{"server-lost", stage.Network, ""},
+		Name: "apiserver-freezes-in-the-window", Refused: impatient(createConfigMap), Args: []string{"--window=7s"},
+		Cause: Finding{"server-lost", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			amongFast(lab.Webhook{Observe: func(context.Context, *admissionv1.AdmissionRequest) {
 				time.AfterFunc(5*time.Second, l.FreezeAPIServer)
@@ -109,26 +124,31 @@ var conditions = []Scenario{
 	},
 	{
 		Name: "slow-webhook-on-a-busy-cluster", Cause: Finding{"webhook-slow", stage.Mutating, injector},
-		Stage: then(amongFast(lab.Webhook{Resources: []string{"pods", "configmaps"}, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
-			if r.Kind.Kind == "Pod" {
-				lab.Sleep(ctx, slow)
-			}
-		}}), busy),
+		Stage: then(amongFast(lab.Webhook{Resources: []string{"pods", "configmaps"},
+			Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
+				if r.Kind.Kind == "Pod" {
+					lab.Sleep(ctx, slow)
+				}
+			}}), busy),
 	},
 	{
-		Name: "two-faults", Refused: createConfigMap, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Also: []Finding{{"webhook-slow", stage.Mutating, injector}},
+		Name: "two-faults", Refused: createConfigMap, Cause: Finding{"webhook-unreachable", stage.Validating, policy},
+		Also:  []Finding{{"webhook-slow", stage.Mutating, injector}},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), install(on(refusing, "configmaps"))),
 	},
 	{
-		Name: "slow-webhook-and-dead-apiservice", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Also: []Finding{{"apiservice-unavailable", stage.Aggregation, ""}},
+		Name: "slow-webhook-and-dead-apiservice", Cause: Finding{"webhook-slow", stage.Mutating, injector},
+		Also:  []Finding{{"apiservice-unavailable", stage.Aggregation, ""}},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), deadAPIService),
 	},
 	{
-		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", stage.Validating, policy}, Also: []Finding{{"etcd-slow", stage.Etcd, "etcd"}},
+		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", stage.Validating, policy},
+		Also:  []Finding{{"etcd-slow", stage.Etcd, "etcd"}},
 		Stage: func(l *lab.Lab) { slowEtcd(l, install(lab.Webhook{Delay: 2 * slow})) },
 	},
 	{
-		Name: "slow-webhook-and-endless-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"larger than the limit of 256 MiB"},
+		Name: "slow-webhook-and-endless-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector},
+		Says: []string{"larger than the limit of 256 MiB"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {
 			l.Gateway(l.Client, func(w http.ResponseWriter, r *http.Request) bool {
 				if r.URL.Path == "/metrics" {
@@ -140,7 +160,8 @@ var conditions = []Scenario{
 		}),
 	},
 	{
-		Name: "slow-webhook-and-hung-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"no metrics (no answer in time)"},
+		Name: "slow-webhook-and-hung-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector},
+		Says:  []string{"no metrics (no answer in time)"},
 		Stage: then(amongFast(lab.Webhook{Delay: slow}), slowMetrics(time.Hour)),
 	},
 	{Name: "slow-metrics", Says: []string{`"storage"`}, Stage: then(amongFast(lab.Webhook{}), slowMetrics(1500*time.Millisecond))},

@@ -38,11 +38,13 @@ func page(code int) http.HandlerFunc {
 
 var connection = []Scenario{
 	{
-		Name: "plugin-missing", Cause: Finding{"credential-plugin-failed", stage.Client, "no-such-login"}, Says: []string{"not installed"}, Refused: createConfigMap,
-		Stage: func(l *lab.Lab) { l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: "no-such-login"} },
+		Name: "plugin-missing", Cause: Finding{"credential-plugin-failed", stage.Client, "no-such-login"}, Says: []string{"not installed"},
+		Refused: createConfigMap,
+		Stage:   func(l *lab.Lab) { l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: "no-such-login"} },
 	},
 	{
-		Name: "plugin-fails", Cause: Finding{"credential-plugin-failed", stage.Client, ""}, Says: []string{"exit code 3"}, Refused: createConfigMap,
+		Name: "plugin-fails", Cause: Finding{"credential-plugin-failed", stage.Client, ""}, Says: []string{"exit code 3"},
+		Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			l.Client = lab.Client{Server: "https://" + lab.ClosedPort, Plugin: script(l, "exit 3")}
 		},
@@ -52,25 +54,30 @@ var connection = []Scenario{
 		Stage: func(l *lab.Lab) {
 			l.TokenWebhook()
 			operator(l.Start())
-			l.Client.Pair, l.Client.Plugin = lab.KeyPair{}, script(l, `sleep 2.2; echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"from-the-plugin"}}'`)
+			const credential = `{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"from-the-plugin"}}`
+			l.Client.Pair, l.Client.Plugin = lab.KeyPair{}, script(l, "sleep 2.2; echo '"+credential+"'")
 		},
 	},
 	{
-		Name: "closed-port", Core: true, Cause: Finding{"server-unreachable", stage.Network, lab.ClosedPort}, Says: []string{"refuses connections"}, Refused: createConfigMap,
+		Name: "closed-port", Core: true, Cause: Finding{"server-unreachable", stage.Network, lab.ClosedPort},
+		Says: []string{"refuses connections"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+lab.ClosedPort) },
 	},
 	{
-		Name: "silent-port", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-unreachable", stage.Network, ""}, Says: []string{"never answers"},
+		Name: "silent-port", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"},
+		Cause: Finding{"server-unreachable", stage.Network, ""}, Says: []string{"never answers"},
 		Stage: func(l *lab.Lab) { elsewhere(l, "https://"+l.Listen().Addr().String()) },
 	},
 	{
-		Name: "silent-server", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"}, Cause: Finding{"server-silent", stage.Network, ""},
+		Name: "silent-server", Refused: impatient(createConfigMap), Args: []string{"--timeout=3s"},
+		Cause: Finding{"server-silent", stage.Network, ""},
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, l.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })))
 		},
 	},
 	{
-		Name: "proxy-refuses", Cause: Finding{"server-unreachable", stage.Network, ""}, Says: []string{"does not connect us"}, Refused: createConfigMap,
+		Name: "proxy-refuses", Cause: Finding{"server-unreachable", stage.Network, ""}, Says: []string{"does not connect us"},
+		Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, "https://"+lab.ClosedPort)
 			l.Client.Proxy = l.ServePlain(page(http.StatusForbidden))
@@ -81,13 +88,15 @@ var connection = []Scenario{
 		Stage: func(l *lab.Lab) { elsewhere(l, l.Serve(page(http.StatusBadGateway))) },
 	},
 	{
-		Name: "not-kubernetes", Refused: []string{"get", "pods"}, Cause: Finding{"not-an-apiserver", stage.Network, ""}, Says: []string{"is not a Kubernetes API server"},
+		Name: "not-kubernetes", Refused: []string{"get", "pods"}, Cause: Finding{"not-an-apiserver", stage.Network, ""},
+		Says: []string{"is not a Kubernetes API server"},
 		Stage: func(l *lab.Lab) {
 			elsewhere(l, l.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"version":"3"}`) })))
 		},
 	},
 	{
-		Name: "firewall-blocks-writes", Refused: createConfigMap, Cause: Finding{"not-an-apiserver", stage.Network, "nginx"}, Says: []string{"answers 403"},
+		Name: "firewall-blocks-writes", Refused: createConfigMap, Cause: Finding{"not-an-apiserver", stage.Network, "nginx"},
+		Says: []string{"answers 403"},
 		Stage: func(l *lab.Lab) {
 			l.Gateway(l.Start().Client, func(w http.ResponseWriter, r *http.Request) bool {
 				blocked := r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/namespaces/")
@@ -116,11 +125,13 @@ var connection = []Scenario{
 		Stage: func(l *lab.Lab) { l.Start().Client.CA = l.NewAuthority("old-ca").PEM },
 	},
 	{
-		Name: "wrong-server-name", Cause: Finding{"tls-rejected", stage.TLS, "server name"}, Says: []string{"localhost"}, Refused: createConfigMap,
-		Stage: func(l *lab.Lab) { l.Start().Client.ServerName = "api.example.com" },
+		Name: "wrong-server-name", Cause: Finding{"tls-rejected", stage.TLS, "server name"}, Says: []string{"localhost"},
+		Refused: createConfigMap,
+		Stage:   func(l *lab.Lab) { l.Start().Client.ServerName = "api.example.com" },
 	},
 	{
-		Name: "expired-serving-certificate", Cause: Finding{"tls-rejected", stage.TLS, "serving certificate"}, Says: []string{"expired 3 days ago"}, Refused: createConfigMap,
+		Name: "expired-serving-certificate", Cause: Finding{"tls-rejected", stage.TLS, "serving certificate"},
+		Says: []string{"expired 3 days ago"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			l.ServeCertificate(l.CA.Issue(lab.Expired, "kube-apiserver"))
 			l.Start()

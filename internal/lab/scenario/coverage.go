@@ -54,14 +54,16 @@ var deadOnRoles = validator(on(refusing, "roles.rbac.authorization.k8s.io"))
 var coverage = []Scenario{
 	{
 		Name: "dead-webhook-on-ingresses", Core: true, Cause: Finding{"webhook-unreachable", stage.Validating, policy},
-		Refused: []string{"create", "ingress", "web", "--rule=example.com/=web:80"}, Stage: validator(on(refusing, "ingresses.networking.k8s.io")),
+		Refused: []string{"create", "ingress", "web", "--rule=example.com/=web:80"},
+		Stage:   validator(on(refusing, "ingresses.networking.k8s.io")),
 	},
 	{
 		Name: "slow-webhook-on-a-crd", Core: true, Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"widget update"},
 		Stage: then(start, apply(Widgets), install(lab.Webhook{Resources: []string{"widgets.example.com"}, Delay: slow})),
 	},
 	{
-		Name: "dead-webhook-on-crd-creates", Refused: []string{"create", "--raw", "/apis/example.com/v1/namespaces/default/widgets", "-f", "testdata/widget.json"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"widget create"},
+		Name: "dead-webhook-on-crd-creates", Refused: []string{"create", "--raw", "/apis/example.com/v1/namespaces/default/widgets", "-f",
+			"testdata/widget.json"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"widget create"},
 		Stage: then(start, apply(Widgets), install(lab.Webhook{
 			Resources: []string{"widgets.example.com"}, Operations: []registration.OperationType{registration.Create}, URL: refusing.URL,
 		})),
@@ -75,7 +77,8 @@ var coverage = []Scenario{
 		}), apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {mesh: \"on\"}}")),
 	},
 	{
-		Name: "dead-webhook-on-scaling", Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"deployment scale update"},
+		Name: "dead-webhook-on-scaling", Cause: Finding{"webhook-unreachable", stage.Validating, policy},
+		Says:    []string{"deployment scale update"},
 		Refused: []string{"scale", "deployment", "web", "--replicas=2"},
 		Stage:   then(start, apply(webDeployment), install(on(refusing, "deployments/scale.apps"))),
 	},
@@ -84,27 +87,35 @@ var coverage = []Scenario{
 		Stage: then(start, apply(webDeployment), install(on(lab.Webhook{Delay: slow}, "deployments/status.apps"))),
 	},
 	{Name: "dead-webhook-on-roles", Says: []string{"add --deep"}, Stage: deadOnRoles},
-	{Name: "dead-webhook-on-roles-deep", Refused: []string{"create", "role", "reader", "--verb=get", "--resource=pods"}, Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Stage: deadOnRoles},
 	{
-		Name: "no-backend-on-deletes", Refused: []string{"delete", "pod", "doomed"}, Cause: Finding{"webhook-no-backend", stage.Validating, policy},
+		Name: "dead-webhook-on-roles-deep", Refused: []string{"create", "role", "reader", "--verb=get", "--resource=pods"},
+		Args: []string{"--deep"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Stage: deadOnRoles,
+	},
+	{
+		Name: "no-backend-on-deletes", Refused: []string{"delete", "pod", "doomed"},
+		Cause: Finding{"webhook-no-backend", stage.Validating, policy},
 		Stage: then(validator(lab.Webhook{Service: missingService.Service, Operations: []registration.OperationType{registration.Delete}}),
 			apply("apiVersion: v1\nkind: Pod\nmetadata: {name: doomed}\nspec: {containers: [{name: web, image: nginx}]}")),
 	},
 	{
 		Name: "hazards",
 		Also: []Finding{
-			{"webhook-lockout", stage.Validating, policy}, {"webhook-wildcard", stage.Validating, policy}, {"webhook-ca-expiring", stage.Mutating, injector},
+			{
+				"webhook-lockout", stage.Validating, policy}, {"webhook-wildcard", stage.Validating, policy},
+			{"webhook-ca-expiring", stage.Mutating, injector},
 			{"webhook-timeouts-exceed-deadline", stage.Mutating, injector},
 		},
 		Says: []string{"kube-system, Leases, Nodes"},
 		Stage: func(l *lab.Lab) {
 			ca := l.AuthorityValid("hook-ca", lab.Validity{From: -360 * 24 * time.Hour, To: 50 * time.Hour})
-			l.Start().Mutating(tidy(lab.Webhook{Name: injector, Timeout: 30, CABundle: ca.PEM, URL: l.ServeAs(ca.Issue(lab.Validity{}, "hook"), lab.Webhook{}.Handler())}))
+			l.Start().Mutating(tidy(lab.Webhook{Name: injector, Timeout: 30, CABundle: ca.PEM,
+				URL: l.ServeAs(ca.Issue(lab.Validity{}, "hook"), lab.Webhook{}.Handler())}))
 			l.Validating(lab.Webhook{Name: policy, Resources: []string{"*"}})
 		},
 	},
 	{
-		Name: "failed-create-events", Also: []Finding{{"failed-create", stage.Validating, "PodSecurity"}}, Says: []string{"ReplicaSet web-6d4b", "5 minutes ago"},
+		Name: "failed-create-events", Also: []Finding{{"failed-create", stage.Validating, "PodSecurity"}},
+		Says: []string{"ReplicaSet web-6d4b", "5 minutes ago"},
 		Stage: func(l *lab.Lab) {
 			l.Start().Apply(fmt.Sprintf(`
 apiVersion: v1

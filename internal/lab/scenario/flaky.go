@@ -53,10 +53,22 @@ func slowMember(l *lab.Lab) {
 }
 
 var flaky = []Scenario{
-	{Name: "flaky-webhook", Cause: Finding{"webhook-error", stage.Validating, policy}, Says: []string{"attempts"}, Stage: thirdCalls(0, validator)},
-	{Name: "flaky-webhook-as-developer", Cause: Finding{"webhook-error", stage.Mutating, injector}, Stage: then(thirdCalls(0, amongFast), developer)},
-	{Name: "webhook-slow-at-times", Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"attempts"}, Stage: thirdCalls(slow, validator)},
-	{Name: "webhook-slow-at-times-as-developer", Cause: Finding{"admission-slow", stage.Mutating, ""}, Stage: then(thirdCalls(slow, amongFast), developer)},
+	{
+		Name: "flaky-webhook", Cause: Finding{"webhook-error", stage.Validating, policy}, Says: []string{"attempts"},
+		Stage: thirdCalls(0, validator),
+	},
+	{
+		Name: "flaky-webhook-as-developer", Cause: Finding{"webhook-error", stage.Mutating, injector},
+		Stage: then(thirdCalls(0, amongFast), developer),
+	},
+	{
+		Name: "webhook-slow-at-times", Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"attempts"},
+		Stage: thirdCalls(slow, validator),
+	},
+	{
+		Name: "webhook-slow-at-times-as-developer", Cause: Finding{"admission-slow", stage.Mutating, ""},
+		Stage: then(thirdCalls(slow, amongFast), developer),
+	},
 	{Name: "webhook-hangs-at-times", Cause: Finding{"webhook-timeout", stage.Validating, policy}, Stage: thirdCalls(time.Hour, validator)},
 	{Name: "etcd-slow-at-times", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: slowMember},
 }

@@ -58,7 +58,8 @@ var flowControl = []Scenario{
 		},
 	},
 	{
-		Name: "others-throttled", Args: []string{"--window=2s"}, Cause: Finding{"throttled", stage.FlowControl, "narrow"}, Says: []string{"FlowSchema tenants", "filled by batch-job"},
+		Name: "others-throttled", Args: []string{"--window=2s"}, Cause: Finding{"throttled", stage.FlowControl, "narrow"},
+		Says: []string{"FlowSchema tenants", "filled by batch-job"},
 		Stage: func(l *lab.Lab) {
 			oneSeat(l, rejecting)
 			fillSeat(l, 2, 30*time.Second)
@@ -105,6 +106,7 @@ spec:
 	admin := l.Caller(l.Client)
 	l.Eventually("the APIService is marked unavailable", func(ctx context.Context) bool {
 		status, _ := l.Admin.RESTClient().Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io").DoRaw(ctx)
-		return strings.Contains(string(status), "ServiceNotFound") && admin.Send(ctx, http.MethodGet, "/apis/metrics.k8s.io/v1beta1", "") == http.StatusServiceUnavailable
+		return strings.Contains(string(status), "ServiceNotFound") &&
+			admin.Send(ctx, http.MethodGet, "/apis/metrics.k8s.io/v1beta1", "") == http.StatusServiceUnavailable
 	})
 }

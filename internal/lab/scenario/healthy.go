@@ -40,7 +40,10 @@ func pastOutage(l *lab.Lab) {
 
 var healthy = []Scenario{
 	{Name: "healthy", Core: true, Says: []string{"refuses both kinds of conflict"}, Stage: amongFast(lab.Webhook{})},
-	{Name: "policy-refuses-sample", Says: []string{"refuses our sample"}, Stage: validator(on(lab.Webhook{Deny: "etcdserver: a team label is required"}, "pods", "configmaps", "deployments.apps"))},
+	{
+		Name: "policy-refuses-sample", Says: []string{"refuses our sample"},
+		Stage: validator(on(lab.Webhook{Deny: "etcdserver: a team label is required"}, "pods", "configmaps", "deployments.apps")),
+	},
 	{
 		Name:  "restricted-namespace",
 		Stage: then(start, apply(restricted), developer),
@@ -66,7 +69,10 @@ var healthy = []Scenario{
 	{Name: "ordinary-conflicts", Stage: func(l *lab.Lab) { conflicts(l.Start(), 10) }},
 	{Name: "busy", Stage: then(amongFast(lab.Webhook{}), busy)},
 	{Name: "one-seat", Stage: then(func(l *lab.Lab) { oneSeat(l, rejecting) }, operator)},
-	{Name: "distant", Also: []Finding{{"network-slow", stage.Network, ""}}, Stage: func(l *lab.Lab) { behindLink(l.Start(), 250*time.Millisecond) }},
+	{
+		Name: "distant", Also: []Finding{{"network-slow", stage.Network, ""}},
+		Stage: func(l *lab.Lab) { behindLink(l.Start(), 250*time.Millisecond) },
+	},
 	{
 		Name: "two-apiservers",
 		Stage: func(l *lab.Lab) {

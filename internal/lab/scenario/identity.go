@@ -52,15 +52,17 @@ var identity = []Scenario{
 		Stage: func(l *lab.Lab) { l.Start().Client.Pair = l.NewAuthority("other-ca").Issue(lab.Validity{}, "ana") },
 	},
 	{
-		Name: "expired-token", Cause: Finding{"credential-rejected", stage.Authn, "OIDC token"}, Says: []string{"expired 3 hours ago"}, Refused: createConfigMap,
-		Stage: func(l *lab.Lab) { withToken(l.Start(), expiredJWT()) },
+		Name: "expired-token", Cause: Finding{"credential-rejected", stage.Authn, "OIDC token"}, Says: []string{"expired 3 hours ago"},
+		Refused: createConfigMap,
+		Stage:   func(l *lab.Lab) { withToken(l.Start(), expiredJWT()) },
 	},
 	{
 		Name: "anonymous", Cause: Finding{"anonymous", stage.Authn, "system:anonymous"}, Says: []string{"no credentials were sent"},
 		Stage: func(l *lab.Lab) { withToken(l.Start(), "") },
 	},
 	{
-		Name: "gateway-drops-certificate", Cause: Finding{"anonymous", stage.Authn, "system:anonymous"}, Says: []string{"never saw your client certificate"}, Refused: createConfigMap,
+		Name: "gateway-drops-certificate", Cause: Finding{"anonymous", stage.Authn, "system:anonymous"},
+		Says: []string{"never saw your client certificate"}, Refused: createConfigMap,
 		Stage: func(l *lab.Lab) {
 			l.Gateway(lab.Client{Server: l.Start().Client.Server, CA: l.CA.PEM}, func(http.ResponseWriter, *http.Request) bool { return false })
 		},
@@ -74,8 +76,14 @@ var identity = []Scenario{
 			withToken(l.Start(), "opaque-token")
 		},
 	},
-	{Name: "slow-authorizer", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"}, Stage: authorizer("Webhook,RBAC", staff, delay)},
-	{Name: "slow-authorizer-as-admin", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, delay)},
+	{
+		Name: "slow-authorizer", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
+		Stage: authorizer("Webhook,RBAC", staff, delay),
+	},
+	{
+		Name: "slow-authorizer-as-admin", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
+		Stage: authorizer("RBAC,Webhook", admin, delay),
+	},
 	{
 		Name: "slow-uncached-authorizer-as-developer", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
 		Stage: func(l *lab.Lab) {
@@ -91,9 +99,13 @@ var identity = []Scenario{
 		Name: "hung-authorizer", Args: []string{"--timeout=15s"}, Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
 		Stage: authorizer("RBAC,Webhook", staff, func(b *lab.Backend) { b.Delay.Set(time.Hour) }),
 	},
-	{Name: "dead-authorizer-as-admin", Cause: Finding{"authorizer-failing", stage.Authz, "authorization webhook"}, Stage: authorizer("RBAC,Webhook", admin, down)},
 	{
-		Name: "impersonation-denied", Args: []string{"--as=bo"}, Cause: Finding{"impersonation-denied", stage.Authz, ""}, Refused: append([]string{"--as=bo"}, createConfigMap...),
-		Stage: func(l *lab.Lab) { developer(l.Start()) },
+		Name: "dead-authorizer-as-admin", Cause: Finding{"authorizer-failing", stage.Authz, "authorization webhook"},
+		Stage: authorizer("RBAC,Webhook", admin, down),
+	},
+	{
+		Name: "impersonation-denied", Args: []string{"--as=bo"}, Cause: Finding{"impersonation-denied", stage.Authz, ""},
+		Refused: append([]string{"--as=bo"}, createConfigMap...),
+		Stage:   func(l *lab.Lab) { developer(l.Start()) },
 	},
 }

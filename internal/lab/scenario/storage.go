@@ -63,9 +63,18 @@ var storage = []Scenario{
 	},
 	{Name: "slow-commits", Core: true, Args: write, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"}, Stage: slowCommits(admin)},
 	{Name: "slow-commits-as-developer", Args: write, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"}, Stage: slowCommits(developer)},
-	{Name: "slow-commits-for-others", Args: window, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"}, Stage: slowCommits(func(l *lab.Lab) { writers(l, 3) })},
-	{Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"}, Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd},
-	{Name: "etcd-full-for-others", Refused: createConfigMap, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"}, Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) })},
+	{
+		Name: "slow-commits-for-others", Args: window, Cause: Finding{"etcd-commit-slow", stage.Etcd, "etcd"},
+		Stage: slowCommits(func(l *lab.Lab) { writers(l, 3) }),
+	},
+	{
+		Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"},
+		Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd,
+	},
+	{
+		Name: "etcd-full-for-others", Refused: createConfigMap, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"},
+		Stage: then(fullEtcd, func(l *lab.Lab) { writers(l, 2) }),
+	},
 
 	{Name: "slow-kms", Args: write, Cause: Finding{"encryption-slow", stage.Encryption, "vault"}, Stage: slowKMSv1(admin)},
 	{Name: "slow-kms-as-developer", Args: write, Cause: Finding{"encryption-slow", stage.Encryption, ""}, Stage: slowKMSv1(developer)},
@@ -87,7 +96,8 @@ var storage = []Scenario{
 		},
 	},
 	{
-		Name: "kms-down", Args: write, Cause: Finding{"kms-down", stage.Encryption, "vault"}, Says: []string{"writes may still pass", "the backend is down"},
+		Name: "kms-down", Args: write, Cause: Finding{"kms-down", stage.Encryption, "vault"},
+		Says: []string{"writes may still pass", "the backend is down"},
 		Stage: func(l *lab.Lab) {
 			plugin := l.KMS("v2")
 			l.Start()

@@ -71,7 +71,10 @@ var (
 )
 
 const (
-	restricted              = "apiVersion: v1\nkind: Namespace\nmetadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}"
+	restricted = `
+apiVersion: v1
+kind: Namespace
+metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}`
 	settings                = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {a: b}"
 	policyWithoutParameters = `
 apiVersion: admissionregistration.k8s.io/v1
@@ -90,24 +93,40 @@ spec: {policyName: limits, validationActions: [Deny], paramRef: {name: gone, par
 
 var webhooks = []Scenario{
 	{Name: "slow-webhook", Core: true, Cause: Finding{"webhook-slow", stage.Mutating, injector}, Stage: amongFast(lab.Webhook{Delay: slow})},
-	{Name: "slow-validating-webhook", Core: true, Cause: Finding{"webhook-slow", stage.Validating, policy}, Stage: validator(lab.Webhook{Delay: slow})},
-	{Name: "webhook-refuses-connections", Core: true, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Refused: createPod, Stage: validator(refusing)},
-	{Name: "webhook-timeout", Cause: Finding{"webhook-timeout", stage.Mutating, injector}, Refused: createPod, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2})},
 	{
-		Name: "webhook-outlasts-deadline", Refused: createPod, Args: []string{"--timeout=5s"}, Cause: Finding{"request-pending", stage.Validating, policy},
+		Name: "slow-validating-webhook", Core: true, Cause: Finding{"webhook-slow", stage.Validating, policy},
+		Stage: validator(lab.Webhook{Delay: slow}),
+	},
+	{
+		Name: "webhook-refuses-connections", Core: true, Cause: Finding{"webhook-unreachable", stage.Validating, policy},
+		Refused: createPod, Stage: validator(refusing),
+	},
+	{
+		Name: "webhook-timeout", Cause: Finding{"webhook-timeout", stage.Mutating, injector}, Refused: createPod,
+		Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2}),
+	},
+	{
+		Name: "webhook-outlasts-deadline", Refused: createPod, Args: []string{"--timeout=5s"},
+		Cause: Finding{"request-pending", stage.Validating, policy},
 		Stage: validator(lab.Webhook{Delay: time.Hour, Timeout: 20}),
 	},
-	{Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", stage.Mutating, injector}, Says: []string{"does not exist"}, Refused: createPod, Stage: amongFast(missingService)},
 	{
-		Name: "webhook-no-endpoints", Core: true, Cause: Finding{"webhook-no-backend", stage.Validating, policy}, Says: []string{"has no endpoints"}, Refused: createPod,
-		Stage: then(validator(missingService), apply("apiVersion: v1\nkind: Service\nmetadata: {namespace: kube-system, name: hook}\nspec: {ports: [{port: 443}]}")),
+		Name: "webhook-service-missing", Cause: Finding{"webhook-no-backend", stage.Mutating, injector}, Says: []string{"does not exist"},
+		Refused: createPod, Stage: amongFast(missingService),
+	},
+	{
+		Name: "webhook-no-endpoints", Core: true, Cause: Finding{"webhook-no-backend", stage.Validating, policy},
+		Says: []string{"has no endpoints"}, Refused: createPod,
+		Stage: then(validator(missingService),
+			apply("apiVersion: v1\nkind: Service\nmetadata: {namespace: kube-system, name: hook}\nspec: {ports: [{port: 443}]}")),
 	},
 	{
 		Name: "webhook-stale-cabundle", Cause: Finding{"webhook-certificate", stage.Mutating, injector}, Refused: createPod,
 		Stage: func(l *lab.Lab) { amongFast(lab.Webhook{CABundle: l.NewAuthority("old-ca").PEM})(l) },
 	},
 	{
-		Name: "webhook-expired-cabundle", Cause: Finding{"webhook-certificate", stage.Validating, policy}, Says: []string{"expired caBundle"}, Refused: createPod,
+		Name: "webhook-expired-cabundle", Cause: Finding{"webhook-certificate", stage.Validating, policy},
+		Says: []string{"expired caBundle"}, Refused: createPod,
 		Stage: func(l *lab.Lab) {
 			ca := l.AuthorityValid("hook-ca", lab.Expired)
 			validator(lab.Webhook{CABundle: ca.PEM, URL: l.ServeAs(ca.Issue(lab.Expired, "hook"), http.NotFoundHandler())})(l)
@@ -117,8 +136,14 @@ var webhooks = []Scenario{
 		Name: "webhook-500", Cause: Finding{"webhook-error", stage.Validating, policy}, Refused: createPod,
 		Stage: func(l *lab.Lab) { validator(lab.Webhook{URL: l.Serve(page(http.StatusInternalServerError))})(l) },
 	},
-	{Name: "webhook-fails-open", Core: true, Cause: Finding{"webhook-failing-open", stage.Validating, policy}, Stage: validator(lab.Webhook{URL: refusing.URL, FailOpen: true})},
-	{Name: "webhook-times-out-open", Cause: Finding{"webhook-failing-open", stage.Mutating, injector}, Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2, FailOpen: true})},
+	{
+		Name: "webhook-fails-open", Core: true, Cause: Finding{"webhook-failing-open", stage.Validating, policy},
+		Stage: validator(lab.Webhook{URL: refusing.URL, FailOpen: true}),
+	},
+	{
+		Name: "webhook-times-out-open", Cause: Finding{"webhook-failing-open", stage.Mutating, injector},
+		Stage: amongFast(lab.Webhook{Delay: time.Hour, Timeout: 2, FailOpen: true}),
+	},
 	{
 		Name: "webhooks-add-up", Cause: Finding{"webhooks-add-up", stage.Mutating, "hook3.example.com"},
 		Stage: func(l *lab.Lab) {
@@ -136,7 +161,8 @@ var webhooks = []Scenario{
 		},
 	},
 	{
-		Name: "namesake-webhooks", Refused: []string{"create", "service", "clusterip", "web", "--tcp=80"}, Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"Configuration b-dead"},
+		Name: "namesake-webhooks", Refused: []string{"create", "service", "clusterip", "web", "--tcp=80"},
+		Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"Configuration b-dead"},
 		Stage: func(l *lab.Lab) {
 			healthy, dead := tidy(on(lab.Webhook{Name: policy}, "services")), tidy(on(refusing, "services"))
 			dead.Name, dead.Configuration = policy, "b-dead"
@@ -164,15 +190,17 @@ var webhooks = []Scenario{
 		Stage: then(func(l *lab.Lab) { l.Flag("disable-admission-plugins", "TaintNodesByCondition") }, start),
 	},
 	{
-		Name: "invalid-patch", Cause: Finding{"patch-invalid", stage.Schema, injector}, Says: []string{"spec.containers[0].name"}, Refused: createPod,
-		Stage: amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
+		Name: "invalid-patch", Cause: Finding{"patch-invalid", stage.Schema, injector}, Says: []string{"spec.containers[0].name"},
+		Refused: createPod,
+		Stage:   amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
 	},
 	{
 		Name: "patch-does-not-apply", Cause: Finding{"webhook-error", stage.Mutating, injector}, Refused: createPod,
 		Stage: amongFast(lab.Webhook{Patch: `[{"op":"remove","path":"/spec/nothing/here"}]`}),
 	},
 	{
-		Name: "webhook-slow-for-others", Args: window, Cause: Finding{"webhook-slow", stage.Validating, policy}, Says: []string{"for other clients", "p99 is over"},
+		Name: "webhook-slow-for-others", Args: window, Cause: Finding{"webhook-slow", stage.Validating, policy},
+		Says: []string{"for other clients", "p99 is over"},
 		Stage: then(validator(lab.Webhook{Resources: []string{"configmaps"}, Observe: func(ctx context.Context, r *admissionv1.AdmissionRequest) {
 			if strings.HasPrefix(r.Name, "other-") && !*r.DryRun {
 				lab.Sleep(ctx, slow)
@@ -180,7 +208,8 @@ var webhooks = []Scenario{
 		}}), func(l *lab.Lab) { writers(l, 3) }),
 	},
 	{
-		Name: "namespace-missing", Args: []string{"-n", "shpo"}, Cause: Finding{"namespace-unusable", stage.Mutating, "shpo"}, Says: []string{"does not exist"},
+		Name: "namespace-missing", Args: []string{"-n", "shpo"}, Cause: Finding{"namespace-unusable", stage.Mutating, "shpo"},
+		Says:    []string{"does not exist"},
 		Refused: append([]string{"-n", "shpo"}, createConfigMap...), Stage: start,
 	},
 }
