@@ -28,10 +28,14 @@ linters:
             - {pkg: github.com/reqpath/kubectl-reqpath/pkg/metrics, desc: judging reads evidence only}
             - {pkg: github.com/reqpath/kubectl-reqpath/internal/render, desc: judging does not print}
         gathering-does-not-judge:
-          files: ["**/pkg/probe/*.go", "**/pkg/metrics/*.go", "**/internal/apiclient/*.go", "!$test"]
+          files: ["**/pkg/probe/**", "**/pkg/metrics/*.go", "**/internal/apiclient/*.go", "!$test"]
           deny:
             - {pkg: github.com/reqpath/kubectl-reqpath/pkg/diagnose, desc: gathering only records}
             - {pkg: github.com/reqpath/kubectl-reqpath/internal/render, desc: gathering only records}
+        the-sender-knows-no-gathering:
+          files: ["**/pkg/probe/internal/sender/*.go"]
+          deny:
+            - {pkg: github.com/reqpath/kubectl-reqpath/pkg/probe, desc: every kind of gathering uses the sender}
         the-lab-is-never-shipped:
           files: ["$all", "!$test", "!**/internal/lab/**"]
           deny:

@@ -3,6 +3,7 @@ package apiclient
 import (
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +37,7 @@ func readAnswer(exchange *evidence.Exchange, response *http.Response, read func(
 
 	if response.StatusCode < http.StatusMultipleChoices {
 		// Some gateways drop the apiserver's headers, so its media types count as well.
-		exchange.FromAPIServer = exchange.FromAPIServer || servedByKubernetes(header.Get("Content-Type"))
+		exchange.FromAPIServer = exchange.FromAPIServer || kubernetesTypes.MatchString(header.Get("Content-Type"))
 		return read(response)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
@@ -44,14 +45,7 @@ func readAnswer(exchange *evidence.Exchange, response *http.Response, read func(
 	return err
 }
 
-func servedByKubernetes(contentType string) bool {
-	for _, prefix := range []string{JSON, "application/vnd.", "text/plain"} {
-		if strings.HasPrefix(contentType, prefix) {
-			return true
-		}
-	}
-	return false
-}
+var kubernetesTypes = regexp.MustCompile(`^(application/json|application/vnd\.|text/plain)`)
 
 func noteRefusal(exchange *evidence.Exchange, body []byte) {
 	decoded, _ := runtime.Decode(scheme.Codecs.UniversalDeserializer(), body)

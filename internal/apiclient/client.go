@@ -1,25 +1,30 @@
 // Package apiclient is the only way that the plugin reaches a cluster: every
-// request is guarded against doing harm, timed, counted and sent exactly once.
+// request is guarded against doing harm, timed, and sent exactly once.
 package apiclient
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 const (
 	// Ten seconds is client-go's own patience with a handshake; a silent TCP peer gets the same.
 	connectTimeout = 10 * time.Second
-	userAgent      = "kubectl-reqpath"
+	// As in client-go. It matters only without HTTP/2.
+	maxIdle   = 25
+	userAgent = "kubectl-reqpath"
 )
 
 // Client sends requests over one connection pool, which with HTTP/2 is one connection.
@@ -27,10 +32,12 @@ type Client struct {
 	*Guard
 	config *rest.Config
 	server *url.URL
-	sent   *atomic.Int64
-	pool   *http.Transport
+	tls    *tls.Config
 	// subject applies --as; caller does not.
 	subject, caller http.RoundTripper
+
+	pool   *http.Transport
+	dialer *connrotation.Dialer
 }
 
 // New prepares a client and dials nothing.
@@ -39,58 +46,66 @@ func New(config *rest.Config) (*Client, error) {
 	if !strings.HasPrefix(config.UserAgent, userAgent) {
 		config.UserAgent = userAgent
 	}
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: connectTimeout}).DialContext
+	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("server address: %w", err)
 	}
 	server.Path = strings.TrimSuffix(server.Path, "/")
-	template := Client{Guard: newGuard(server.Path), config: config, server: server, sent: new(atomic.Int64)}
-	return template.Fork()
-}
-
-// Fork returns a client with connections of its own, and the same guard and request count.
-func (c *Client) Fork() (*Client, error) {
-	tlsConfig, err := rest.TLSConfigFor(c.config)
+	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("credentials or CA in the kubeconfig: %w", err)
 	}
-	if tlsConfig == nil {
-		tlsConfig = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	tlsConfig.GetClientCertificate = notingClientCAs(tlsConfig.GetClientCertificate)
+	c := &Client{Guard: &Guard{pathPrefix: server.Path}, config: config, server: server, tls: cmp.Or(tlsConfig, &tls.Config{})}
+	c.tls.GetClientCertificate = notingClientCAs(c.tls.GetClientCertificate)
 
-	fork := *c
-	fork.pool = utilnet.SetTransportDefaults(&http.Transport{
-		Proxy:               c.config.Proxy,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		TLSHandshakeTimeout: connectTimeout,
-		MaxIdleConnsPerHost: 25,
-		DisableCompression:  c.config.DisableCompression,
-	})
-	wire := &guarded{guard: c.Guard, sent: c.sent, next: fork.pool}
-	if fork.subject, err = rest.HTTPWrappersForConfig(c.config, wire); err != nil {
-		return nil, err
-	}
-	asCaller := rest.CopyConfig(c.config)
+	asCaller := rest.CopyConfig(config)
 	asCaller.Impersonate = rest.ImpersonationConfig{}
-	if fork.caller, err = rest.HTTPWrappersForConfig(asCaller, wire); err != nil {
+	if c.subject, err = rest.HTTPWrappersForConfig(config, guarded{c.Guard}); err != nil {
 		return nil, err
 	}
-	return &fork, nil
+	if c.caller, err = rest.HTTPWrappersForConfig(asCaller, guarded{c.Guard}); err != nil {
+		return nil, err
+	}
+	return c.Fork(), nil
 }
 
-// Close drops the client's idle connections.
-func (c *Client) Close() { c.pool.CloseIdleConnections() }
+// Fork returns a client with connections of its own, and the same guard.
+func (c *Client) Fork() *Client {
+	fork := *c
+	fork.dialer = connrotation.NewDialer(c.config.Dial)
+	fork.pool = utilnet.SetTransportDefaults(&http.Transport{
+		Proxy:               c.config.Proxy,
+		DialContext:         fork.dialer.DialContext,
+		TLSClientConfig:     c.tls.Clone(),
+		TLSHandshakeTimeout: connectTimeout,
+		MaxIdleConnsPerHost: maxIdle,
+		DisableCompression:  c.config.DisableCompression,
+	})
+	return &fork
+}
 
-// Sent counts the requests of this client and its forks.
-func (c *Client) Sent() int { return int(c.sent.Load()) }
+// Close ends the client's dials and connections, also those on which a request was abandoned.
+func (c *Client) Close() {
+	c.pool.CloseIdleConnections()
+	c.dialer.CloseAll()
+}
 
 // Server is the apiserver's URL, without any password.
 func (c *Client) Server() string { return c.server.Redacted() }
 
-// Proxy is the host of the proxy that requests go through, or empty.
-func (c *Client) Proxy() string {
+// Target says where requests go.
+func (c *Client) Target(namespace string) evidence.Target {
+	return evidence.Target{
+		Server: c.Server(), Proxy: c.proxy(), Insecure: c.config.Insecure,
+		Namespace: namespace, As: c.config.Impersonate.UserName, RequestTimeout: c.config.Timeout,
+	}
+}
+
+// proxy is the host of the proxy that requests go through, or empty.
+func (c *Client) proxy() string {
 	proxy, err := c.pool.Proxy(&http.Request{URL: c.server})
 	if err != nil || proxy == nil {
 		return ""

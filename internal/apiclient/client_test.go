@@ -3,6 +3,7 @@ package apiclient
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 
 func TestGuard(t *testing.T) {
 	const core = "/api/v1/namespaces/shop/"
-	guard := newGuard("/k8s/clusters/c1")
+	guard := &Guard{pathPrefix: "/k8s/clusters/c1"}
 	guard.AllowCanary("shop", "canary")
 	guard.AllowSecret("shop", "named")
 	guard.NoteGroup("example.com", true)
@@ -39,6 +40,8 @@ func TestGuard(t *testing.T) {
 		{"POST " + core + "services/hook:8080/proxy/metrics?dryRun=All", "", false},
 		{"GET " + core + "configmaps/../secrets/db", "", false},
 		{"GET " + core + "secrets", "", false},
+		{"GET " + core + "secrets?fieldSelector=metadata.name!%3Dnamed", "", false},
+		{"GET " + core + "services/hook:8080/proxy", "", false},
 		{"GET /api/v1/watch/secrets", "", false},
 		{"PATCH " + core + "secrets/db?dryRun=All", "", false},
 		{"GET " + core + "secrets/named", "", true},
@@ -67,15 +70,17 @@ func TestGuard(t *testing.T) {
 
 func TestAnEchoedTokenIsRedactedAndNothingIsRetried(t *testing.T) {
 	l := lab.New(t)
+	var received atomic.Int32
 	server := l.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		received.Add(1)
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "no room for "+r.Header.Get("Authorization"), http.StatusTooManyRequests)
 	}))
 	client, err := New(&rest.Config{Host: server, BearerToken: "very-secret", TLSClientConfig: rest.TLSClientConfig{CAData: l.CA.PEM}})
 	l.Must(err)
 	got := client.Do(t.Context(), Get("/version"))
-	if got.Message != "no room for Bearer [redacted]" || got.FromAPIServer || client.Sent() != 1 {
-		t.Errorf("after %d requests: %+v", client.Sent(), got.Exchange)
+	if got.Message != "no room for Bearer [redacted]" || got.FromAPIServer || received.Load() != 1 {
+		t.Errorf("after %d requests: %+v", received.Load(), got.Exchange)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,30 +48,29 @@ func (c *Client) RepeatPlugin(ctx context.Context) time.Duration {
 }
 
 func resolveCredential(ctx context.Context, config *rest.Config) evidence.Credential {
-	type result struct {
-		credential evidence.Credential
-		err        error
-	}
-	began, done := time.Now(), make(chan result, 1)
+	var err error
+	began, done := time.Now(), make(chan evidence.Credential, 1)
 	// client-go runs the plugin without a context, so it can only be abandoned.
 	go func() {
-		credential, err := inspect(ctx, config)
-		done <- result{credential, err}
+		var found evidence.Credential
+		found, err = inspect(ctx, config)
+		done <- found
 	}()
-	var got result
-	pending := false
+	var credential evidence.Credential
+	plugin := evidence.Plugin{Command: pluginName(config)}
 	select {
-	case got = <-done:
-	case <-ctx.Done():
-		pending = true
-	}
-	if command := pluginName(config); command != "" {
-		got.credential.Plugin = &evidence.Plugin{Command: command, Elapsed: time.Since(began), Pending: pending}
-		if got.err != nil {
-			got.credential.Plugin.Error = pluginError(got.err)
+	case credential = <-done:
+		if err != nil {
+			plugin.Error = pluginError(err)
 		}
+	case <-ctx.Done():
+		plugin.Pending = true
 	}
-	return got.credential
+	plugin.Elapsed = time.Since(began)
+	if plugin.Command != "" {
+		credential.Plugin = &plugin
+	}
+	return credential
 }
 
 // pluginError drops the decoder's complaint, which can quote the plugin's output, token and all.
@@ -133,15 +133,8 @@ func clientChain(config *rest.Config) ([]evidence.Certificate, error) {
 	if err != nil || pair == nil {
 		return nil, err
 	}
-	var chain []*x509.Certificate
-	for _, der := range pair.Certificate {
-		cert, err := x509.ParseCertificate(der)
-		if err != nil {
-			return nil, err
-		}
-		chain = append(chain, cert)
-	}
-	return Describe(chain), nil
+	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
+	return Describe(chain), err
 }
 
 func describeToken(token string) *evidence.Token {
@@ -158,7 +151,8 @@ func describeToken(token string) *evidence.Token {
 	if err != nil || json.Unmarshal(payload, &claims) != nil {
 		return &evidence.Token{}
 	}
-	described := &evidence.Token{JWT: true, Issuer: claims.Iss, Subject: claims.Sub, NotBefore: claimTime(claims.Nbf), Expires: claimTime(claims.Exp)}
+	described := &evidence.Token{JWT: true, Issuer: claims.Iss, Subject: claims.Sub}
+	described.NotBefore, described.Expires = claimTime(claims.Nbf), claimTime(claims.Exp)
 	// RFC 7519 allows one audience or a list.
 	var one string
 	if json.Unmarshal(claims.Aud, &described.Audience) != nil && json.Unmarshal(claims.Aud, &one) == nil {

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 )
@@ -23,14 +22,17 @@ var customResourceVerbs = []string{"delete", "deletecollection", "get", "list", 
 // Discover reads everything that the cluster serves in two requests, with no
 // disk cache, and opens the groups of CRDs to dry runs.
 func (c *Client) Discover(ctx context.Context) (*catalog.Catalog, error) {
-	var (
-		lists [2]discoveryv2.APIGroupDiscoveryList
-		errs  [2]error
-		wg    sync.WaitGroup
-	)
+	return c.DiscoverWith(func(request Request) Response { return c.Do(ctx, request) })
+}
+
+// DiscoverWith is Discover for a caller that sends the requests itself.
+func (c *Client) DiscoverWith(send func(Request) Response) (*catalog.Catalog, error) {
+	var lists [2]discoveryv2.APIGroupDiscoveryList
+	var errs [2]error
+	var wg sync.WaitGroup
 	for i, path := range []string{"/api", "/apis"} {
 		wg.Go(func() {
-			lists[i], errs[i] = Decode[discoveryv2.APIGroupDiscoveryList](c.Do(ctx, Get(path).Accepting(aggregatedDiscovery).Caller()))
+			lists[i], errs[i] = Decode[discoveryv2.APIGroupDiscoveryList](send(Get(path).Accepting(aggregatedDiscovery).Caller()))
 		})
 	}
 	wg.Wait()
@@ -38,14 +40,9 @@ func (c *Client) Discover(ctx context.Context) (*catalog.Catalog, error) {
 		return nil, err
 	}
 	served := catalog.New(append(lists[0].Items, lists[1].Items...))
-	custom := map[schema.GroupVersion]bool{}
 	for _, resource := range served.Resources {
-		version := resource.GroupVersion()
-		custom[version] = custom[version] || slices.Equal(resource.Verbs, customResourceVerbs)
-	}
-	for version, isCustom := range custom {
-		if isCustom {
-			c.NoteGroup(version.Group, true)
+		if slices.Equal(resource.Verbs, customResourceVerbs) {
+			c.NoteGroup(resource.Group, true)
 		}
 	}
 	return served, nil

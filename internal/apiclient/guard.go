@@ -2,17 +2,19 @@ package apiclient
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	apirequest "k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -20,57 +22,40 @@ import (
 // few exceptions that a caller has named.
 type Guard struct {
 	pathPrefix string
-
-	mu      sync.RWMutex
-	local   map[string]bool
-	secrets map[types.NamespacedName]bool
-	canary  types.NamespacedName
-}
-
-func newGuard(pathPrefix string) *Guard {
-	return &Guard{pathPrefix: pathPrefix, local: map[string]bool{}, secrets: map[types.NamespacedName]bool{}}
+	// local says by group whether kube-apiserver itself serves it. The other two are sets of types.NamespacedName.
+	local, secrets, canaries sync.Map
 }
 
 // NoteGroup records who serves an API group. One aggregated version closes the group for good.
 func (g *Guard) NoteGroup(group string, servedByAPIServer bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if local, known := g.local[group]; !known || local {
-		g.local[group] = servedByAPIServer
+	if servedByAPIServer {
+		g.local.LoadOrStore(group, true)
+	} else {
+		g.local.Store(group, false)
 	}
 }
 
 // HonoursDryRun reports whether kube-apiserver itself is known to serve the
 // group. An aggregated server may ignore dryRun, and really write.
 func (g *Guard) HonoursDryRun(group string) bool {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	if local, known := g.local[group]; known {
-		return local
+	if local, known := g.local.Load(group); known {
+		return local.(bool)
 	}
 	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
 // AllowSecret opens one Secret, which the user named, to reads and dry runs.
 func (g *Guard) AllowSecret(namespace, name string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.secrets[types.NamespacedName{Namespace: namespace, Name: name}] = true
+	g.secrets.Store(types.NamespacedName{Namespace: namespace, Name: name}, true)
 }
 
 // AllowCanary opens the ConfigMap and the Secret of this name to real writes.
 func (g *Guard) AllowCanary(namespace, name string) {
 	g.AllowSecret(namespace, name)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.canary = types.NamespacedName{Namespace: namespace, Name: name}
+	g.canaries.Store(types.NamespacedName{Namespace: namespace, Name: name}, true)
 }
 
-type harmError struct{ method, path, why string }
-
-func (e *harmError) Error() string {
-	return fmt.Sprintf("refusing to send %s %s: %s", e.method, e.path, e.why)
-}
+var errRefused = errors.New("refusing to send")
 
 var reviewResources = []string{
 	"authentication.k8s.io/selfsubjectreviews",
@@ -84,113 +69,71 @@ func (g *Guard) objection(request *http.Request) string {
 	if request.URL.Path != path.Clean(request.URL.Path) {
 		return "the path is not in its plain form"
 	}
-	to := parseTarget(strings.TrimPrefix(request.URL.Path, g.pathPrefix))
-	if to.name == "" {
-		to.name = selectedName(request)
-	}
-	g.mu.RLock()
-	secretAllowed, canary := g.secrets[to.key()], g.canary
-	g.mu.RUnlock()
-
+	to := parseTarget(request.Method, strings.TrimPrefix(request.URL.Path, g.pathPrefix), request.URL.RawQuery)
+	_, secretAllowed := g.secrets.Load(to.key())
 	reads := request.Method == http.MethodGet
 	switch {
-	case request.Header.Get("Upgrade") != "" || slices.Contains([]string{"exec", "attach", "portforward"}, to.subresource):
+	case request.Header.Get("Upgrade") != "" || slices.Contains([]string{"exec", "attach", "portforward"}, to.Subresource):
 		return "it would open a session"
-	case to.subresource == "proxy" && (!reads || to.proxied != "metrics"):
+	case to.Subresource == "proxy" && (!reads || !slices.Equal(to.Parts[3:], []string{"metrics"})):
 		return "only /metrics is read through the proxy"
 	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed:
 		return "it would read a Secret that you did not name"
 	case reads:
 		return ""
-	case request.Method == http.MethodPost && slices.Contains(reviewResources, to.group+"/"+to.resource):
+	case request.Method == http.MethodPost && slices.Contains(reviewResources, to.APIGroup+"/"+to.Resource):
 		return ""
-	case canary.Name != "" && (to.is("secrets") || to.is("configmaps")) && written(request, to) == canary:
+	case (to.is("secrets") || to.is("configmaps")) && g.isCanary(request, to):
 		return ""
-	case to.resource == "" || !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, request.Method):
+	case to.Resource == "" || !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, request.Method):
 		return "only reads, reviews and dry runs are sent"
 	case !slices.Equal(request.URL.Query()["dryRun"], []string{metav1.DryRunAll}):
 		return "it is not a dry run"
-	case !g.HonoursDryRun(to.group):
+	case !g.HonoursDryRun(to.APIGroup):
 		return "an aggregated API server may serve this group, and may ignore dry run"
 	default:
 		return ""
 	}
 }
 
-// selectedName is the one object to which a list or watch is narrowed.
-func selectedName(request *http.Request) string {
-	name, narrowed := strings.CutPrefix(request.URL.Query().Get("fieldSelector"), "metadata.name=")
-	if !narrowed || request.Method != http.MethodGet {
-		return ""
+// isCanary looks at the object that a write would touch; a create carries the name in its body.
+func (g *Guard) isCanary(request *http.Request, to target) bool {
+	key := to.key()
+	if request.Method == http.MethodPost && request.GetBody != nil {
+		var object metav1.PartialObjectMetadata
+		if body, err := request.GetBody(); err != nil || json.NewDecoder(body).Decode(&object) != nil {
+			return false
+		}
+		key.Name = object.Name
 	}
-	return name
+	_, allowed := g.canaries.Load(key)
+	return allowed
 }
 
-// written names the object that a write would touch; a create carries the name in its body.
-func written(request *http.Request, to target) types.NamespacedName {
-	if request.Method != http.MethodPost || request.GetBody == nil {
-		return to.key()
-	}
-	body, err := request.GetBody()
-	if err != nil {
-		return types.NamespacedName{}
-	}
-	defer body.Close()
-	var object metav1.PartialObjectMetadata
-	if err := json.NewDecoder(io.LimitReader(body, 1<<16)).Decode(&object); err != nil {
-		return types.NamespacedName{}
-	}
-	return types.NamespacedName{Namespace: to.namespace, Name: object.Name}
-}
+// target is a request as the apiserver reads it. A path that is no resource has an empty Resource.
+type target struct{ *apirequest.RequestInfo }
 
-// target is a resource path taken apart. Any other path has no resource.
-type target struct{ group, namespace, resource, name, subresource, proxied string }
-
-func (t target) is(coreResource string) bool { return t.group == "" && t.resource == coreResource }
+func (t target) is(coreResource string) bool { return t.APIGroup == "" && t.Resource == coreResource }
 
 func (t target) key() types.NamespacedName {
-	return types.NamespacedName{Namespace: t.namespace, Name: t.name}
+	return types.NamespacedName{Namespace: t.Namespace, Name: t.Name}
 }
 
-func parseTarget(urlPath string) (to target) {
-	parts := strings.Split(strings.Trim(urlPath, "/"), "/")
-	switch {
-	case parts[0] == "api" && len(parts) > 2:
-		parts = parts[2:]
-	case parts[0] == "apis" && len(parts) > 3:
-		to.group, parts = parts[1], parts[3:]
-	default:
-		return to
-	}
-	if parts[0] == "watch" && len(parts) > 1 {
-		parts = parts[1:]
-	}
-	if parts[0] == "namespaces" && len(parts) > 2 {
-		to.namespace, parts = parts[1], parts[2:]
-	}
-	if len(parts) > 3 {
-		to.proxied = strings.Join(parts[3:], "/")
-	}
-	parts = append(parts, "", "")
-	to.resource, to.name, to.subresource = parts[0], parts[1], parts[2]
-	return to
+var apiPaths = apirequest.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+
+func parseTarget(method, urlPath, query string) target {
+	// The only error is for a path with no resource, and the rest is filled in all the same.
+	info, _ := apiPaths.NewRequestInfo(&http.Request{Method: method, URL: &url.URL{Path: urlPath, RawQuery: query}})
+	return target{info}
 }
 
 // guarded is the one transport wrapper through which every request passes.
-type guarded struct {
-	guard *Guard
-	sent  *atomic.Int64
-	next  http.RoundTripper
-}
+type guarded struct{ guard *Guard }
 
-func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
+func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	if why := g.guard.objection(request); why != "" {
-		return nil, &harmError{method: request.Method, path: request.URL.Path, why: why}
+		return nil, fmt.Errorf("%w %s %s: %s", errRefused, request.Method, request.URL.Path, why)
 	}
-	g.sent.Add(1)
-	if t, ok := tracerOf(request.Context()); ok {
-		t.sending(request)
-		defer t.answered()
-	}
-	return g.next.RoundTrip(request)
+	t, _ := tracerOf(request.Context())
+	return t.send(request)
 }

@@ -2,11 +2,14 @@ package apiclient
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // Media types that requests ask for or send.
@@ -49,6 +52,16 @@ func Path(resource schema.GroupVersionResource, namespace, name string) string {
 // Get reads path.
 func Get(path string) Request { return Request{Method: http.MethodGet, Path: path} }
 
+// Object reads one object.
+func Object(resource schema.GroupVersionResource, namespace, name string) Request {
+	return Get(Path(resource, namespace, name))
+}
+
+// List reads a collection.
+func List(resource schema.GroupVersionResource, namespace string) Request {
+	return Object(resource, namespace, "")
+}
+
 // Post sends object, an API type, to path as JSON.
 func Post[T any](path string, object T) Request {
 	return Request{Method: http.MethodPost, Path: path, Body: Encode(object)}
@@ -68,14 +81,20 @@ func Encode[T any](object T) []byte {
 	return body
 }
 
+// Access is the permission that the request takes.
+func (r Request) Access() evidence.Access {
+	to := parseTarget(r.Method, r.Path, r.Query.Encode())
+	if !to.IsResourceRequest {
+		return evidence.Access{Verb: to.Verb, URL: r.Path}
+	}
+	return evidence.Access{Verb: to.Verb, Group: to.APIGroup, Resource: to.Resource, Subresource: to.Subresource}
+}
+
 // With returns the request with one more query parameter.
 func (r Request) With(key, value string) Request {
-	query := url.Values{key: {value}}
-	for other, values := range r.Query {
-		if other != key {
-			query[other] = values
-		}
-	}
+	query := url.Values{}
+	maps.Copy(query, r.Query)
+	query.Set(key, value)
 	r.Query = query
 	return r
 }

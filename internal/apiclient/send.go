@@ -78,7 +78,7 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 		exchange.Path += "?" + request.Query.Encode()
 	}
 
-	trace := &tracer{proxied: c.Proxy() != "", secure: c.server.Scheme == "https"}
+	trace := &tracer{pool: c.pool, proxied: c.proxy() != "", secure: c.server.Scheme == "https"}
 	response, err := c.roundTrip(trace.attach(ctx), request, exchange.AuditID)
 	unwanted := false
 	if err == nil {
@@ -86,18 +86,16 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 		body := &meter{ReadCloser: response.Body}
 		response.Body = body
 		began := time.Now()
-		if err = readAnswer(&exchange, response, read); err != nil {
-			unwanted = body.err == nil
-		}
+		err = readAnswer(&exchange, response, read)
+		unwanted = body.err == nil
 		exchange.Elapsed, exchange.Bytes = time.Since(began), body.bytes
 	}
 	trace.record(&exchange)
 
 	if err != nil {
-		var harm *harmError
 		exchange.Message = err.Error()
 		switch {
-		case unwanted || errors.As(err, &harm):
+		case unwanted || errors.Is(err, errRefused):
 			exchange.Withheld = true
 		case ctx.Err() != nil:
 			exchange.Pending, exchange.Message = true, "no answer after "+text.Duration(time.Since(exchange.Start))
@@ -105,7 +103,7 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 			exchange.Broken = true
 		}
 	}
-	scrub(&exchange, trace.secret())
+	scrub(&exchange, trace.secret)
 	return exchange
 }
 

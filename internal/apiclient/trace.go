@@ -15,13 +15,16 @@ import (
 // tracer notes the instants of one request. Its hooks run on the transport's
 // goroutines, some of them after the request was abandoned.
 type tracer struct {
+	// pool is where the request goes, once the guard has passed it.
+	pool            *http.Transport
 	proxied, secure bool
+	// secret is the token that the request carried.
+	secret string
 
 	mu                 sync.Mutex
 	dial               *evidence.Dial
 	phaseBegan         time.Time
 	connected, headers time.Time
-	authorization      string
 }
 
 type tracerKey struct{}
@@ -77,7 +80,8 @@ func (t *tracer) enter(phase evidence.DialPhase) {
 }
 
 func (t *tracer) connecting(address string) {
-	if t.enter(evidence.DialTCP); t.dial != nil {
+	t.enter(evidence.DialTCP)
+	if t.dial != nil {
 		t.dial.Address = address
 	}
 }
@@ -124,36 +128,30 @@ func (t *tracer) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
-// sending and answered are called next to the wire, inside client-go's
-// wrappers, which may run the credential plugin before or after.
-func (t *tracer) sending(request *http.Request) {
-	t.locked(func() { t.authorization = request.Header.Get("Authorization") })
-}
-
-func (t *tracer) answered() { t.locked(func() { t.headers = time.Now() }) }
-
-func (t *tracer) secret() (secret string) {
-	t.locked(func() { _, secret, _ = strings.Cut(t.authorization, " ") })
-	return secret
+// send is called next to the wire, inside client-go's wrappers, which may run the credential plugin before or after.
+func (t *tracer) send(request *http.Request) (*http.Response, error) {
+	_, t.secret, _ = strings.Cut(request.Header.Get("Authorization"), " ")
+	defer t.locked(func() { t.headers = time.Now() })
+	return t.pool.RoundTrip(request)
 }
 
 // record adds the time up to the headers to exchange, which holds the time of the body.
 func (t *tracer) record(exchange *evidence.Exchange) {
-	t.locked(func() {
-		if t.dial != nil {
-			if t.dial.TLSProblem == "" {
-				t.enter(t.dial.StoppedAt)
-			}
-			dial := *t.dial
-			exchange.Dial = &dial
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.dial != nil {
+		if t.dial.TLSProblem == "" {
+			t.enter(t.dial.StoppedAt)
 		}
-		if t.connected.IsZero() {
-			return
-		}
-		waited := t.headers.Sub(t.connected)
-		exchange.Elapsed += waited
-		if exchange.Code != 0 {
-			exchange.FirstByte = waited
-		}
-	})
+		dial := *t.dial
+		exchange.Dial = &dial
+	}
+	if t.connected.IsZero() {
+		return
+	}
+	waited := t.headers.Sub(t.connected)
+	exchange.Elapsed += waited
+	if exchange.Code != 0 {
+		exchange.FirstByte = waited
+	}
 }

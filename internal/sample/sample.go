@@ -9,11 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // NamePrefix begins the name of every sample, so that it can be told in a log.
 const NamePrefix = "reqpath-probe-"
+
+// NewName is a name for a sample that no object has, and no cache has seen.
+func NewName() string { return NamePrefix + rand.String(8) }
 
 //go:embed samples.yaml
 var samplesYAML []byte

@@ -108,10 +108,14 @@ func (v *view) refusedByPolicy() string {
 	return ""
 }
 
+func (v *view) denied(needs string) bool {
+	return slices.ContainsFunc(v.Permissions, func(p evidence.Permission) bool { return p.Needs == needs && !p.Allowed && p.Error == "" })
+}
+
 func (v *view) neededPermissions() []string {
 	var needed []string
 	for _, p := range v.Permissions {
-		if !p.Allowed && p.Error == "" && !strings.HasPrefix(p.Needs, "access review") {
+		if !p.Allowed && p.Error == "" && !p.Optional {
 			needed = append(needed, p.Needs)
 		}
 	}

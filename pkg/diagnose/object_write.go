@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -102,7 +103,7 @@ func (v *view) adoptObjects() {
 		return
 	}
 	run := *v.Run
-	run.Probes = slices.Clone(run.Probes)
+	run.Probes = slices.DeleteFunc(slices.Clone(run.Probes), func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.OfManifest) })
 	v.Run = &run
 	subjects, titles := map[string]string{}, map[string]int{}
 	for i := range v.Manifest.Objects {

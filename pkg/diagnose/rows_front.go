@@ -74,7 +74,7 @@ func (v *view) sightFlowControl() sighting {
 }
 
 func (v *view) sightAuthz() sighting {
-	asked := slices.DeleteFunc(slices.Clone(v.Permissions), func(p evidence.Permission) bool { return strings.HasPrefix(p.Needs, "access review") })
+	asked := slices.DeleteFunc(slices.Clone(v.Permissions), func(p evidence.Permission) bool { return p.Optional })
 	allowed := len(slices.DeleteFunc(slices.Clone(asked), func(p evidence.Permission) bool { return !p.Allowed }))
 	switch version := v.find(evidence.ProbeVersion, ""); {
 	case len(asked) > 0:
@@ -110,7 +110,7 @@ func (v *view) missing(kind evidence.ProbeKind, permissions ...string) sighting 
 		return unseen(obstacle(&a.Probe))
 	}
 	for _, needed := range permissions {
-		if slices.Contains(v.Permissions, evidence.Permission{Needs: needed}) {
+		if v.denied(needed) {
 			return unseen("needs " + needed)
 		}
 	}

@@ -83,7 +83,7 @@ func (v *view) sightConcurrency() sighting {
 		return works("refuses a stale update")
 	case contested:
 		return works("refuses a contested field")
-	case v.find(evidence.ProbeStale, "") != nil || slices.Contains(v.Permissions, evidence.Permission{Needs: "patch configmaps"}):
+	case v.find(evidence.ProbeStale, "") != nil || v.denied("patch configmaps"):
 		return v.missing(evidence.ProbeStale, "patch configmaps")
 	case list != nil && list.OK():
 		return unseen("no ConfigMap here to try it on")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -35,6 +36,7 @@ type view struct {
 }
 
 func newView(run *evidence.Run) *view {
+	run = probing.Upgrade(run)
 	v := &view{
 		Run: run, now: run.Started,
 		warnAfter: cmp.Or(run.Settings.WarnAfter, evidence.DefaultWarnAfter),

@@ -87,7 +87,8 @@ func decodeFamily(reader *bufio.Reader, left int, buffer *[]byte, v visitor) err
 		if kind == protowire.VarintType {
 			size = 0
 		}
-		if left -= tagSize + sizeSize; sizeSize < 0 || size > uint64(min(left, maxSeries)) {
+		left -= tagSize + sizeSize
+		if sizeSize < 0 || left < 0 || size > uint64(min(left, maxSeries)) {
 			return errors.New("a field is cut off or too long")
 		}
 		left -= int(size)
@@ -98,7 +99,8 @@ func decodeFamily(reader *bufio.Reader, left int, buffer *[]byte, v visitor) err
 		}
 		switch field {
 		case nameField:
-			if name = string(*buffer); !v.wants(name) {
+			name = string(*buffer)
+			if !v.wants(name) {
 				_, err := reader.Discard(left)
 				return err
 			}

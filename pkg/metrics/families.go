@@ -19,64 +19,75 @@ type source struct {
 }
 
 const (
+	request     = "apiserver_request_"
 	admission   = "apiserver_admission_"
 	flowControl = "apiserver_flowcontrol_"
+	storage     = "apiserver_storage_"
 )
 
+// perFlow is a family with a series for each priority level and FlowSchema.
+func perFlow(family evidence.Family, outcome string) source {
+	return source{family: family, name: "priority_level", operation: "flow_schema", outcome: outcome}
+}
+
 var sources = map[string]source{
-	"apiserver_request_duration_seconds":               {family: evidence.RequestTime, operation: "verb", keep: ordinaryRequest},
-	"apiserver_request_total":                          {family: evidence.Requests, operation: "verb", outcome: "code", byResource: true, keep: ordinaryRequest},
-	"apiserver_request_filter_duration_seconds":        {family: evidence.FilterTime, name: "filter"},
+	request + "duration_seconds": {family: evidence.RequestTime, operation: "verb", keep: ordinaryRequest},
+	request + "total":            {family: evidence.Requests, operation: "verb", outcome: "code", byResource: true, keep: ordinaryRequest},
+
+	request + "filter_duration_seconds":                {family: evidence.FilterTime, name: "filter"},
 	"authentication_attempts":                          {family: evidence.AuthnAttempts, outcome: "result"},
 	"authorization_attempts_total":                     {family: evidence.AuthzAttempts, outcome: "result"},
 	"apiserver_authorization_webhook_duration_seconds": {family: evidence.AuthorizerTime, name: "name", outcome: "result"},
 
-	flowControl + "request_wait_duration_seconds": {family: evidence.QueueTime, name: "priority_level", operation: "flow_schema"},
-	flowControl + "rejected_requests_total":       {family: evidence.Throttled, name: "priority_level", operation: "flow_schema", outcome: "reason"},
-	flowControl + "dispatched_requests_total":     {family: evidence.Dispatched, name: "priority_level", operation: "flow_schema"},
-	flowControl + "current_executing_seats":       {family: evidence.SeatsInUse, name: "priority_level", operation: "flow_schema"},
-	flowControl + "current_inqueue_requests":      {family: evidence.Queued, name: "priority_level", operation: "flow_schema"},
+	flowControl + "request_wait_duration_seconds": perFlow(evidence.QueueTime, ""),
+	flowControl + "rejected_requests_total":       perFlow(evidence.Throttled, "reason"),
+	flowControl + "dispatched_requests_total":     perFlow(evidence.Dispatched, ""),
+	flowControl + "current_executing_seats":       perFlow(evidence.SeatsInUse, ""),
+	flowControl + "current_inqueue_requests":      perFlow(evidence.Queued, ""),
 	flowControl + "current_limit_seats":           {family: evidence.Seats, name: "priority_level"},
 	"aggregator_unavailable_apiservice":           {family: evidence.APIServiceDown, name: "name"},
 
 	admission + "step_admission_duration_seconds":       {family: evidence.AdmissionTime, phased: true},
 	admission + "controller_admission_duration_seconds": {family: evidence.PluginTime, name: "name", phased: true, keep: inProcessPlugin},
 	admission + "webhook_admission_duration_seconds":    {family: evidence.WebhookTime, name: "name", phased: true},
-	admission + "webhook_rejection_count":               {family: evidence.WebhookRejections, name: "name", phased: true, outcome: "error_type"},
-	admission + "webhook_fail_open_count":               {family: evidence.WebhookFailOpen, name: "name", phased: true},
 	"apiserver_crd_conversion_webhook_duration_seconds": {family: evidence.ConversionTime, name: "crd_name", outcome: "succeeded"},
 
-	"apiserver_storage_transformation_duration_seconds": {family: evidence.TransformTime, name: "transformer_prefix", operation: "transformation_type"},
-	"apiserver_storage_transformation_operations_total": {
+	admission + "webhook_rejection_count": {family: evidence.WebhookRejections, name: "name", phased: true, outcome: "error_type"},
+	admission + "webhook_fail_open_count": {family: evidence.WebhookFailOpen, name: "name", phased: true},
+
+	storage + "transformation_duration_seconds": {
+		family: evidence.TransformTime, name: "transformer_prefix", operation: "transformation_type",
+	},
+	storage + "transformation_operations_total": {
 		family: evidence.Transforms, name: "transformer_prefix", operation: "transformation_type", outcome: "status", byResource: true,
 	},
 	"apiserver_envelope_encryption_kms_operations_latency_seconds": {
 		family: evidence.KMSTime, name: "provider_name", operation: "method_name", outcome: "grpc_status_code",
 	},
 
-	"etcd_request_duration_seconds":          {family: evidence.EtcdTime, operation: "operation"},
-	"etcd_request_errors_total":              {family: evidence.EtcdErrors, operation: "operation"},
-	"grpc_client_handled_total":              {family: evidence.EtcdCalls, operation: "grpc_method", outcome: "grpc_code", keep: labelled("grpc_service", "etcdserverpb.KV")},
-	"apiserver_storage_size_bytes":           {family: evidence.EtcdSize, name: "storage_cluster_id"},
+	"etcd_request_duration_seconds": {family: evidence.EtcdTime, operation: "operation"},
+	"etcd_request_errors_total":     {family: evidence.EtcdErrors, operation: "operation"},
+	"grpc_client_handled_total":     {family: evidence.EtcdCalls, operation: "grpc_method", outcome: "grpc_code", keep: etcdCall},
+	storage + "size_bytes":          {family: evidence.EtcdSize, name: "storage_cluster_id"},
+
 	"apiserver_resource_size_estimate_bytes": {family: evidence.ObjectSize, byResource: true},
 	// 1.34 to 1.36 export both of these.
-	"apiserver_storage_objects":  {family: evidence.ObjectCount, byResource: true},
+	storage + "objects":          {family: evidence.ObjectCount, byResource: true},
 	"apiserver_resource_objects": {family: evidence.ObjectCount, byResource: true},
 
 	"apiserver_audit_event_total":             {family: evidence.AuditEvents},
 	"apiserver_audit_error_total":             {family: evidence.AuditErrors, name: "plugin"},
 	"apiserver_audit_requests_rejected_total": {family: evidence.AuditRejected},
 
-	"apiserver_watch_events_dispatch_duration_seconds": {family: evidence.WatchDispatchTime, byResource: true, keep: labelled("stage", "total")},
+	"apiserver_watch_events_dispatch_duration_seconds": {family: evidence.WatchDispatchTime, byResource: true, keep: wholeDispatch},
 	"apiserver_watch_cache_read_wait_seconds":          {family: evidence.CacheWaitTime, byResource: true},
 	"apiserver_terminated_watchers_total":              {family: evidence.WatchersDropped, byResource: true},
-	"apiserver_longrunning_requests":                   {family: evidence.Watchers, byResource: true, keep: labelled("verb", "WATCH")},
+	"apiserver_longrunning_requests":                   {family: evidence.Watchers, byResource: true, keep: watch},
 }
 
-func isGauge(family evidence.Family) bool {
-	return slices.Contains([]evidence.Family{
-		evidence.SeatsInUse, evidence.Queued, evidence.Seats, evidence.APIServiceDown, evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers,
-	}, family)
+var gauges = []evidence.Family{
+	evidence.SeatsInUse, evidence.Queued, evidence.Seats, evidence.APIServiceDown,
+	evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers,
 }
 
 func (s source) labels(metric *dto.Metric) evidence.Labels {
@@ -97,9 +108,9 @@ func (s source) labels(metric *dto.Metric) evidence.Labels {
 	return labels
 }
 
-func labelled(name, want string) func(*dto.Metric) bool {
-	return func(metric *dto.Metric) bool { return label(metric, name) == want }
-}
+func etcdCall(metric *dto.Metric) bool      { return label(metric, "grpc_service") == "etcdserverpb.KV" }
+func wholeDispatch(metric *dto.Metric) bool { return label(metric, "stage") == "total" }
+func watch(metric *dto.Metric) bool         { return label(metric, "verb") == "WATCH" }
 
 func ordinaryRequest(metric *dto.Metric) bool {
 	return label(metric, "resource") != "" && label(metric, "dry_run") == "" &&

@@ -27,8 +27,12 @@ var handlerHistograms = map[string]func(*dto.Metric, evidence.Webhook) bool{
 		kind := strings.ToLower(label(metric, "request_webhook"))
 		return kind == "" || strings.HasPrefix(kind, string(w.Phase))
 	},
-	"gatekeeper_validation_request_duration_seconds": func(_ *dto.Metric, w evidence.Webhook) bool { return w.Phase == evidence.Validating },
-	"gatekeeper_mutation_request_duration_seconds":   func(_ *dto.Metric, w evidence.Webhook) bool { return w.Phase == evidence.Mutating },
+	"gatekeeper_validation_request_duration_seconds": inPhase(evidence.Validating),
+	"gatekeeper_mutation_request_duration_seconds":   inPhase(evidence.Mutating),
+}
+
+func inPhase(phase evidence.Phase) func(*dto.Metric, evidence.Webhook) bool {
+	return func(_ *dto.Metric, w evidence.Webhook) bool { return w.Phase == phase }
 }
 
 // ReadHandler decodes the metrics of a webhook's own server: controller-runtime, Kyverno or Gatekeeper.

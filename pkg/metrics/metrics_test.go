@@ -115,6 +115,23 @@ apiserver_request_filter_duration_seconds_count{filter="audit"} `+requests+"\nap
 	}
 }
 
+func TestBucketsAreMatchedByBound(t *testing.T) {
+	const name = "etcd_request_duration_seconds"
+	histogram := func(kind, count string, buckets ...string) (exposition string) {
+		for _, bucket := range buckets {
+			exposition += name + `_bucket{type="` + kind + `",` + bucket + "\n"
+		}
+		return exposition + name + `_count{type="` + kind + `"} ` + count + "\n"
+	}
+	const header = "# TYPE " + name + " histogram\n"
+	before := read(t, header+histogram("pods", "2", `le="0.1"} 1`, `le="1"} 2`))
+	after := read(t, header+histogram("pods", "5", `le="0.1"} 1`, `le="1"} 4`)+histogram("nodes", "3", `le="1.0"} 3`))
+	grown, err := Subtract(after, before)
+	if err != nil || len(grown) != 1 || grown[0].Value != 6 || !slices.Equal(grown[0].Buckets, []evidence.Bucket{{UpTo: 1, Count: 5}}) {
+		t.Errorf("got %+v, %v", grown, err)
+	}
+}
+
 func TestHandlerHistograms(t *testing.T) {
 	histogram := func(name, labels, sum string) string {
 		return name + "_sum{" + labels + "} " + sum + "\n" + name + "_count{" + labels + "} 2\n"

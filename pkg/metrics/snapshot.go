@@ -12,6 +12,7 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -67,16 +68,18 @@ func accumulate(total evidence.Series, labels evidence.Labels, metric *dto.Metri
 		total.Value += value(metric) + observations(histogram)
 	}
 	total.Sum += histogram.GetSampleSum()
-	for i, bucket := range histogram.GetBucket() {
+	var buckets []evidence.Bucket
+	for _, bucket := range histogram.GetBucket() {
 		// Text has a +Inf bucket and protobuf has none; the count stands for it.
-		if !finite(bucket.GetUpperBound()) {
-			break
+		if finite(bucket.GetUpperBound()) {
+			count := float64(bucket.GetCumulativeCount()) + bucket.GetCumulativeCountFloat()
+			buckets = append(buckets, evidence.Bucket{UpTo: bucket.GetUpperBound(), Count: count})
 		}
-		if i == len(total.Buckets) {
-			total.Buckets = append(total.Buckets, evidence.Bucket{UpTo: bucket.GetUpperBound()})
-		}
-		total.Buckets[i].Count += float64(bucket.GetCumulativeCount()) + bucket.GetCumulativeCountFloat()
 	}
+	if !first {
+		buckets = series.AddBuckets(total.Buckets, buckets, 1)
+	}
+	total.Buckets = buckets
 	return total
 }
 
@@ -93,24 +96,24 @@ func Subtract(after, before *Snapshot) ([]evidence.Series, error) {
 		return nil, errors.New("the scrapes came from different apiserver processes")
 	}
 	earlier := make(map[evidence.Labels]evidence.Series, len(before.Series))
-	for _, series := range before.Series {
-		earlier[series.Labels] = series
+	for _, was := range before.Series {
+		earlier[was.Labels] = was
 	}
 	var grown []evidence.Series
-	for _, series := range after.Series {
-		was := earlier[series.Labels]
+	for _, now := range after.Series {
+		was := earlier[now.Labels]
 		// Other series may shrink when a CRD is deleted; every request passes the filters.
-		if series.Family == evidence.FilterTime && series.Value < was.Value {
+		if now.Family == evidence.FilterTime && now.Value < was.Value {
 			return nil, errors.New("the apiserver's counters fell between the scrapes")
 		}
-		if isGauge(series.Family) || series.Value <= was.Value {
+		if slices.Contains(gauges, now.Family) || now.Value <= was.Value {
 			continue
 		}
-		series.Value, series.Sum, series.Buckets = series.Value-was.Value, series.Sum-was.Sum, slices.Clone(series.Buckets)
-		for i := range min(len(series.Buckets), len(was.Buckets)) {
-			series.Buckets[i].Count -= was.Buckets[i].Count
+		now.Value, now.Sum = now.Value-was.Value, now.Sum-was.Sum
+		if was.Value > 0 {
+			now.Buckets = series.AddBuckets(now.Buckets, was.Buckets, -1)
 		}
-		grown = append(grown, series)
+		grown = append(grown, now)
 	}
 	return grown, nil
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
-	"github.com/reqpath/kubectl-reqpath/internal/endpoints"
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -158,7 +158,7 @@ func (c *cluster) serviceState(ctx context.Context, ref *registration.ServiceRef
 	if err != nil {
 		return "is in an unknown state: " + reason(err)
 	}
-	backend := endpoints.Count(ref.Namespace, ref.Name, list.Items)
+	backend := catalog.Backend(ref.Namespace, ref.Name, list.Items)
 	if backend.Endpoints == 0 {
 		return "has no endpoints"
 	}

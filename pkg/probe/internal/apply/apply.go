@@ -1,0 +1,138 @@
+// Package apply follows the objects of -f through the dry run of a kubectl apply.
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+// Input is an apply. The fields that probe.Apply also has are described there.
+type Input struct {
+	Objects                       []manifest.Object
+	ServerSide, ForceConflicts    bool
+	FieldManager, FieldValidation string
+	// NamespaceChosen refuses an object that names another namespace, as kubectl -n does.
+	NamespaceChosen bool
+	// Measured reports whether the apiserver's metrics can be read.
+	Measured func() bool
+}
+
+// Few enough to be gentle with a struggling cluster, and enough to hide a distant one's round trips.
+const objectsAtOnce = 8
+
+// applier dry-runs one Input.
+type applier struct {
+	*Input
+	*session.Session
+	// served is nil when discovery failed.
+	served   *catalog.Catalog
+	user     evidence.User
+	webhooks []evidence.Webhook
+	policies []evidence.Policy
+	secrets  *manifest.Redactor
+
+	lookups        session.Shared[*unstructured.Unstructured]
+	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
+	repeats, twins atomic.Int32
+}
+
+// List records the input before anything is sent, so that every report accounts for every object.
+func (in *Input) List(s *session.Session) {
+	listed := (&applier{Input: in, Session: s}).list()
+	s.Note(func(run *evidence.Run) { run.Manifest = listed })
+}
+
+// Follow takes the place of the samples.
+func (in *Input) Follow(ctx context.Context, s *session.Session) {
+	a := &applier{Input: in, Session: s, served: s.Discover(ctx)}
+	a.webhooks, a.user = s.Seen().Webhooks, ptr.Deref(s.Seen().User, evidence.User{})
+	result := a.list()
+	if a.served != nil {
+		a.followAll(ctx, result)
+	}
+	s.Note(func(run *evidence.Run) { run.Manifest, run.Unexercised = result, unmet(a.webhooks, result.Objects) })
+}
+
+func (a *applier) list() *evidence.Manifest {
+	result := &evidence.Manifest{ServerSide: a.ServerSide, Objects: make([]evidence.Object, len(a.Objects))}
+	for i, object := range a.Objects {
+		result.Objects[i] = a.describe(object)
+	}
+	return result
+}
+
+func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
+	var all []*unstructured.Unstructured
+	for _, object := range a.Objects {
+		all = append(all, object.Unstructured)
+	}
+	a.secrets = manifest.NewRedactor(all)
+	a.policies, result.PoliciesUnread = a.readPolicies(ctx)
+
+	var counting sync.Mutex
+	done := 0
+	a.Progress("trying " + text.Count(len(all), "object"))
+	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(all), func(i int) {
+		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {
+			a.follow(ctx, all[i], record)
+		}
+		counting.Lock()
+		defer counting.Unlock()
+		done++
+		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(all), "object")))
+	})
+	result.Policies, result.Quotas = a.policies, a.readQuotas(ctx, result.Objects)
+}
+
+// describe settles what kubectl settles before it sends anything.
+func (a *applier) describe(object manifest.Object) evidence.Object {
+	record := evidence.Object{
+		Source: strings.ToValidUTF8(object.Source, "\ufffd"), APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
+		Namespace: object.GetNamespace(), Name: cmp.Or(object.GetName(), object.GetGenerateName()),
+		Remark: object.Remark, Defines: manifest.Defines(object.Unstructured), Role: manifest.Role(object.Unstructured),
+		Flaw: manifest.Inspect(object.Unstructured),
+	}
+	if a.served == nil {
+		return record
+	}
+	resource, ok := a.served.ForKind(object.GroupVersionKind())
+	if !ok {
+		record.Unserved = a.unserved(object.GroupVersionKind())
+		return record
+	}
+	record.Resource, record.Namespace = resource.GroupResource().String(), cmp.Or(record.Namespace, a.Namespace)
+	if !resource.Namespaced {
+		record.Namespace = ""
+	} else if a.NamespaceChosen && record.Namespace != a.Namespace {
+		record.Flaw = &evidence.Flaw{Field: "metadata.namespace", Message: "is " + record.Namespace + ", but -n is " + a.Namespace}
+	}
+	return record
+}
+
+func (a *applier) unserved(kind schema.GroupVersionKind) *evidence.Unserved {
+	unserved := &evidence.Unserved{Stale: slices.Contains(a.served.Stale, kind.GroupVersion())}
+	for _, resource := range a.served.Resources {
+		if strings.EqualFold(resource.Kind, kind.Kind) {
+			unserved.Instead = append(unserved.Instead, metav1.TypeMeta{APIVersion: resource.GroupVersion().String(), Kind: resource.Kind})
+		}
+	}
+	return unserved
+}

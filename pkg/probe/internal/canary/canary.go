@@ -1,0 +1,206 @@
+// Package canary makes the real writes of --write, and removes what it wrote.
+package canary
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/sample"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
+)
+
+const (
+	// After Ctrl-C or the deadline, a create in flight may finish, so that the delete can follow it.
+	createGrace  = 3 * time.Second
+	cleanupGrace = 5 * time.Second
+	// The canary has three events of its own, and a controller may add some.
+	maxEvents = 8
+)
+
+// canary is one really written object.
+type canary struct {
+	*session.Session
+	evidence.Canary
+	resource schema.GroupVersionResource
+	// written has the time at which each write was answered.
+	written []time.Time
+}
+
+// Write writes a ConfigMap and a Secret side by side.
+func Write(ctx context.Context, s *session.Session) {
+	s.Progress("writing the canaries")
+	name := "reqpath-canary-" + rand.String(10)
+	s.Client().AllowCanary(s.Namespace, name)
+	var canaries []*canary
+	for _, resource := range []schema.GroupVersionResource{session.ConfigMaps, session.Secrets} {
+		record := evidence.Canary{Resource: resource.Resource, Name: name}
+		canaries = append(canaries, &canary{Session: s, Canary: record, resource: resource})
+	}
+	session.Each(canaries, func(c *canary) { c.live(ctx) })
+	for _, c := range canaries {
+		s.Note(func(run *evidence.Run) { run.Canaries = append(run.Canaries, c.Canary) })
+	}
+}
+
+// live creates, updates and deletes the canary under an open watch.
+func (c *canary) live(ctx context.Context) {
+	object, _ := sample.For(c.resource.GroupResource())
+	object.SetName(c.Name)
+	object.SetLabels(labels.Set{"app.kubernetes.io/managed-by": samples.FieldManager})
+	create := samples.Create(c.Session, evidence.ProbeRehearsal, c.resource, c.Namespace, object)
+	c.Skipped = c.rehearse(ctx, create)
+	if c.Skipped != "" {
+		return
+	}
+	watching, stopWatch := context.WithCancel(ctx)
+	defer stopWatch()
+	arrivals := c.watch(watching)
+
+	creating, cancel := outlive(ctx, createGrace)
+	defer cancel()
+	cleaning, cancel := outlive(ctx, cleanupGrace)
+	defer cancel()
+	if ctx.Err() != nil {
+		c.Skipped = "the run ended first"
+		return
+	}
+	response := c.write(creating, create)
+	created, err := apiclient.Decode[metav1.PartialObjectMetadata](response)
+	if err == nil {
+		existing := samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: object.GetKind()}
+		update := existing.Update(c.Session, evidence.ProbeRehearsal, `{"metadata":{"annotations":{"reqpath/updated":"true"}}}`)
+		if ctx.Err() == nil && c.sendNow(ctx, update).OK() {
+			c.write(ctx, update)
+		}
+	}
+	// A refusal stored nothing, and a 409 would mean that the name is somebody else's.
+	if err == nil || !response.Answered() || response.Code >= http.StatusInternalServerError {
+		c.remove(cleaning, created.UID, response)
+	}
+	c.collect(ctx, arrivals)
+}
+
+// rehearse says why the canary must not be written, if so. What could not be deleted is not created.
+func (c *canary) rehearse(ctx context.Context, create sender.Probe) (obstacle string) {
+	questions := []survey.Question{{Verb: "create", Resource: c.resource}, {Verb: "delete", Resource: c.resource}}
+	session.Each(questions, func(q survey.Question) { q.Review(ctx, c.Session) })
+	for _, q := range questions {
+		if c.Denied(q.Access()) {
+			c.Lacks = q.Access()
+			return "needs " + c.Lacks.String()
+		}
+	}
+	if ctx.Err() != nil {
+		return "the run ended first"
+	}
+	if err := c.sendNow(ctx, create).Err(); err != nil {
+		return "its dry run failed: " + err.Error()
+	}
+	return ""
+}
+
+// sendNow sends outside the budget and the queue, which must not keep a canary from being deleted.
+func (c *canary) sendNow(ctx context.Context, p sender.Probe) apiclient.Response {
+	p.Urgent = true
+	return c.Send(ctx, p)
+}
+
+// write sends a rehearsed request for real.
+func (c *canary) write(ctx context.Context, p sender.Probe) apiclient.Response {
+	p.Kind, p.Request.Query = evidence.ProbeWrite, nil
+	p.Request = p.Request.With("fieldManager", samples.FieldManager)
+	response := c.sendNow(ctx, p)
+	if response.OK() {
+		c.written = append(c.written, time.Now())
+	}
+	return response
+}
+
+func (c *canary) remove(ctx context.Context, uid types.UID, create apiclient.Response) {
+	var options metav1.DeleteOptions
+	if uid != "" {
+		options.Preconditions = &metav1.Preconditions{UID: &uid}
+	}
+	request := apiclient.Object(c.resource, c.Namespace, c.Name)
+	request.Method, request.Body = http.MethodDelete, apiclient.Encode(options)
+	response := c.sendNow(ctx, sender.NewProbe(evidence.ProbeCleanup, strings.TrimSuffix(c.Resource, "s")+" delete", request))
+	deleted, _ := apiclient.Decode[metav1.PartialObjectMetadata](response)
+	switch gone := response.Code == http.StatusNotFound; {
+	case gone && (!create.Answered() || create.Code == http.StatusGatewayTimeout):
+		c.Left = "its create got no answer, and may still commit"
+	case deleted.DeletionTimestamp != nil && len(deleted.Finalizers) > 0:
+		c.Left = "it waits for the finalizer " + deleted.Finalizers[0]
+	case !gone && !response.OK():
+		c.Left = "its delete failed: " + response.Err().Error()
+	}
+}
+
+// outlive returns a context that ends grace after ctx does.
+func outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, cancel
+}
+
+// watch opens a watch on the canary and returns when each event arrives, or nil if it is refused.
+func (c *canary) watch(ctx context.Context) <-chan time.Time {
+	request := apiclient.List(c.resource, c.Namespace).Cached().With("watch", "true").With("fieldSelector", "metadata.name="+c.Name)
+	p := sender.NewProbe(evidence.ProbeLookup, "watch of "+c.Resource, request)
+	arrivals, opened := make(chan time.Time, maxEvents), make(chan bool, 2)
+	p.Read = func(response *http.Response) error {
+		opened <- true
+		for decoder := json.NewDecoder(response.Body); len(arrivals) < cap(arrivals); {
+			var event struct{ Type string }
+			if err := decoder.Decode(&event); err != nil || event.Type == "ERROR" {
+				break
+			}
+			arrivals <- time.Now()
+		}
+		return nil
+	}
+	// A watch lasts as long as we like, so only its opening is a wait.
+	p.Amend = func(exchange *evidence.Exchange) { exchange.Elapsed = cmp.Or(exchange.FirstByte, exchange.Elapsed) }
+	c.Begin(ctx, func(context.Context, *session.Session) {
+		defer close(arrivals)
+		c.sendNow(ctx, p)
+		opened <- false
+	})
+	if !<-opened {
+		return nil
+	}
+	return arrivals
+}
+
+func (c *canary) collect(ctx context.Context, arrivals <-chan time.Time) {
+	if arrivals == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.EtcdPatience())
+	defer cancel()
+	for _, written := range c.written {
+		at, arrived := time.Time{}, false
+		select {
+		case at, arrived = <-arrivals:
+		case <-ctx.Done():
+		}
+		if !arrived {
+			at = time.Now()
+		}
+		c.Events = append(c.Events, evidence.Delivery{Delay: max(at.Sub(written), 0), Missing: !arrived})
+	}
+}

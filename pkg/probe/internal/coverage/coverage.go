@@ -1,0 +1,191 @@
+// Package coverage finds a dry run for each webhook that the samples miss.
+package coverage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/sample"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
+)
+
+const (
+	// Coverage may spend about half of a run's requests, and two thirds of a deep run's.
+	budget, deepBudget = 70, 400
+	// Each resource that is tried for a webhook may cost a list.
+	maxResourcesTried = 3
+	// Few plan at once, so that the budget does not go to lookups for every webhook, and probes for none.
+	maxPlanners = 6
+)
+
+type coverage struct {
+	*session.Session
+	served   *catalog.Catalog
+	budget   atomic.Int64
+	planners chan struct{}
+	// Webhooks that ask the same question share its request.
+	namespaces    func() (metav1.PartialObjectMetadataList, error)
+	objectLists   session.Shared[*unstructured.Unstructured]
+	paid, dryRuns session.Shared[bool]
+}
+
+// Cover sends the dry runs, and notes why any webhook got none.
+func Cover(ctx context.Context, s *session.Session) {
+	if s.WebhooksHidden.Load() {
+		session.Each(oftenHooked, func(name string) { tryBlindly(ctx, s, schema.ParseGroupResource(name)) })
+		return
+	}
+	creates := samples.Creates(s)
+	missed := slices.DeleteFunc(slices.Clone(s.Seen().Webhooks), func(w evidence.Webhook) bool {
+		return slices.ContainsFunc(creates, func(p sender.Probe) bool { return s.Meets(p, w).Verdict == match.Yes })
+	})
+	if len(missed) == 0 {
+		return
+	}
+	c := &coverage{Session: s, served: s.Discover(ctx), planners: make(chan struct{}, maxPlanners)}
+	c.namespaces = sync.OnceValues(func() (metav1.PartialObjectMetadataList, error) { return survey.Namespaces(ctx, s, "") })
+	c.budget.Store(budget)
+	if s.Deep {
+		c.budget.Store(deepBudget)
+	}
+	session.Each(missed, func(w evidence.Webhook) {
+		if why, idle := c.exercise(ctx, w); why != "" {
+			left := evidence.Unexercised{WebhookRef: w.WebhookRef, Why: why, Idle: idle}
+			s.Note(func(run *evidence.Run) { run.Unexercised = append(run.Unexercised, left) })
+		}
+	})
+}
+
+// oftenHooked are the kinds, beside the samples, that webhooks most often match.
+var oftenHooked = []string{
+	"secrets", "services", "ingresses.networking.k8s.io", "jobs.batch", "statefulsets.apps", "persistentvolumeclaims",
+}
+
+// tryBlindly is for a user who may not see what the webhooks match.
+func tryBlindly(ctx context.Context, s *session.Session, resource schema.GroupResource) {
+	question := survey.Question{Verb: "create", Resource: resource.WithVersion("v1"), Optional: true}
+	if !question.Allowed(ctx, s) {
+		return
+	}
+	object, _ := sample.For(resource)
+	p := samples.Create(s, evidence.ProbeCoverage, question.Resource, s.Namespace, object)
+	p.KnownValid = true
+	if response := s.Send(ctx, p); response.Code >= http.StatusInternalServerError || response.Elapsed-s.FirstAnswer >= s.WarnAfter {
+		s.Send(ctx, samples.Invalid(s, p))
+	}
+}
+
+func (c *coverage) afford() bool { return c.budget.Add(-1) >= 0 }
+
+const budgetSpent = "the request budget was spent: add --deep"
+
+// exercise sends one dry run that w matches, or says why there is none.
+func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string, idle bool) {
+	if c.served == nil {
+		return "discovery failed", false
+	}
+	if w.HasSideEffects {
+		return "it has side effects, so the server refuses dry runs", false
+	}
+	targets, why, idle := c.targetsFor(w)
+	for _, to := range targets[:min(len(targets), maxResourcesTried)] {
+		c.planners <- struct{}{}
+		p, obstacle := c.plan(ctx, w, to)
+		paid := obstacle == "" && c.paid.Get(p.Subject, c.afford)
+		<-c.planners
+		if obstacle != "" {
+			why, idle = cmp.Or(why, obstacle), obstacle == noNamespaceMatches
+			continue
+		}
+		if paid && c.dryRuns.Get(p.Subject, func() bool { return !c.Send(ctx, p).Withheld }) {
+			return "", false
+		}
+		return budgetSpent, false
+	}
+	return why, idle
+}
+
+// plan builds a dry run on one resource that w matches, or names the obstacle.
+func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p sender.Probe, obstacle string) {
+	namespace := ""
+	if to.Namespaced {
+		namespace, obstacle = c.namespaceFor(w)
+		if obstacle != "" {
+			return p, obstacle
+		}
+	}
+	object, builtIn := sample.For(to.GroupResource())
+	builtIn = builtIn && object.GroupVersionKind().Version == to.Version
+	var stored *unstructured.Unstructured
+	if !builtIn || !to.creates {
+		stored = c.storedObject(ctx, w, to, namespace)
+	}
+	switch {
+	case stored != nil && to.updates:
+		meta := metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), Labels: stored.GetLabels()}
+		existing := samples.Existing{ObjectMeta: meta, Resource: to.GroupVersionResource, Kind: to.Kind}
+		p = existing.Update(c.Session, evidence.ProbeCoverage, samples.NoChange)
+		p.Admission.Object, p.Admission.OldObject = stored, stored
+		if to.subresource != "" {
+			p = ofSubresource(p, to.subresource)
+		}
+		p.Subject += " (" + stored.GetName() + ")"
+	case !to.creates && c.budget.Load() < 0:
+		return p, budgetSpent
+	case !to.creates:
+		return p, fmt.Sprintf("it sees only updates, and found none of %s to update", to.GroupResource())
+	default:
+		if !builtIn {
+			object = lookalike(to, stored)
+		}
+		wanted := labelsFor(w.ObjectSelector)
+		if to.GroupResource() == session.Namespaces.GroupResource() {
+			wanted = labels.Merge(wanted, labelsFor(w.NamespaceSelector))
+		}
+		object.SetLabels(labels.Merge(object.GetLabels(), wanted))
+		p = samples.Create(c.Session, evidence.ProbeCoverage, to.GroupVersionResource, namespace, object)
+		p.KnownValid = builtIn
+		if len(wanted) > 0 {
+			p.Subject += " (" + wanted.String() + ")"
+		}
+	}
+	if result := c.Meets(p, w); result.Verdict == match.No {
+		return p, "no dry run of ours matches: " + result.Reason
+	}
+	if access := p.Request.Access(); namespace == c.Namespace && c.Denied(access) {
+		return p, "needs " + access.String()
+	}
+	return p, ""
+}
+
+// ofSubresource turns an object's empty update into that of its status or scale.
+func ofSubresource(p sender.Probe, name string) sender.Probe {
+	p.Request.Path += "/" + name
+	p.Admission.Subresource = name
+	p.Subject = strings.Replace(p.Subject, " update", " "+name+" update", 1)
+	if name == "scale" {
+		// Admission sees a Scale, which has none of the object's labels or fields.
+		scale := &unstructured.Unstructured{}
+		scale.SetGroupVersionKind(autoscalingv1.SchemeGroupVersion.WithKind("Scale"))
+		p.Admission.Kind, p.Admission.Object, p.Admission.OldObject = scale.GroupVersionKind(), scale, scale
+	}
+	return p
+}

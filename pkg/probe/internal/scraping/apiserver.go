@@ -1,0 +1,184 @@
+// Package scraping reads the metrics of the apiserver and of webhooks, before and after the probes.
+package scraping
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+const (
+	// HeadStart is given to the first scrape, so that the dry runs fall inside the interval.
+	HeadStart = time.Second
+	// Patience is enough for a large cluster's scrape. A run that waits for --window anyway gives it up to windowPatience.
+	Patience, windowPatience = 2500 * time.Millisecond, 10 * time.Second
+	// A cache that cannot decrypt its objects tries again every second or two.
+	cacheRetry = 2500 * time.Millisecond
+	// Behind a balancer that picks a backend for each request, a third try may reach the first of three apiservers again.
+	pairingTries = 3
+)
+
+// APIServer scrapes /metrics. The first scrape runs beside the probes, because it hangs when etcd does.
+type APIServer struct {
+	s *session.Session
+	// gathered is closed once the server has taken its snapshot, and done once we have read it.
+	gathered, done chan struct{}
+	began          time.Time
+	abandon        context.CancelFunc
+	first, latest  scrape
+	// metrics is nil until the first scrape is in the evidence.
+	metrics *evidence.Metrics
+}
+
+type scrape struct {
+	*metrics.Snapshot
+	at   time.Time
+	took time.Duration
+}
+
+func NewAPIServer(s *session.Session) *APIServer {
+	return &APIServer{s: s, gathered: make(chan struct{}), done: make(chan struct{})}
+}
+
+// Succeeded reports whether the first scrape has been read.
+func (a *APIServer) Succeeded() bool {
+	select {
+	case <-a.done:
+		return a.first.Snapshot != nil
+	default:
+		return false
+	}
+}
+
+// History is the first scrape, or nothing until it has succeeded.
+func (a *APIServer) History() series.Set {
+	if !a.Succeeded() {
+		return nil
+	}
+	return a.first.Series
+}
+
+func metricsProbe(kind evidence.ProbeKind, path string) sender.Probe {
+	return sender.URL(kind, apiclient.Get(path).Accepting(metrics.Accept).Caller())
+}
+
+// read sends a probe for an apiserver's metrics, and notes the process that answered.
+func read(ctx context.Context, s *session.Session, p sender.Probe, onHeaders func()) (got scrape) {
+	p.Unbudgeted = p.Kind == evidence.ProbeScrape
+	p.Read = func(response *http.Response) (err error) {
+		got.at = time.Now()
+		onHeaders()
+		got.Snapshot, err = metrics.Read(response.Body, response.Header)
+		return err
+	}
+	got.took = s.Send(ctx, p).Elapsed
+	if got.Snapshot != nil && got.ProcessStart != 0 {
+		s.Note(func(run *evidence.Run) {
+			run.Processes = sets.List(sets.New(run.Processes...).Insert(got.ProcessStart))
+		})
+	}
+	return got
+}
+
+// Identify reads the start time of the apiserver behind a connection, from the one metrics endpoint that is small.
+func Identify(ctx context.Context, s *session.Session, via *apiclient.Client) {
+	p := metricsProbe(evidence.ProbeLookup, "/metrics/slis")
+	p.Via, p.Patience = via, s.Patience(session.ShortWait)
+	read(ctx, s, p, func() {})
+}
+
+func (a *APIServer) Start(ctx context.Context) {
+	a.began = time.Now()
+	ctx, a.abandon = context.WithCancel(ctx)
+	gathered := sync.OnceFunc(func() { close(a.gathered) })
+	go func() {
+		defer close(a.done)
+		defer gathered()
+		a.first = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), gathered)
+	}()
+}
+
+// Await waits until the first scrape is gathered, or has had the given time since it began.
+func (a *APIServer) Await(ctx context.Context, age time.Duration) bool {
+	return session.Await(ctx, a.gathered, max(time.Until(a.began.Add(a.s.Patience(age))), time.Millisecond))
+}
+
+// WaitForStorageErrors lingers when the first scrape shows failures that no dry run can
+// repeat and that healthy clusters never have, to see whether they go on.
+func (a *APIServer) WaitForStorageErrors(ctx context.Context) {
+	undecrypted, full := a.History().Of(evidence.Transforms).NotEnding("OK"), a.History().Of(evidence.EtcdCalls).Ending("ResourceExhausted")
+	if a.s.Window == 0 && len(undecrypted)+len(full) > 0 {
+		a.s.Progress("checking whether past storage errors go on")
+		session.Await(ctx, nil, min(cacheRetry, session.TimeLeft(ctx)/2))
+	}
+}
+
+// Finish takes the scrape after the probes. A large cluster's first scrape may outlast healthy probes; with etcd frozen it never comes.
+func (a *APIServer) Finish(ctx context.Context, etcdAnswers bool) {
+	var age time.Duration
+	if etcdAnswers {
+		age = max(Patience, min(a.s.Window, windowPatience))
+	}
+	if a.Await(ctx, age) {
+		session.Await(ctx, a.done, a.s.Patience(session.AnswerWait))
+	}
+	a.abandon()
+	<-a.done
+	if !a.Succeeded() {
+		return
+	}
+	a.latest, a.metrics = a.first, &evidence.Metrics{History: a.first.Series}
+	if a.first.ProcessStart != 0 {
+		a.metrics.ProcessStart = time.Unix(int64(a.first.ProcessStart), 0).UTC()
+	}
+	a.metrics.Probing, a.metrics.Gap = a.nextInterval(ctx)
+	a.s.Note(func(run *evidence.Run) { run.Metrics = a.metrics })
+}
+
+// nextInterval scrapes again and subtracts the latest scrape, or says why it cannot.
+func (a *APIServer) nextInterval(ctx context.Context) (interval *evidence.Interval, gap string) {
+	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.first.took))
+	defer cancel()
+	before := a.latest
+	for range pairingTries {
+		after := read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), func() {})
+		if after.Snapshot == nil {
+			return nil, "a later scrape gave no answer"
+		}
+		a.latest = after
+		grown, err := metrics.Subtract(after.Snapshot, before.Snapshot)
+		if err != nil {
+			gap = err.Error()
+			continue
+		}
+		interval = &evidence.Interval{Start: before.at.UTC(), Elapsed: after.at.Sub(before.at), Series: grown}
+		if after.ProcessStart != 0 {
+			interval.Instance = strconv.FormatFloat(after.ProcessStart, 'f', -1, 64)
+		}
+		return interval, ""
+	}
+	return nil, gap
+}
+
+// ObserveWindow lets other clients' traffic fill the counters. On Ctrl-C it reports the part that has passed.
+func (a *APIServer) ObserveWindow(ctx context.Context) {
+	if a.s.Window == 0 || a.metrics == nil || ctx.Err() != nil {
+		return
+	}
+	a.s.Progress("watching other clients' traffic for " + a.s.Window.String())
+	session.Await(ctx, nil, a.s.Window)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), session.TimeLeft(ctx))
+	defer cancel()
+	a.metrics.Window, a.metrics.Gap = a.nextInterval(ctx)
+}

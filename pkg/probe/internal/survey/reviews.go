@@ -1,0 +1,99 @@
+package survey
+
+import (
+	"context"
+
+	registration "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/sample"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+var (
+	selfReviews       = authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")
+	selfAccessReviews = authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")
+	accessReviews     = authorizationv1.SchemeGroupVersion.WithResource("subjectaccessreviews")
+)
+
+// reviewProbe posts a review. It stores nothing, but passes admission, where a wildcard webhook meets it.
+func reviewProbe[T any](kind evidence.ProbeKind, subject string, resource schema.GroupVersionResource, review func() T) sender.Probe {
+	return sender.Probe{
+		Probe:     evidence.Probe{Kind: kind, Subject: subject},
+		Renew:     func() apiclient.Request { return apiclient.Post(apiclient.Path(resource, "", ""), review()) },
+		Admission: &match.Request{Operation: registration.Create, Resource: resource},
+	}
+}
+
+func whoAmI(ctx context.Context, s *session.Session) {
+	p := reviewProbe(evidence.ProbeWhoAmI, "identity review", selfReviews, func() (r authenticationv1.SelfSubjectReview) { return r })
+	if review, err := apiclient.Decode[authenticationv1.SelfSubjectReview](s.Send(ctx, p)); err == nil {
+		user := review.Status.UserInfo
+		s.Note(func(run *evidence.Run) { run.User = &evidence.User{Name: user.Username, Groups: user.Groups} })
+	}
+}
+
+// Question is an access review in the examined namespace.
+type Question struct {
+	Verb     string
+	Resource schema.GroupVersionResource
+	// Optional is true when a no takes nothing from the run.
+	Optional bool
+}
+
+func (q Question) Access() evidence.Access {
+	return evidence.Access{Verb: q.Verb, Group: q.Resource.Group, Resource: q.Resource.Resource}
+}
+
+// Review asks whether a probe would be allowed, so that no forbidden write lands in the audit log. Session.Denied has the answer.
+func (q Question) Review(ctx context.Context, s *session.Session) { q.Allowed(ctx, s) }
+
+// Allowed is Review for a caller that needs a clear yes.
+func (q Question) Allowed(ctx context.Context, s *session.Session) bool {
+	return q.ask(ctx, s, evidence.ProbePermission, "access review of "+q.Access().String(), "")
+}
+
+// ask is about the caller if user is empty.
+func (q Question) ask(ctx context.Context, s *session.Session, kind evidence.ProbeKind, subject, user string) (allowed bool) {
+	resource := selfAccessReviews
+	if user != "" {
+		resource = accessReviews
+	}
+	// Without a user, the two kinds of review have the same JSON.
+	p := reviewProbe(kind, subject, resource, func() (review authorizationv1.SubjectAccessReview) {
+		review.Spec.User = user
+		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Verb: q.Verb, Group: q.Resource.Group, Version: q.Resource.Version, Resource: q.Resource.Resource, Namespace: s.Namespace,
+		}
+		if kind == evidence.ProbeAuthorizers {
+			review.Spec.ResourceAttributes.Name = sample.NewName()
+		}
+		return review
+	})
+	review, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.Send(ctx, p))
+	if err == nil {
+		answer := evidence.Permission{
+			Access: q.Access(), Needs: q.Access().String(), Optional: q.Optional,
+			Allowed: review.Status.Allowed, Error: text.WithoutURLTokens(review.Status.EvaluationError),
+		}
+		s.Note(func(run *evidence.Run) { run.Permissions = append(run.Permissions, answer) })
+	}
+	return review.Status.Allowed
+}
+
+// probeAuthorizers times the whole chain of authorizers, past their caches,
+// with a question that is new each time and that RBAC does not allow.
+func probeAuthorizers(ctx context.Context, s *session.Session) {
+	q := Question{Verb: "get", Resource: schema.GroupVersionResource{Group: "reqpath.invalid", Resource: "probes"}, Optional: true}
+	if q.ask(ctx, s, evidence.ProbeAuthorizers, "access review", "") {
+		// An admin is allowed before any webhook is asked, so ask about nobody.
+		q.ask(ctx, s, evidence.ProbeAuthorizers, "access review for a user with no roles", sample.NamePrefix+"user")
+	}
+}

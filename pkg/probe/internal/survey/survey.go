@@ -1,0 +1,111 @@
+// Package survey reads the configuration and state that probes are planned from, and that explain them.
+package survey
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+// One page is enough to find an example.
+const eventPage = "200"
+
+// Tasks are the reads that later rounds are planned from. None of them needs etcd.
+func Tasks() []session.Task {
+	return []session.Task{readWebhooks, readNamespace, readAPIServices, readFlowSchemas, whoAmI, probeAuthorizers}
+}
+
+func readNamespace(ctx context.Context, s *session.Session) { NoteNamespaces(s, Namespace(ctx, s)) }
+
+// Namespace reads the examined namespace. It has no name if that fails.
+func Namespace(ctx context.Context, s *session.Session) metav1.PartialObjectMetadata {
+	request := apiclient.Object(session.Namespaces, "", s.Namespace).Cached().Accepting(apiclient.Metadata)
+	return session.Lookup[metav1.PartialObjectMetadata](ctx, s, request)
+}
+
+// Namespaces lists those that fit a selector. The watch cache answers, since etcd would be read whole whatever the limit.
+func Namespaces(ctx context.Context, s *session.Session, selector string) (metav1.PartialObjectMetadataList, error) {
+	request := apiclient.List(session.Namespaces, "").Cached().Accepting(apiclient.MetadataList).With("labelSelector", selector)
+	return apiclient.Decode[metav1.PartialObjectMetadataList](s.Send(ctx, sender.Lookup(request).About("namespaces by label")))
+}
+
+// NoteNamespaces keeps the labels of namespaces, once each.
+func NoteNamespaces(s *session.Session, found ...metav1.PartialObjectMetadata) {
+	s.Note(func(run *evidence.Run) {
+		for _, namespace := range found {
+			known := slices.ContainsFunc(run.Namespaces, func(n evidence.Namespace) bool { return n.Name == namespace.Name })
+			if !known && namespace.Name != "" {
+				run.Namespaces = append(run.Namespaces, evidence.Namespace{Name: namespace.Name, Labels: namespace.Labels})
+			}
+		}
+	})
+}
+
+// apiServiceList is the part of kube-aggregator's type that we read, which spares importing it.
+type apiServiceList struct {
+	Items []struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			Group   string
+			Service *evidence.ServicePort
+		}
+		Status struct{ Conditions []metav1.Condition }
+	}
+}
+
+func readAPIServices(ctx context.Context, s *session.Session) {
+	list := session.Lookup[apiServiceList](ctx, s, apiclient.Get("/apis/apiregistration.k8s.io/v1/apiservices").Cached())
+	for _, item := range list.Items {
+		s.Client().NoteGroup(item.Spec.Group, item.Spec.Service == nil)
+		if item.Spec.Service == nil {
+			continue
+		}
+		service := evidence.APIService{Name: item.Metadata.Name, Service: *item.Spec.Service}
+		if c := meta.FindStatusCondition(item.Status.Conditions, "Available"); c != nil && c.Status == metav1.ConditionFalse {
+			service.Unavailable, service.Since = true, c.LastTransitionTime.UTC()
+			service.Reason, service.Message = c.Reason, c.Message
+		}
+		s.Note(func(run *evidence.Run) { run.APIServices = append(run.APIServices, service) })
+	}
+}
+
+func readFlowSchemas(ctx context.Context, s *session.Session) {
+	request := apiclient.List(flowcontrolv1.SchemeGroupVersion.WithResource("flowschemas"), "").Cached()
+	list := session.Lookup[flowcontrolv1.FlowSchemaList](ctx, s, request)
+	for _, item := range list.Items {
+		found := evidence.FlowSchema{UID: string(item.UID), Name: item.Name, PriorityLevel: item.Spec.PriorityLevelConfiguration.Name}
+		s.Note(func(run *evidence.Run) { run.FlowSchemas = append(run.FlowSchemas, found) })
+	}
+}
+
+// FailedCreates reads what controllers say about objects that they could not create.
+func FailedCreates(ctx context.Context, s *session.Session) {
+	// Events are not cached, and a namespace may hold very many: they must not hold up the run.
+	ctx, cancel := context.WithTimeout(ctx, s.EtcdPatience())
+	defer cancel()
+	request := apiclient.List(corev1.SchemeGroupVersion.WithResource("events"), s.Namespace)
+	request = request.With("fieldSelector", "reason=FailedCreate").With("limit", eventPage)
+	list := session.Lookup[corev1.EventList](ctx, s, request)
+	for _, event := range list.Items {
+		failure := evidence.FailedCreate{
+			Kind: event.InvolvedObject.Kind, Name: event.InvolvedObject.Name, Count: max(int(event.Count), 1),
+			Message: text.Shorten(text.WithoutURLTokens(event.Message), sender.MaxMessage),
+			Last:    cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time).UTC(),
+		}
+		if event.Series != nil {
+			failure.Count, failure.Last = int(event.Series.Count), event.Series.LastObservedTime.UTC()
+		}
+		s.Note(func(run *evidence.Run) { run.FailedCreates = append(run.FailedCreates, failure) })
+	}
+}

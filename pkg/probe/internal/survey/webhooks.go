@@ -1,0 +1,159 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	registration "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+// What the server fills in where a configuration is silent.
+const defaultTimeoutSeconds, defaultPort = 10, 443
+
+func readWebhooks(ctx context.Context, s *session.Session) {
+	session.Each([]evidence.Phase{evidence.Mutating, evidence.Validating}, func(phase evidence.Phase) {
+		resource := registration.SchemeGroupVersion.WithResource(string(phase) + "webhookconfigurations")
+		response := s.Send(ctx, sender.Lookup(apiclient.List(resource, "").Cached()))
+		s.WebhooksHidden.CompareAndSwap(false, response.Code == http.StatusForbidden)
+		// The mutating type has every field of the validating one.
+		list, _ := apiclient.Decode[registration.MutatingWebhookConfigurationList](response)
+		var found []evidence.Webhook
+		for _, configuration := range list.Items {
+			for _, hook := range configuration.Webhooks {
+				found = append(found, describeWebhook(phase, configuration.ObjectMeta, hook))
+			}
+		}
+		s.Note(func(run *evidence.Run) {
+			run.Webhooks = slices.Concat(run.Webhooks, found)
+			slices.SortStableFunc(run.Webhooks, inServerOrder)
+		})
+	})
+}
+
+func inServerOrder(a, b evidence.Webhook) int {
+	return cmp.Or(cmp.Compare(a.Phase, b.Phase), cmp.Compare(a.Configuration, b.Configuration))
+}
+
+func describeWebhook(phase evidence.Phase, configuration metav1.ObjectMeta, hook registration.MutatingWebhook) evidence.Webhook {
+	sideEffects := ptr.Deref(hook.SideEffects, registration.SideEffectClassUnknown)
+	w := evidence.Webhook{
+		WebhookRef: evidence.WebhookRef{Phase: phase, Configuration: configuration.Name, Name: hook.Name},
+		Rules:      hook.Rules, NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector, Conditions: hook.MatchConditions,
+		ExactMatch:     ptr.Deref(hook.MatchPolicy, registration.Equivalent) == registration.Exact,
+		FailOpen:       ptr.Deref(hook.FailurePolicy, registration.Fail) == registration.Ignore,
+		Timeout:        time.Duration(ptr.Deref(hook.TimeoutSeconds, defaultTimeoutSeconds)) * time.Second,
+		HasSideEffects: sideEffects != registration.SideEffectClassNone && sideEffects != registration.SideEffectClassNoneOnDryRun,
+		Reinvoked:      ptr.Deref(hook.ReinvocationPolicy, "") == registration.IfNeededReinvocationPolicy,
+		Managed:        providerManages(configuration, hook.Name),
+	}
+	if to := hook.ClientConfig.Service; to != nil {
+		w.Service = &evidence.ServicePort{Namespace: to.Namespace, Name: to.Name, Port: ptr.Deref(to.Port, defaultPort)}
+		w.Path = ptr.Deref(to.Path, "")
+	} else if address, err := url.Parse(ptr.Deref(hook.ClientConfig.URL, "")); err == nil {
+		w.Host, w.Path = address.Host, address.Path
+	}
+	w.Path = text.PathWithoutTokens(w.Path)
+	if bundle, err := certutil.ParseCertsPEM(hook.ClientConfig.CABundle); err == nil {
+		w.CABundle = apiclient.Describe(bundle)
+	}
+	return w
+}
+
+// The marks of EKS, GKE and AKS on what they install and keep restoring.
+var (
+	providerLabels = []string{"addonmanager.kubernetes.io/mode", "kubernetes.azure.com/managedby", "eks.amazonaws.com/component"}
+	providerName   = regexp.MustCompile(`\.(gke\.io|azmk8s\.io|amazonaws\.com|vpc\.k8s\.aws)$`)
+)
+
+func providerManages(configuration metav1.ObjectMeta, webhook string) bool {
+	labelled := slices.ContainsFunc(providerLabels, labels.Set(configuration.Labels).Has)
+	return labelled || providerName.MatchString(webhook) || slices.ContainsFunc(configuration.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == "eks" || e.Manager == "eks-internal"
+	})
+}
+
+// GuardedNamespaces reads the labels of the namespaces where a fail-closed webhook can lock the cluster out.
+func GuardedNamespaces(ctx context.Context, s *session.Session) {
+	webhooks := s.Seen().Webhooks
+	names := sets.New(metav1.NamespaceSystem, corev1.NamespaceNodeLease)
+	for _, w := range webhooks {
+		if w.Service != nil {
+			names.Insert(w.Service.Namespace)
+		}
+	}
+	if len(webhooks) > 0 {
+		list, _ := Namespaces(ctx, s, oneOf(corev1.LabelMetadataName, names))
+		NoteNamespaces(s, list.Items...)
+	}
+}
+
+func oneOf(label string, values sets.Set[string]) string {
+	return label + " in (" + strings.Join(sets.List(values), ",") + ")"
+}
+
+// Services without endpoints take a request each, to tell missing from empty.
+const maxServiceLookups = 8
+
+// Backends counts the endpoints behind every webhook's Service, in one list.
+func Backends(ctx context.Context, s *session.Session) {
+	var wanted, empty []evidence.Backend
+	names := sets.New[string]()
+	for _, w := range s.Seen().Webhooks {
+		if w.Service == nil || len(validation.IsDNS1123Label(w.Service.Name)) > 0 {
+			continue
+		}
+		if backend := (evidence.Backend{Namespace: w.Service.Namespace, Name: w.Service.Name}); !slices.Contains(wanted, backend) {
+			wanted = append(wanted, backend)
+			names.Insert(backend.Name)
+		}
+	}
+	if len(wanted) == 0 {
+		return
+	}
+	request := apiclient.List(discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), "").Cached()
+	request = request.With("labelSelector", oneOf(discoveryv1.LabelServiceName, names))
+	list, err := apiclient.Decode[discoveryv1.EndpointSliceList](s.Send(ctx, sender.Lookup(request)))
+	if err != nil {
+		return
+	}
+	note := func(backend evidence.Backend) {
+		s.Note(func(run *evidence.Run) { run.Backends = append(run.Backends, backend) })
+	}
+	for _, service := range wanted {
+		if backend := catalog.Backend(service.Namespace, service.Name, list.Items); backend.Endpoints > 0 {
+			note(backend)
+		} else if len(empty) < maxServiceLookups {
+			empty = append(empty, backend)
+		}
+	}
+	session.Each(empty, func(backend evidence.Backend) {
+		response := s.Send(ctx, sender.Lookup(apiclient.Object(session.Services, backend.Namespace, backend.Name).Cached()))
+		service, err := apiclient.Decode[corev1.Service](response)
+		backend.Missing = response.Code == http.StatusNotFound
+		// An ExternalName Service never has endpoints.
+		if backend.Missing || err == nil && service.Spec.Type != corev1.ServiceTypeExternalName {
+			note(backend)
+		}
+	})
+}

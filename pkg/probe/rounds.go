@@ -1,0 +1,133 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/apply"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/canary"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/coverage"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/load"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
+)
+
+const (
+	// The last scrape names the webhook that a pending probe waits for, so a tenth of the run is kept for it, up to a second.
+	lastScrapeShare, lastScrapeTime = 10, time.Second
+	// The second repeat is for a probe whose first two tries disagree.
+	repeatRounds = 2
+)
+
+// rounds is the order of one run. Each round is planned from what the ones before it saw.
+type rounds struct {
+	*session.Session
+	scraper  *scraping.APIServer
+	handlers *scraping.Webhooks
+	// apply is nil without -f.
+	apply *apply.Input
+}
+
+func (r *rounds) gather(interruptible context.Context) {
+	deadline, usable := connection.Credential(interruptible, r.Session)
+	if !usable {
+		return
+	}
+	whole, cancel := context.WithDeadline(interruptible, deadline)
+	defer cancel()
+	probing, stop := context.WithDeadline(whole, deadline.Add(-min(r.Timeout/lastScrapeShare, lastScrapeTime)))
+	defer stop()
+
+	reached := connection.Open(probing, r.Session)
+	etcdAnswers := reached && r.examine(probing, whole)
+	if errors.Is(probing.Err(), context.DeadlineExceeded) {
+		r.Note(func(run *evidence.Run) { run.Cut = evidence.CutByDeadline })
+	}
+	stop()
+	r.Wait()
+	if !reached {
+		return
+	}
+	r.Progress("reading metrics")
+	r.Begin(whole, connection.CheckStillThere)
+	r.scraper.Finish(whole, etcdAnswers)
+	r.Wait()
+
+	closing, cancel := context.WithDeadline(interruptible, deadline.Add(r.Window))
+	defer cancel()
+	r.scraper.ObserveWindow(closing)
+	r.Begin(closing, connection.CheckStillThere)
+	r.handlers.Finish(closing)
+	r.Wait()
+}
+
+func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
+	r.Progress("reading identity, permissions and webhooks")
+	r.scraper.Start(whole)
+	// None of this round needs etcd.
+	tasks := append(survey.Tasks(), session.Sending(samples.Baselines(r.Session)...))
+	if r.apply == nil {
+		tasks = append(tasks, samples.Reviews()...)
+	}
+	surveyed := r.Begin(ctx, tasks...)
+	session.Await(ctx, surveyed, r.Patience(session.AnswerWait))
+	r.scraper.Await(ctx, scraping.HeadStart)
+	r.Briefly(ctx, r.handlers.BeginNamed)
+
+	r.Progress("sending dry runs")
+	if !r.walkPath(ctx) {
+		// If this hangs as well, the fault lies before etcd.
+		r.Briefly(ctx, session.Sending(samples.CachedRead(r.Session)))
+		return false
+	}
+	session.Await(ctx, surveyed, r.EtcdPatience())
+	if r.Write {
+		canary.Write(ctx, r.Session)
+	}
+	r.repeat(ctx)
+	repeats.Resample(ctx, r.Session)
+	r.scraper.WaitForStorageErrors(ctx)
+	return true
+}
+
+// walkPath sends the probes that pass admission and storage. When etcd does not answer, waiting for the rest would tell nothing more.
+func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	tasks := []session.Task{connection.Readiness, survey.Backends, survey.GuardedNamespaces}
+	if r.apply != nil {
+		tasks = append(tasks, r.apply.Follow)
+	} else {
+		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, survey.FailedCreates, coverage.Cover)
+	}
+	done := r.Begin(ctx, tasks...)
+	frozen := r.Send(ctx, samples.UncachedRead(r.Session)).Pending
+	if frozen {
+		abandon()
+	}
+	<-done
+	return !frozen
+}
+
+// repeat sends again what was slow or failed, and in its first round also looks at other connections and at who holds the seats.
+func (r *rounds) repeat(ctx context.Context) {
+	for round := range repeatRounds {
+		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx))
+		if len(again) > 0 {
+			r.Progress("repeating what was slow or failed")
+			r.scraper.Await(ctx, scraping.Patience)
+		}
+		tasks := []session.Task{session.Sending(again...)}
+		if round == 0 {
+			r.Briefly(ctx, r.handlers.BeginSuspects(again))
+			tasks = append(tasks, connection.Compare(r.scraper.Succeeded), load.Occupants(r.scraper.History()))
+		}
+		<-r.Begin(ctx, tasks...)
+	}
+}
