@@ -7,7 +7,7 @@ export PLUGIN_DIR = $(CURDIR)/bin
 GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
 CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
-.PHONY: build demo lab test test-fast test-core test-race record promise bench lint
+.PHONY: build demo lab test test-fast test-core test-race record accuracy promise bench lint
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -36,6 +36,10 @@ test-race:
 # SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
 record:
 	$(GO_TEST) -parallel=2 ./test -run='^TestScenarios$$/^($(or $(SCENARIO),.*))$$' -record
+
+# SEED, DRAWS, KEEP and FROM are explained in docs/testing.md.
+accuracy: $(if $(FROM),,build)
+	@go run ./internal/lab/accuracy -seed=$(or $(SEED),1) -draws=$(or $(DRAWS),200) -keep=$(KEEP) -from=$(FROM) $(ARGS)
 
 promise:
 	.ci/api-check --promise

@@ -2,6 +2,7 @@ package test
 
 import (
 	"flag"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -17,6 +18,7 @@ var (
 	coreOnly = flag.Bool("core", false, "run only the core scenarios")
 	repeats  = flag.Int("repeats", 20, "how often each healthy scenario is diagnosed again")
 	show     = flag.Bool("show", false, "log each scenario's report as a table")
+	keep     = flag.String("keep", "", "a folder to save each scenario's run in, whether it passes or not")
 	record   = flag.Bool("record", false, "store the run of each scenario that passes as its recording")
 )
 
@@ -59,8 +61,11 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 	}
 	l := newLab(t)
 	s.Stage(l)
-	kubeconfig, saved := l.Kubeconfig(l.Client), l.File("run-*.json", "")
-	report, r := reportOf(t, kubeconfig, slices.Concat([]string{"--save", saved}, s.Args)...)
+	kubeconfig, flags, saved := l.Kubeconfig(l.Client), s.Flags(l), l.File("run-*.json", "")
+	if *keep != "" {
+		saved = filepath.Join(*keep, s.Name+".json")
+	}
+	report, r := reportOf(t, kubeconfig, slices.Concat([]string{"--save", saved}, flags)...)
 	for _, problem := range s.Check(report) {
 		t.Error(problem)
 	}
@@ -68,7 +73,7 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 		t.Errorf("exit %d: %s", r.code, report.Summary)
 	}
 	for _, warning := range s.UnexpectedWarnings(report) {
-		if *record || !causedByLoad(t, warning.Finding(), saved, kubeconfig, s.Args) {
+		if *record || !causedByLoad(t, warning.Finding(), saved, kubeconfig, flags) {
 			t.Errorf("unexpected: %s", warning)
 		}
 	}
@@ -89,7 +94,7 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 		checkExplainAgrees(t, kubectl(t, l, kubeconfig, s.Refused...), report.Cause.Stage)
 	}
 	if s.Repeated() && !*coreOnly {
-		checkNeverAlarms(t, kubeconfig, s.Args)
+		checkNeverAlarms(t, kubeconfig, flags)
 	}
 }
 

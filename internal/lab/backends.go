@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -29,15 +30,27 @@ func (l *Lab) backendConfig(handler http.Handler) string {
 	return l.Kubeconfig(Client{Server: l.Serve(handler), CA: l.CA.PEM})
 }
 
-// TokenWebhook accepts any token as the user "ana". Call it before Start.
+const namedToken = "user:"
+
+// TokenOf makes a token that TokenWebhook takes for a chosen user.
+func TokenOf(user string, groups ...string) string {
+	return namedToken + strings.Join(append([]string{user}, groups...), ",")
+}
+
+// TokenWebhook accepts those of TokenOf, and any other token as the user "ana". Call it before Start.
 func (l *Lab) TokenWebhook() *Backend {
 	b := &Backend{}
+	authenticate := func(ctx context.Context, review *authenticationv1.TokenReview) error {
+		user := authenticationv1.UserInfo{Username: "ana"}
+		if list, named := strings.CutPrefix(review.Spec.Token, namedToken); named {
+			names := strings.Split(list, ",")
+			user = authenticationv1.UserInfo{Username: names[0], Groups: names[1:]}
+		}
+		review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: user}
+		return b.serve(ctx)
+	}
 	l.Flag("authentication-token-webhook-version", "v1")
-	l.Flag("authentication-token-webhook-config-file",
-		l.backendConfig(Reviewer(func(ctx context.Context, review *authenticationv1.TokenReview) error {
-			review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: authenticationv1.UserInfo{Username: "ana"}}
-			return b.serve(ctx)
-		})))
+	l.Flag("authentication-token-webhook-config-file", l.backendConfig(Reviewer(authenticate)))
 	return b
 }
 

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -59,18 +60,9 @@ func locateBinaries(version string) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		return dir, nil
 	}
-	prefix, err := cacheDir("k8s-" + version)
-	if err != nil {
-		return "", err
-	}
-	bin := filepath.Join(prefix, "bin")
-	if _, err := os.Stat(bin); err == nil {
-		return bin, nil
-	}
-	for _, conda := range []string{"micromamba", "conda"} {
-		if _, err := exec.LookPath(conda); err == nil {
-			return bin, installWithConda(conda, version, prefix)
-		}
+	prefix, err := condaPrefix("k8s-"+version, "kubernetes-server="+version, "kubernetes-client="+version, "etcd=3.4.16")
+	if !errors.Is(err, errNoConda) {
+		return filepath.Join(prefix, "bin"), err
 	}
 	// envtest does not publish every patch release.
 	minor := version[:max(strings.LastIndex(version, "."), 0)]
@@ -80,13 +72,37 @@ func locateBinaries(version string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
+var errNoConda = errors.New("neither micromamba nor conda is on PATH")
+
+// condaPrefix returns a folder of the cache that holds packages from conda-forge, and fetches them on first use.
+func condaPrefix(name string, packages ...string) (string, error) {
+	prefix, err := cacheDir(name)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(prefix); err == nil {
+		return prefix, nil
+	}
+	for _, conda := range []string{"micromamba", "conda"} {
+		if _, err := exec.LookPath(conda); err == nil {
+			return prefix, installWithConda(conda, prefix, packages)
+		}
+	}
+	return prefix, errNoConda
+}
+
+// installing keeps the labs of one process out of each other's staging folder.
+var installing sync.Mutex
+
 // installWithConda installs beside prefix and renames, since test packages start at the same time.
-func installWithConda(conda, version, prefix string) error {
-	fmt.Fprintf(os.Stderr, "lab: fetching Kubernetes %s from conda-forge\n", version)
+func installWithConda(conda, prefix string, packages []string) error {
+	installing.Lock()
+	defer installing.Unlock()
+	fmt.Fprintf(os.Stderr, "lab: fetching %s from conda-forge\n", strings.Join(packages, ", "))
 	staging := fmt.Sprintf("%s.%d", prefix, os.Getpid())
 	defer os.RemoveAll(staging)
-	out, err := exec.Command(conda, "create", "-q", "-y", "-p", staging, "--override-channels", "-c", "conda-forge",
-		"kubernetes-server="+version, "kubernetes-client="+version, "etcd=3.4.16").CombinedOutput()
+	args := append([]string{"create", "-q", "-y", "-p", staging, "--override-channels", "-c", "conda-forge"}, packages...)
+	out, err := exec.Command(conda, args...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%s: %w: %s", conda, err, out)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -76,13 +77,13 @@ func (l *Lab) signal(launcher, signal string) {
 
 // FreezeEtcd stops the etcd process without closing its connections.
 func (l *Lab) FreezeEtcd() {
-	l.spoil()
+	l.Spoil()
 	l.signal(l.etcd.Path, "STOP")
 }
 
 // FreezeAPIServer does the same to the first apiserver.
 func (l *Lab) FreezeAPIServer() {
-	l.spoil()
+	l.Spoil()
 	l.signal(l.servers[0].Path, "STOP")
 }
 
@@ -172,6 +173,29 @@ func (l *Lab) AddAPIServer() string {
 
 // Address is the host and port of the first apiserver.
 func (l *Lab) Address() string { return l.servers[0].HostPort() }
+
+// Addresses are those of all apiservers, in the order in which they started.
+func (l *Lab) Addresses() (addresses []string) {
+	for _, server := range l.servers {
+		addresses = append(addresses, server.HostPort())
+	}
+	return addresses
+}
+
+// At returns the lab with a Client that reaches one apiserver directly.
+func (l *Lab) At(address string) *Lab {
+	view := l.With(l.T)
+	view.Client.Server = "https://" + address
+	return view
+}
+
+// ResetMetrics empties the counters, histograms and gauges of the apiserver that the lab's Client reaches.
+func (l *Lab) ResetMetrics() {
+	l.T.Helper()
+	if code := l.Caller(l.Client).Send(context.Background(), http.MethodDelete, "/metrics", ""); code != http.StatusOK {
+		l.T.Fatalf("lab: resetting the metrics: status %d", code)
+	}
+}
 
 // Minor is the minor version of the lab's Kubernetes: 34 for 1.34.3.
 func (l *Lab) Minor() int {

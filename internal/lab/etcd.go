@@ -17,7 +17,7 @@ type EtcdLink struct {
 	Requests, Commits Knob
 }
 
-// RelayEtcd puts a link with adjustable delays before etcd. Call it before Start.
+// RelayEtcd puts a link with adjustable delays before etcd. It serves the apiservers that start after it.
 func (l *Lab) RelayEtcd() *EtcdLink {
 	link := &EtcdLink{}
 	l.etcdURL = "http://" + l.relay(link.delay, func() string { return l.etcd.URL.Host })

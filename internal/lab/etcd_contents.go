@@ -53,7 +53,7 @@ func callEtcd[Request any](l *Lab, method string, request Request) ([]keyValue, 
 
 // PutInEtcd stores a value behind the apiserver's back.
 func (l *Lab) PutInEtcd(key, value string) {
-	l.spoil()
+	l.Spoil()
 	l.Eventually("etcd takes the value", func(context.Context) bool {
 		_, err := callEtcd(l, "put", keyValue{Key: []byte(key), Value: []byte(value)})
 		return err == nil

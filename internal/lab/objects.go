@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
+
+// DeleteLater removes objects, given by their paths, when the lab's T ends.
+func (l *Lab) DeleteLater(paths ...string) {
+	for _, path := range paths {
+		l.T.Cleanup(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+			defer cancel()
+			_ = l.Admin.RESTClient().Delete().AbsPath(path).Do(ctx).Error()
+		})
+	}
+}
 
 // Apply applies YAML documents as the admin, under the field manager "lab".
 // Objects without a namespace go to "default". A kind whose CRD is new is waited for.

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,16 +31,10 @@ type plane struct {
 // owner keeps a plane's clean-up from running when its first borrower ends.
 type owner struct {
 	T
-	cleanups []func()
+	later cleanups
 }
 
-func (o *owner) Cleanup(f func()) { o.cleanups = append(o.cleanups, f) }
-
-func (o *owner) end() {
-	for _, cleanup := range slices.Backward(o.cleanups) {
-		cleanup()
-	}
-}
+func (o *owner) Cleanup(f func()) { o.later.Cleanup(f) }
 
 // New prepares a lab whose Start borrows a control plane, unless flags, a relay or a certificate were set before it.
 func (p *Pool) New(t T) *Lab {
@@ -56,7 +49,7 @@ func (p *Pool) New(t T) *Lab {
 // Close ends the control planes. Call it when every borrower has ended.
 func (p *Pool) Close() {
 	for _, idle := range p.idle {
-		idle.owner.end()
+		idle.owner.later.end()
 	}
 	p.idle = nil
 }
@@ -84,7 +77,7 @@ func (p *Pool) lend(l *Lab) {
 	}
 	l.connect(l.Address())
 	// Also on first use, so that a test does not pass or fail by its turn.
-	l.Must(l.Admin.RESTClient().Delete().AbsPath("/metrics").Do(context.Background()).Error())
+	l.ResetMetrics()
 }
 
 func (p *Pool) takeIdle() *plane {
@@ -100,7 +93,7 @@ func (p *Pool) takeIdle() *plane {
 
 func (p *Pool) takeBack(lent *plane) {
 	if lent.pristine == nil || lent.spoiled.Load() || lent.restoreEtcd(lent.pristine) != nil {
-		lent.owner.end()
+		lent.owner.later.end()
 		return
 	}
 	settle()
@@ -109,8 +102,8 @@ func (p *Pool) takeBack(lent *plane) {
 	p.idle = append(p.idle, lent)
 }
 
-// spoil keeps a borrowed control plane from being lent again.
-func (l *Lab) spoil() {
+// Spoil keeps a borrowed control plane from being lent again.
+func (l *Lab) Spoil() {
 	if l.borrowed != nil {
 		l.borrowed.spoiled.Store(true)
 	}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -48,17 +49,29 @@ func (f Reported) Finding() Finding { return Finding{f.ID, f.Stage, f.Culprit} }
 func (r Report) Has(want Finding) bool { return slices.ContainsFunc(r.Findings, want.fits) }
 
 func (want Finding) fits(f Reported) bool {
-	return f.ID == want.Check && f.Stage == want.Stage && (want.Culprit == "" || f.Culprit == want.Culprit)
+	return f.Finding() == Finding{cmp.Or(want.Check, f.ID), cmp.Or(want.Stage, f.Stage), cmp.Or(want.Culprit, f.Culprit)}
+}
+
+// MayBeTheNetwork reports whether the finding names the network, or lists it as a candidate.
+func (f Reported) MayBeTheNetwork() bool {
+	return f.Stage == stage.Network || slices.Contains(f.Candidates, string(stage.Network))
+}
+
+func (s Scenario) wantsACause() bool { return s.Cause != Finding{} || s.Candidates != nil }
+
+func (s Scenario) isCause(f Reported) bool {
+	unlisted := slices.ContainsFunc(s.Candidates, func(candidate string) bool { return !slices.Contains(f.Candidates, candidate) })
+	return s.wantsACause() && s.Cause.fits(f) && !unlisted && (s.Candidates == nil || f.Culprit == "")
 }
 
 // Check returns what is wrong with a report, apart from its UnexpectedWarnings.
 func (s Scenario) Check(r Report) (problems []string) {
 	complain := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	switch {
-	case s.Cause == Finding{} && r.Cause != nil:
+	case !s.wantsACause() && !s.BlamesNoStage && r.Cause != nil:
 		complain("false alarm: %s", r.Summary)
-	case s.Cause != Finding{} && (r.Cause == nil || !s.Cause.fits(*r.Cause)):
-		complain("want %v, got %s: %s", s.Cause, r.Status, r.Summary)
+	case s.wantsACause() && (r.Cause == nil || !s.isCause(*r.Cause)):
+		complain("want %v with candidates %v, got %s: %s", s.Cause, s.Candidates, r.Status, r.Summary)
 	}
 	for _, want := range s.Also {
 		if !r.Has(want) {
@@ -75,6 +88,11 @@ func (s Scenario) Check(r Report) (problems []string) {
 			complain("the report does not say %q", phrase)
 		}
 	}
+	for _, phrase := range s.NeverSays {
+		if strings.Contains(r.text, phrase) {
+			complain("the report says %q", phrase)
+		}
+	}
 	hasNull := strings.Contains(strings.Replace(r.text, `"cause": null`, "", 1), ": null")
 	if len(r.Stages)+len(r.Gates) != len(stage.All()) || hasNull {
 		complain("the report lacks a row, or has null for a list:\n%s", r.text)
@@ -88,6 +106,9 @@ func (s Scenario) UnexpectedWarnings(r Report) []Reported {
 }
 
 func (s Scenario) expects(f Reported) bool {
-	stated := slices.Concat([]Finding{s.Cause}, s.Also, s.Maybe)
-	return f.SymptomOf != "" || slices.ContainsFunc(stated, func(want Finding) bool { return want.fits(f) })
+	if s.BlamesNoStage && f.MayBeTheNetwork() {
+		return true
+	}
+	stated := slices.ContainsFunc(slices.Concat(s.Also, s.Maybe), func(want Finding) bool { return want.fits(f) })
+	return s.isCause(f) || stated || f.SymptomOf != ""
 }

@@ -139,7 +139,7 @@ var conditions = []Scenario{
 	{
 		Name: "slow-webhook-and-dead-apiservice", Cause: Finding{"webhook-slow", stage.Mutating, injector},
 		Also:  []Finding{{"apiservice-unavailable", stage.Aggregation, ""}},
-		Stage: then(amongFast(lab.Webhook{Delay: slow}), deadAPIService),
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), DeadAPIService),
 	},
 	{
 		Name: "slow-webhook-and-slow-etcd", Cause: Finding{"webhook-slow", stage.Validating, policy},

@@ -23,10 +23,6 @@ func script(l *lab.Lab, body string) string {
 	return path
 }
 
-func behindLink(l *lab.Lab, roundTrip time.Duration) {
-	l.Client.Server = "https://" + l.Relay(func([]byte, bool) time.Duration { return roundTrip / 2 }, l.Address())
-}
-
 func page(code int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Server", "nginx")
@@ -118,7 +114,7 @@ var connection = []Scenario{
 	},
 	{
 		Name: "slow-link", Cause: Finding{"network-slow", stage.Network, ""}, Says: []string{"a round trip"},
-		Stage: func(l *lab.Lab) { behindLink(l.Start(), 1100*time.Millisecond) },
+		Stage: func(l *lab.Lab) { l.Start().Link(lab.Distant(1100 * time.Millisecond)) },
 	},
 	{
 		Name: "wrong-ca", Core: true, Cause: Finding{"tls-rejected", stage.TLS, "certificate authority"}, Refused: createConfigMap,

@@ -46,7 +46,7 @@ func on(w lab.Webhook, resources ...string) lab.Webhook {
 
 func install(w lab.Webhook) func(*lab.Lab) {
 	w.Name = policy
-	return func(l *lab.Lab) { l.Validating(tidy(w)) }
+	return func(l *lab.Lab) { l.Validating(Tidy(w)) }
 }
 
 var deadOnRoles = validator(on(refusing, "roles.rbac.authorization.k8s.io"))
@@ -108,7 +108,7 @@ var coverage = []Scenario{
 		Says: []string{"kube-system, Leases, Nodes"},
 		Stage: func(l *lab.Lab) {
 			ca := l.AuthorityValid("hook-ca", lab.Validity{From: -360 * 24 * time.Hour, To: 50 * time.Hour})
-			l.Start().Mutating(tidy(lab.Webhook{Name: injector, Timeout: 30, CABundle: ca.PEM,
+			l.Start().Mutating(Tidy(lab.Webhook{Name: injector, Timeout: 30, CABundle: ca.PEM,
 				URL: l.ServeAs(ca.Issue(lab.Validity{}, "hook"), lab.Webhook{}.Handler())}))
 			l.Validating(lab.Webhook{Name: policy, Resources: []string{"*"}})
 		},

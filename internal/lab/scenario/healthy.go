@@ -68,10 +68,10 @@ var healthy = []Scenario{
 	},
 	{Name: "ordinary-conflicts", Stage: func(l *lab.Lab) { conflicts(l.Start(), 10) }},
 	{Name: "busy", Stage: then(amongFast(lab.Webhook{}), busy)},
-	{Name: "one-seat", Stage: then(func(l *lab.Lab) { oneSeat(l, rejecting) }, operator)},
+	{Name: "one-seat", Stage: then(func(l *lab.Lab) { oneSeat(l, Rejecting) }, operator)},
 	{
 		Name: "distant", Also: []Finding{{"network-slow", stage.Network, ""}},
-		Stage: func(l *lab.Lab) { behindLink(l.Start(), 250*time.Millisecond) },
+		Stage: func(l *lab.Lab) { l.Start().Link(lab.Distant(250 * time.Millisecond)) },
 	},
 	{
 		Name: "two-apiservers",

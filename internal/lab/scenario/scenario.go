@@ -18,14 +18,20 @@ type Scenario struct {
 	Stage func(l *lab.Lab)
 	// Args are added to "diagnose".
 	Args []string
+	// Manifest, if set, is given to diagnose with -f.
+	Manifest func() string
 	// Cause is empty for a scenario that must raise no alarm.
 	Cause Finding
+	// Candidates are stage ids or names that the cause must list, with no culprit, because the evidence cannot choose.
+	Candidates []string
+	// BlamesNoStage is for trouble on the way to a healthy server. A finding may only name the network, or list it as a candidate.
+	BlamesNoStage bool
 	// Also are further findings that must be there, warnings too. Any other fails the scenario, unless it is a symptom.
 	Also []Finding
 	// Maybe are findings that are true of the incident, but that a run sees only by chance.
 	Maybe []Finding
-	// Says are texts that the report must contain.
-	Says []string
+	// Says are texts that the report must contain, and NeverSays those that it must not.
+	Says, NeverSays []string
 	// Refused is a kubectl command that the incident makes fail, when there is one.
 	Refused []string
 	// Core scenarios also run on the oldest supported Kubernetes.
@@ -34,11 +40,19 @@ type Scenario struct {
 	OwnControlPlane bool
 }
 
-// Finding is what a finding must have. An empty Culprit accepts any.
+// Finding is what a finding must have. An empty field accepts any value.
 type Finding struct {
 	Check   string
 	Stage   stage.ID
 	Culprit string
+}
+
+// Flags are what follows "diagnose".
+func (s Scenario) Flags(l *lab.Lab) []string {
+	if s.Manifest == nil {
+		return s.Args
+	}
+	return slices.Concat(s.Args, []string{"-f", l.File("app-*.yaml", s.Manifest())})
 }
 
 // All returns every scenario.

@@ -25,7 +25,8 @@ var outsideKubeSystem = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSe
 	{Key: "kubernetes.io/metadata.name", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"kube-system"}},
 }}
 
-func tidy(w lab.Webhook) lab.Webhook {
+// Tidy gives a webhook the selector and timeout that raise no hazard.
+func Tidy(w lab.Webhook) lab.Webhook {
 	if w.NamespaceSelector == nil {
 		w.NamespaceSelector = outsideKubeSystem
 	}
@@ -39,9 +40,9 @@ func tidy(w lab.Webhook) lab.Webhook {
 func amongFast(w lab.Webhook) func(*lab.Lab) {
 	return func(l *lab.Lab) {
 		w.Name, w.Configuration = injector, "mesh-injector"
-		l.Start().Mutating(tidy(lab.Webhook{Name: "defaults.example.com", Resources: []string{"pods", "configmaps"}}), tidy(w),
-			tidy(lab.Webhook{Name: "owner.example.com", Resources: []string{"pods", "deployments.apps"}}))
-		l.Validating(tidy(lab.Webhook{Name: "images.example.com"}))
+		l.Start().Mutating(Tidy(lab.Webhook{Name: "defaults.example.com", Resources: []string{"pods", "configmaps"}}), Tidy(w),
+			Tidy(lab.Webhook{Name: "owner.example.com", Resources: []string{"pods", "deployments.apps"}}))
+		l.Validating(Tidy(lab.Webhook{Name: "images.example.com"}))
 	}
 }
 
@@ -49,8 +50,8 @@ func amongFast(w lab.Webhook) func(*lab.Lab) {
 func validator(w lab.Webhook) func(*lab.Lab) {
 	return func(l *lab.Lab) {
 		w.Name = policy
-		l.Start().Mutating(tidy(lab.Webhook{Name: "defaults.example.com"}))
-		l.Validating(tidy(lab.Webhook{Name: "images.example.com", Resources: []string{"pods", "configmaps"}}), tidy(w))
+		l.Start().Mutating(Tidy(lab.Webhook{Name: "defaults.example.com"}))
+		l.Validating(Tidy(lab.Webhook{Name: "images.example.com", Resources: []string{"pods", "configmaps"}}), Tidy(w))
 	}
 }
 
@@ -149,22 +150,22 @@ var webhooks = []Scenario{
 		Stage: func(l *lab.Lab) {
 			l.Start()
 			for i, delay := range []time.Duration{250, 250, 250, 500} {
-				l.Mutating(tidy(lab.Webhook{Name: fmt.Sprintf("hook%d.example.com", i), Delay: delay * time.Millisecond}))
+				l.Mutating(Tidy(lab.Webhook{Name: fmt.Sprintf("hook%d.example.com", i), Delay: delay * time.Millisecond}))
 			}
 		},
 	},
 	{
 		Name: "reinvoked-webhook", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"calls it twice"},
 		Stage: func(l *lab.Lab) {
-			l.Start().Mutating(tidy(lab.Webhook{Name: injector, Delay: slow / 2, Reinvoke: true}),
-				tidy(lab.Webhook{Name: "labels.example.com", Patch: `[{"op":"add","path":"/metadata/labels","value":{"team":"shop"}}]`}))
+			l.Start().Mutating(Tidy(lab.Webhook{Name: injector, Delay: slow / 2, Reinvoke: true}),
+				Tidy(lab.Webhook{Name: "labels.example.com", Patch: `[{"op":"add","path":"/metadata/labels","value":{"team":"shop"}}]`}))
 		},
 	},
 	{
 		Name: "namesake-webhooks", Refused: []string{"create", "service", "clusterip", "web", "--tcp=80"},
 		Cause: Finding{"webhook-unreachable", stage.Validating, policy}, Says: []string{"Configuration b-dead"},
 		Stage: func(l *lab.Lab) {
-			healthy, dead := tidy(on(lab.Webhook{Name: policy}, "services")), tidy(on(refusing, "services"))
+			healthy, dead := Tidy(on(lab.Webhook{Name: policy}, "services")), Tidy(on(refusing, "services"))
 			dead.Name, dead.Configuration = policy, "b-dead"
 			l.Start().Mutating(healthy)
 			l.Validating(healthy, dead)

@@ -1,0 +1,86 @@
+// Command accuracy stages seeded incidents in the lab, runs the plugin against each, and scores what it says.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first draw; each further draw takes the next number")
+	drawCount = flag.Uint64("draws", 200, "how many incidents to draw")
+	clusters  = flag.Int("clusters", 6, "how many control planes stage draws at once")
+	plugin    = flag.String("plugin", "bin/kubectl-reqpath", "the build that gathers the evidence")
+	keep      = flag.String("keep", "", "a folder to keep each draw's run and truth in")
+	from      = flag.String("from", "", "score a kept folder again, with no cluster")
+	listAll   = flag.Bool("all", false, "list the draws that were right too")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	if *from != "" {
+		draws, err := folder(*from).draws()
+		if err != nil {
+			return err
+		}
+		return report(folder(*from), draws)
+	}
+	if *drawCount == 0 || *clusters < 1 {
+		return errors.New("-draws and -clusters must be at least 1")
+	}
+	dir := *keep
+	if dir == "" {
+		var err error
+		if dir, err = os.MkdirTemp("", "reqpath-accuracy-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	var draws []draw
+	for i := range *drawCount {
+		draws = append(draws, newDraw(*firstSeed+i))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	staging := live{plugin: *plugin, into: folder(dir), clusters: *clusters}.run(ctx, draws)
+	return errors.Join(staging, report(folder(dir), draws))
+}
+
+// report prints the scores, and fails if a draw has no run, was sure and wrong, or raised a false alarm.
+func report(runs folder, draws []draw) error {
+	var scores []score
+	var unscored []error
+	for _, d := range draws {
+		if s, err := runs.score(d); err != nil {
+			unscored = append(unscored, err)
+		} else {
+			scores = append(scores, s)
+		}
+	}
+	if err := printScores(os.Stdout, scores, *listAll || len(draws) == 1); err != nil {
+		return err
+	}
+	if len(unscored) > 0 {
+		return fmt.Errorf("the table lacks %d of %d draws: %w", len(unscored), len(draws), unscored[0])
+	}
+	if slices.ContainsFunc(scores, func(s score) bool { return s.outcome >= sureAndWrong }) {
+		return errors.New("a report blamed something that was not broken")
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+)
+
+// printScores lists each draw that was not right, and then the table. All lists the right ones too.
+func printScores(w io.Writer, scores []score, all bool) error {
+	for _, s := range scores {
+		if s.outcome == right && !all {
+			continue
+		}
+		fmt.Fprintf(w, "seed %d: %s\n  %s\n  %s\n", s.Seed, s.outcome, s.draw, s.firstLine)
+		if s.outcome >= sureAndWrong {
+			fmt.Fprintf(w, "  mistake: %s\n", s.mistake)
+		}
+		for _, warning := range s.strayWarnings {
+			fmt.Fprintf(w, "  stray: %s\n", warning)
+		}
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, "\nuser\tdraws")
+	for o := range outcomes {
+		fmt.Fprintf(table, "\t%s", o)
+	}
+	fmt.Fprintln(table, "\tboth of two faults\twith stray warnings")
+	for _, u := range []user{admin, developer} {
+		printRow(table, u, scores)
+	}
+	return table.Flush()
+}
+
+func printRow(table io.Writer, u user, scores []score) {
+	var counts [outcomes]int
+	var draws, pairs, bothFound, stray int
+	for _, s := range scores {
+		if s.User != u {
+			continue
+		}
+		draws++
+		counts[s.outcome]++
+		if len(s.Faults) == 2 {
+			pairs++
+		}
+		if len(s.Faults) == 2 && s.foundAll {
+			bothFound++
+		}
+		if len(s.strayWarnings) > 0 {
+			stray++
+		}
+	}
+	fmt.Fprintf(table, "%s\t%d", u, draws)
+	for _, count := range counts {
+		fmt.Fprintf(table, "\t%d (%.0f%%)", count, 100*float64(count)/float64(max(draws, 1)))
+	}
+	fmt.Fprintf(table, "\t%d of %d\t%d\n", bothFound, pairs, stray)
+}
