@@ -10,7 +10,10 @@ linters:
       rules:
         judging-is-pure:
           files:
-            - "**/pkg/diagnose/*.go"
+            - "**/pkg/diagnose/**"
+            - "**/internal/command/*.go"
+            - "**/internal/probing/*.go"
+            - "**/internal/series/*.go"
             - "**/pkg/evidence/*.go"
             - "**/internal/access/*.go"
             - "**/internal/classify/*.go"
@@ -36,6 +39,10 @@ linters:
           files: ["**/pkg/probe/internal/sender/*.go"]
           deny:
             - {pkg: github.com/reqpath/kubectl-reqpath/pkg/probe, desc: every kind of gathering uses the sender}
+        facts-come-before-checks:
+          files: ["**/pkg/diagnose/internal/{finding,facts,timing,apply}/*.go"]
+          deny:
+            - {pkg: github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks, desc: checks read facts and never the reverse}
         the-lab-is-never-shipped:
           files: ["$all", "!$test", "!**/internal/lab/**"]
           deny:

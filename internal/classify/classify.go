@@ -45,6 +45,28 @@ type Fault struct {
 	Common bool
 	// Routine is set for warnings, and for errors that healthy clients meet and get over.
 	Routine bool
+	// NoRoom is set when a quota is used up, and Immutable when Field may not change.
+	NoRoom, Immutable bool
+	// Missing is the object for whose absence the request was refused, if any.
+	Missing Reference
+}
+
+// Reference names an object.
+type Reference struct{ Kind, Namespace, Name string }
+
+func (v values) missing(kind Kind) Reference {
+	switch {
+	case kind == NamespaceMissing:
+		return Reference{"Namespace", "", v["missing"]}
+	case kind == ServiceAccountMissing:
+		return Reference{"ServiceAccount", v["namespace"], v["account"]}
+	case v["priorityClass"] != "":
+		return Reference{"PriorityClass", "", v["priorityClass"]}
+	case v["runtimeClass"] != "":
+		return Reference{"RuntimeClass", "", v["runtimeClass"]}
+	default:
+		return Reference{}
+	}
 }
 
 // Stages is Stage alone, or the Candidates.
@@ -111,6 +133,7 @@ func (m match) fault() Fault {
 		Common:  m.rule.is(common),
 		Routine: slices.Contains(routine, m.rule.kind),
 	}
+	fault.NoRoom, fault.Immutable, fault.Missing = m.rule.is(noRoom), m.rule.is(immutable), values.missing(fault.Kind)
 	fault.Pattern = fault.Summary
 	if values["name"] != "" {
 		fault.Object = values["object"]

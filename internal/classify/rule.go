@@ -53,6 +53,8 @@ const (
 	vague
 	// common wordings are also used by programs that have nothing to do with Kubernetes.
 	common
+	noRoom
+	immutable
 )
 
 func (r *rule) is(t trait) bool { return r.traits&t != 0 }

@@ -47,7 +47,7 @@ func policyRules() []rule {
 			meaning: "This is only a warning, but where that level is enforced the workload will get no pods.", next: []string{showLevel},
 		}, {
 			cues: []string{"exceeded quota: "}, then: `<quota>(?:, (?P<detail>requested: .*))?`,
-			kind: QuotaExceeded, stages: validatingPhase, traits: refusal, culprit: "{quota}",
+			kind: QuotaExceeded, stages: validatingPhase, traits: refusal | noRoom, culprit: "{quota}",
 			summary: "ResourceQuota {quota} has no room for {object}",
 			meaning: "Free some of the namespace's quota, ask for less, or have it raised. A rolling update needs room for its surge.",
 			next:    []string{showQuota},
@@ -124,14 +124,14 @@ func pluginRules() []rule {
 			meaning: "Bring its requests and limits, those of injected sidecars too, within the namespace's LimitRange.",
 			next:    []string{"kubectl [-n {namespace}] describe limitrange"},
 		}, {
-			cues: []string{"no PriorityClass with name "}, then: `<class> was found`,
+			cues: []string{"no PriorityClass with name "}, then: `<priorityClass> was found`,
 			kind: PluginDenied, stages: mutatingPhase, traits: refusal, culprit: "Priority",
-			summary: "PriorityClass {class} does not exist, so {object} was refused",
+			summary: "PriorityClass {priorityClass} does not exist, so {object} was refused",
 			meaning: "Create the PriorityClass before the pods that name it.", next: []string{"kubectl get priorityclasses"},
 		}, {
-			cues: []string{"pod rejected: RuntimeClass "}, then: `<class> not found`,
+			cues: []string{"pod rejected: RuntimeClass "}, then: `<runtimeClass> not found`,
 			kind: PluginDenied, stages: mutatingPhase, traits: refusal, culprit: "RuntimeClass",
-			summary: "RuntimeClass {class} does not exist, so {object} was refused",
+			summary: "RuntimeClass {runtimeClass} does not exist, so {object} was refused",
 			meaning: "Create the RuntimeClass before the pods that name it.", next: []string{"kubectl get runtimeclasses"},
 		},
 		plugin("Priority", mutatingPhase, "Priority and preemption come from the PriorityClass: remove them from the pod spec.",

@@ -32,7 +32,7 @@ func schemaRules() []rule {
 				}, {
 					then: field + `.*(?:immutable|updates to \w+ spec for fields other than|updates may not change fields|may not change once set|` +
 						`cannot change roleRef)`,
-					summary: "{field} of {object} cannot be changed",
+					summary: "{field} of {object} cannot be changed", traits: immutable,
 					meaning: "The field is immutable: keep its old value, or delete the object and create it again.",
 				},
 				// The rejected value is never captured, and the reason only if it is one that does not repeat it.

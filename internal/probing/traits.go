@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Purpose is what a request was sent for. Requests with one purpose are tries at the same thing.
@@ -51,6 +52,8 @@ type row struct {
 	// prefix stands before the subject in the probe's name.
 	prefix string
 	traits Trait
+	// stages are those that it passes beyond the filters, the likeliest to be at fault first.
+	stages []stage.ID
 }
 
 const (
@@ -58,34 +61,41 @@ const (
 	dryRun   = TestsPath | DryRun | Repeated | Resampled | Conditional
 )
 
+var (
+	admission = []stage.ID{stage.Validating, stage.Mutating, stage.Etcd}
+	mutation  = []stage.ID{stage.Mutating}
+	reading   = []stage.ID{stage.Etcd}
+	storing   = []stage.ID{stage.Etcd, stage.Encryption}
+)
+
 // table has a row for each kind. Samples come first, since their webhooks are on the usual path.
 var table = []row{
-	{evidence.ProbeCreate, "", dryRun | Sample},
-	{evidence.ProbeInvalid, "invalid ", dryRun | EndsAfterMutation},
-	{evidence.ProbeUpdate, "", dryRun},
-	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation},
-	{evidence.ProbeCoverage, "", dryRun | OffPath},
-	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional},
-	{evidence.ProbeUncachedRead, "", baseline | Resampled | Conditional},
-	{evidence.ProbeCachedRead, "", baseline},
-	{evidence.ProbeVersion, "GET ", baseline},
-	{evidence.ProbeWhoAmI, "", baseline | DryRun},
-	{evidence.ProbeAuthorizers, "", baseline},
-	{evidence.ProbeStream, "GET ", baseline},
-	{evidence.ProbeReady, "GET ", baseline},
-	{evidence.ProbeList, "", TestsPath | Repeated},
-	{evidence.ProbeRehearsal, "", TestsPath | Conditional},
-	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional},
-	{evidence.ProbeCleanup, "real ", Stores},
-	{evidence.ProbeParting, "GET ", TestsPath},
-	{evidence.ProbeConnection, "", 0},
-	{evidence.ProbePermission, "", 0},
-	{evidence.ProbeScrape, "GET ", 0},
-	{evidence.ProbeHandlerScrape, "", 0},
-	{evidence.ProbeLookup, "", 0},
-	{evidence.ProbeObjectRead, "", OfManifest},
-	{evidence.ProbeObjectWrite, "", OfManifest | TestsPath | DryRun | Sample},
-	{evidence.ProbeObjectInvalid, "invalid ", OfManifest | TestsPath | DryRun | EndsAfterMutation},
+	{evidence.ProbeCreate, "", dryRun | Sample, admission},
+	{evidence.ProbeInvalid, "invalid ", dryRun | EndsAfterMutation, mutation},
+	{evidence.ProbeUpdate, "", dryRun, admission},
+	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation, []stage.ID{stage.Mutating, stage.Etcd}},
+	{evidence.ProbeCoverage, "", dryRun | OffPath, admission},
+	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional, []stage.ID{stage.Etcd, stage.Concurrency, stage.Audit}},
+	{evidence.ProbeUncachedRead, "", baseline | Resampled | Conditional, reading},
+	{evidence.ProbeCachedRead, "", baseline, []stage.ID{stage.Watch, stage.Etcd}},
+	{evidence.ProbeVersion, "GET ", baseline, nil},
+	{evidence.ProbeWhoAmI, "", baseline | DryRun, admission[:2]},
+	{evidence.ProbeAuthorizers, "", baseline, []stage.ID{stage.Authz}},
+	{evidence.ProbeStream, "GET ", baseline, nil},
+	{evidence.ProbeReady, "GET ", baseline, storing},
+	{evidence.ProbeList, "", TestsPath | Repeated, []stage.ID{stage.Etcd, stage.Watch, stage.Encryption}},
+	{evidence.ProbeRehearsal, "", TestsPath | Conditional, admission},
+	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional, storing},
+	{evidence.ProbeCleanup, "real ", Stores, storing},
+	{evidence.ProbeParting, "GET ", TestsPath, nil},
+	{evidence.ProbeConnection, "", 0, reading},
+	{evidence.ProbePermission, "", 0, nil},
+	{evidence.ProbeScrape, "GET ", 0, nil},
+	{evidence.ProbeHandlerScrape, "", 0, nil},
+	{evidence.ProbeLookup, "", 0, nil},
+	{evidence.ProbeObjectRead, "", OfManifest, nil},
+	{evidence.ProbeObjectWrite, "", OfManifest | TestsPath | DryRun | Sample, admission},
+	{evidence.ProbeObjectInvalid, "invalid ", OfManifest | TestsPath | DryRun | EndsAfterMutation, mutation},
 }
 
 // Rank is a kind's place in the table: where requests are scarce, the lower goes first. It is -1 for an unknown kind.
@@ -110,3 +120,6 @@ func Name(p evidence.Probe) string {
 	}
 	return rowOf(p.Kind).prefix + p.Subject
 }
+
+// Stages are those that a kind passes beyond the filters, the likeliest to be at fault first.
+func Stages(kind evidence.ProbeKind) []stage.ID { return slices.Clone(rowOf(kind).stages) }

@@ -31,7 +31,34 @@ func Upgrade(old *evidence.Run) *evidence.Run {
 			run.Canaries[i].Lacks = parseAccess(needs)
 		}
 	}
+	if run.Manifest != nil && !slices.ContainsFunc(run.Probes, func(p evidence.Probe) bool { return Has(p.Kind, OfManifest) }) {
+		run.Probes = append(run.Probes, objectProbes(run.Manifest.Objects)...)
+	}
 	return &run
+}
+
+// objectProbes lists the writes of -f, which format 1 kept only with their objects.
+func objectProbes(objects []evidence.Object) (probes []evidence.Probe) {
+	add := func(subject string, write *evidence.Write) {
+		for _, try := range []*evidence.Exchange{write.Earlier, &write.Exchange, write.Twin} {
+			kind := evidence.ProbeObjectWrite
+			if try == write.Twin {
+				kind = evidence.ProbeObjectInvalid
+			}
+			if try != nil {
+				probes = append(probes, evidence.Probe{Kind: kind, Subject: subject, Exchange: *try})
+			}
+		}
+	}
+	for _, o := range objects {
+		if o.Write != nil {
+			add("apply of "+o.Kind+"/"+o.Name, o.Write)
+		}
+		if o.Pods != nil {
+			add("Pod of "+o.Kind+"/"+o.Name, &o.Pods.Write)
+		}
+	}
+	return probes
 }
 
 func parseAccess(needs string) (access evidence.Access) {

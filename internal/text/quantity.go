@@ -92,3 +92,11 @@ func Distinct(lines []string) []string {
 	}
 	return kept
 }
+
+// Either joins alternatives: "a", "a or b", "a, b or c".
+func Either(items []string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " or " + items[last]
+	}
+	return strings.Join(items, "")
+}

@@ -7,116 +7,158 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Judge makes the report of a run. Equal evidence gives an equal report.
-func Judge(run *evidence.Run) *Report {
-	v := newView(run)
+func Judge(run *evidence.Run) *Report { return judge(checks.NewInput(run), checks.All) }
+
+// CheckIDs lists every id that a Finding can have.
+func CheckIDs() (ids []string) {
+	for _, c := range checks.All {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+// reporter turns what the checks found into a Report.
+type reporter struct {
+	checks.Input
+	// found begins with the cause, and leaves out the provider's hazards.
+	found []finding.Finding
+}
+
+func judge(in checks.Input, list []checks.Check) *Report {
+	r := reporter{Input: in}
 	report := &Report{APIVersion: "reqpath/v1", Kind: "Report", Findings: []Finding{}, ManagedHazards: []Finding{}}
-	for _, finding := range rank(v.leadWithApply(v.runChecks())) {
-		if finding.managed {
-			report.ManagedHazards = append(report.ManagedHazards, finding)
+	for _, f := range checks.Run(in, list) {
+		if f.Managed {
+			report.ManagedHazards = append(report.ManagedHazards, r.publish(f))
 		} else {
-			report.Findings = append(report.Findings, finding)
+			r.found = append(r.found, f)
+			report.Findings = append(report.Findings, r.publish(f))
 		}
 	}
-	if len(report.Findings) > 0 && convicts(report.Findings[0]) {
-		cause := report.Findings[0]
-		report.Cause = &cause
+	if len(r.found) > 0 && r.found[0].IsFault() {
+		report.Cause = new(report.Findings[0])
 	}
 	for _, id := range stage.All() {
-		if row := v.row(id, report.Findings); row.Number == 0 {
-			report.Gates = append(report.Gates, row)
+		if id.Number() == 0 {
+			report.Gates = append(report.Gates, r.row(id))
 		} else {
-			report.Stages = append(report.Stages, row)
+			report.Stages = append(report.Stages, r.row(id))
 		}
 	}
-	report.Run, report.History, report.Traffic = v.facts(), v.pastTrouble(report.Findings), v.traffic()
-	report.Webhooks, report.Probes = v.webhookStatuses(), v.probeResults()
-	report.Connection, report.Storage = v.connection(), v.storage()
-	report.Objects = v.objectResults()
-	report.Status, report.Summary = v.verdict(report)
+	report.Run, report.History, report.Traffic = r.runFacts(), r.pastTrouble(), r.traffic()
+	report.Webhooks, report.Probes = r.webhookStatuses(), r.probeResults()
+	report.Connection, report.Objects = r.connection(), r.objectResults()
+	if storage := r.Storage(); storage.Bytes > 0 {
+		report.Storage = &storage
+	}
+	report.Status, report.Summary = r.verdict(report.Objects)
 	return report
 }
 
-func (v *view) runChecks() (findings []Finding) {
-	for _, c := range checks {
-		for _, f := range c.find(v) {
-			f.ID, f.brief = c.id, cmp.Or(f.brief, c.brief)
-			f.Ignored = slices.Contains(v.Settings.Ignore, f.ID) || slices.Contains(v.Settings.Ignore, f.ID+"="+f.Culprit)
-			f.Evidence, f.Next = distinct(f.Evidence), v.commands(f.Next...)
-			findings = append(findings, f)
+// lines points suggested commands at the cluster that was examined.
+func (r reporter) lines(commands ...command.Command) []string {
+	return command.Lines(r.Target.Flags, commands...)
+}
+
+func (r reporter) publish(f finding.Finding) Finding {
+	candidates := slices.Clone(f.Suspects)
+	for _, id := range f.Stages {
+		candidates = append(candidates, string(id))
+	}
+	return Finding{
+		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
+		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: text.Distinct(candidates),
+		SymptomOf: f.SymptomOf, Ignored: f.Ignored,
+	}
+}
+
+func (r reporter) row(id stage.ID) Row {
+	seen := checks.RowOf(r.Input, id)
+	row := Row{Number: id.Number(), ID: id, Status: Unknown, Summary: seen.Summary}
+	if seen.Works {
+		row.Status = OK
+	}
+	here := facts.Where(r.found, func(f finding.Finding) bool { return f.Stage == id && len(f.Stages) == 0 })
+	for _, f := range here {
+		if f.Basis == FromMetrics && f.Took > seen.Took && r.Grade(seen.Took) != r.Grade(f.Took) {
+			seen.Took, seen.Basis = f.Took, f.Basis
 		}
 	}
-	return findings
-}
-
-// commands points suggested commands at the cluster that was examined.
-func (v *view) commands(commands ...string) []string {
-	commands = distinct(commands)
-	for i, command := range commands {
-		commands[i] = text.WithFlags(command, v.Target.Flags)
+	if seen.Basis != "" && (seen.Works || len(here) > 0) {
+		row.Seconds, row.Basis = seconds(seen.Took), seen.Basis
 	}
-	return commands
-}
-
-// distinct drops empty and repeated lines, and never returns nil.
-func distinct(lines []string) []string {
-	kept := []string{}
-	for _, line := range lines {
-		if line != "" && !slices.Contains(kept, line) {
-			kept = append(kept, line)
+	if len(here) == 0 {
+		if at := slices.IndexFunc(r.found, func(f finding.Finding) bool { return slices.Contains(f.Stages, id) }); at >= 0 {
+			return Row{Number: row.Number, ID: id, Status: Unknown, Summary: "a candidate for " + r.found[at].ID}
+		}
+		return row
+	}
+	row.Status, row.Summary = Warn, here[0].Brief
+	for _, f := range here {
+		if !f.Ignored && finding.Worse(f.Status, row.Status) {
+			row.Status, row.Summary = f.Status, f.Brief
 		}
 	}
-	return kept
+	switch {
+	case here[0].SymptomOf != "":
+		row.Summary = "a symptom of " + here[0].SymptomOf
+	case here[0].Ignored:
+		row.Summary = "ignored: " + row.Summary
+	case len(here) > 1:
+		row.Summary += fmt.Sprintf(" (+%d)", len(here)-1)
+	}
+	return row
 }
 
-func (v *view) verdict(report *Report) (Status, string) {
-	if cause := report.Cause; cause != nil {
-		return cause.Status, cause.Stage.Title() + ": " + cause.Summary
+// verdict is the report's first line.
+func (r reporter) verdict(objects []ObjectResult) (Status, string) {
+	counted := facts.Where(r.found, func(f finding.Finding) bool { return !f.Ignored })
+	var first finding.Finding
+	if len(counted) > 0 {
+		first = counted[0]
 	}
-	if v.Manifest != nil && v.reached {
-		return applyVerdict(report)
-	}
-	if v.Cut != "" || !v.reached {
+	status, parts := OK, []string{r.allClear(len(counted) < len(r.found))}
+	switch {
+	case first.IsFault():
+		return first.Status, first.Where() + ": " + first.Summary
+	case r.Manifest != nil && r.Reached:
+		status, parts[0] = applyVerdict(objects)
+	case r.Cut != "" || !r.Reached:
 		return Unknown, "the run ended before it could tell; nothing was slow or failing until then"
 	}
-	status, parts := OK, []string{"nothing is slow or failing"}
-	if slowest := v.slowestSample(); slowest != nil {
-		parts[0] += fmt.Sprintf(": a dry-run %s takes %s", slowest.Subject, text.Duration(slowest.Elapsed))
-	} else {
-		parts[0] += " in what could be seen, but no dry-run write got through"
-	}
-	var warnings, accepted int
-	for _, f := range report.Findings {
-		if f.Ignored {
-			accepted++
-		} else {
-			status, warnings = Warn, warnings+1
-		}
-	}
-	if warnings > 0 {
-		parts = append(parts, text.Count(warnings, "warning"))
+	if len(counted) > 0 {
+		status, parts = Warn, append(parts, text.Count(len(counted), "warning"))
 		// A hazard can wait for the second line, but not something that hurts already.
-		if first := report.Findings[0]; first.impact != advises {
-			parts = []string{first.Stage.Title() + ": " + first.Summary, parts[1] + ", no cause"}
+		if first.Impact != finding.Advises && r.Manifest == nil {
+			parts = []string{first.Where() + ": " + first.Summary, parts[1] + ", no cause"}
 		}
 	}
-	if accepted > 0 {
-		parts[0] = strings.Replace(parts[0], "nothing is slow", "nothing else is slow", 1)
-		parts = append(parts, text.Count(accepted, "finding")+" ignored")
+	if ignored := len(r.found) - len(counted); ignored > 0 && r.Manifest == nil {
+		parts = append(parts, text.Count(ignored, "finding")+" ignored")
 	}
 	return status, strings.Join(parts, "; ")
 }
 
-func (v *view) slowestSample() (slowest *attempts) {
-	for _, a := range v.all(evidence.ProbeCreate) {
-		if a.OK() && (slowest == nil || a.Elapsed > slowest.Elapsed) {
-			slowest = a
-		}
+func (r reporter) allClear(someIgnored bool) string {
+	words := "nothing is slow or failing"
+	if someIgnored {
+		words = "nothing else is slow or failing"
 	}
-	return slowest
+	passed := facts.Where(r.With(probing.Sample), func(a *facts.Attempts) bool { return a.OK() })
+	if len(passed) == 0 {
+		return words + " in what could be seen, but no dry-run write got through"
+	}
+	slowest := slices.MaxFunc(passed, func(a, b *facts.Attempts) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
+	return words + ": a dry-run " + slowest.Subject + " takes " + text.Duration(slowest.Elapsed)
 }

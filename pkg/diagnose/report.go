@@ -1,9 +1,12 @@
 package diagnose
 
 import (
+	"math"
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
@@ -11,28 +14,26 @@ import (
 type StageID = stage.ID
 
 // Status is the state of a row, a finding or a whole report.
-type Status string
+type Status = finding.Status
 
 // What was not seen is Unknown, never OK.
 const (
-	Unknown Status = "unknown"
-	OK      Status = "ok"
-	Warn    Status = "warn"
-	Slow    Status = "slow"
-	Fail    Status = "fail"
+	Unknown = finding.Unknown
+	OK      = finding.OK
+	Warn    = finding.Warn
+	Slow    = finding.Slow
+	Fail    = finding.Fail
 )
 
-func (s Status) severity() int { return slices.Index([]Status{Unknown, OK, Warn, Slow, Fail}, s) }
-
 // Basis is the kind of evidence behind a finding.
-type Basis string
+type Basis = finding.Basis
 
 // The kinds of evidence. Inferred is a difference between probes, or the likeliest of several explanations.
 const (
-	FromProbe   Basis = "probe"
-	FromMetrics Basis = "metrics"
-	FromConfig  Basis = "config"
-	Inferred    Basis = "inferred"
+	FromProbe   = finding.FromProbe
+	FromMetrics = finding.FromMetrics
+	FromConfig  = finding.FromConfig
+	Inferred    = finding.Inferred
 )
 
 // Report is the diagnosis of one run.
@@ -108,16 +109,19 @@ type Finding struct {
 	Evidence []string `json:"evidence"`
 	// Next are shell commands.
 	Next []string `json:"next"`
+	// Candidates are stage ids or names, the likeliest first, where the evidence cannot choose. Culprit is then empty.
+	Candidates []string `json:"candidates"`
 	// SymptomOf is the id of the finding that explains this one.
 	SymptomOf string `json:"symptomOf,omitempty"`
 	// Ignored findings were accepted with --ignore, and count toward no status.
 	Ignored bool `json:"ignored,omitempty"`
-
-	impact  impact
-	took    time.Duration
-	brief   string
-	managed bool
 }
+
+// Storage is how much etcd holds, and StoredKind the objects of one resource.
+type (
+	Storage    = facts.Storage
+	StoredKind = facts.StoredKind
+)
 
 // PastTrouble is a count since the apiserver started.
 type PastTrouble struct {
@@ -165,10 +169,12 @@ func (r *Report) Rows() []Row {
 
 // Reaches reports whether a finding that was not ignored is at least as bad as level.
 func (r *Report) Reaches(level Status) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.Ignored && f.Status.severity() >= level.severity() })
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.Ignored && !finding.Worse(level, f.Status) })
 }
 
 func seconds(d time.Duration) *float64 {
 	rounded := float64(d.Microseconds()) / 1e6
 	return &rounded
 }
+
+func whole(count float64) int { return int(math.Round(count)) }

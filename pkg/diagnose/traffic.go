@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -49,77 +51,78 @@ type WebhookRejections struct {
 	FailedOpen     int     `json:"failedOpen"`
 }
 
-// The budget is a bucket bound of the request histogram, so the count beyond it is exact.
-const latencyBudget = 200 * time.Millisecond
+// The budget is a bucket bound of the request histogram, so the count beyond it is exact. p99 must keep to it.
+const (
+	latencyBudget = 200 * time.Millisecond
+	p99           = 0.99
+)
 
-func (v *view) traffic() *Traffic {
-	if v.Metrics == nil || v.Metrics.Window == nil {
+func (r reporter) traffic() *Traffic {
+	if r.Metrics == nil || r.Metrics.Window == nil {
 		return nil
 	}
-	in, elapsed := series(v.Metrics.Window.Series), max(v.Metrics.Window.Elapsed, time.Millisecond)
-	requests := in.of(evidence.RequestTime).histogram()
+	in, elapsed := series.Set(r.Metrics.Window.Series), max(r.Metrics.Window.Elapsed, time.Millisecond)
+	timed, requests := in.Of(evidence.RequestTime).Histogram(), in.Of(evidence.Requests)
+	errors := requests.Where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") })
 	t := &Traffic{
-		Seconds: *seconds(elapsed), Requests: max(int(requests.count), in.of(evidence.Requests).count()), BudgetSeconds: latencyBudget.Seconds(), OverBudget: requests.from(latencyBudget).count,
-		Errors: in.of(evidence.Requests).where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") }).count(),
-		Stages: stageTraffic(in, elapsed), Rejections: rejections(in),
+		Seconds: *seconds(elapsed), Requests: whole(max(timed.Count, requests.Count())), Errors: whole(errors.Count()),
+		BudgetSeconds: latencyBudget.Seconds(), OverBudget: whole(timed.From(latencyBudget).Count),
+		Stages: stageTraffic(in, elapsed), Rejections: rejections(in), Summary: "no requests but watches and lists in " + text.Duration(elapsed),
 	}
-	t.Summary = fmt.Sprintf("no requests but watches and lists in %s", text.Duration(elapsed))
-	if t.Requests > 0 {
-		within, verdict := t.OverBudget*100 <= t.Requests, "over"
-		if t.WithinBudget = &within; within {
-			verdict = "within"
-		}
-		t.Summary = fmt.Sprintf("%s in %s, %s; p99 is %s the %s budget: %.1f%% took longer", text.Count(t.Requests, "request"), text.Duration(elapsed),
-			text.Count(t.Errors, "error"), verdict, text.Duration(latencyBudget), 100*float64(t.OverBudget)/float64(t.Requests))
+	if t.Requests == 0 {
+		return t
 	}
+	over, verdict := float64(t.OverBudget)/float64(t.Requests), "over"
+	t.WithinBudget = new(over <= 1-p99)
+	if *t.WithinBudget {
+		verdict = "within"
+	}
+	t.Summary = fmt.Sprintf("%s in %s, %s; p99 is %s the %s budget: %.1f%% took longer", text.Count(t.Requests, "request"),
+		text.Duration(elapsed), text.Count(t.Errors, "error"), verdict, text.Duration(latencyBudget), 100*over)
 	return t
 }
 
-func stageTraffic(in series, elapsed time.Duration) []StageTraffic {
-	filter := in.of(evidence.FilterTime).named
-	webhookErrors := append(in.of(evidence.WebhookRejections).notEnding("no_error"), in.of(evidence.WebhookFailOpen)...)
+func stageTraffic(in series.Set, elapsed time.Duration) []StageTraffic {
 	stages := []StageTraffic{}
-	for _, s := range []struct {
-		id            stage.ID
-		timed, errors series
-	}{
-		{stage.Authn, filter("authentication"), in.of(evidence.AuthnAttempts).notEnding("success")},
-		{stage.FlowControl, filter("priorityandfairness"), in.of(evidence.Throttled)},
-		{stage.Authz, filter("authorization"), in.of(evidence.AuthzAttempts).ending("error")},
-		{stage.Mutating, in.of(evidence.AdmissionTime).in(evidence.Mutating), webhookErrors.in(evidence.Mutating)},
-		{stage.Schema, in.of(evidence.ConversionTime), in.of(evidence.ConversionTime).ending("false")},
-		{stage.Validating, in.of(evidence.AdmissionTime).in(evidence.Validating), webhookErrors.in(evidence.Validating)},
-		{stage.Encryption, in.of(evidence.TransformTime), in.of(evidence.Transforms).notEnding("OK")},
-		{stage.Etcd, in.of(evidence.EtcdTime).doing("get", "create", "update", "delete"), in.of(evidence.EtcdErrors)},
-		{stage.Audit, filter("audit"), in.of(evidence.AuditErrors)},
-		{stage.Watch, in.of(evidence.WatchDispatchTime), in.of(evidence.WatchersDropped)},
-	} {
-		h := s.timed.histogram()
-		// Requests pass the audit filter even when auditing is off.
-		if h.count == 0 && s.errors.count() == 0 || s.id == stage.Audit && in.of(evidence.AuditEvents).count() == 0 {
-			continue
+	add := func(id stage.ID, timed, errors series.Set) {
+		h := timed.Histogram()
+		row := StageTraffic{ID: id, Calls: whole(h.Count), PerSecond: h.Count / elapsed.Seconds(), Errors: whole(errors.Count())}
+		if h.Count > 0 {
+			row.MeanSeconds = seconds(h.Mean())
 		}
-		row := StageTraffic{ID: s.id, Calls: int(h.count), PerSecond: h.count / elapsed.Seconds(), Errors: s.errors.count()}
-		if h.count > 0 {
-			row.MeanSeconds = seconds(h.mean())
-		}
-		if bound := h.bound(0.99); bound > 0 && h.count > 0 {
+		if bound := h.Bound(p99); bound > 0 {
 			row.P99Within = seconds(bound)
 		}
-		stages = append(stages, row)
+		if row.Calls+row.Errors > 0 {
+			stages = append(stages, row)
+		}
 	}
+	add(stage.Authn, facts.Filter(in, stage.Authn), in.Of(evidence.AuthnAttempts).NotEnding("success"))
+	add(stage.FlowControl, facts.Filter(in, stage.FlowControl), in.Of(evidence.Throttled))
+	add(stage.Authz, facts.Filter(in, stage.Authz), in.Of(evidence.AuthzAttempts).Ending("error"))
+	add(stage.Mutating, in.Of(evidence.AdmissionTime).In(evidence.Mutating), facts.WebhookErrors(in).In(evidence.Mutating))
+	add(stage.Schema, in.Of(evidence.ConversionTime), in.Of(evidence.ConversionTime).Ending("false"))
+	add(stage.Validating, in.Of(evidence.AdmissionTime).In(evidence.Validating), facts.WebhookErrors(in).In(evidence.Validating))
+	add(stage.Encryption, in.Of(evidence.TransformTime), in.Of(evidence.Transforms).NotEnding("OK"))
+	add(stage.Etcd, in.Of(evidence.EtcdTime).Doing("get", "create", "update", "delete"), in.Of(evidence.EtcdErrors))
+	// Requests pass the audit filter even when auditing is off.
+	if in.Of(evidence.AuditEvents).Count() > 0 {
+		add(stage.Audit, facts.Filter(in, stage.Audit), in.Of(evidence.AuditErrors))
+	}
+	add(stage.Watch, in.Of(evidence.WatchDispatchTime), in.Of(evidence.WatchersDropped))
 	return stages
 }
 
-func rejections(in series) []WebhookRejections {
+func rejections(in series.Set) []WebhookRejections {
 	all := []WebhookRejections{}
-	for _, phase := range phases {
-		rejected, open := in.of(evidence.WebhookRejections).in(phase), in.of(evidence.WebhookFailOpen).in(phase)
-		for _, name := range distinct(append(rejected.names(), open.names()...)) {
-			of := rejected.named(name)
+	for _, phase := range facts.Phases {
+		rejected, open := in.Of(evidence.WebhookRejections).In(phase), in.Of(evidence.WebhookFailOpen).In(phase)
+		for _, name := range text.Distinct(append(rejected.Names(), open.Names()...)) {
+			count := func(of series.Set) int { return whole(of.In(phase).Named(name).Count()) }
 			all = append(all, WebhookRejections{
-				Webhook: name, Stage: stageOf(phase), Calls: in.of(evidence.WebhookTime).in(phase).named(name).count(), FailedOpen: open.named(name).count(),
-				Denied: of.ending("no_error").count(), CallErrors: of.ending("calling_webhook_error").count(), InternalErrors: of.ending("apiserver_internal_error").count(),
+				Webhook: name, Stage: facts.StageOf(phase), Calls: count(in.Of(evidence.WebhookTime)), FailedOpen: count(open),
+				Denied: count(rejected.Ending("no_error")), CallErrors: count(rejected.Ending("calling_webhook_error")),
+				InternalErrors: count(rejected.Ending("apiserver_internal_error")),
 			})
 		}
 	}

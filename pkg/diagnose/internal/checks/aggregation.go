@@ -1,0 +1,46 @@
+package checks
+
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+func aggregationRow(in Input) Row {
+	switch listed := in.Listed("apiservices"); {
+	case listed && len(in.APIServices) == 0:
+		return works("no aggregated APIs")
+	case listed:
+		return works(text.Count(len(in.APIServices), "APIService") + " available")
+	case len(in.History.Of(evidence.APIServiceDown)) > 0:
+		return works("no APIService is down")
+	default:
+		return unseen(facts.Obstacle(in.Lookup("list", "apiservices")))
+	}
+}
+
+func apiServiceUnavailable(in Input) (findings []Finding) {
+	report := func(name string, basis finding.Basis, seen string, more ...command.Command) {
+		findings = append(findings, Finding{
+			Stage: stage.Aggregation, Status: finding.Fail, Culprit: name, Basis: basis, Impact: finding.BlocksOthers,
+			Summary:  "APIService " + name + " is unavailable",
+			Evidence: []string{seen, "its requests get 503, discovery is incomplete, and deleted namespaces stay Terminating"},
+			Next:     append(next(command.New("kubectl describe apiservice %s", name)), more...),
+		})
+	}
+	for _, service := range in.APIServices {
+		if service.Unavailable {
+			seen := service.Reason + " for " + text.Span(in.Now.Sub(service.Since)) + ": " + facts.Quote(service.Message)
+			report(service.Name, finding.FromConfig, seen, facts.ShowService(service.Service))
+		}
+	}
+	for _, gauge := range in.History.Of(evidence.APIServiceDown) {
+		if gauge.Value > 0 && !in.Listed("apiservices") {
+			report(gauge.Name, finding.FromMetrics, "the apiserver's gauge aggregator_unavailable_apiservice says so")
+		}
+	}
+	return findings
+}

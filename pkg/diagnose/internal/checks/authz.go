@@ -1,0 +1,79 @@
+package checks
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+func authzRow(in Input) Row {
+	asked := facts.Where(in.Permissions, func(p evidence.Permission) bool { return !p.Optional })
+	allowed := facts.Where(asked, func(p evidence.Permission) bool { return p.Allowed })
+	switch version := in.Find(evidence.ProbeVersion); {
+	case len(asked) > 0:
+		return works(fmt.Sprintf("%d of %d reviews say yes", len(allowed), len(asked)))
+	case version != nil && version.OK():
+		return works("reads are allowed")
+	default:
+		return unseen(facts.NotReached)
+	}
+}
+
+// authorizer names the slowest webhook authorizer. One that flags configure is called "default".
+func authorizer(in Input) string {
+	name, timed := "default", in.During.Of(evidence.AuthorizerTime)
+	for _, other := range timed.Names() {
+		if timed.Named(other).Histogram().Mean() > timed.Named(name).Histogram().Mean() {
+			name = other
+		}
+	}
+	return strings.TrimSuffix("authorization webhook "+name, " default")
+}
+
+func authorizerFailing(in Input) []Finding {
+	f := Finding{Stage: stage.Authz, Culprit: authorizer(in), Next: next(serverLog("webhook authorizer"))}
+	f.Summary = "the " + f.Culprit + " fails: requests that RBAC does not allow get 500"
+	if broken := in.Failures(classify.AuthorizerError); len(broken) > 0 {
+		return one(failed(f, broken))
+	}
+	for _, answer := range in.Permissions {
+		// An authorizer that cannot place a made-up user has not failed.
+		if answer.Error == "" || strings.Contains(strings.ToLower(answer.Error), "user") && !strings.Contains(answer.Error, "://") {
+			continue
+		}
+		f.Status, f.Impact = finding.Fail, finding.BlocksOthers
+		f.Evidence = []string{answer.Needs + ": " + answer.Error}
+		if s := in.Shares.Of(stage.Authz); s.Took >= in.WarnAfter {
+			f.Evidence, f.Explains = append(f.Evidence, s.Probe.Timings()), facts.Purposes(s.Probe)
+			if s.Probe.OnPath() {
+				f.Impact = finding.Blocks
+			}
+		}
+		return one(f)
+	}
+	attempted := in.During.Of(evidence.AuthzAttempts)
+	return othersFailing(f, attempted.Ending("error").Count(), attempted.Count(), "authorizations ended in an error")
+}
+
+func impersonationDenied(in Input) []Finding {
+	refused := in.Failures(classify.ImpersonationForbidden)
+	return ifFailed(Finding{
+		Stage: stage.Authz, Culprit: "impersonation", Summary: "you may not act as " + in.Target.As,
+		Next: next(command.New("kubectl reqpath whoami-can impersonate users")),
+	}, refused[:min(len(refused), 1)])
+}
+
+func authzSlow(in Input) []Finding {
+	s := filterSlowness(in, stage.Authz, "authorizations")
+	return s.report(Finding{
+		Stage: stage.Authz, Culprit: authorizer(in), Summary: "the " + authorizer(in) + " takes " + s.phrase(),
+		Evidence: []string{"RBAC decides in memory; a webhook's answers are cached, so each new user, verb or object pays once"},
+		Next:     next(WatchLonger, serverLog("webhook authorizer")),
+	})
+}

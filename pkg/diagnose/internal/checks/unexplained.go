@@ -1,0 +1,136 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/timing"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// hangs reports a probe that stayed unanswered for long enough to mean something.
+func hangs(in Input, a *facts.Attempts) bool {
+	return (a.Pending || a.Fault.Kind == classify.ServerTimeout) && in.WaitedOut(a, in.SlowAfter)
+}
+
+// requestPending blames, for a probe that never ended, the stage in which it spent its time.
+func requestPending(in Input) (findings []Finding) {
+	for _, a := range facts.Where(in.With(probing.TestsPath), func(a *facts.Attempts) bool { return hangs(in, a) }) {
+		waited := a.One() + " got no answer in " + text.Duration(a.Elapsed)
+		f := failed(Finding{Summary: waited}, []*facts.Attempts{a})
+		switch s := in.Shares.OfProbe(a); {
+		case timing.Mostly(s.Took, a.Took) && len(s.Calls) > 0:
+			findings = append(findings, admissionHangs(in, f, s))
+		case timing.Mostly(s.Took, a.Took) || waitsLikeAll(in, a):
+			// That stage has its own finding.
+		default:
+			findings = append(findings, placed(f, in.Candidates(a, func(other *facts.Attempts) bool { return hangs(in, other) }), a))
+		}
+	}
+	return findings
+}
+
+// waitsLikeAll reports a probe whose time went to the filters or to a read of etcd, as every request's does.
+func waitsLikeAll(in Input, a *facts.Attempts) bool {
+	common := in.Shares.Longest(func(s timing.Share) bool { return s.Probe.Has(probing.Baseline) && len(s.Calls) == 0 })
+	return common.Took >= in.SlowAfter && (common.Probe.Pending || timing.Mostly(common.Took, a.Took))
+}
+
+func admissionHangs(in Input, f Finding, s timing.Share) Finding {
+	phase, c := evidence.Mutating, s.Calls[0]
+	if s.Stage == stage.Validating {
+		phase = evidence.Validating
+	}
+	f.Stage, f.Culprit, f.Basis = s.Stage, s.Culprit(), s.Basis
+	f.Evidence = append(f.Evidence, s.Reasoning)
+	switch {
+	case c.Name == "":
+		f.Summary += ": a " + string(phase) + " webhook or plugin hangs"
+		f.Next = next(facts.ListWebhooks(phase))
+	case len(c.Suspects) > 1:
+		f.Summary += ": the suspects are the webhooks " + facts.Few(c.Suspects)
+		f.Evidence = append(f.Evidence, "with a --timeout longer than theirs, the server's error names the one that hangs")
+		f = aboutSuspects(in, f, phase, c.Suspects)
+	case c.Plugin:
+		f.Summary = "admission plugin " + c.Name + " hangs: " + f.Summary
+	default:
+		f.Summary = "webhook " + c.Name + " hangs: " + f.Summary
+		f = in.AboutWebhook(f, phase, c.Name)
+	}
+	return f
+}
+
+// placed puts a probe's trouble in the stages that it may come from.
+func placed(f Finding, stages []stage.ID, a *facts.Attempts) Finding {
+	f.Culprit = cmp.Or(a.Fault.Culprit, stages[0].Name())
+	f.Next = append(f.Next, a.Fault.Next...)
+	if a.Fault.Stage == "" && !a.Fault.Webhook && (a.FromAPIServer || a.Pending) {
+		f.Basis = finding.Inferred
+		f.Evidence = append(f.Evidence, "no error names the stage; the apiserver's log has more under Audit-ID "+a.AuditID)
+		f.Next = append(f.Next, serverLog(a.AuditID))
+	}
+	return f.Among(stages)
+}
+
+// requestFailed reports a failure that no other check knows.
+func requestFailed(in Input) (findings []Finding) {
+	for _, a := range in.With(probing.TestsPath) {
+		stray := a.Fault.Kind == classify.Throttled || a.Code == http.StatusTooManyRequests && len(a.Tries) == 1
+		objectsOwn := a.Has(probing.OfManifest) && (a.Fault.Refusal || a.Answered() && a.Fault.Kind == "")
+		if !a.Failed() || stray || objectsOwn || hangs(in, a) || keptByGateway(in, a) {
+			continue
+		}
+		f := failed(Finding{Summary: a.One() + " fails: " + errorSummary(a)}, []*facts.Attempts{a})
+		findings = append(findings, placed(f, in.StagesOfFailure(a), a))
+	}
+	return findings
+}
+
+// errorSummary prefers the server's own words to a catch-all of ours.
+func errorSummary(a *facts.Attempts) string {
+	if a.Fault.Summary == "" || a.Fault.Vague {
+		return facts.Excerpt(a.Message)
+	}
+	return a.Fault.Summary
+}
+
+// intermittent reports failures or long waits that came too seldom to be the cause.
+func intermittent(in Input) (findings []Finding) {
+	for _, a := range in.With(probing.Resampled) {
+		slow := facts.Where(a.Tries, func(p evidence.Probe) bool { return in.Net(p) >= in.SlowAfter && !probing.Failed(p) })
+		if len(slow) > 0 && a.Took < in.WarnAfter {
+			findings = append(findings, seldomSlow(in, a, slow)...)
+		}
+		failures := facts.Where(a.Tries, facts.Malfunctioned)
+		if len(failures) == 0 || a.Failed() {
+			continue
+		}
+		bad := in.SpokenFor(failures[0], a.Tries)
+		findings = append(findings, placed(Finding{
+			Status: finding.Warn, Impact: finding.Degrades, Evidence: []string{facts.Outcome(bad.Probe)}, Next: next(WatchLonger),
+			Summary: fmt.Sprintf("%d of %d attempts at %s failed: %s", len(failures), len(a.Tries), a.One(), errorSummary(bad)),
+		}, in.StagesOfFailure(bad), bad))
+	}
+	return findings
+}
+
+// seldomSlow names the webhook that made some tries slow. Without one it was probably a cold cache, and no finding.
+func seldomSlow(in Input, a *facts.Attempts, slow []evidence.Probe) []Finding {
+	for _, ref := range a.Matches {
+		if facts.Meets(a.Probe, ref.Phase, ref.Name) && in.WebhookCalls(ref.Phase, ref.Name).Histogram().Over(in.Net(slow[0])/2).Count > 0 {
+			return one(in.AboutWebhook(Finding{
+				Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades, Next: next(WatchLonger),
+				Summary:  fmt.Sprintf("webhook %s was slow in %d of %d attempts at %s", ref.Name, len(slow), len(a.Tries), a.One()),
+				Evidence: []string{"one took " + text.Duration(slow[0].Elapsed) + ", and the median " + text.Duration(a.Elapsed)},
+			}, ref.Phase, ref.Name))
+		}
+	}
+	return nil
+}

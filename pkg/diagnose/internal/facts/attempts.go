@@ -1,0 +1,225 @@
+package facts
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Attempts is every try at one probe. The embedded one speaks for them all:
+// a bad one if most were bad or they recur, and otherwise the median, or the quicker of two.
+type Attempts struct {
+	evidence.Probe
+	Tries []evidence.Probe
+	// Took is net of the round trip.
+	Took  time.Duration
+	Fault classify.Fault
+	// Affected counts the bad tries of a probe that was bad only at times.
+	Affected int
+}
+
+func (f *Facts) groupAttempts() {
+	groups := map[probing.Purpose]*Attempts{}
+	for i, p := range f.Sent {
+		p = f.seenThroughGateway(p)
+		throttledByUs := p.Code == http.StatusTooManyRequests && !p.Alone
+		replaced := i == 0 && f.Reached && !p.Answered() && !p.Pending
+		if p.Withheld || throttledByUs || replaced || p.Kind == evidence.ProbeParting || f.Lost != nil && !p.Answered() {
+			continue
+		}
+		purpose := probing.PurposeOf(p)
+		if groups[purpose] == nil || p.Kind == evidence.ProbeLookup {
+			groups[purpose] = &Attempts{}
+			f.Probed = append(f.Probed, groups[purpose])
+		}
+		groups[purpose].Tries = append(groups[purpose].Tries, p)
+	}
+	for _, a := range f.Probed {
+		speaker, affected := f.speaker(a.Tries)
+		*a = *f.SpokenFor(speaker, a.Tries)
+		a.Affected = affected
+	}
+}
+
+// SpokenFor is the attempts for which one chosen try speaks.
+func (f *Facts) SpokenFor(p evidence.Probe, tries []evidence.Probe) *Attempts {
+	return &Attempts{Probe: p, Tries: tries, Took: f.Net(p), Fault: probing.FaultOf(p)}
+}
+
+// seenThroughGateway treats a gateway that gave up waiting as a request that got no answer: the fault is behind it.
+func (f *Facts) seenThroughGateway(p evidence.Probe) evidence.Probe {
+	gaveUp := !p.FromAPIServer && p.Code >= http.StatusBadGateway && p.Code <= http.StatusGatewayTimeout
+	if f.Reached && gaveUp && f.Net(p) >= f.SlowAfter {
+		p.Message = fmt.Sprintf("no answer after %s, when a gateway gave up with %d", text.Duration(p.Elapsed), p.Code)
+		p.Pending, p.Code = true, 0
+	}
+	return p
+}
+
+func typical(tries []evidence.Probe) evidence.Probe {
+	failed := Where(tries, probing.Failed)
+	most := Where(tries, func(p evidence.Probe) bool { return !p.Pending && !probing.Failed(p) })
+	if len(failed) > len(most) {
+		most = failed
+	}
+	if len(most) == 0 {
+		return tries[0]
+	}
+	slices.SortStableFunc(most, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
+	return most[(len(most)-1)/2]
+}
+
+// Malfunctioned is probing.Failed without a 429, which flow control's own checks judge.
+func Malfunctioned(p evidence.Probe) bool {
+	return probing.Failed(p) && p.Code != http.StatusTooManyRequests
+}
+
+// speaker lets the bad tries speak for a probe when they keep coming, though others pass.
+func (f *Facts) speaker(tries []evidence.Probe) (speaker evidence.Probe, affected int) {
+	speaker = typical(tries)
+	if !probing.Has(speaker.Kind, probing.Resampled) {
+		return speaker, 0
+	}
+	waitedLong := func(p evidence.Probe) bool { return probing.LongWait(p.Elapsed, f.SlowAfter) }
+	failing := func(p evidence.Probe) bool { return Malfunctioned(p) || p.Pending && waitedLong(p) }
+	slow := func(p evidence.Probe) bool { return !probing.Failed(p) && !p.Pending && f.Net(p) >= f.SlowAfter }
+	timedOut := slices.ContainsFunc(Where(tries, failing), waitedLong)
+	for _, isBad := range []func(evidence.Probe) bool{failing, slow} {
+		bad := Where(tries, isBad)
+		if len(bad) == 0 || !isBad(speaker) && !timedOut && !f.recurs(speaker.Subject, isBad) {
+			continue
+		}
+		if !isBad(speaker) {
+			speaker = typical(bad)
+		}
+		if len(bad) < len(tries) && len(tries) > MinBad {
+			affected = len(bad)
+		}
+		break
+	}
+	return speaker, affected
+}
+
+// recurs counts a probe's bad tries with its twin's.
+func (f *Facts) recurs(subject string, isBad func(evidence.Probe) bool) bool {
+	tries := Where(f.Sent, func(p evidence.Probe) bool { return p.Subject == subject && probing.Has(p.Kind, probing.Resampled) })
+	return Enough(float64(Occasions(Where(tries, isBad))), float64(len(tries)))
+}
+
+// Occasions counts tries that overlap as one, since one stall delays them all.
+func Occasions(tries []evidence.Probe) (n int) {
+	var over time.Time
+	for _, p := range tries {
+		if !p.Start.Before(over) {
+			n++
+		}
+		if end := p.Start.Add(p.Elapsed); end.After(over) {
+			over = end
+		}
+	}
+	return n
+}
+
+// Where returns the items that pass a test, in a new slice.
+func Where[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// All returns the probes of the given kinds, in the order of sending.
+func (f *Facts) All(kinds ...evidence.ProbeKind) []*Attempts {
+	return Where(f.Probed, func(a *Attempts) bool { return slices.Contains(kinds, a.Kind) })
+}
+
+// With returns the probes that have any of the traits.
+func (f *Facts) With(traits probing.Trait) []*Attempts {
+	return Where(f.Probed, func(a *Attempts) bool { return a.Has(traits) })
+}
+
+func (f *Facts) first(wanted func(*Attempts) bool) *Attempts {
+	if at := slices.IndexFunc(f.Probed, wanted); at >= 0 {
+		return f.Probed[at]
+	}
+	return nil
+}
+
+// Find returns the first probe of a kind, or nil.
+func (f *Facts) Find(kind evidence.ProbeKind) *Attempts {
+	return f.first(func(a *Attempts) bool { return a.Kind == kind })
+}
+
+// Beside returns the probe of another kind with a's subject, or nil.
+func (f *Facts) Beside(a *Attempts, kind evidence.ProbeKind) *Attempts {
+	return f.first(func(other *Attempts) bool { return other.Kind == kind && other.Subject == a.Subject })
+}
+
+// Twin is the probe that shares a's way through mutating admission and ends there, or nil.
+func (f *Facts) Twin(a *Attempts) *Attempts {
+	return f.first(func(other *Attempts) bool { return other.Subject == a.Subject && other.Has(probing.EndsAfterMutation) })
+}
+
+// Stored is the canary's real create of a resource, if that succeeded.
+func (f *Facts) Stored(resource string) *Attempts {
+	create := evidence.Access{Verb: "create", Resource: resource}
+	return f.first(func(a *Attempts) bool { return a.Kind == evidence.ProbeWrite && a.Access == create && a.OK() })
+}
+
+// Failures are the probes that ended in one of the given faults, samples first.
+func (f *Facts) Failures(kinds ...classify.Kind) []*Attempts {
+	found := Where(f.Probed, func(a *Attempts) bool {
+		// These two come from stored data, so they show in any read and do not pass by themselves.
+		lasting := a.Fault.Kind == classify.ConversionWebhook || a.Fault.Kind == classify.Undecryptable
+		telling := a.Has(probing.TestsPath|probing.Stores) || lasting && a.Kind == evidence.ProbeLookup
+		return telling && a.FromAPIServer && slices.Contains(kinds, a.Fault.Kind)
+	})
+	slices.SortStableFunc(found, func(a, b *Attempts) int { return finding.TrueFirst(a.Has(probing.Sample), b.Has(probing.Sample)) })
+	return found
+}
+
+// Our own --request-timeout ends a request a little before its time is fully up.
+const nearlyTimedOut = 0.9
+
+// WaitedOut reports a probe that stayed unanswered for long enough to mean something.
+func (f *Facts) WaitedOut(a *Attempts, enough time.Duration) bool {
+	limit := f.Target.RequestTimeout
+	return a.Took >= enough || a.Pending && limit > 0 && a.Elapsed.Seconds() >= nearlyTimedOut*limit.Seconds()
+}
+
+// HangsAfter is how long a request must stay unanswered to be a hang, not slowness.
+func (f *Facts) HangsAfter() time.Duration { return 2 * f.SlowAfter }
+
+// Has reports whether the probe has any of the traits.
+func (a *Attempts) Has(traits probing.Trait) bool { return probing.Has(a.Kind, traits) }
+
+// Failed reports a malfunction.
+func (a *Attempts) Failed() bool { return probing.Failed(a.Probe) }
+
+// OnPath tells the usual requests from those that go looking for trouble elsewhere, such as a review of another user.
+func (a *Attempts) OnPath() bool {
+	return a.Has(probing.TestsPath) && !a.Has(probing.OffPath) && a.Access.Resource != "subjectaccessreviews"
+}
+
+// ReadEtcd reports whether a read got as far as etcd. It takes nil for none.
+func (a *Attempts) ReadEtcd() bool {
+	return a != nil && a.Answered() && (a.OK() || a.Code == http.StatusNotFound)
+}
+
+// Purposes lists what some probes were sent for.
+func Purposes(probes ...*Attempts) (purposes []probing.Purpose) {
+	for _, a := range probes {
+		purposes = append(purposes, probing.PurposeOf(a.Probe))
+	}
+	return purposes
+}

@@ -1,0 +1,149 @@
+// Package facts is what the evidence shows. It is derived once, and nothing changes it afterwards.
+package facts
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Facts is the evidence, and what every check would otherwise derive from it again.
+type Facts struct {
+	*evidence.Run
+	WarnAfter, SlowAfter time.Duration
+	// Server is the address in the kubeconfig.
+	Server url.URL
+	// First is the run's first request, and Reached whether an apiserver accepted any.
+	First   evidence.Probe
+	Reached bool
+	// Lost is the request that found the server gone before the run's end, if one did.
+	Lost *evidence.Probe
+	// Now is the server's clock where it told it.
+	Now       time.Time
+	RoundTrip time.Duration
+	// Dials are the connections that were opened.
+	Dials []evidence.Dial
+
+	// Sent is each of our requests with the webhooks that it matches, and Probed the same grouped by purpose.
+	Sent   []evidence.Probe
+	Probed []*Attempts
+	writes map[*evidence.Write]probing.Purpose
+
+	// During is what the apiserver counted in the run, window included, and Measured whether that is known.
+	During, History series.Set
+	Measured        bool
+}
+
+// New derives the facts of a run, which it does not change.
+func New(run *evidence.Run) *Facts {
+	f := &Facts{
+		Run: probing.Upgrade(run), Now: run.Started, RoundTrip: probing.RoundTrip(run.Probes),
+		WarnAfter: cmp.Or(run.Settings.WarnAfter, evidence.DefaultWarnAfter),
+		SlowAfter: cmp.Or(run.Settings.SlowAfter, evidence.DefaultSlowAfter),
+		Server:    url.URL{Host: run.Target.Server},
+		Reached:   run.Version != "",
+	}
+	if address, err := url.Parse(run.Target.Server); err == nil {
+		f.Server = *address
+	}
+	for _, p := range f.Probes {
+		f.Reached = f.Reached || p.FlowSchemaUID != ""
+		if p.Dial != nil && p.Dial.StoppedAt == "" {
+			f.Dials = append(f.Dials, *p.Dial)
+		}
+		if !probing.Has(p.Kind, probing.OfManifest) {
+			f.Sent = append(f.Sent, p)
+		}
+	}
+	if len(f.Sent) > 0 {
+		f.First = f.Sent[0]
+		f.Now = cmp.Or(f.First.Date, f.Now)
+	}
+	if m := run.Metrics; m != nil {
+		f.History = m.History
+		for _, interval := range []*evidence.Interval{m.Probing, m.Window} {
+			if interval != nil {
+				f.During = append(f.During, interval.Series...)
+				f.Measured = true
+			}
+		}
+	}
+	f.addObjectWrites()
+	f.Lost = f.findLoss()
+	f.groupAttempts()
+	return f
+}
+
+// Net is a probe's time without the network's.
+func (f *Facts) Net(p evidence.Probe) time.Duration { return max(p.Elapsed-f.RoundTrip, 0) }
+
+// Grade judges a stage's time.
+func (f *Facts) Grade(took time.Duration) finding.Status {
+	switch {
+	case took >= f.SlowAfter:
+		return finding.Slow
+	case took >= f.WarnAfter:
+		return finding.Warn
+	default:
+		return finding.OK
+	}
+}
+
+// Lookup is the read of a resource's list or of a URL that explains the probes, or nil.
+func (f *Facts) Lookup(verb, target string) (found *evidence.Probe) {
+	for i, p := range f.Sent {
+		wanted := p.Access.Verb == verb && (p.Access.Resource == target || p.Access.URL == target)
+		if wanted && !probing.Has(p.Kind, probing.TestsPath) && (found == nil || found.Code == http.StatusTooManyRequests) {
+			found = &f.Sent[i]
+		}
+	}
+	return found
+}
+
+// Listed reports whether a resource could be listed, so that an empty result means none.
+func (f *Facts) Listed(resource string) bool {
+	p := f.Lookup("list", resource)
+	return p != nil && p.OK()
+}
+
+// Denied reports a review's clear no.
+func (f *Facts) Denied(access evidence.Access) bool {
+	return slices.ContainsFunc(f.Permissions, func(p evidence.Permission) bool { return p.Access == access && !p.Allowed && p.Error == "" })
+}
+
+// FailingCheck is the first failing check of /readyz whose name passes a test.
+func (f *Facts) FailingCheck(matches func(name string) bool) (evidence.ReadyCheck, bool) {
+	for _, check := range f.Readiness {
+		if check.Failed && matches(check.Name) {
+			return check, true
+		}
+	}
+	return evidence.ReadyCheck{}, false
+}
+
+// IsEtcdCheck and IsKMSCheck pick out checks of /readyz.
+func IsEtcdCheck(name string) bool { return strings.HasPrefix(name, "etcd") }
+func IsKMSCheck(name string) bool  { return strings.HasPrefix(name, "kms-provider") }
+
+// HasKMS reports whether /readyz lists a KMS plugin.
+func (f *Facts) HasKMS() bool {
+	return slices.ContainsFunc(f.Readiness, func(check evidence.ReadyCheck) bool { return IsKMSCheck(check.Name) })
+}
+
+// FlowSchema is the one that classified a probe. It has only its UID if the list could not be read.
+func (f *Facts) FlowSchema(p evidence.Probe) evidence.FlowSchema {
+	for _, schema := range f.FlowSchemas {
+		if schema.UID == p.FlowSchemaUID {
+			return schema
+		}
+	}
+	return evidence.FlowSchema{UID: p.FlowSchemaUID}
+}

@@ -1,0 +1,203 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/apply"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// The words for what would become of an object.
+const (
+	created   = "would be created"
+	updated   = "would be updated"
+	unchanged = "unchanged"
+	notKnown  = "not known"
+	accepted  = "refused and ignored"
+)
+
+var actionWords = map[evidence.Action]string{evidence.ActionCreate: created, evidence.ActionUpdate: updated, evidence.ActionNone: unchanged}
+
+// applyVerdict is the answer when nothing is slow or failing.
+func applyVerdict(objects []ObjectResult) (Status, string) {
+	counts := map[string]int{}
+	for _, o := range objects {
+		switch o.Status {
+		case Unknown:
+			counts[notKnown]++
+		case Fail:
+			counts[accepted]++
+		default:
+			counts[actionWords[o.Action]]++
+		}
+	}
+	status, lead := OK, "the apply would pass: "
+	if counts[notKnown]+counts[accepted] > 0 {
+		status, lead = Unknown, "nothing is known to stop the apply: "
+	}
+	all := text.Count(len(objects), "object")
+	var parts []string
+	for _, outcome := range []string{created, updated, unchanged, notKnown, accepted} {
+		if counts[outcome] == len(objects) {
+			return status, lead + all + " " + outcome
+		}
+		if counts[outcome] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
+		}
+	}
+	return status, lead + "of " + all + ", " + strings.Join(parts, ", ")
+}
+
+// objectResults is nil for a run without a manifest.
+func (r reporter) objectResults() (results []ObjectResult) {
+	// Most objects share their links.
+	admitters := map[evidence.Link]Admitter{}
+	for _, o := range r.Objects {
+		worst := r.worstOf(o)
+		result := ObjectResult{
+			Source: o.Source, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Action: o.Action,
+			Status: worst.Status, Summary: strings.Join(text.Distinct(append([]string{worst.Summary}, o.Notes...)), "; "),
+			Stage: worst.Stage, Culprit: worst.Culprit, Evidence: text.Distinct(worst.Evidence), Next: r.lines(worst.Next...),
+			Conflicts: []FieldConflict{}, WriteResult: r.writeResult(o.Own, admitters),
+		}
+		for _, c := range o.Conflicts {
+			autoscaler, lastWrite := o.Owner(c)
+			result.Conflicts = append(result.Conflicts, FieldConflict{c.Field, c.Manager, lastWrite, c.Live, c.Sent, autoscaler})
+		}
+		if o.Pod != nil {
+			result.Pod = new(r.writeResult(o.Pod, admitters))
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
+// worstOf is the object's trouble, unless its time is worse news.
+func (r reporter) worstOf(o *apply.Object) finding.Finding {
+	worst := finding.Finding{Status: OK, Summary: actionWords[o.Action]}
+	switch {
+	case o.Trouble != nil:
+		worst = o.Trouble.Finding
+	case o.Own != nil && len(o.Own.Changes) > 0:
+		worst.Summary += "; the server changes it"
+	case o.Pod != nil && len(o.Pod.Changes) > 0:
+		worst.Summary += "; the server changes its Pods"
+	}
+	if at := o.Explaining(r.found); at >= 0 {
+		worst.Culprit, worst.Evidence = r.found[at].Culprit, nil
+	}
+	for _, w := range o.Writes() {
+		s, what := w.Slowest, "it"
+		if w == o.Pod {
+			what = "its Pod"
+		}
+		if status := r.Grade(s.Took); w.OK() && worst.Status != Unknown && finding.Worse(status, worst.Status) {
+			summary := worst.Summary + "; " + what + " waits " + text.Duration(s.Took) + " for " + s.Culprit()
+			worst = finding.Finding{Status: status, Stage: s.Stage, Culprit: s.Culprit(), Summary: summary}
+		}
+	}
+	return worst
+}
+
+// writeResult takes nil for nothing sent.
+func (r reporter) writeResult(w *apply.Write, known map[evidence.Link]Admitter) WriteResult {
+	result := WriteResult{Admission: []Admitter{}, Skipped: []Admitter{}, Changes: []FieldChange{}, Warnings: []string{}}
+	if w == nil || w.Withheld {
+		return result
+	}
+	result.Reached, result.Seconds, result.Warnings = w.Stage, seconds(w.Elapsed), text.Distinct(w.Warnings)
+	if w.OK() {
+		result.Reached = stage.Validating
+	}
+	for _, link := range w.Chain {
+		named := link.Name == w.Fault.Culprit && facts.StageOf(link.Phase) == w.Stage
+		refused := named && (!link.Policy || strings.Contains(w.Message, "'"+link.Configuration+"'"))
+		if refused {
+			link.Match, link.Reason = string(match.Yes), ""
+		}
+		if _, ok := known[link]; !ok {
+			known[link] = r.admitter(link)
+		}
+		admitter := known[link]
+		if refused {
+			admitter.Summary += "; refused it"
+		}
+		if link.Match == string(match.No) {
+			result.Skipped = append(result.Skipped, admitter)
+		} else {
+			result.Admission = append(result.Admission, admitter)
+		}
+	}
+	for _, c := range w.Changes {
+		result.Changes = append(result.Changes, FieldChange{Path: c.Path, Sent: c.Sent, Stored: c.Stored, By: r.mutatorOf(w, c)})
+	}
+	return result
+}
+
+func (r reporter) admitter(link evidence.Link) Admitter {
+	a := Admitter{
+		Name: link.Name, Type: "webhook", Stage: facts.StageOf(link.Phase), Configuration: link.Configuration, Match: link.Match, Reason: link.Reason,
+	}
+	describe := r.describeWebhook
+	if link.Policy {
+		a.Type, describe = "policy", r.describePolicy
+	}
+	if link.Match != string(match.No) {
+		describe(&a, link)
+	}
+	if link.Match == string(match.Maybe) {
+		a.Summary += "; maybe: " + link.Reason
+	}
+	return a
+}
+
+func (r reporter) describeWebhook(a *Admitter, link evidence.Link) {
+	for _, w := range facts.Where(r.Webhooks, func(w evidence.Webhook) bool { return w.WebhookRef == link.WebhookRef }) {
+		a.FailurePolicy, a.TimeoutSeconds = facts.FailurePolicy(w.FailOpen), w.Timeout.Seconds()
+		a.Summary = "failurePolicy " + a.FailurePolicy + ", timeout " + text.Duration(w.Timeout)
+	}
+	if calls := r.WebhookCalls(link.Phase, link.Name).Histogram(); calls.Count > 0 {
+		a.Calls, a.Seconds = whole(calls.Count), seconds(calls.Mean())
+		a.Summary = text.Duration(calls.Mean()) + " a call, " + a.Summary
+	} else if r.Measured {
+		a.Summary = "not called, " + a.Summary
+	}
+}
+
+// describePolicy has only the plugin's time to offer: the server records none for a policy that passes.
+func (r reporter) describePolicy(a *Admitter, link evidence.Link) {
+	for _, policy := range r.Manifest.Policies {
+		if policy.Phase == link.Phase && policy.Name == link.Name && policy.Binding == link.Configuration {
+			a.FailurePolicy = facts.FailurePolicy(policy.FailOpen)
+			a.Summary = "policy with binding " + policy.Binding + ", failurePolicy " + a.FailurePolicy
+			for _, action := range policy.Actions {
+				a.Summary += ", " + string(action)
+			}
+		}
+	}
+	if runs := r.During.Of(evidence.PluginTime).In(link.Phase).Named(facts.PolicyPlugins[link.Phase]).Histogram(); runs.Count > 0 {
+		a.Summary += "; all policies together take " + text.Duration(runs.Mean())
+	}
+}
+
+// mutatorOf names what changed an object. Only the audit log records which mutator patched what.
+func (r reporter) mutatorOf(w *apply.Write, change evidence.Change) string {
+	if change.Signed {
+		return change.Plugin
+	}
+	names := append([]string{change.Plugin}, w.Matching(evidence.Mutating)...)
+	if !r.WebhooksKnown(evidence.Mutating) {
+		names = append(names, "a webhook that you may not list")
+	}
+	if w.DefaultsUnread {
+		names = append(names, "a default of the CRD")
+	}
+	return cmp.Or(text.Either(text.Distinct(names)), "the apiserver itself")
+}

@@ -1,0 +1,95 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// tally is a count of bad observations in a selection of the metrics.
+type tally struct {
+	stage stage.ID
+	// culprit is set where a stage has several.
+	culprit    string
+	what       string
+	bad, total float64
+	// grave trouble is worth a line however small its share of a long history.
+	grave bool
+}
+
+func (r reporter) tallies(in series.Set) []tally {
+	slow := func(id stage.ID, culprit, what string, timed series.Set) tally {
+		return tally{id, culprit, what + " took over " + text.Duration(r.SlowAfter), timed.Histogram().Over(r.SlowAfter).Count, timed.Count(), false}
+	}
+	writes, transforms := facts.EtcdWrites(in.Of(evidence.EtcdTime)), in.Of(evidence.Transforms)
+	tallies := []tally{
+		slow(stage.Authn, "", "authentications", facts.Filter(in, stage.Authn)),
+		slow(stage.Authz, "", "authorizations", facts.Filter(in, stage.Authz)),
+		slow(stage.Encryption, "", "calls to the KMS plugin", in.Of(evidence.KMSTime)),
+		slow(stage.Encryption, "", "encryptions", in.Of(evidence.TransformTime).Doing("to_storage")),
+		slow(stage.Etcd, "", "writes to etcd", writes),
+		{stage.Etcd, "", "writes to etcd were refused for space or size", facts.RefusedForSpace(in), writes.Count(), true},
+		{stage.Encryption, "", "encryptions or decryptions failed", transforms.NotEnding("OK").Count(), transforms.Count(), true},
+		{stage.Audit, "", "audit events were lost", in.Of(evidence.AuditErrors).Count(), in.Of(evidence.AuditEvents).Count(), false},
+	}
+	for _, level := range in.Of(evidence.Dispatched).Names() {
+		rejected, admitted := in.Of(evidence.Throttled).Named(level).Count(), in.Of(evidence.Dispatched).Named(level).Count()
+		tallies = append(tallies,
+			slow(stage.FlowControl, level, "waits at priority level "+level, in.Of(evidence.QueueTime).Named(level)),
+			tally{stage.FlowControl, level, "requests at priority level " + level + " got 429", rejected, rejected + admitted, false})
+	}
+	for _, phase := range facts.Phases {
+		id, timed, errors := facts.StageOf(phase), in.Of(evidence.WebhookTime).In(phase), facts.WebhookErrors(in).In(phase)
+		for _, name := range timed.Names() {
+			// A webhook's series outlive it.
+			if !r.WebhooksKnown(phase) || r.Webhook(phase, name) != nil {
+				tallies = append(tallies,
+					tally{id, name, "calls to webhook " + name + " failed", errors.Named(name).Count(), timed.Named(name).Count(), false},
+					slow(id, name, "calls to webhook "+name, timed.Named(name)))
+			}
+		}
+	}
+	return tallies
+}
+
+// With this many good observations a stage can be said to have recovered.
+const enoughTraffic = 20
+
+func (r reporter) pastTrouble() []PastTrouble {
+	troubles, now, told := []PastTrouble{}, r.tallies(r.During), ""
+	for _, past := range r.tallies(r.History) {
+		reported := slices.ContainsFunc(r.found, func(f finding.Finding) bool {
+			return f.Stage == past.stage && f.Impact != finding.Advises && (past.culprit == "" || f.Culprit == past.culprit)
+		})
+		// A webhook that timed out both failed and was slow.
+		repeated := past.culprit != "" && past.culprit == told
+		if reported || repeated || !facts.Enough(past.bad, past.total) && (!past.grave || past.bad == 0) {
+			continue
+		}
+		told = past.culprit
+		summary := fmt.Sprintf("%.0f of %.0f %s since the apiserver started", past.bad, max(past.total, past.bad), past.what)
+		if started := r.Metrics.ProcessStart; !started.IsZero() {
+			summary += " " + text.Span(r.Now.Sub(started)) + " ago"
+		}
+		var next []command.Command
+		if at := slices.IndexFunc(now, func(t tally) bool { return t.what == past.what }); at >= 0 && now[at].total >= enoughTraffic && now[at].bad == 0 {
+			summary += fmt.Sprintf("; none of %.0f during the run", now[at].total)
+		} else {
+			summary += "; this run saw too little traffic to tell whether that goes on"
+			next = append(next, checks.WatchLonger)
+			if past.stage == stage.Etcd && !r.Settings.Write {
+				next = append(next, checks.TryWriting)
+			}
+		}
+		troubles = append(troubles, PastTrouble{Stage: past.stage, Summary: summary, Next: r.lines(next...)})
+	}
+	return troubles
+}

@@ -1,0 +1,132 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+func (r reporter) runFacts() RunFacts {
+	run := RunFacts{
+		Context: r.Target.Context, Server: r.Target.Server, Version: r.Version, Namespace: r.Target.Namespace,
+		Started: r.Started, Seconds: *seconds(r.Elapsed), Requests: r.Requests, APIServers: r.APIServers(), Limits: text.Distinct(r.limits()),
+		Writes: len(facts.Where(r.Sent, func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.Stores) && p.OK() })),
+	}
+	who := cmp.Or(run.Context, r.Server.Host)
+	if run.APIServers > 1 {
+		who += fmt.Sprintf(" (%s, %d apiservers seen)", r.Version, run.APIServers)
+	} else if r.Version != "" {
+		who += " (" + r.Version + ")"
+	}
+	if r.User != nil {
+		run.User, run.Groups = r.User.Name, r.User.Groups
+		who += " as " + run.User
+	}
+	written := "nothing written"
+	if run.Writes > 0 {
+		written = text.Count(run.Writes, "canary write")
+	}
+	run.Summary = fmt.Sprintf("%s in %s, %s in %s, %s", who, run.Namespace, text.Count(r.Requests, "request"), text.Duration(r.Elapsed), written)
+	return run
+}
+
+// limits says what the run could not see, and why.
+func (r reporter) limits() (limits []string) {
+	note := func(applies bool, limit string) {
+		if applies {
+			limits = append(limits, limit)
+		}
+	}
+	note(r.Cut == evidence.CutByDeadline, "the run was cut short by --timeout="+r.Settings.Timeout.String())
+	note(r.Cut == evidence.CutByInterrupt, "the run was interrupted")
+	if !r.Reached {
+		return limits
+	}
+	if r.Metrics != nil {
+		note(r.Metrics.Gap != "", "metrics could not be subtracted: "+r.Metrics.Gap)
+	} else if scrape := r.Lookup("get", "/metrics"); scrape != nil {
+		why := facts.Obstacle(scrape)
+		if why == facts.NotReached {
+			why = facts.Excerpt(facts.Outcome(*scrape))
+		}
+		note(true, "no metrics ("+why+"): times are differences between probes, and other clients' traffic is unseen")
+	}
+	note(r.Settings.Window > 0 && r.traffic() == nil, "--window saw nothing, for want of metrics")
+	note(r.APIServers() > 1 && r.Measured, fmt.Sprintf("the metrics are those of one of the %d apiservers", r.APIServers()))
+	needed := r.neededPermissions()
+	note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
+	note(r.Manifest != nil && r.Manifest.PoliciesUnread != "",
+		"admission policies could not be listed, so they are missing from each object's chain")
+	limits = append(limits, r.refusedByPolicy())
+	for _, canary := range r.Canaries {
+		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+facts.Excerpt(canary.Skipped))
+	}
+	for _, h := range r.Handlers {
+		note(h.Problem != "" && h.Source != "", "the metrics of webhook "+h.Webhook+" at "+h.Source+" were not read: "+facts.Excerpt(h.Problem))
+	}
+	return limits
+}
+
+// refusedByPolicy tells why samples stopped early, which is no fault. It is empty if none did.
+func (r reporter) refusedByPolicy() string {
+	for _, a := range r.All(evidence.ProbeCreate) {
+		explained := slices.ContainsFunc(r.found, finding.Finding{Explains: facts.Purposes(a)}.ExplainedBy)
+		if a.Fault.Refusal && !explained && a.Fault.Stage != stage.Authz {
+			return "a rule refuses our sample " + a.Noun() + ", which is no fault (" + facts.Excerpt(a.Message) + "); -f tries your own objects"
+		}
+	}
+	return ""
+}
+
+func (r reporter) neededPermissions() (needed []string) {
+	for _, p := range r.Permissions {
+		if !p.Optional && r.Denied(p.Access) {
+			needed = append(needed, facts.Permission(p.Access))
+		}
+	}
+	for _, p := range r.Sent {
+		if !probing.Has(p.Kind, probing.OffPath) && facts.Forbidden(p) {
+			needed = append(needed, facts.Permission(p.Access))
+		}
+	}
+	slices.Sort(needed)
+	return text.Distinct(needed)
+}
+
+func (r reporter) webhookStatuses() []WebhookStatus {
+	statuses := []WebhookStatus{}
+	for _, w := range r.Webhooks {
+		status := WebhookStatus{
+			Name: w.Name, Configuration: w.Configuration, Stage: facts.StageOf(w.Phase),
+			FailurePolicy: facts.FailurePolicy(w.FailOpen), TimeoutSeconds: w.Timeout.Seconds(),
+		}
+		status.Exercised, status.Summary = r.Exercised(w)
+		if calls := r.WebhookCalls(w.Phase, w.Name).Histogram(); calls.Count > 0 {
+			status.Calls, status.Seconds = whole(calls.Count), seconds(calls.Mean())
+		}
+		if handler, mean := r.Handler(w.Name); handler.Calls > 0 {
+			status.HandlerSeconds = seconds(mean)
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses
+}
+
+func (r reporter) probeResults() []ProbeResult {
+	results := []ProbeResult{}
+	for _, p := range r.Probes {
+		results = append(results, ProbeResult{
+			Name: probing.Name(p), Method: p.Method, Path: p.Path, Started: p.Start, Seconds: *seconds(p.Elapsed), Code: p.Code, AuditID: p.AuditID,
+		})
+	}
+	return results
+}
