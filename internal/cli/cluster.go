@@ -20,7 +20,7 @@ type cluster struct {
 	namespace string
 	// namespaceGiven is true for -n, as opposed to the context's namespace.
 	namespaceGiven bool
-	// flags lead a suggested command to the same cluster; see text.WithFlags.
+	// flags lead a suggested command to the same cluster; see command.Lines.
 	flags []string
 }
 

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"os/exec"
 	"slices"
 	"testing"
 )
@@ -26,5 +27,14 @@ func TestLinesLeadToTheExaminedCluster(t *testing.T) {
 	want := []string{"kubectl '--context=a b' get ns", "kubectl reqpath diagnose '--context=a b'", "date -u"}
 	if !slices.Equal(got, want) {
 		t.Errorf("%q", got)
+	}
+}
+
+func TestAValueSurvivesARealShell(t *testing.T) {
+	for _, value := range []string{"plain", "$(echo no)", "`echo no`", "it's", "a;b|c&", "*", "~", `\"`, "#x", "=sh"} {
+		out, err := exec.CommandContext(t.Context(), "sh", "-c", New("printf %s %s", "%s", value).String()).Output()
+		if err != nil || string(out) != value {
+			t.Errorf("the shell read %q, want %q: %v", out, value, err)
+		}
 	}
 }

@@ -102,6 +102,9 @@ func commitsTake(d time.Duration) edit {
 		send(run, evidence.ProbeRehearsal, "configmap update", 200, 4*ms)
 		send(run, evidence.ProbeWrite, "configmap create", 201, d)
 		send(run, evidence.ProbeWrite, "configmap update", 200, d)
+		for i := len(run.Probes) - 4; i < len(run.Probes); i++ {
+			run.Probes[i].Access = evidence.Access{Verb: "create", Resource: "configmaps"}
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/command"
 )
 
 // Generous, because several labs may start at once on two cores.
@@ -58,7 +58,7 @@ func (l *Lab) launcher(binary string) string {
 echo $$ >"$0.pid"
 GOGC=400 exec %s "$@"
 `
-	path := l.File(binary+"-*.sh", fmt.Sprintf(script, text.Quote(l.Binary(binary))))
+	path := l.File(binary+"-*.sh", fmt.Sprintf(script, command.New("%s", l.Binary(binary))))
 	l.Must(os.Chmod(path, 0o700))
 	return path
 }

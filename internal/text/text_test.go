@@ -1,8 +1,6 @@
 package text
 
 import (
-	"os/exec"
-	"strings"
 	"testing"
 	"time"
 )
@@ -22,23 +20,9 @@ func TestWording(t *testing.T) {
 		{WithoutURLTokens(`Post "https://a.test/v1/0f8fad5b-d9cb-469f-a165-70867728950e/x?timeout=5s": EOF`), `Post "https://a.test/v1/[redacted]/x?timeout=5s": EOF`},
 		{WithoutURLTokens("at https://a.test/k-Zx81kQm20PwhT7vLs93Bd now"), "at https://a.test/[redacted] now"},
 		{WithoutURLTokens("https://0123456789abcdef0123456789.test/validate-v1beta1-clusterresourcesetbinding"), "https://0123456789abcdef0123456789.test/validate-v1beta1-clusterresourcesetbinding"},
-		{WithFlags("kubectl get ns", []string{"--context=a b"}), "kubectl '--context=a b' get ns"},
-		{WithFlags("kubectl reqpath who-can get pods", []string{"--context=a"}), "kubectl reqpath who-can --context=a get pods"},
-		{WithFlags("date -u", []string{"--context=a"}), "date -u"},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %q, want %q", c.got, c.want)
 		}
-	}
-}
-
-func TestCommandSurvivesARealShell(t *testing.T) {
-	words := []string{"", "plain", "$(echo no)", "`echo no`", "it's", "a;b|c&", "*", "~", `\"`, "#x"}
-	out, err := exec.CommandContext(t.Context(), "sh", "-c", `printf '%s\n' `+Command(words...)).Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if want := strings.Join(words, "\n") + "\n"; string(out) != want {
-		t.Errorf("the shell read %q, want %q", out, want)
 	}
 }
