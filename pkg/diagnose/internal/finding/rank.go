@@ -61,7 +61,9 @@ func (f Finding) follows(origin Finding) bool {
 }
 
 // Sorted returns the findings with the greatest impact first.
-func Sorted(findings []Finding) []Finding { return slices.SortedStableFunc(slices.Values(findings), compare) }
+func Sorted(findings []Finding) []Finding {
+	return slices.SortedStableFunc(slices.Values(findings), compare)
+}
 
 var surestFirst = []Basis{FromProbe, FromMetrics, FromConfig, Inferred}
 
