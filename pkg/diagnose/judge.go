@@ -76,10 +76,16 @@ func (r reporter) publish(f finding.Finding) Finding {
 	for _, id := range f.Stages {
 		candidates = append(candidates, string(id))
 	}
+	mitigations := []Mitigation{}
+	for _, m := range f.Mitigations {
+		if line := m.Command.For(r.Target.Flags); line != "" {
+			mitigations = append(mitigations, Mitigation{Command: line, Risk: m.Risk, Undo: m.Undo.For(r.Target.Flags)})
+		}
+	}
 	return Finding{
 		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
 		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: text.Distinct(candidates),
-		SymptomOf: f.SymptomOf, Ignored: f.Ignored,
+		Policies: append([]Policy{}, f.Policies...), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
 	}
 }
 

@@ -111,10 +111,24 @@ type Finding struct {
 	Next []string `json:"next"`
 	// Candidates are stage ids or names, the likeliest first, where the evidence cannot choose. Culprit is then empty.
 	Candidates []string `json:"candidates"`
+	// Policies are those inside a policy engine that refuse or are slow.
+	Policies []Policy `json:"policies"`
+	// Mitigations change the cluster, while Next only reads. We never run them.
+	Mitigations []Mitigation `json:"mitigations"`
 	// SymptomOf is the id of the finding that explains this one.
 	SymptomOf string `json:"symptomOf,omitempty"`
 	// Ignored findings were accepted with --ignore, and count toward no status.
 	Ignored bool `json:"ignored,omitempty"`
+}
+
+// Policy is one policy, or one rule of it, inside a policy engine.
+type Policy = finding.Policy
+
+// Mitigation is a shell command that would relieve a fault, what it risks, and the command that takes it back.
+type Mitigation struct {
+	Command string `json:"command"`
+	Risk    string `json:"risk"`
+	Undo    string `json:"undo"`
 }
 
 // Storage is how much etcd holds, and StoredKind the objects of one resource.

@@ -71,8 +71,10 @@ type Finding struct {
 	Evidence []string
 	Next     []command.Command
 	// Stages and Suspects are the candidates, likeliest first, where the evidence cannot choose.
-	Stages   []stage.ID
-	Suspects []string
+	Stages      []stage.ID
+	Suspects    []string
+	Policies    []Policy
+	Mitigations []Mitigation
 	// Explains are the probes whose failure or delay this accounts for.
 	Explains []probing.Purpose
 
@@ -91,6 +93,20 @@ type Finding struct {
 	Causes  func(Finding) bool
 	// SymptomOf is the id of the finding that explains this one.
 	SymptomOf string
+}
+
+// Policy is one policy, or one rule of it, inside a policy engine.
+type Policy struct {
+	Name    string   `json:"name"`
+	Rule    string   `json:"rule,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Seconds *float64 `json:"seconds,omitempty"`
+}
+
+// Mitigation is a change that would relieve a fault. We never run it.
+type Mitigation struct {
+	Command, Undo command.Command
+	Risk          string
 }
 
 // IsFault reports whether f could be the cause.
