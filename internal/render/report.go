@@ -1,9 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
@@ -135,6 +137,23 @@ func findingSection(f diagnose.Finding, style Style) section {
 	} else if f.Ignored || f.SymptomOf != "" {
 		return s
 	}
-	s.Blocks = filled(append(s.Blocks, bullets(f.Evidence), commands{"next", f.Next}))
+	s.Blocks = append(s.Blocks, bullets(f.Evidence), bullets(each(f.Policies, policyLine)),
+		note{Label: "candidates", Text: strings.Join(f.Candidates, ", ")}, commands{"next", f.Next})
+	for _, m := range f.Mitigations {
+		s.Blocks = append(s.Blocks, note{"mitigation", "this changes the cluster. Risk: " + cmp.Or(m.Risk, "not known"), diagnose.Warn},
+			commands{"change", []string{m.Command}}, commands{"undo", text.Distinct([]string{m.Undo})})
+	}
+	s.Blocks = filled(s.Blocks)
 	return s
+}
+
+func policyLine(p diagnose.Policy) string {
+	line := "policy " + p.Name
+	if p.Rule != "" {
+		line += ", rule " + p.Rule
+	}
+	if p.Seconds != nil {
+		line += " takes " + duration(p.Seconds)
+	}
+	return strings.TrimSuffix(line+": "+p.Message, ": ")
 }

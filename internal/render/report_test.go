@@ -72,3 +72,23 @@ func TestEveryFormatHasTheSameTables(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryFormatHasCandidatesPoliciesAndMitigations(t *testing.T) {
+	report := savedReport(t, "v1-cluster.json")
+	f := &report.Findings[0]
+	f.Candidates = []string{"authz", "etcd"}
+	f.Policies = []diagnose.Policy{{Name: "images", Rule: "signed", Message: "no signature", Seconds: new(1.5)}}
+	f.Mitigations = []diagnose.Mitigation{{Command: "kubectl patch it", Risk: "nothing is checked", Undo: "kubectl restore it"}}
+	for format, style := range everyStyle {
+		rest := strings.Join(strings.Fields(drawn(t, report, style)), " ")
+		for _, want := range []string{
+			"policy images, rule signed takes 1.50s: no signature", "authz, etcd", "next:", f.Next[0],
+			"this changes the cluster", "nothing is checked", "kubectl patch it", "undo:", "kubectl restore it",
+		} {
+			var found bool
+			if _, rest, found = strings.Cut(rest, want); !found {
+				t.Fatalf("%s lacks %q in its place", format, want)
+			}
+		}
+	}
+}
