@@ -28,7 +28,8 @@ func (e *EtcdLink) delay(chunk []byte, toServer bool) time.Duration {
 	switch {
 	case !toServer:
 		return 0
-	case bytes.Contains(chunk, []byte("k8s\x00")):
+	// Stored objects begin with one of these: protobuf, or ciphertext.
+	case bytes.Contains(chunk, []byte("k8s\x00")), bytes.Contains(chunk, []byte("k8s:enc:")):
 		return e.Requests.Get() + e.Commits.Get()
 	default:
 		return e.Requests.Get()

@@ -51,6 +51,18 @@ metadata: {name: developers}
 roleRef: {kind: Role, name: developers}
 subjects: [{kind: Group, name: ` + string(developer) + `}]
 ---
+# The server has few seats, and global-default would fill up behind any other fault.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: people}
+spec:
+  matchingPrecedence: 600
+  priorityLevelConfiguration: {name: workload-low}
+  rules:
+  - subjects: [{kind: Group, group: {name: ` + string(admin) + `}}, {kind: Group, group: {name: ` + string(developer) + `}}]
+    resourceRules: [{verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}]
+    nonResourceRules: [{verbs: ["*"], nonResourceURLs: ["*"]}]
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: settings}
