@@ -236,6 +236,11 @@ var otherPrograms = []string{
 	"Waiting for caches to sync: cart",
 	"2031-01-01 10:00:00.000000 I | etcdserver: published member to cluster",
 	"[+]kms-providers ok",
+	`level=error msg="cannot save the order" err="database is locked"`,
+	`{"level":"info","msg":"finished scheduled compaction","compact-revision":9,"took":"21.5ms"}`,
+	`GET https://ci.test/exec/jobs/7 200`,
+	"Jan  1 10:00:00 k8s-node-1 chat[7]: websocket: bad handshake",
+	"backend answered statusCode: 403",
 	"payment failed: 429 Too Many Requests",
 	"",
 }

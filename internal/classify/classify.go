@@ -6,9 +6,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/command"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
@@ -27,10 +27,16 @@ type Fault struct {
 	Pattern string
 	// Object is the object concerned, as in `pods "web"`, if one is named.
 	Object string
+	// Verb and Resource are the request that the authorizer refused.
+	Verb, Resource string
+	// Took is how long the slow operation took, where the message says.
+	Took time.Duration
 	// Field is the path of the field concerned, if one is named.
 	Field string
 	// Detail is what a webhook, policy or plugin said in its own words, when that is safe to repeat.
 	Detail string
+	// Policies are all that a Gatekeeper or Kyverno denial lists. Next then shows each.
+	Policies []Policy
 	// Meaning says in whole sentences what is usually behind the fault.
 	Meaning string
 	// Next are shell commands to paste. With Candidates, the first separates them.
@@ -93,12 +99,14 @@ func classify(message string, fromAPI bool) (Fault, bool) {
 	return found.fault(), true
 }
 
-var escapedQuote = text.Lazy(`\\+"`)
-
 // flatten undoes the quoting that wrappers add, and joins lines.
 func flatten(message string) string {
 	if strings.Contains(message, `\"`) {
-		message = escapedQuote().ReplaceAllLiteralString(message, `"`)
+		pieces := strings.Split(message, `"`)
+		for i := range len(pieces) - 1 {
+			pieces[i] = strings.TrimRight(pieces[i], `\`)
+		}
+		message = strings.Join(pieces, `"`)
 	}
 	if strings.ContainsAny(message, "\r\n") {
 		message = strings.Join(strings.Fields(message), " ")
@@ -134,6 +142,12 @@ func (m match) fault() Fault {
 		Routine: slices.Contains(routine, m.rule.kind),
 	}
 	fault.NoRoom, fault.Immutable, fault.Missing = m.rule.is(noRoom), m.rule.is(immutable), values.missing(fault.Kind)
+	if values["verb"] != "" {
+		fault.Verb, fault.Resource = values["verb"], values.phrase("{target}[.{group}]")
+	}
+	if values["took"] != "" {
+		fault.Took, _ = time.ParseDuration(values["took"])
+	}
 	fault.Pattern = fault.Summary
 	if values["name"] != "" {
 		fault.Object = values["object"]
@@ -143,6 +157,9 @@ func (m match) fault() Fault {
 	fault = fault.at(m.rule.stages)
 	if fault.Webhook && fault.Stage == "" {
 		fault.Candidates = slices.Clone(likelierPhaseFirst(fault.Candidates, fault.Culprit+" "+values["path"]))
+	}
+	if _, denial, found := strings.Cut(m.rest, " denied the request:"); found && fault.Kind == WebhookDenied {
+		fault = fault.withPolicies(m.message[:m.start], strings.TrimSpace(denial))
 	}
 	return fault
 }

@@ -34,8 +34,10 @@ func insideName(message string, at int) bool {
 var (
 	// apiWords are proof: the API's addresses, and what only Kubernetes clients print. So are apiPath and forbiddenResource.
 	apiWords = []string{
-		"Unable to connect to the server", "Error from server", "an error on the server", "cluster unreachable", "server API group list",
+		"Unable to connect to the server", "Error from server", "unable to upgrade connection",
+		"an error on the server", "cluster unreachable", "server API group list",
 		"ailed to list *", "ailed to watch *", "reflector.go", "leaderelection.go", "memcache.go", "KubernetesClientException",
+		"k8s.Autorest", "Kubeclient::", "KubeException", "/k8s/clusters/",
 		`"kind":"Status"`, `"kind": "Status"`, "kind: Status", "is unauthorized: Unauthorized", "/version?timeout=", "/openapi/v2", "/openapi/v3",
 		":6443", "port=6443", "kubernetes.default", ".eks.amazonaws.com", ".azmk8s.io",
 		"10.96.0.1:443", "10.43.0.1:443", "10.0.0.1:443", "10.100.0.1:443", "172.20.0.1:443", "172.30.0.1:443", ".0.1', port=443",
@@ -47,6 +49,8 @@ var (
 	toolWords = []string{
 		"kubernetes", "kubectl", "apiserver", "api-server", "api server", ".k8s.io", "apiexception", "apierror", "errorresponse {", "kube::",
 		"upgrade failed", "installation failed", "dry-run failed", "error when ", "error creating: ", "reconciler error",
+		"operation returned an invalid status code", "httperror: http request failed", "http-code: ", "kopf", "pykube", "kr8s", "lightkube",
+		"kubeconfig", "failed to sync cluster", "helm upgrade failed", "helm install failed", "at k8s.",
 	}
 	// otherCall outweighs even proof, and otherPeer a hint.
 	otherCall = text.Lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)

@@ -41,10 +41,12 @@ func bucket(s string) uint32 {
 
 // A match is a rule found in a message.
 type match struct {
-	rule     *rule
-	order    int
-	message  string
-	start    int
+	rule    *rule
+	order   int
+	message string
+	start   int
+	// rest is all that follows the cue, however far.
+	rest     string
 	captures values
 }
 
@@ -97,8 +99,9 @@ func isWordByte(b byte) bool {
 
 func (c cue) try(message string, at int) (match, bool) {
 	around := message[max(at-searchRadius, 0):min(at+searchRadius, len(message))]
+	found := match{rule: c.rule, order: c.order, message: around, rest: message[at+len(c.literal):], captures: values{}}
 	at = min(at, searchRadius)
-	found := match{rule: c.rule, order: c.order, message: around, start: at, captures: values{}}
+	found.start = at
 	rest, ok := found.apply(c.rule, around[at+len(c.literal):])
 	if !ok || insideName(around, at) {
 		return match{}, false

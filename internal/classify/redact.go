@@ -20,7 +20,7 @@ var (
 	// Free text near any of these words may quote the value itself.
 	sensitive = text.Lazy(`(?i)secret|token|passw|credential|api.?key|private.?key|"(?:string)?data"|data:map\[`)
 	// A wrapper's closing quote, and the fields that it logs after the message.
-	wrapperTail = text.Lazy(`"\s*(?:[,}]\s*(?:"\w+"\s*:.*)?|\s[\w.]+=.*)?$`)
+	wrapperTail = text.Lazy(`"(?:\s*[,}]*\s*$|\s*,\s*"\w+"\s*:|\s+[\w.]+=)`)
 )
 
 // Redact returns a name, such as a user's or a client's, inert and without anything shaped like a credential.
@@ -52,6 +52,15 @@ func isPlainName(name string) bool {
 	return len(name) <= longestName
 }
 
+func withoutWrapperTail(value string) string {
+	for _, tail := range wrapperTail().FindAllStringIndex(value, -1) {
+		if strings.Count(value[:tail[0]], `"`)%2 == 0 {
+			return value[:tail[0]]
+		}
+	}
+	return value
+}
+
 // printable makes a capture safe to print. Captures named detail are free text; all others are names.
 func printable(key, value, message string) string {
 	if key != "detail" {
@@ -60,10 +69,7 @@ func printable(key, value, message string) string {
 	if sensitive().MatchString(message) {
 		return ""
 	}
-	if tail := wrapperTail().FindStringIndex(value); tail != nil && strings.Count(value[:tail[0]], `"`)%2 == 0 {
-		value = value[:tail[0]]
-	}
-	value = credential().ReplaceAllLiteralString(text.Inert(value), redacted)
+	value = credential().ReplaceAllLiteralString(text.Inert(withoutWrapperTail(value)), redacted)
 	value = opaque().ReplaceAllStringFunc(value, func(run string) string {
 		// Long field names, such as allowPrivilegeEscalation, hold letters only.
 		if !strings.ContainsAny(run, "0123456789=") {

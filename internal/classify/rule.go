@@ -84,6 +84,12 @@ func (r rule) when(then string) rule {
 	return r
 }
 
+// around reuses a rule for messages that match near.
+func (r rule) around(near string) rule {
+	r.near = near
+	return r
+}
+
 // on reuses a rule for other wordings.
 func (r rule) on(cues ...string) rule {
 	r.cues = cues
@@ -93,7 +99,8 @@ func (r rule) on(cues ...string) rule {
 // table is every rule. Order matters only between rules with the same cue, and between vague ones.
 func table() []rule {
 	return slices.Concat(
-		clientRules(), webhookRules(), policyRules(), pluginRules(), authnRules(), authzRules(),
+		clientRules(), toolRules(), gatewayRules(), kubeletRules(), controllerRules(), datastoreRules(),
+		webhookRules(), policyRules(), pluginRules(), authnRules(), authzRules(),
 		concurrencyRules(), schemaRules(), encryptionRules(), etcdRules(), auditRules(), watchRules(),
 		aggregationRules(), flowControlRules(), tlsRules(), networkRules(), stagelessRules(), statusRules(),
 	)
@@ -112,6 +119,7 @@ const (
 	authWhoami     = "kubectl auth whoami"
 	listResources  = "kubectl api-resources"
 	listBudgets    = "kubectl get poddisruptionbudgets -A"
+	listSystemPods = "kubectl -n kube-system get pods -o wide"
 	listAPIService = "kubectl get apiservices"
 	showObject     = "kubectl [-n {namespace}] describe {resource} {name}"
 )

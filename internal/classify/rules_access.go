@@ -35,12 +35,19 @@ func authnRules() []rule {
 		{
 			cues: []string{"Unable to authenticate the request"}, kind: Unauthorized, stages: authn,
 			summary: "the apiserver rejected a client's credential",
-			meaning: "No authenticator knew it: a token from another cluster or issuer, or one whose claims fail a rule.",
+			meaning: "No authenticator knew it: a token from another cluster or issuer, or one whose claims fail a rule, such as email_verified.",
 			next:    measureTraffic,
 			variants: []rule{
 				rejected(`x509: certificate has expired`, "an expired client certificate",
 					"Some client, often a kubelet or a controller, needs its certificate renewed. TLS lets it in, and authentication refuses it."),
 				unreachable.when(`.*(?:Post "|authenticator not initialized|fetching keys|an error on the server|deadline exceeded)`),
+				rejected(`cryptographic primitive|failed to verify (?:id token )?signature|no keys found`, "a token whose signature it cannot verify",
+					"The token is from another cluster or an old key, or the control plane's nodes hold different service account keys."),
+				rejected(`audience`, "a token meant for another audience", "Its aud must be among --api-audiences, or be the OIDC client's id."),
+				rejected(`not valid yet|before the nbf|issued in the future`, "a token that is not yet valid",
+					"The clocks of its issuer and this apiserver disagree."),
+				rejected(`email not verified|claim .*not present|required claim`, "an OIDC token for its claims",
+					"The token is sound, but lacks a claim that the apiserver's OIDC settings require, such as email_verified."),
 				rejected(`x509: `, "a client certificate from another CA", "Some client still uses the certificate of an earlier or another cluster."),
 				rejected(`expired|Expiry`, "an expired token", "Some client read its token once, and does not reload it."),
 				rejected(`invalidated|not found|does not match claim`, "the token of a deleted pod, Secret or ServiceAccount",
@@ -49,7 +56,7 @@ func authnRules() []rule {
 		},
 		unreachable,
 		unauthorized(0, "You must be logged in to the server", "the server has asked for the client to provide credentials"),
-		unauthorized(vague|common, "Unauthorized", "invalid bearer token"),
+		unauthorized(vague|common, statusCues(401, "Unauthorized", "invalid bearer token")...),
 	}
 }
 
@@ -69,8 +76,8 @@ func authzRules() []rule {
 				`(?P<target>[a-z][\w.-]*)(?:/(?P<subresource>[\w-]+))?(?: at the cluster scope| in (?:the namespace|project) <namespace>))` + scope,
 			kind: Forbidden, stages: authz, traits: refusal, culprit: "{user}",
 			summary: "{user} may not " + request,
-			meaning: "No role binding grants this to that user. " +
-				"Check that it is the identity you meant, and that the binding names the right namespace.",
+			meaning: "No role binding grants this to that user or its groups. Check that it is the identity you meant, " +
+				"that its token carries the groups you expect, and that the binding names the right namespace.",
 			next: []string{"kubectl reqpath whoami-can " + asked + " --as {user}", "kubectl reqpath who-can " + asked},
 			variants: []rule{
 				{
@@ -133,7 +140,8 @@ func authzRules() []rule {
 				},
 			},
 		}, {
-			cues: []string{"Failed to make webhook authorizer request", "Authorization error (user="}, kind: AuthorizerError, stages: authz, summary: undecided,
+			cues: []string{"Failed to make webhook authorizer request", "Authorization error (user="}, kind: AuthorizerError, stages: authz,
+			summary: undecided,
 			meaning: "The service that decides, a webhook or for a kubelet the apiserver, did not answer.",
 		},
 	}

@@ -82,6 +82,10 @@ func policyRules() []rule {
 			meaning: "This is not throttling, although its code is 429. " +
 				"The eviction API checks budgets after admission, and waits for enough healthy pods.",
 			next: []string{listBudgets},
+			variants: []rule{{
+				near: `more than one PodDisruptionBudget`, summary: "the pod has more than one PodDisruptionBudget, so it cannot be evicted",
+				meaning: "Eviction refuses such a pod however healthy it is, and waiting does not help. Narrow the selectors, or delete one budget.",
+			}},
 		},
 	}
 }
@@ -95,6 +99,13 @@ func pluginRules() []rule {
 			summary: "the " + name + " admission plugin refused {object}", meaning: meaning, next: []string{next},
 		}
 	}
+	scc := plugin("SecurityContextConstraint", eitherPhase,
+		"No OpenShift SCC that the pod's ServiceAccount may use allows this pod. Drop the setting, often a fixed user id, or grant an SCC.",
+		"kubectl get securitycontextconstraints", "unable to validate against any security context constraint")
+	scc.summary += "[ for its {field}]"
+	scc.variants = []rule{{
+		then: `.*?(?P<field>\w+)(?:\[\d+\])?: Invalid value: (?:"[^"]*"|\S+): (?P<detail>must be in the ranges: \[[^\]]*\]|[^,\]]+)`,
+	}}
 	return []rule{
 		{
 			cues: []string{"namespaces ", "namespace "}, then: `"(?P<missing>[^"]+)" not found`,
@@ -155,15 +166,14 @@ func pluginRules() []rule {
 			"No PodSecurityPolicy that the pod's ServiceAccount may use allows this pod.",
 			"kubectl get podsecuritypolicies", "unable to validate against any pod security policy", "PodSecurityPolicy: unable to admit pod",
 			"PodSecurityPolicy: no providers available", "no providers available to validate pod request"),
-		plugin("SecurityContextConstraint", eitherPhase,
-			"No OpenShift SCC that the pod's ServiceAccount may use allows this pod.",
-			"kubectl get securitycontextconstraints", "unable to validate against any security context constraint"),
+		scc,
 		plugin("PersistentVolumeClaimResize", validatingPhase, "A claim grows only if its StorageClass sets allowVolumeExpansion.",
 			"kubectl get storageclasses", "only dynamically provisioned pvc can be resized"),
 		plugin("OwnerReferencesPermissionEnforcement", validatingPhase,
 			"To set an owner reference, the user needs update on the owner's finalizers, or delete on the object.",
 			whoami, "cannot set blockOwnerDeletion", "cannot set an ownerRef on a resource you can't delete"),
-		plugin("ImagePolicyWebhook", validatingPhase, "The cluster's image policy, such as Binary Authorization on GKE, does not allow this image.",
+		plugin("ImagePolicyWebhook", validatingPhase,
+			"The cluster's image policy, such as Binary Authorization on GKE, does not allow this image.",
 			diagnose, "image policy webhook backend denied one or more images", "one or more images rejected by webhook backend"),
 		plugin("EventRateLimit", validatingPhase, "Events are limited per user, namespace or server. Flow control is not involved.",
 			"kubectl get events -A", "limit reached on type"),

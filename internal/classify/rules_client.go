@@ -13,6 +13,14 @@ func clientRules() []rule {
 	}
 	return []rule{
 		{
+			cues: []string{"not allowed: policy set to", "is not permitted by the credential plugin allowlist", "getting credentials: plugin"},
+			near: `plugin (?:path )?<plugin> (?:is )?not `, kind: CredentialPlugin, stages: client, culprit: "{plugin}",
+			summary: "your kuberc does not allow credential plugin {plugin}",
+			meaning: "Nothing was sent to the cluster. Add the plugin to credentialPluginAllowlist in ~/.kube/kuberc, " +
+				"or change credentialPluginPolicy there.",
+			next: []string{viewConfig},
+		},
+		{
 			cues: []string{"getting credentials: "}, then: `(?:exec|decoding stdout)`,
 			kind: CredentialPlugin, stages: client, culprit: "{plugin}",
 			summary: "the kubeconfig's credential plugin gave no credential",
@@ -58,7 +66,7 @@ func clientRules() []rule {
 				"no configuration has been provided", "current-context is not set", "current-context must exist",
 				"Missing or incomplete configuration info",
 				"unable to load in-cluster configuration", "Invalid kube-config file", "Service host/port is not set",
-				"/serviceaccount/token: no such file",
+				"/serviceaccount/token: no such file", "cannot create REST client: no client config", "No active cluster!",
 			},
 			kind: NoKubeconfig, stages: client, summary: "the client has no cluster configured",
 			meaning: noCluster + " In a pod, the ServiceAccount's token must be mounted.", next: contexts,
@@ -86,7 +94,10 @@ func clientRules() []rule {
 			meaning: "The API refused nothing: another run is under way, or one was killed. Roll back to the last deployed revision.",
 			next:    []string{"helm list -A --pending"},
 		}, {
-			cues: []string{"FAILED: timed out waiting for the condition", "Error: timed out waiting for the condition"},
+			cues: []string{
+				"FAILED: timed out waiting for the condition", "Error: timed out waiting for the condition", "exceeded its progress deadline",
+				"failed: timed out waiting for the condition", "timeout waiting for: [", "error: timed out waiting for the condition on",
+			},
 			kind: ClientTimeout, stages: stages{stage.Client, stage.Mutating, stage.Validating}, traits: vague,
 			summary: "the client gave up waiting for a workload to become ready",
 			meaning: "Its own requests passed. Either admission refused the pods, or the trouble is outside the API: scheduling, images or probes.",

@@ -13,7 +13,7 @@ func flowControlRules() []rule {
 		next:    []string{diagnoseWindow, "kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels"},
 	}
 	bare := throttled
-	bare.cues, bare.traits = []string{"Too Many Requests", "TooManyRequests"}, vague|common
+	bare.cues, bare.traits = statusCues(429, "Too Many Requests", "TooManyRequests"), vague|common
 	bare.near = `\b429\b|TooManyRequests|(?:: |^)Too Many Requests`
 	bare.stages = stages{stage.FlowControl, stage.Watch}
 	bare.summary = "the request was refused with 429, and the reason is missing"
@@ -43,7 +43,7 @@ func aggregationRules() []rule {
 	}
 	unavailable := rule{
 		cues: []string{
-			"stale GroupVersion discovery", "failing or missing response from", "error trying to reach service", "Got empty response for: ",
+			"stale GroupVersion discovery", "failing or missing response from", "Got empty response for: ",
 			"received empty response for: ",
 			"loading OpenAPI spec for ", "FailedDiscoveryCheck", "(MissingEndpoints)", "(ServiceNotFound)", "Metrics API not available",
 		},
@@ -67,11 +67,24 @@ func aggregationRules() []rule {
 		meaning: "Core resources are never aggregated. A balancer has no backend, or gave up on a write that waited for a webhook or etcd.",
 	}}
 	bare := unnamed
-	bare.cues, bare.traits = []string{"service unavailable", "Service Unavailable", "ServiceUnavailable"}, vague|common
+	bare.cues, bare.traits = statusCues(503, "service unavailable", "Service Unavailable", "ServiceUnavailable"), vague|common
 	discovery := unavailable
 	discovery.cues, discovery.variants = []string{"unable to retrieve the complete list of server APIs: ", "couldn't get resource list for "},
 		nil
 	discovery.then = `(?P<group>(?:\w+\.)?metrics\.k8s\.io)/(?P<version>\w+): (?:the server could not find|an error on the server|` +
 		`Unauthorized|the server has asked)`
-	return []rule{unavailable, discovery, unnamed, bare}
+	// client-go 0.37 logs the group after the error.
+	listed := unavailable.on("Couldn't get resource list").around(`"?(?:gv|` +
+		`groupVersion)"?[=:] ?"(?P<group>[a-z0-9-]+(?:\.[a-z0-9-]+)+)/(?P<version>\w+)"`)
+	listed.then, listed.variants = `.*(?:currently unable to handle|stale|empty response|[Ss]ervice [Uu]navailable|trying to reach)`, nil
+	proxied := unnamed.on("error trying to reach service")
+	proxied.stages, proxied.summary = stages{stage.Aggregation, stage.Network}, "a proxy could not reach the service behind it"
+	proxied.meaning = "The apiserver says this of an aggregated API or a proxied Service, and Rancher says it of a cluster."
+	proxied.variants = named
+	blocked := unavailable.on("failing or missing response from").
+		when(` https://(?P<host>[^/\s]+)/.*(?:i/o timeout|deadline exceeded|Client\.Timeout|no route to host)`)
+	blocked.summary += ", as {host} does not answer"
+	blocked.meaning = "The apiserver's check gets no answer. Usually a firewall or security group keeps the control plane from that port."
+	blocked.variants = []rule{{near: named[1].near}, {near: `/apis/(?P<group>[a-z0-9.-]+)/(?P<version>v\d\w*)`}}
+	return []rule{blocked, unavailable, discovery, listed, proxied, unnamed, bare}
 }

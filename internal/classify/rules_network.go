@@ -11,31 +11,15 @@ func networkRules() []rule {
 		meaning: "Check HTTPS_PROXY and proxy-url, or add the server to NO_PROXY.", next: look,
 	}
 	return []rule{
-		{
-			cues: []string{"error dialing backend", ":10250/containerLogs/", ":10250/exec/", ":10250/attach/", ":10250/portForward/"},
-			kind: KubeletUnreachable, stages: network,
-			summary: "the apiserver could not reach the node's kubelet",
-			meaning: "Your own request was accepted. " +
-				"The way on to port 10250 is blocked by a firewall, a proxy setting on the apiserver or a dead tunnel.",
-			next: []string{"kubectl get nodes -o wide", "kubectl -n kube-system get pods -o wide"},
-			variants: []rule{
-				{
-					then: `.*(?:x509: |tls: )`, stages: stages{stage.TLS}, summary: "the apiserver cannot set up TLS with the node's kubelet",
-					meaning: "The kubelet's serving certificate is unapproved, expired or lacks the node's address.", next: []string{"kubectl get csr"},
-				}, {
-					then: `Unauthorized`, kind: Unauthorized, stages: stages{stage.Authn},
-					summary: "the kubelet did not accept the apiserver's credential",
-					meaning: "The apiserver's kubelet client certificate is missing, expired or from another CA.",
-				},
-			},
-		},
 		proxy.on("Unable to connect to the server: ").
-			when(`Service Unavailable|Bad Gateway|Gateway Timeout|Bad Request|Not Found|Method Not Allowed`),
+			when(`Service Unavailable|Bad Gateway|Gateway Time-?out|Bad Request|Not Found|Method Not Allowed|URLBlocked|[Aa]uthenticationrequired`),
 		proxy.on("proxyconnect tcp", "Proxy Authentication Required", "socks connect tcp", "Tunnel connection failed", "Cannot connect to proxy"),
 		{
 			cues: []string{
 				"no such host", "server misbehaving", "Temporary failure in name resolution", "Name or service not known",
-				"UnknownHostException", "nodename nor servname provided", "failed to lookup address information", "ENOTFOUND", "dial tcp: lookup ",
+				"UnknownHostException", "nodename nor servname provided", "failed to lookup address information", "ENOTFOUND", "EAI_AGAIN",
+				"No such host is known", "Could not resolve host",
+				"dial tcp: lookup ",
 			},
 			kind: DNSFailed, stages: network, traits: common,
 			summary: "the server's name does not resolve",
@@ -44,7 +28,7 @@ func networkRules() []rule {
 			cues: []string{"The connection to the server "}, then: `(?P<host>\S+) was refused`, kind: Unreachable, stages: network,
 			summary: "nothing listens at {host}", meaning: notListening, next: look,
 		}, {
-			cues: []string{"connection refused", "Connection refused", "actively refused it", "ECONNREFUSED"},
+			cues: []string{"connection refused", "Connection refused", "actively refused it", "ECONNREFUSED", "Connect call failed"},
 			kind: Unreachable, stages: network, traits: common,
 			summary: "nothing listens at the server's address", meaning: notListening, next: look,
 			variants: []rule{{near: `dial tcp (?P<host>\S+): connect`, summary: "nothing listens at {host}"}},
@@ -53,6 +37,7 @@ func networkRules() []rule {
 				"no route to host", "No route to host", "network is unreachable", "Network is unreachable", "host is down", "i/o timeout",
 				"connection timed out", "Connection timed out", "connect timed out", "Connect timed out", "operation timed out",
 				"A connection attempt failed", "ConnectTimeoutError", "while waiting for connection", "ETIMEDOUT",
+				"EHOSTUNREACH", "ENETUNREACH", "execution expired",
 			},
 			kind: Unreachable, stages: network, traits: common,
 			summary: "packets to the server get no answer",
@@ -63,7 +48,8 @@ func networkRules() []rule {
 				"http2: server sent GOAWAY", "http2: client connection lost", "connection reset by peer", "Connection reset", "broken pipe",
 				"forcibly closed by the remote host", `": EOF`, ": unexpected EOF", "server: EOF", "Remote end closed connection",
 				"ECONNRESET",
-				"stream error: stream ID ",
+				"stream error: stream ID ", "socket hang up", "Server disconnected", "ServerDisconnectedError",
+				"stream was reset: ", "use of closed network connection", "EOF occurred in violation of protocol",
 			},
 			kind: ConnectionLost, stages: network, traits: common | vague,
 			summary: "the connection to the server was cut",

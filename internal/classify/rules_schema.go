@@ -5,8 +5,18 @@ import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 func schemaRules() []rule {
 	schema := stages{stage.Schema}
 	const field = `(?:\* |\[)?(?P<field>[\w.\[\]/<>-]+): `
+	const listConverters = "kubectl get crd -o custom-columns=NAME:.metadata.name,CONVERTER:.spec.conversion.webhook.clientConfig.service.name"
 	const unknownMeaning = "It is misspelt, wrongly indented, or newer than this cluster's API or CRD."
+	mediaType := rule{
+		cues: []string{"the body of the request was in an unknown format"}, kind: Undecodable, stages: schema, traits: refusal,
+		summary: "the server does not take the request's content type", next: []string{listResources},
+		meaning:  "Set the Content-Type of the patch to one that it accepts. Custom resources take no strategic merge patch.",
+		variants: []rule{{near: `(?P<detail>accepted media types include: [\w/+.-]+(?:, application/[\w+.-]+)*)`}},
+	}
+	bareMediaType := mediaType.on(statusCues(415, "UnsupportedMediaType", "Unsupported Media Type")...)
+	bareMediaType.traits |= vague | common
 	return []rule{
+		mediaType, bareMediaType,
 		{
 			cues: []string{"is invalid"}, then: `: *|$`,
 			near: `" is invalid:(?: *$| +(?:\* |\[)?[\w.\[\]/<>-]*: )|The [A-Z]\w+ "[^"]*" is invalid|is invalid: (?:\* |\[)?(?:spec|metadata|` +
@@ -34,6 +44,17 @@ func schemaRules() []rule {
 						`cannot change roleRef)`,
 					summary: "{field} of {object} cannot be changed", traits: immutable,
 					meaning: "The field is immutable: keep its old value, or delete the object and create it again.",
+				},
+				{
+					then: `\[?status\.storedVersions`, summary: "{object} drops a version in which objects may still be stored",
+					meaning: "Keep that version in spec.versions until every object is rewritten, and it is gone from status.storedVersions.",
+				}, {
+					then: `\[?(?:data|\[\]): Too long`, summary: "the data of {object} exceed 1 MiB",
+					meaning: "Split it, or keep it elsewhere. For Helm, the release holds the whole chart: add a .helmignore.",
+				},
+				{
+					then: field + `Invalid value: .*?(?P<detail>provided (?:port|IP) is already allocated|[Tt]he range of valid (?:ports|` +
+						`IPs) is [\w./:-]+)`,
 				},
 				// The rejected value is never captured, and the reason only if it is one that does not repeat it.
 				{
@@ -63,7 +84,6 @@ func schemaRules() []rule {
 		}, {
 			cues: []string{
 				"failed to create typed patch object", "failed to create typed live object", "failed to convert new object",
-				"error building typed value from",
 			},
 			kind: Undecodable, stages: schema, traits: refusal,
 			summary: "the applied object does not fit its schema[ at {field}]",
@@ -88,10 +108,25 @@ func schemaRules() []rule {
 				"the object provided is unrecognized", "the API version in the data (", "does not match the name on the URL",
 				"metadata.managedFields must be nil",
 				"error decoding patch: ", "error strict decoding patch: ", "error decoding YAML: ", "does not match the namespace sent on the request",
-				"the body of the request was in an unknown format", "Object 'Kind' is missing in", "is required for apply patch",
+				"Object 'Kind' is missing in", "is required for apply patch",
 			},
 			kind: Undecodable, stages: schema, traits: refusal, summary: "the request's body is malformed, or does not match its URL",
 			meaning: "Its apiVersion, kind, name, namespace or content type is wrong, or an applied object still carries managedFields.",
+			next:    []string{listResources},
+		}, {
+			cues: []string{"request to convert CR "}, then: `(?:from|to) an invalid group/version: (?P<version>[\w./-]*\w)`,
+			kind: BrokenCRD, stages: schema, summary: "an object is stored in, or managed through, {version}, which its CRD no longer has",
+			meaning: "One such object fails every list. Put that version back in the CRD, rewrite or delete the old objects, then drop it.",
+			next:    []string{"kubectl get crd -o custom-columns=NAME:.metadata.name,VERSIONS:.spec.versions..name,STORED:.status.storedVersions"},
+		}, {
+			cues: []string{"Internal error occurred: error resolving resource"}, kind: BrokenCRD, stages: schema,
+			summary: "the apiserver cannot serve a custom resource from its CRD",
+			meaning: "Usually the CRD's conversion webhook has a caBundle that is no certificate. The apiserver's log has the reason.",
+			next:    []string{listConverters},
+		}, {
+			cues: []string{"field label not supported"}, kind: Invalid, stages: schema, traits: refusal,
+			summary: "the field selector names a field that this kind cannot be selected by",
+			meaning: "Only metadata.name, metadata.namespace and a few fields of each kind can. Use a label, or filter in the client.",
 			next:    []string{listResources},
 		}, {
 			cues: []string{"error converting YAML to JSON"}, kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal,
@@ -103,8 +138,13 @@ func schemaRules() []rule {
 			meaning: "That API version was removed, or its CRD is not installed yet. Helm also fails on removed versions in the previous release.",
 			next:    []string{listResources, "kubectl api-versions"},
 		}, {
+			cues: []string{"API did not recognize GroupVersionKind"}, kind: UnknownAPI, stages: schema, traits: refusal,
+			summary: "the cluster does not serve the manifest's kind[, {kind} in {version}]", next: []string{listResources},
+			meaning:  "Terraform's kubernetes_manifest looks the kind up while it plans, so the same run cannot install the CRD. Apply the CRD first.",
+			variants: []rule{{then: `.*no matches for kind <kind> in (?:version|group) <version>`}},
+		}, {
 			cues: []string{
-				"The Kubernetes API could not find ", "API did not recognize GroupVersionKind", "Failed to find exact match for ",
+				"The Kubernetes API could not find ", "Failed to find exact match for ",
 				"create not allowed while custom resource definition is terminating",
 			},
 			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the cluster does not serve that kind",
@@ -125,6 +165,11 @@ func schemaRules() []rule {
 			meaning: "Its API version was removed, its CRD is not installed, or the APIService behind it is missing.",
 			next:    []string{listAPIService, listResources},
 			variants: []rule{{
+				near: `\((?:put|patch) (?P<resource>[a-z]+\.[\w.-]+) `, stages: schema,
+				summary: "the cluster does not serve the part of {resource} that was written",
+				meaning: "If the client was updating its status, the CRD declares no status subresource. Otherwise the CRD or the object is missing.",
+				next:    []string{"kubectl get crd {resource} -o custom-columns=SUBRESOURCES:.spec.versions..subresources"},
+			}, {
 				then: ` "(?:pods?|nodes?|namespaces?|services?|secrets?|configmaps?)"`, stages: stages{stage.Network, stage.Authn},
 				summary: "discovery found not even the core resources",
 				meaning: "Every cluster serves them, so the address is not an apiserver's, or discovery was refused.", next: []string{diagnose},
@@ -147,9 +192,7 @@ func schemaRules() []rule {
 			kind: ConversionWebhook, stages: schema, culprit: "{kind}.{group}",
 			summary: "the conversion webhook for {kind}.{group} failed",
 			meaning: "Reads, writes and garbage collection of that kind fail until the webhook in its CRD works. It is not an admission webhook.",
-			next: []string{
-				showEndpoints, "kubectl get crd -o custom-columns=NAME:.metadata.name,CONVERTER:.spec.conversion.webhook.clientConfig.service.name",
-			},
+			next:    []string{showEndpoints, listConverters},
 		},
 	}
 }

@@ -1,6 +1,10 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+import (
+	"strconv"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
 
 const mayBeStored = "A write may have been stored all the same."
 
@@ -9,6 +13,12 @@ func stagelessRules() []rule {
 		`error retrieving resource lock`
 	return []rule{
 		{
+			cues: []string{"stream error when reading response body", "unexpected error when reading response body"},
+			kind: ConnectionLost, stages: stages{stage.Etcd, stage.Network}, summary: "a response was cut off while it was being read",
+			meaning: "Usually a very large list outlasted the apiserver's 60 seconds, or the client's or a proxy's own limit. " +
+				"List in pages, with limit or --chunk-size.",
+			next: measureTraffic,
+		}, {
 			cues: []string{
 				"request did not complete within", "the server was unable to return a response in the time allotted",
 				"http: Handler timeout", "Timeout or abort while handling", "timeout or abort while handling", "post-timeout activity",
@@ -37,7 +47,7 @@ func stagelessRules() []rule {
 		}, {
 			cues: []string{
 				"context deadline exceeded", "Client.Timeout exceeded", "Client.Timeout or context cancellation", "Read timed out",
-				"timeout awaiting response headers",
+				"timeout awaiting response headers", "SocketTimeoutException", "HttpClient.Timeout of", "ReadTimeoutError",
 			},
 			kind: ClientTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating, stage.Network, stage.FlowControl},
 			traits:  common | vague,
@@ -46,6 +56,12 @@ func stagelessRules() []rule {
 			next:    measureTraffic,
 			variants: []rule{
 				{
+					near:    `\b(?:Put|Patch) "?http\S+/leases/`,
+					stages:  stages{stage.Etcd, stage.Validating, stage.Mutating, stage.Network, stage.FlowControl},
+					summary: "the deadline ran out before the server answered an update of a Lease",
+					meaning: "Leader election waits only a few seconds. Slow etcd, a dead link, or a webhook that matches Leases uses them up, " +
+						"even one that fails open.",
+				}, {
 					near: reading, stages: stages{stage.Network, stage.Etcd, stage.FlowControl},
 					summary: "the deadline ran out before the server answered a read",
 					meaning: "A bare timeout names no stage, but reads skip admission: a dead link, slow etcd and a queue all look like this.",
@@ -54,7 +70,8 @@ func stagelessRules() []rule {
 					stages:  stages{stage.Network, stage.Etcd, stage.FlowControl, stage.Mutating, stage.Validating},
 					meaning: "A bare timeout names no stage. Usually the link is dead; if the command was a write, a hanging webhook is possible too.",
 				}, {
-					near: `(?:UPGRADE|INSTALLATION) FAILED: context deadline`, stages: stages{stage.Client, stage.Mutating, stage.Validating},
+					near:    `(?:(?:UPGRADE|INSTALLATION) FAILED|Helm (?:upgrade|install) failed(?: for release \S+ with chart \S+)?): context deadline`,
+					stages:  stages{stage.Client, stage.Mutating, stage.Validating},
 					summary: "Helm's own deadline ran out",
 					meaning: "Usually --wait gave up on an unready workload. Either admission refused its pods, or the trouble is outside the API.",
 					next:    []string{failedCreates, diagnose},
@@ -62,6 +79,14 @@ func stagelessRules() []rule {
 			},
 		},
 	}
+}
+
+// statusCues are a code's reasons, and the ways in which the JavaScript, Ruby and Java clients print the bare number.
+func statusCues(code int, reasons ...string) []string {
+	for _, lead := range []string{"statusCode: ", "HTTP-Code: ", "HTTP status code ", "HTTP response code: "} {
+		reasons = append(reasons, lead+strconv.Itoa(code))
+	}
+	return reasons
 }
 
 // statusRules are the last resort: a status code or reason with no wording that says more.
@@ -79,39 +104,41 @@ func statusRules() []rule {
 			summary: "a read was refused, and the client could not decode the reason",
 			meaning: "client-go prints this for a 403 on a watch or on discovery. Usually the role has list but not watch.", next: []string{whoami},
 		}, {
-			cues: []string{"Forbidden"}, near: `\b403\b|\(Forbidden\)|^Forbidden$|Message: Forbidden`, kind: Refused, stages: admission,
+			cues: statusCues(403, "Forbidden"), near: `\b403\b|\(Forbidden\)|^Forbidden$|Message: Forbidden|code 'Forbidden'`, kind: Refused,
+			stages:  admission,
 			traits:  refusal | vague | common,
 			summary: "the request was refused with 403, and the reason is missing",
 			meaning: "RBAC, quota, PodSecurity and webhooks all answer 403. The response's body says which.", next: []string{whoami},
 		}, {
-			cues: []string{"Conflict"}, near: `\b409\b|\(Conflict\)`, kind: Conflict, stages: stages{stage.Concurrency},
+			cues: statusCues(409, "Conflict"), near: `\b409\b|\(Conflict\)|code 'Conflict'`, kind: Conflict, stages: stages{stage.Concurrency},
 			traits:  refusal | vague | common,
 			summary: "the request was refused with 409, a conflict",
 			meaning: "The object exists already, has changed since it was read, or has fields that another manager owns.",
 		}, {
-			cues: []string{
-				"Unprocessable Entity", "UnprocessableEntity", "The request is invalid",
-				"the server rejected our request due to an error in our request",
-			},
+			cues: statusCues(422, "Unprocessable Entity", "UnprocessableEntity", "The request is invalid",
+				"the server rejected our request due to an error in our request"),
 			kind: Invalid, stages: stages{stage.Schema, stage.Validating}, traits: refusal | vague | common,
 			summary: "the request was refused with 422, and the reason is missing",
 			meaning: "Validation, CEL policies and a JSON patch that does not fit all answer 422. The response's body says which.",
 		}, {
-			cues: []string{"Bad Request", "the server rejected our request for an unknown reason"},
+			cues: statusCues(400, "Bad Request", "code 'BadRequest'", "the server rejected our request for an unknown reason"),
 			kind: Refused, stages: stages{stage.Schema, stage.Validating, stage.Mutating}, traits: refusal | vague | common,
 			summary: "the request was refused with 400, and the reason is missing",
 			meaning: "A body that cannot be decoded and a webhook's denial both answer 400. The response's body says which.",
 		}, {
-			cues: []string{"Gateway Timeout"}, kind: ServerTimeout, stages: stages{stage.Etcd, stage.Network, stage.Mutating, stage.Validating},
+			cues: statusCues(504, "Gateway Timeout", "GatewayTimeout"), kind: ServerTimeout,
+			stages:  stages{stage.Etcd, stage.Network, stage.Mutating, stage.Validating},
 			traits:  vague | common,
 			summary: "the request timed out with 504",
 			meaning: "The apiserver waited too long on etcd or webhooks, or a balancer gave up on it.", next: measureTraffic,
 		}, {
-			cues: []string{"Gone"}, near: `\b410\b`, kind: VersionExpired, stages: stages{stage.Watch}, traits: vague | common,
+			cues: statusCues(410, "Gone"), near: `\b410\b`, kind: VersionExpired, stages: stages{stage.Watch}, traits: vague | common,
 			summary: "the client asked for a resourceVersion that the server no longer keeps",
 			meaning: "The client must list again, and watch from there.",
 		}, {
-			cues: []string{"an error on the server (", "Internal error occurred: ", "(InternalError)", "Internal Server Error"},
+			cues: []string{
+				"an error on the server (", "Internal error occurred: ", "(InternalError)", "Internal Server Error", "InternalServerError",
+			},
 			kind: ServerError, stages: stages{stage.Etcd, stage.Aggregation, stage.Network}, traits: vague | common,
 			summary: "the server failed without a reason that names a stage",
 			meaning: "Usually the apiserver is unhealthy, or an aggregated API or a proxy answered for it.", next: []string{diagnose, readyz},

@@ -5,8 +5,9 @@ import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 const kmsDown = "The plugin is down, or its key is disabled or out of reach."
 
 var (
-	kmsHealth = []string{"kubectl get --raw /readyz/kms-providers", diagnose}
-	kmsCall   = rule{
+	etcdHealth = []string{diagnoseWrite, "kubectl get --raw /readyz/etcd"}
+	kmsHealth  = []string{"kubectl get --raw /readyz/kms-providers", diagnose}
+	kmsCall    = rule{
 		kind: KMSFailed, stages: stages{stage.Encryption}, summary: "the call to the KMS plugin failed", meaning: kmsDown, next: kmsHealth,
 	}
 )
@@ -55,7 +56,6 @@ func encryptionRules() []rule {
 
 func etcdRules() []rule {
 	etcd := stages{stage.Etcd}
-	health := []string{diagnoseWrite, "kubectl get --raw /readyz/etcd"}
 	const unwell = "Usually its disk is slow, or it has lost its leader or its quorum. " + mayBeStored
 	tooLarge := rule{
 		cues: []string{"etcdserver: request is too large", "trying to send message larger than max"}, kind: EtcdTooLarge, stages: etcd,
@@ -63,7 +63,8 @@ func etcdRules() []rule {
 		meaning: "etcd takes about 1.5 MiB, managedFields and annotations included. A dry run does not notice. Split or trim the object.",
 	}
 	noSpace := rule{
-		cues: []string{"mvcc: database space exceeded", "etcdserver: no space", "alarm:NOSPACE"}, kind: EtcdNoSpace, stages: etcd,
+		cues: []string{"mvcc: database space exceeded", "etcdserver: no space", "alarm:NOSPACE", "exceeded backend quota"}, kind: EtcdNoSpace,
+		stages:  etcd,
 		summary: "etcd is over its space quota, and refuses writes",
 		meaning: "Reads, dry runs and /readyz still pass. Delete what has piled up, then compact, defragment and disarm the alarm.",
 		next:    []string{diagnose, "etcdctl endpoint status --cluster -w table", "etcdctl alarm list"},
@@ -73,13 +74,13 @@ func etcdRules() []rule {
 		{
 			cues: []string{"etcdserver: leader changed"}, kind: EtcdUnavailable, stages: etcd,
 			summary: "etcd elected a new leader during the request",
-			meaning: "One election is harmless: retry. Frequent ones point at etcd's disk or network.", next: health,
+			meaning: "One election is harmless: retry. Frequent ones point at etcd's disk or network.", next: etcdHealth,
 		}, {
 			cues: []string{"etcdserver: "},
 			then: `(?P<what>request timed out|no leader|not leader|too many requests|server stopped|unhealthy cluster|not capable|corrupt cluster|` +
 				`rpc not supported for learner|too many operations|requested lease not found|permission denied|invalid auth token|` +
 				`user name is empty|throttle)`,
-			kind: EtcdUnavailable, stages: etcd, summary: "etcd failed the request: {what}", meaning: unwell, next: health,
+			kind: EtcdUnavailable, stages: etcd, summary: "etcd failed the request: {what}", meaning: unwell, next: etcdHealth,
 		}, {
 			cues: []string{"mvcc: required revision has been compacted"}, kind: VersionExpired, stages: stages{stage.Watch, stage.Etcd},
 			summary: "the revision that was asked for has been compacted away",
@@ -87,23 +88,22 @@ func etcdRules() []rule {
 		}, {
 			cues: []string{"mvcc: required revision is a future revision"}, kind: CacheBehind, stages: stages{stage.Etcd, stage.Watch},
 			summary: "etcd has not reached the revision that was asked for",
-			meaning: "It was restored from a backup, or a member lags. Restart the apiservers and controllers after a restore.", next: health,
+			meaning: "It was restored from a backup, or a member lags. Restart the apiservers and controllers after a restore.", next: etcdHealth,
 		}, {
 			cues: []string{"could not be completed at this time, please try again"}, kind: EtcdUnavailable, stages: etcd,
-			summary: "the apiserver could not reach its storage", meaning: unwell, next: health,
+			summary: "the apiserver could not reach its storage", meaning: unwell, next: etcdHealth,
 		}, {
 			cues: []string{
 				"[-]etcd failed", "[-]etcd-readiness failed", "etcd check failed", "error getting data from etcd", "retrying of unary invoker failed",
 				"etcd cluster is unavailable",
-				"etcd client connection not yet established", "apply request took too long", "waiting for ReadIndex response took too long",
-				"slow fdatasync",
+				"etcd client connection not yet established",
 			},
-			kind: EtcdUnavailable, stages: etcd, summary: "etcd is slow or does not answer", meaning: unwell, next: health,
+			kind: EtcdUnavailable, stages: etcd, summary: "etcd is slow or does not answer", meaning: unwell, next: etcdHealth,
 			variants: []rule{noSpace.when(`.*database space exceeded`)},
 		}, {
 			cues: []string{"addrConn.createTransport failed", "transport: Error while dialing", "transport: authentication handshake failed"},
 			near: `:2379\b`, kind: EtcdUnavailable, stages: etcd, summary: "the apiserver cannot connect to etcd",
-			meaning: "An etcd member is down, or the certificates between the two have expired.", next: health,
+			meaning: "An etcd member is down, or the certificates between the two have expired.", next: etcdHealth,
 		}, {
 			cues: []string{"Internal error occurred: rpc error: code = ", "Error from server: rpc error: code = "}, then: `\w+ desc = `,
 			kind: StorageRPC, stages: stages{stage.Encryption, stage.Etcd},
@@ -112,7 +112,13 @@ func etcdRules() []rule {
 			variants: []rule{
 				tooLarge.when(`(?:grpc: )?(?:trying to send|received) message larger|etcdserver: request is too large`),
 				noSpace.when(`etcdserver: mvcc: database space`),
-				{then: `etcdserver: |.*:2379\b`, kind: EtcdUnavailable, stages: etcd, summary: "etcd failed the request", meaning: unwell}, kmsCall.when(`.*(?:dial unix|(?i:kms|key ?vault|crypt))`),
+				{
+					then: `.*(?:database is locked|database disk image|disk is full|\bsql: |\bpq: |SQLSTATE|Error \d{4}\b|\bkine\b|dqlite|bad connection)`,
+					kind: EtcdUnavailable, stages: etcd, culprit: "kine", summary: "the SQL datastore failed the request", next: []string{diagnoseWrite},
+					meaning: "kine stands in for etcd here, and its database is locked, full or out of reach. SQLite takes one writer at a time.",
+				},
+				{then: `etcdserver: |.*:2379\b`, kind: EtcdUnavailable, stages: etcd, summary: "etcd failed the request", meaning: unwell},
+				kmsCall.when(`.*(?:dial unix|(?i:kms|key ?vault|crypt))`),
 			},
 		},
 	}

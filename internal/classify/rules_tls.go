@@ -8,20 +8,37 @@ func tlsRules() []rule {
 		{
 			cues: []string{
 				"x509: ", "CERTIFICATE_VERIFY_FAILED", "PKIX path ", "invalid peer certificate", "unable to verify the first certificate",
+				"certificate verify failed", "unable to get local issuer certificate", "self signed certificate", "self-signed certificate",
+				"ERR_TLS_CERT_ALTNAME_INVALID",
+				"CERT_HAS_EXPIRED", "The remote certificate is invalid", "The remote certificate was rejected", "SSL certificate problem",
+				"SSLPeerUnverifiedException",
 			},
 			kind: CertificateInvalid, stages: tls, traits: common,
 			summary: "the server's certificate is not trusted",
 			meaning: "The kubeconfig holds the CA of another or a rebuilt cluster, or a proxy intercepts TLS.", next: []string{diagnose, viewConfig},
 			variants: []rule{
 				{
+					then:    `.*(?:Missing (?:Authority|Subject) Key Identifier|does not include key usage|not marked critical)`,
+					summary: "the client's strict checks refuse the cluster's old certificates",
+					meaning: "The CA is the right one, but lacks an extension that Python 3.13 with urllib3 2.4 requires. " +
+						"Use an older urllib3 until the cluster's CA is renewed.",
+				}, {
+					near: `PKIX path building failed`,
+					meaning: "Java's trust store lacks the cluster's CA: the client did not load the kubeconfig's, " +
+						"read only part of a chain in it, or a proxy intercepts TLS.",
+				}, {
+					then: `.*verification (?:error|failure)`, summary: "the server's certificate is from another CA of the same name",
+					meaning: "The cluster was rebuilt, or its CA replaced, since this kubeconfig was written. Get a current one.",
+				}, {
 					then: `.*current time \S+ is before`, summary: "the server's certificate is not yet valid by this machine's clock",
 					meaning: "The clocks of the client and the control plane disagree.", next: []string{"date -u", diagnose},
 				}, {
-					then: `.*(?:has expired|Expired|validity check failed)`, summary: "the server's certificate has expired",
+					near: `has expired|Expired|EXPIRED|validity check failed|NotTimeValid`, summary: "the server's certificate has expired",
 					meaning: "Renew the apiserver's serving certificate, unless it is this machine's clock that is wrong.",
 					next:    []string{diagnose, "date -u"},
 				}, {
-					then:    `.*(?:is valid for|not valid for|cannot validate certificate for|legacy Common Name|[Mm]ismatch|NotValidForName)`,
+					near: `is valid for|not valid for|cannot validate certificate for|legacy Common Name|[Mm]ismatch|NotValidForName|ALTNAME|` +
+						`not verified`,
 					summary: "the server's certificate does not cover the name that was dialled",
 					meaning: "Use an address that it lists, set tls-server-name in the kubeconfig, or add the name to the certificate.",
 				},

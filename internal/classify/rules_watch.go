@@ -42,6 +42,16 @@ func watchRules() []rule {
 			meaning: "Usually a proxy or balancer times out long connections, or the apiserver restarted. The client watches again.",
 			next:    measureTraffic,
 		}, {
+			cues: []string{
+				"Connection broken: InvalidChunkLength", "Connection broken: IncompleteRead", "Response ended prematurely",
+				"Response payload is not completed",
+			},
+			kind: WatchDropped, stages: stages{stage.Network, stage.Watch}, traits: common | vague,
+			summary: "a watch or a long response was cut off",
+			meaning: "Usually a proxy or balancer ends idle connections, or the apiserver restarted. " +
+				"The Python clients leave the retry to their caller.",
+			next: measureTraffic,
+		}, {
 			cues: []string{"Terminating all watchers from cacher", "watcher close due to unresponsiveness"}, kind: WatchDropped, stages: watch,
 			summary: "the watch cache dropped its watchers",
 			meaning: "They read too slowly, or the cache had to start again. Each lists anew, which adds load.", next: measureTraffic,

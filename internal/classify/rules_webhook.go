@@ -113,7 +113,7 @@ func webhookCallFailures() []rule {
 			kind: WebhookUnreachable, summary: "the control plane's tunnel or proxy cannot reach webhook {webhook}",
 			meaning: "Check the konnectivity agents on GKE and AKS. " +
 				"On EKS, pods on an overlay network are out of reach unless they use hostNetwork.",
-			next: []string{listWebhooks, "kubectl -n kube-system get pods -o wide", showEndpoints},
+			next: []string{listWebhooks, listSystemPods, showEndpoints},
 		}, {
 			then:    `.*?(?:deadline exceeded|Client\.Timeout|i/o timeout|handshake timeout|timed out|request canceled|Timeout: )`,
 			kind:    WebhookTimeout,

@@ -65,6 +65,9 @@ func (v values) commands(templates []string) (commands []command.Command) {
 
 // command never puts a capture into the template, so text from a message is only ever a value.
 func (v values) command(template string) command.Command {
+	if !strings.Contains(template, "{") {
+		return command.New(command.Template(template))
+	}
 	var arguments []string
 	template, complete := v.fill(v.choose(template), func(value string) string {
 		arguments = append(arguments, value)

@@ -1,0 +1,50 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+
+// controllerRules cover what controllers log, and write into conditions, when the API holds them up.
+func controllerRules() []rule {
+	const stuckNamespaces = "kubectl get namespaces --field-selector status.phase=Terminating -o yaml"
+	return []rule{
+		{
+			cues: []string{"Some content in the namespace has finalizers remaining"}, then: `(?:: (?P<finalizer>[\w./-]+) in \d+)?`,
+			kind: FinalizerPending, stages: stages{stage.Watch}, culprit: "{finalizer}",
+			summary: "the namespace waits for a controller to remove its finalizer[ {finalizer}]",
+			meaning: "The deletes were accepted, but the controller that watches those objects is gone or stuck. " +
+				"Bring it back; removing the finalizer by hand skips its clean-up.",
+			next: []string{stuckNamespaces},
+		}, {
+			cues: []string{"Some resources are remaining: "},
+			then: `(?P<detail>\S+ has \d+ resource instances(?:, \S+ has \d+ resource instances)*)`,
+			kind: FinalizerPending, stages: stages{stage.Watch, stage.Validating}, traits: vague,
+			summary: "the namespace waits for objects in it to go",
+			meaning: "A finalizer, a pod on a dead node or a webhook that refuses deletes holds them. The other conditions say which.",
+			next:    []string{stuckNamespaces},
+		}, {
+			cues: []string{"Failed to delete all resource types"}, kind: ServerError,
+			stages: stages{stage.Validating, stage.Schema, stage.Aggregation}, traits: vague,
+			summary: "the namespace controller cannot delete some objects",
+			meaning: "Usually an admission or conversion webhook, or an aggregated API, went away before the objects that need it.",
+			next:    []string{stuckNamespaces, diagnose},
+		}, {
+			cues: []string{"Discovery failed for some groups", "failed to discover some groups", "waiting for dependency graph builder sync"},
+			kind: APIServiceUnavailable, stages: stages{stage.Aggregation, stage.Schema}, traits: vague,
+			summary: "a controller cannot list every kind of object",
+			meaning: "A dead APIService or conversion webhook holds up namespace deletion, garbage collection and quota.",
+			next:    []string{listAPIService, diagnose},
+		}, {
+			cues: []string{"Found a hash collision for deployment"}, kind: HashCollision, stages: stages{stage.Mutating, stage.Concurrency},
+			summary: "a Deployment's new ReplicaSet is not stored as its controller sent it",
+			meaning: "One collision is chance. If the count keeps rising, a mutating webhook or policy changes ReplicaSets' pod templates, " +
+				"and the controller makes new ones without end. Have it match Pods or Deployments only.",
+			next: []string{
+				"kubectl get mutatingwebhookconfigurations -o custom-columns=NAME:.metadata.name,RESOURCES:.webhooks..resources",
+			},
+		}, {
+			cues: []string{"failed to renew lease", "Failed to renew lease", "leader election lost", "leaderelection lost", "Leaderelection lost"},
+			kind: LeaseLost, stages: stages{stage.Etcd, stage.Network, stage.Validating, stage.Mutating, stage.FlowControl}, traits: vague,
+			summary: "a controller could not renew its Lease in time, and stopped",
+			meaning: "Its updates were slow or failed, or it had no CPU. The log's earlier lines may say why.", next: measureTraffic,
+		},
+	}
+}

@@ -1,0 +1,56 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+
+// datastoreRules cover the logs of etcd, and of kine, which puts SQL in its place.
+func datastoreRules() []rule {
+	etcd := stages{stage.Etcd}
+	const took = `(?P<took>\d[\dhm.]*m?s)`
+	tookAnywhere := []rule{{near: `(?:"took": ?"|took=|sync duration of |took too long \(|total time: |duration=)` + took}}
+	return []rule{
+		{
+			cues: []string{"slow fdatasync", "wal: sync duration of", "failed to send out heartbeat on time"},
+			kind: EtcdUnavailable, stages: etcd, summary: "etcd's disk is slow", next: etcdHealth, variants: tookAnywhere,
+			meaning: "Every write waits for that disk, and long waits cost etcd its leader. Give it a faster one, that nothing else uses.",
+		}, {
+			// Vague, since a slow disk or an election in the same log explains these.
+			cues: []string{
+				"apply request took too long", "waiting for ReadIndex response took too long", "timed out waiting for read index response",
+				"etcdserver: read-only range request", "etcdserver: request \"header", "apply entries took too long",
+			},
+			near: `took too long|timed out`, kind: EtcdUnavailable, stages: etcd, traits: vague, summary: "etcd is slow to serve requests",
+			meaning: "Its disk is slow, it is short of CPU, or clients list too much. A few of about 100ms are harmless.",
+			next:    etcdHealth, variants: tookAnywhere,
+		}, {
+			cues: []string{"lost leader", "changed leader from", "is starting a new election at term"}, near: `\b[0-9a-f]{15,16} .* term \d`,
+			kind: EtcdUnavailable, stages: etcd, traits: vague, summary: "etcd is electing a new leader", next: etcdHealth,
+			meaning: "Requests wait meanwhile. One election is harmless; frequent ones point at its disk or network.",
+		}, {
+			cues: []string{"prober detected unhealthy status", "health check for peer", "lost TCP streaming connection with remote peer"},
+			near: `unhealthy|could not connect|lost TCP`, kind: EtcdUnavailable, stages: etcd, summary: "an etcd member cannot reach its peer",
+			meaning: "That member is down, or the network or certificates between them fail. With one more gone, etcd may lose its quorum.",
+			next:    etcdHealth,
+		}, {
+			cues: []string{"Compact failed", "failed to record compact revision", "failed to compact to revision", "Compaction failed"},
+			near: `revision|database|sql: |etcd|deadline`, kind: EtcdCompaction, stages: etcd, summary: "compaction of the datastore fails",
+			meaning: "Old revisions pile up, so the database grows and every query slows. Usually the disk is too slow. " +
+				"On k3s compaction may stay stopped until a restart.",
+			next: []string{diagnoseWrite},
+		}, {
+			cues: []string{"finished scheduled compaction"}, near: `took"?[:= ]+"?(?P<took>\d[\dhm]*(?:\.\d+)?s)`,
+			kind: EtcdCompaction, stages: etcd, traits: vague, summary: "etcd's compaction takes seconds", next: etcdHealth,
+			meaning: "It works in batches, between which requests run. A long one points at a slow disk, or at very many writes.",
+		}, {
+			cues: []string{"Slow SQL"}, near: `\bkine\b|total time: `, kind: EtcdUnavailable, stages: etcd, traits: vague, culprit: "kine",
+			summary: "the SQL datastore is slow", next: []string{diagnoseWrite}, variants: tookAnywhere,
+			meaning: "kine stands in for etcd here. Its disk is slow, or its table has grown because compaction fails.",
+		}, {
+			cues: []string{"database is locked", "database disk image is malformed", "database or disk is full"},
+			near: `rpc error|Error from server|Internal error|\b(?:k3s|kine|revision|apiserver|dqlite|registry/)|^\W*database `,
+			kind: EtcdUnavailable, stages: etcd, culprit: "kine", summary: "the SQL datastore is locked, full or damaged",
+			meaning: "SQLite or dqlite stands in for etcd here, and takes one writer at a time. " +
+				"Check its disk and its size; a busy cluster needs etcd.",
+			next: []string{diagnoseWrite},
+		},
+	}
+}

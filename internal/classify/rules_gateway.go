@@ -1,0 +1,57 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+
+// gatewayRules cover what stands before a cluster and answers for it: Rancher, Teleport, Connect Gateway, a reverse proxy.
+func gatewayRules() []rule {
+	network := stages{stage.Network}
+	look := []string{diagnose, viewConfig}
+	tunnel := rule{
+		cues: []string{
+			"cluster agent disconnected", "Cluster agent is not connected", "ClusterUnavailable 503", "failed to find Session for client",
+			"waiting for cluster agent to connect", "tunnel disconnect", "cannot find active connections for cluster",
+			"no kube reverse tunnel for", "is not registered in this teleport cluster",
+		},
+		kind: ProxyFailed, stages: network, summary: "the gateway has lost its tunnel to the cluster",
+		meaning: "The gateway is up, but its agent in the cluster is down or cannot reach it. The cluster may be well: try a direct kubeconfig.",
+		next:    []string{viewConfig, "kubectl config get-contexts"},
+	}
+	webPage := rule{
+		cues: []string{
+			"invalid character '<' looking for beginning of value", "serializer for text/html", "Unexpected token <", "Unexpected token '<'",
+		},
+		kind: ProxyFailed, stages: network, traits: common, summary: "a web page came back in place of the API's answer",
+		meaning: "The address leads to a proxy's login or error page, or to a web console. Check the server's URL, port and path.", next: look,
+	}
+	return []rule{
+		tunnel,
+		tunnel.on("error trying to reach service: ").when(`cluster agent disconnected|tunnel disconnect|failed to find Session`),
+		webPage,
+		webPage.on("couldn't get version/kind; json parse error").around(`server API group list|Unable to connect|cluster unreachable`),
+		{
+			cues: []string{"User "}, then: `"?system:unauthenticated"? cannot `, near: `cattle\.io`,
+			kind: Unauthorized, stages: stages{stage.Authn}, summary: "Rancher did not accept the kubeconfig's token",
+			meaning: "The token has expired or was deleted, so Rancher took the caller for nobody. Download a new kubeconfig; no role is missing.",
+			next:    []string{viewConfig},
+		}, {
+			cues: []string{
+				"Teleport role does not allow Kubernetes access", "this user cannot request kubernetes access", "[00] access denied",
+				"please select a user to impersonate", "impersonation request has been denied",
+			},
+			kind: GatewayRefused, stages: stages{stage.Authz}, traits: refusal, culprit: "Teleport",
+			summary: "Teleport refused the request before it reached the cluster",
+			meaning: "Your Teleport roles decide this, not RBAC: check their kubernetes_groups, kubernetes_users and kubernetes_labels.",
+			next:    []string{"tsh status"},
+		}, {
+			cues: []string{"ENHANCE_YOUR_CALM", "Request Header Or Cookie Too Large", "Request Header Fields Too Large", "status code 431"},
+			kind: ProxyFailed, stages: network, traits: common, summary: "a proxy refused the request, probably for the size of its headers",
+			meaning: "A token with many groups can pass nginx's limit for a header. Raise the limit, or put fewer groups in the token. " +
+				"ENHANCE_YOUR_CALM can also mean too many pings or streams.",
+			next: look,
+		}, {
+			cues: []string{"default backend - 404", "RBAC: access denied", "error code: 1033", "error code: 522", "error code: 524"},
+			kind: ProxyFailed, stages: network, traits: common, summary: "a proxy or load balancer answered in place of the apiserver",
+			meaning: "An ingress, a service mesh or a CDN has no route to the apiserver, or does not let this client through.", next: look,
+		},
+	}
+}

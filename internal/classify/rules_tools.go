@@ -1,0 +1,51 @@
+package classify
+
+import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+
+// toolRules cover what Argo CD, Flux, Helm, Terraform and kubectl refuse by themselves.
+func toolRules() []rule {
+	client := stages{stage.Client}
+	return []rule{
+		{
+			cues: []string{"error building typed value from "}, then: `(?:live|config) resource`,
+			kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal,
+			summary: "Argo CD's own schema does not fit the object[ at {field}]",
+			meaning: "No request was refused: Argo CD compares with a schema that is built in. " +
+				"If the cluster knows the field, upgrade Argo CD or turn on its server-side diff.",
+			next:     []string{"kubectl version"},
+			variants: []rule{{then: `.*? (?P<field>\.[^\s:]+): `}},
+		}, {
+			cues: []string{
+				"is not permitted in project", "do not match any of the allowed destinations", "can not be managed when in namespaced mode",
+			},
+			kind: ToolRefused, stages: client, traits: refusal, culprit: "Argo CD", summary: "Argo CD's own settings forbid the sync",
+			meaning: "The cluster refused nothing. Allow the source, destination or kind in the AppProject, or in the cluster's Secret.",
+			next:    []string{"kubectl get appprojects.argoproj.io -A -o yaml"},
+		}, {
+			cues: []string{
+				"does not contain declared merge key", "doesn't match $setElementOrder list", "The order in patch list",
+				"unable to find api field in struct",
+			},
+			kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal, summary: "the patch could not be merged",
+			meaning: "A list, often env or ports, has an entry twice or without its key, in the manifest or the live object. " +
+				"Mend it, and replace the object once.",
+		}, {
+			cues: []string{
+				"an empty namespace may not be set", "namespace not specified: the server", "namespace not specified, error:",
+				"the namespace from the provided object",
+			},
+			kind: ToolRefused, stages: client, traits: refusal, summary: "the object has no namespace, or not the one that the client was given",
+			meaning: "Set metadata.namespace, or the tool's target namespace, so that the two agree.", next: []string{viewConfig},
+		}, {
+			cues: []string{"no kind is registered for the type", "is registered for version"}, near: `no kind .*in scheme`,
+			kind: ToolRefused, stages: stages{stage.Client, stage.Schema}, traits: vague, summary: "the program does not know that kind",
+			meaning: "Its scheme lacks the type: add it with AddToScheme, or use a client that is new enough for this API version.",
+			next:    []string{"kubectl api-versions"},
+		}, {
+			cues: []string{"has no deployed releases"}, kind: ToolRefused, stages: client, traits: refusal,
+			summary: "Helm found no deployed revision to upgrade",
+			meaning: "The API refused nothing now: the first install failed. Find out why, then uninstall and install again.",
+			next:    []string{"helm list -A --failed --pending"},
+		},
+	}
+}
