@@ -31,7 +31,8 @@ const (
 
 // rbacProperty compares the product with the server's own SubjectAccessReviews.
 type rbacProperty struct {
-	t *testing.T
+	getAllowsExec bool
+	t             *testing.T
 	*rbacWorld
 	clients     []*apiclient.Client
 	matrices    []map[string][]access.Row
@@ -46,7 +47,7 @@ type rbacRefusal struct {
 }
 
 func (s shopLab) randomRBAC(t *testing.T) {
-	p := &rbacProperty{t: t, rbacWorld: newRBACWorld(s.Lab, rand.New(rand.NewPCG(rbacSeed, 0)))}
+	p := &rbacProperty{t: t, getAllowsExec: s.Minor() < 35, rbacWorld: newRBACWorld(s.Lab, rand.New(rand.NewPCG(rbacSeed, 0)))}
 	for i, user := range p.users {
 		config := s.RESTConfig(s.Client)
 		config.Impersonate = user
@@ -120,11 +121,14 @@ func (p *rbacProperty) check(r rbacRequest) (refused []rbacRefusal, err error) {
 		if err != nil || answer.Allowed == nil {
 			return nil, fmt.Errorf("%+v: no verdict: %s: %w", r, answer.Error, err)
 		}
+		listed := slices.ContainsFunc(holders.Subjects, func(s access.Subject) bool { return standsFor(s.Ref, answer.Identity.User) })
+		if able, err := p.isAble(user, r); err != nil || listed != able {
+			p.t.Errorf("%+v, %+v: the server says %t, who-can says %t: %v", user, r, able, listed, err)
+		}
 		for witness, got := range map[string]bool{
 			"the verdict": *answer.Allowed,
 			"the chain":   slices.ContainsFunc(answer.Grants, func(g access.Grant) bool { return g.Source == access.FromObjects }),
 			"the matrix":  r.allowedBy(p.matrices[i][r.namespace]),
-			"who-can":     slices.ContainsFunc(holders.Subjects, func(s access.Subject) bool { return standsFor(s.Ref, answer.Identity.User) }),
 		} {
 			if got != want {
 				p.t.Errorf("%+v, %+v: the server says %t, %s says %t", user, r, want, witness, got)
@@ -137,6 +141,16 @@ func (p *rbacProperty) check(r rbacRequest) (refused []rbacRefusal, err error) {
 		}
 	}
 	return refused, nil
+}
+
+// isAble also counts get for an exec, where the release takes that.
+func (p *rbacProperty) isAble(user rest.ImpersonationConfig, r rbacRequest) (bool, error) {
+	allowed, err := p.serverAllows(user, r)
+	if allowed || r.Subresource != "exec" || !p.getAllowsExec {
+		return allowed, err
+	}
+	r.verb = "get"
+	return p.serverAllows(user, r)
 }
 
 func (p *rbacProperty) checkChains(r rbacRequest, answer access.Access) {

@@ -41,6 +41,7 @@ func TestAccess(t *testing.T) {
 		{"questions", shopLab.questions}, {"identity", shopLab.identity}, {"matrix", shopLab.matrix},
 		{"all namespaces", shopLab.allNamespaces}, {"who-can", shopLab.whoCan}, {"completion", shopLab.completion},
 		{"suggestion", shopLab.suggestion}, {"dry run", shopLab.dryRun}, {"foreign text", shopLab.foreignText},
+		{"exec by get", shopLab.execByGet}, {"constrained impersonation", shopLab.constrainedImpersonation},
 		{"random RBAC", shopLab.randomRBAC}, {"paging", shopLab.paging},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.test(shopLab{l.With(t), shop.admin, shop.ana}, t) })

@@ -23,7 +23,7 @@ var (
 var WellKnownURLs = []string{"/api", "/apis", "/healthz", "/livez", "/logs", "/metrics", "/readyz", "/version"}
 
 // Verbs lists the verbs that Kubernetes itself asks about.
-func Verbs() []string { return slices.Concat(ResourceVerbs, specialVerbs) }
+func Verbs() []string { return slices.Concat(ResourceVerbs, specialVerbs, impersonationVerbs) }
 
 // authorizedResources is what the server authorizes although discovery does not list it. It has no version.
 var authorizedResources = []catalog.Resource{
@@ -62,18 +62,22 @@ func NewAPI(served *catalog.Catalog) *API {
 		served = catalog.New(nil)
 	}
 	api := &API{index: map[schema.GroupResource]int{}, groupsServing: map[string]int{}, stale: served.Stale, noDiscovery: len(served.Resources) == 0}
-	for _, resource := range slices.Concat(served.Resources, authorizedResources) {
-		at, known := api.index[resource.GroupResource()]
+	api.add(slices.Concat(served.Resources, authorizedResources))
+	return api
+}
+
+func (a *API) add(resources []catalog.Resource) {
+	for _, resource := range resources {
+		at, known := a.index[resource.GroupResource()]
 		switch {
 		case !known:
-			api.index[resource.GroupResource()] = len(api.resources)
-			api.resources = append(api.resources, resource)
-			api.groupsServing[resource.Resource]++
+			a.index[resource.GroupResource()] = len(a.resources)
+			a.resources = append(a.resources, resource)
+			a.groupsServing[resource.Resource]++
 		case resource.Version == "":
-			api.resources[at].Verbs = slices.Concat(api.resources[at].Verbs, resource.Verbs)
+			a.resources[at].Verbs = slices.Concat(a.resources[at].Verbs, resource.Verbs)
 		}
 	}
-	return api
 }
 
 // Resource finds the preferred version of a resource.

@@ -31,7 +31,7 @@ func Differing(rows, clusterWide []Row) []Row {
 }
 
 // GroupDifferences joins the namespaces whose differing rows are the same.
-func GroupDifferences(differing map[string][]Row) []Difference {
+func GroupDifferences(differing map[string][]Row, release Release) []Difference {
 	groups := []Difference{}
 	for _, namespace := range slices.Sorted(maps.Keys(differing)) {
 		rows := differing[namespace]
@@ -41,7 +41,7 @@ func GroupDifferences(differing map[string][]Row) []Difference {
 		if at >= 0 {
 			groups[at].Namespaces = append(groups[at].Namespaces, namespace)
 		} else if len(rows) > 0 {
-			powers := slices.DeleteFunc(Powers(rows), func(p Power) bool { return p.Reach == ClusterWide })
+			powers := slices.DeleteFunc(Powers(rows, release), func(p Power) bool { return p.Reach == ClusterWide })
 			groups = append(groups, Difference{Namespaces: []string{namespace}, Matrix: rows, Powers: powers})
 		}
 	}

@@ -56,6 +56,9 @@ func JudgeDryRun(sent string, answer evidence.Exchange) *DryRun {
 		// The name is looked up last, after all of admission.
 		result.Outcome, result.Summary = Passed, "admission accepts it, but an object of that name exists"
 		return result
+	case fault.Kind == classify.ImpersonationForbidden:
+		result.Summary = "you may not send this request as that user, which says nothing about their own"
+		return result
 	case fault.Kind != classify.WebhookNoDryRun && (answer.Code == http.StatusForbidden || byAdmission(fault)):
 		result.Outcome = Refused
 	case answer.Code == http.StatusNotFound:

@@ -76,8 +76,13 @@ type Holders struct {
 }
 
 // WhoCan lists the subjects allowed the question, or with anyNamespace those allowed it in at least one.
-func (p *Policy) WhoCan(q Question, anyNamespace bool) Holders {
+// Those who hold the release's Substitute are among them.
+func (p *Policy) WhoCan(q Question, anyNamespace bool, release Release) Holders {
 	allowed, named, undecided := map[Ref][]Grant{mastersGrant.Subject: {mastersGrant}}, map[Ref][]Grant{}, map[Ref][]Grant{}
+	questions := []Question{q}
+	if substitute, exists := release.Substitute(q); exists {
+		questions = append(questions, substitute.Question)
+	}
 	for _, b := range p.sortedBindings() {
 		if !anyNamespace && !b.holdsIn(q.Namespace) {
 			continue
@@ -90,13 +95,13 @@ func (p *Policy) WhoCan(q Question, anyNamespace bool) Holders {
 			}
 		}
 		role, found := p.roles[b.role]
-		switch rule := role.rules.first(q); {
+		switch rule := role.rules.first(questions...); {
 		case rule != nil:
 			add(allowed, rule)
 		case !found && !p.missing(b.role):
 			add(undecided, nil)
 		default:
-			for _, limited := range role.rules.byNameOnly(q) {
+			for _, limited := range role.rules.byNameOnly(questions) {
 				add(named, limited)
 			}
 		}
@@ -105,9 +110,9 @@ func (p *Policy) WhoCan(q Question, anyNamespace bool) Holders {
 }
 
 // byNameOnly returns the rules that would allow a question without a name if it had the right one.
-func (r Rules) byNameOnly(q Question) (limited []*rbacv1.PolicyRule) {
+func (r Rules) byNameOnly(questions []Question) (limited []*rbacv1.PolicyRule) {
 	for i := range r {
-		if q.Name == "" && mismatches(&r[i], q) == wrongName {
+		if slices.ContainsFunc(questions, func(q Question) bool { return q.Name == "" && mismatches(&r[i], q) == wrongName }) {
 			limited = append(limited, &r[i])
 		}
 	}

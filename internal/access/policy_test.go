@@ -96,7 +96,7 @@ func TestUnreadRoleIsNotMissing(t *testing.T) {
 	p.AddRoleBinding(&rbacv1.RoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: "b", Namespace: "shop"}, RoleRef: rbacv1.RoleRef{Kind: KindRole, Name: "r"}, Subjects: []rbacv1.Subject{devs},
 	})
-	undecided := func() int { return len(p.WhoCan(ask("get pods").Question, false).Undecided) }
+	undecided := func() int { return len(p.WhoCan(ask("get pods").Question, false, 0).Undecided) }
 	if got := missesOf(p, ana, "get pods"); got != "" || undecided() != 1 {
 		t.Errorf("before roles are listed: near misses %q, %d undecided", got, undecided())
 	}
@@ -151,7 +151,7 @@ func TestPowers(t *testing.T) {
 	everywhere := Rules{rule("get", "", "secrets", "a", "b"), rule("get", "", "pods")}
 	inShop := append(Rules{rule("list", "", "secrets"), rule("get", "", "nodes/proxy"), rule("*", rbacv1.GroupName, "clusterroles")}, everywhere...)
 	var got []string
-	for _, p := range Powers(Survey{API: testAPI(), Namespace: "shop", Rules: inShop, Decide: DecideByRules(everywhere, "shop", inShop)}.Rows()) {
+	for _, p := range Powers(Survey{API: testAPI(), Namespace: "shop", Rules: inShop, Decide: DecideByRules(everywhere, "shop", inShop)}.Rows(), streamsNeedCreate) {
 		got = append(got, fmt.Sprintf("%v %s %v %s", p.Verbs, p.Resource, p.Names, p.Reach))
 	}
 	// Of the cluster-scoped rules, a RoleBinding grants only bind.

@@ -3,6 +3,7 @@ package access
 import (
 	"slices"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 )
 
@@ -22,7 +23,10 @@ type adminRoute struct {
 	why             string
 }
 
-const admissionGroup = "admissionregistration.k8s.io"
+const (
+	admissionGroup = "admissionregistration.k8s.io"
+	constrained    = ", for the requests that impersonate-on rules name"
+)
 
 // The routes to privilege escalation in Kubernetes' RBAC good practices.
 var adminRoutes = []adminRoute{
@@ -33,23 +37,34 @@ var adminRoutes = []adminRoute{
 	{"", "users", []string{"impersonate"}, "act as another user"},
 	{"", "groups", []string{"impersonate"}, "act as a member of another group"},
 	{"", "serviceaccounts", []string{"impersonate"}, "act as a service account"},
+	{authenticationv1.GroupName, "users", []string{asUser}, "act as another user" + constrained},
+	{authenticationv1.GroupName, "groups", []string{asUser}, "act as a member of another group" + constrained},
+	{authenticationv1.GroupName, "serviceaccounts", []string{asServiceAccount}, "act as a service account" + constrained},
+	{authenticationv1.GroupName, "nodes", []string{asAnyNode, asOwnNode}, "act as a node" + constrained},
 	{"", "secrets", []string{"get", "list", "watch"}, "read tokens, passwords and keys"},
 	{"", "nodes/proxy", []string{"get", "create"}, "run commands in any pod through the kubelet"},
 	{"", "serviceaccounts/token", []string{"create"}, "issue a service account's token"},
 	{"", "pods", []string{"create"}, "run as any service account, and mount any Secret"},
-	{"", "pods/exec", []string{"create"}, "use the credentials of running pods"},
+	{"", "pods/exec", []string{"get", "create"}, "use the credentials of running pods"},
+	{"", "pods/attach", []string{"get", "create"}, "type into the processes of running pods"},
+	{"", "pods/portforward", []string{"get", "create"}, "reach any port of running pods"},
 	{"certificates.k8s.io", "certificatesigningrequests/approval", []string{"update", "patch"}, "approve client certificates"},
 	{admissionGroup, "mutatingwebhookconfigurations", []string{"create", "update", "patch"}, "read and change what others write"},
 	{admissionGroup, "validatingwebhookconfigurations", []string{"create", "update", "patch"}, "read what others write"},
+	{admissionGroup, "mutatingadmissionpolicies", []string{"create", "update", "patch"}, "change what others write"},
+	{admissionGroup, "mutatingadmissionpolicybindings", []string{"create", "update", "patch"}, "choose which policies change what others write"},
 }
 
 // Powers picks from a matrix the access that amounts to being an administrator.
-func Powers(rows []Row) []Power {
+func Powers(rows []Row, release Release) []Power {
 	powers := []Power{}
 	for _, d := range adminRoutes {
 		var found []Power
 		for _, row := range rows {
 			if row.APIGroup == d.group && row.ruleResource() == d.resource {
+				if row.isPodStream() && !release.getOpensStreams() {
+					d.verbs = []string{"create"}
+				}
 				found = d.add(found, row, ClusterWide)
 				found = d.add(found, row, InNamespace)
 			}

@@ -32,6 +32,10 @@ func (a *API) Resolve(typed Typed) Resolved {
 	word, name, _ := strings.Cut(typed.Target, "/")
 	q := Question{Verb: typed.Verb, Target: Target{Name: name, Subresource: typed.Subresource, Namespaced: true}}
 	hints, found := verbHints(q.Verb), a.find(word)
+	if slices.Contains(impersonationVerbs, q.Verb) {
+		// These verbs have users, nodes and service accounts of their own, in another API group.
+		found = (&API{resources: identities}).find(word)
+	}
 	if len(found) == 0 {
 		resource, group, dotted := strings.Cut(word, ".")
 		q.Resource, q.APIGroup = resource, withoutVersion(group)
@@ -127,7 +131,7 @@ var verbsMeant = map[string]string{
 }
 
 func verbHints(verb string) []string {
-	if verb == rbacv1.VerbAll || slices.Contains(Verbs(), verb) {
+	if verb == rbacv1.VerbAll || slices.Contains(Verbs(), verb) || isImpersonateOn(verb) {
 		return nil
 	}
 	note := fmt.Sprintf("%q is not a verb that Kubernetes asks about", verb)
@@ -138,7 +142,7 @@ func verbHints(verb string) []string {
 }
 
 func urlVerbHints(verb string) []string {
-	if verb == rbacv1.VerbAll || slices.Contains(urlVerbs, verb) {
+	if verb == rbacv1.VerbAll || slices.Contains(urlVerbs, verb) || isImpersonateOn(verb) {
 		return nil
 	}
 	return []string{fmt.Sprintf("%q is not a verb for a URL, which takes HTTP methods in lower case, such as get or post", verb)}

@@ -103,10 +103,12 @@ func (r Rules) Unrestricted() bool {
 // Allow reports whether a rule allows the question, wherever it is asked.
 func (r Rules) Allow(q Question) bool { return r.first(q) != nil }
 
-func (r Rules) first(q Question) *rbacv1.PolicyRule {
-	for i := range r {
-		if mismatches(&r[i], q) == 0 {
-			return &r[i]
+func (r Rules) first(questions ...Question) *rbacv1.PolicyRule {
+	for _, q := range questions {
+		for i := range r {
+			if mismatches(&r[i], q) == 0 {
+				return &r[i]
+			}
 		}
 	}
 	return nil

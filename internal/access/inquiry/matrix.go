@@ -36,6 +36,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	// A rules review that fails is an incomplete one: access reviews take its place.
 	inParallel(
 		func() { v.api = s.discover(ctx) },
+		func() { s.readRelease(ctx) },
 		func() { v.clusterWide, _ = s.reviewRules(ctx, "") },
 		func() {
 			if s.AllNamespaces {
@@ -45,6 +46,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 			}
 		},
 	)
+	v.api.AddRelease(s.release)
 	if s.AllNamespaces {
 		local = v.clusterWide
 	}
@@ -57,7 +59,7 @@ func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	v.noteLimits(local)
 
 	answer := access.NewAccess(s.header())
-	answer.Powers, answer.Differences, answer.NamespacesCompared = access.Powers(rows), differences, compared
+	answer.Powers, answer.Differences, answer.NamespacesCompared = access.Powers(rows, s.release), differences, compared
 	answer.Unrestricted = v.clusterWide.complete && v.clusterWide.rules.Unrestricted()
 	if !emptyRows {
 		rows = slices.DeleteFunc(rows, access.Row.Empty)
@@ -176,7 +178,7 @@ func (v *matrixBuilder) compare(ctx context.Context, namespaces []string, cluste
 	for namespace, at := range surveyOf {
 		differing[namespace] = matrices[at]
 	}
-	return access.GroupDifferences(differing), len(differing)
+	return access.GroupDifferences(differing, v.release), len(differing)
 }
 
 // rulesOfEach reviews the rules of each namespace; one that failed is nil.

@@ -32,6 +32,7 @@ func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (acces
 	} else {
 		denial = s.explainNo(ctx, q, api, got)
 	}
+	s.pointToSubstitute(ctx, q, got.Allowed)
 	answer := access.NewAccess(s.header())
 	answer.Question, answer.Allowed, answer.Reason, answer.EvaluationError = &q, &got.Allowed, got.Reason, got.EvaluationError
 	if got.Allowed {
@@ -46,6 +47,20 @@ func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (acces
 		answer.Suggestion, err = access.Suggest(s.identity.User, q)
 	}
 	return answer, err
+}
+
+// pointToSubstitute says where the authorizer's answer is not the whole truth about what the user can do.
+func (s *Session) pointToSubstitute(ctx context.Context, q access.Question, allowed bool) {
+	substitute, exists := s.release.Substitute(q)
+	switch {
+	case !exists:
+	case allowed && substitute.Question == q:
+		s.note("%s", substitute.Why)
+	case !allowed && substitute.Question != q:
+		if got, _ := s.review(ctx, substitute.Question); got.Allowed {
+			s.hints = append(s.hints, "it can be done all the same, since this user may "+substitute.Action()+": "+substitute.Why)
+		}
+	}
 }
 
 func (s *Session) explainYes(ctx context.Context, q access.Question, got verdict) []access.Grant {
@@ -123,6 +138,9 @@ func (s *Session) WhoCan(ctx context.Context, typed access.Typed) (answer access
 	}
 	policy := s.readPolicy(ctx, namespace, anyNamespace)
 	s.note("this is what RBAC allows: other authorizers, such as Node, a webhook or a cloud's IAM, may allow more")
+	if substitute, exists := s.release.Substitute(q); exists {
+		s.note("%s; those who hold that are listed", substitute.Why)
+	}
 	sawBindings = policy.Listed(access.KindClusterRoleBinding, "") || policy.Listed(access.KindRoleBinding, namespace)
-	return access.NewSubjects(s.header(), q, policy.WhoCan(q, anyNamespace)), sawBindings
+	return access.NewSubjects(s.header(), q, policy.WhoCan(q, anyNamespace, s.release)), sawBindings
 }

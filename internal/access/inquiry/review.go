@@ -3,6 +3,7 @@ package inquiry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/access"
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/identity"
 )
 
@@ -26,27 +28,54 @@ type verdict = authorizationv1.SubjectAccessReviewStatus
 
 // review puts one question to the server's authorizers.
 func (s *Session) review(ctx context.Context, q access.Question) (verdict, error) {
-	var spec authorizationv1.SubjectAccessReviewSpec
-	if q.URL != "" {
-		spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: q.Verb, Path: q.URL}
-	} else {
-		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Verb: q.Verb, Group: q.APIGroup, Resource: q.Resource, Subresource: q.Subresource, Name: q.Name, Namespace: q.Namespace,
+	if !s.throughCaller.Load() {
+		got, err := s.send(ctx, selfAccessReview(q))
+		if !refusesImpersonation(err) {
+			return got, err
 		}
+		s.throughCaller.Store(true)
 	}
-	var self authorizationv1.SelfSubjectAccessReview
-	self.Spec.ResourceAttributes, self.Spec.NonResourceAttributes = spec.ResourceAttributes, spec.NonResourceAttributes
-	request := apiclient.Post(reviewAPI+"selfsubjectaccessreviews", self)
-	if s.throughCaller {
-		spec.User, spec.UID, spec.Groups = s.identity.Username, s.identity.UID, s.identity.Groups
-		spec.Extra = map[string]authorizationv1.ExtraValue{}
-		for key, values := range s.identity.Extra {
-			spec.Extra[key] = values
-		}
-		request = apiclient.Post(reviewAPI+"subjectaccessreviews", authorizationv1.SubjectAccessReview{Spec: spec}).Caller()
+	spec := authorizationv1.SubjectAccessReviewSpec{
+		User: s.identity.Username, UID: s.identity.UID, Groups: s.identity.Groups, Extra: map[string]authorizationv1.ExtraValue{},
 	}
-	answer, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.client.Do(ctx, request))
+	for key, values := range s.identity.Extra {
+		spec.Extra[key] = values
+	}
+	spec.ResourceAttributes, spec.NonResourceAttributes = attributes(q)
+	got, err := s.send(ctx, apiclient.Post(reviewAPI+"subjectaccessreviews", authorizationv1.SubjectAccessReview{Spec: spec}).Caller())
+	if err != nil && isForbidden(err) {
+		err = fmt.Errorf("you may neither send a review as %s nor create subjectaccessreviews. "+
+			"That is no denial of the request itself, which may pass", s.identity.Username)
+	}
+	return got, err
+}
+
+func refusesImpersonation(err error) bool {
+	if err == nil {
+		return false
+	}
+	fault, _ := classify.Message(err.Error())
+	return fault.Kind == classify.ImpersonationForbidden
+}
+
+func (s *Session) send(ctx context.Context, accessReview apiclient.Request) (verdict, error) {
+	answer, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.client.Do(ctx, accessReview))
 	return answer.Status, err
+}
+
+func selfAccessReview(q access.Question) apiclient.Request {
+	var review authorizationv1.SelfSubjectAccessReview
+	review.Spec.ResourceAttributes, review.Spec.NonResourceAttributes = attributes(q)
+	return apiclient.Post(reviewAPI+"selfsubjectaccessreviews", review)
+}
+
+func attributes(q access.Question) (*authorizationv1.ResourceAttributes, *authorizationv1.NonResourceAttributes) {
+	if q.URL != "" {
+		return nil, &authorizationv1.NonResourceAttributes{Verb: q.Verb, Path: q.URL}
+	}
+	return &authorizationv1.ResourceAttributes{
+		Verb: q.Verb, Group: q.APIGroup, Resource: q.Resource, Subresource: q.Subresource, Name: q.Name, Namespace: q.Namespace,
+	}, nil
 }
 
 // noVerdict is the answer when the review on which all hangs has failed: it still says who the user is.

@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/access"
@@ -40,8 +43,10 @@ type Session struct {
 	Options
 	client   *apiclient.Client
 	identity access.Identity
-	// throughCaller is true when the impersonated user may not review itself, so that the caller asks about it.
-	throughCaller bool
+	// release is read only where it matters.
+	release access.Release
+	// throughCaller is true when no review may be sent as the impersonated user, so that the caller asks about it.
+	throughCaller atomic.Bool
 
 	mu           sync.Mutex
 	unread       []access.Unread
@@ -90,10 +95,10 @@ func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, req
 
 	fault, _ := classify.Message(response.Message)
 	switch {
-	case fault.Kind == classify.ImpersonationForbidden:
+	case fault.Kind == classify.ImpersonationForbidden && !s.mayActAs(ctx):
 		return access.User{}, fmt.Errorf("--as is refused: %w", err)
 	case !request.AsCaller:
-		s.throughCaller = response.Code == http.StatusForbidden
+		s.throughCaller.Store(response.Code == http.StatusForbidden && fault.Kind != classify.ImpersonationForbidden)
 		s.note("the server would not describe %s, so its groups are taken from the flags", s.As.UserName)
 		return impersonated(s.As), nil
 	case fault.Kind == classify.Anonymous:
@@ -105,6 +110,21 @@ func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, req
 		user.Username = fault.Culprit
 	}
 	return user, nil
+}
+
+// mayActAs reports whether constrained impersonation lets the caller be the user of --as, if only for other requests than reviews.
+func (s *Session) mayActAs(ctx context.Context) bool {
+	return slices.ContainsFunc(access.ActingAs(impersonated(s.As)), func(q access.Question) bool {
+		got, _ := s.send(ctx, selfAccessReview(q).Caller())
+		return got.Allowed
+	})
+}
+
+// readRelease goes by the version that the server emulates, since feature gates do.
+func (s *Session) readRelease(ctx context.Context) {
+	info, _ := apiclient.Decode[version.Info](s.client.Do(ctx, apiclient.Get("/version").Caller()))
+	minor, _ := strconv.Atoi(strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
+	s.release = access.Release(minor)
 }
 
 func userOf(info authenticationv1.UserInfo) access.User {
@@ -167,6 +187,9 @@ func (s *Session) resolve(ctx context.Context, typed access.Typed) (access.Quest
 	}
 	resolved := api.Resolve(typed)
 	s.hints, s.notes = resolved.Hints, append(s.notes, resolved.Notes...)
+	if resolved.Question.DependsOnRelease() {
+		s.readRelease(ctx)
+	}
 	return resolved.Question, api
 }
 
@@ -197,7 +220,7 @@ func isForbidden(err error) bool {
 
 // whyFailed shortens RBAC's refusal, which only repeats the request.
 func whyFailed(err error) string {
-	if isForbidden(err) {
+	if isForbidden(err) || refusesImpersonation(err) {
 		return "forbidden"
 	}
 	const longestReason = 300
