@@ -50,6 +50,7 @@ func TestExplainWithoutACluster(t *testing.T) {
 		"missing file":      {"", []string{"-f", file + ".gone"}, 2, "no such file"},
 		"directory":         {"", []string{"-f", t.TempDir()}, 2, "is a directory"},
 		"file without -f":   {"", []string{file}, 2, "read it with -f"},
+		"bad time":          {full, []string{"--since", "noon"}, 2, "--since"},
 		"text and file":     {"", []string{full, "-f", file}, 2, "not both"},
 		"live with nothing": {full, []string{"--live"}, 2, "no cluster is configured"},
 	} {
@@ -80,6 +81,8 @@ func TestExplainPlacesTimeByAnnotations(t *testing.T) {
 // startAudited starts the lab with an audit log, and returns the test of that log.
 func startAudited(l *lab.Lab) func(*testing.T) {
 	auditLog := filepath.Join(l.Dir, "audit.log")
+	// The apiserver logs traces from this level on.
+	l.Flag("v", "2")
 	l.Flag("audit-log-path", auditLog)
 	l.Flag("audit-policy-file", l.File("policy-*.yaml", `apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -138,10 +141,27 @@ func explainAuditLog(t *testing.T, l *lab.Lab, etcd *lab.EtcdLink, auditLog stri
 		t.Errorf("failures: %s", r)
 	}
 
+	wantTraces(t, l)
+	reqpath(t, "", "explain", "-f", auditLog, "--since", "1h").says(t, 0, "Timeline", "Heaviest clients", "!left out")
+	reqpath(t, "", "explain", "-f", auditLog, "--until", "1h").says(t, 1, "left out")
+
 	table := reqpath(t, "", "explain", "-f", auditLog)
 	if all := table.stdout + r.stdout; !strings.Contains(table.stdout, report.Audit.Slowest[0].AuditID) ||
 		strings.Contains(all, "tellnobody") || strings.Contains(all, "dGVsbG5vYm9keQ") {
 		t.Errorf("want the Audit-ID and no Secret data: %s", table)
+	}
+}
+
+// wantTraces reads the apiserver's own log of the same requests.
+func wantTraces(t *testing.T, l *lab.Lab) {
+	logs, err := filepath.Glob(filepath.Join(l.Dir, "kube-apiserver-*.log"))
+	l.Must(err)
+	r := reqpath(t, "", "explain", "-f", logs[0], "-o", "json")
+	found := decode[explain.Report](t, r).Explanations
+	for words, want := range map[string]stage.ID{"webhook slow.shop.test took": stage.Mutating, "etcd's commits took": stage.Etcd} {
+		if !slices.ContainsFunc(found, func(e explain.Explanation) bool { return e.Stage == want && strings.Contains(e.Summary, words) }) {
+			t.Errorf("want %q at %s: %s", words, want, r)
+		}
 	}
 }
 

@@ -19,10 +19,11 @@ import (
 )
 
 type explainOptions struct {
-	files   []string
-	live    bool
-	timeout time.Duration
-	output  *choice
+	files        []string
+	since, until string
+	live         bool
+	timeout      time.Duration
+	output       *choice
 }
 
 func newExplain(a *app) *cobra.Command {
@@ -43,11 +44,16 @@ Exit status: 0 explained, 1 nothing recognised, 2 bad input.`,
   kubectl logs deploy/operator | kubectl reqpath explain --live
 
   # Failures, slow stages and heavy clients in an audit log
-  kubectl reqpath explain -f audit.log -f audit-1.log.gz`,
+  kubectl reqpath explain -f audit.log -f audit-1.log.gz
+
+  # What the control plane logged around the incident
+  kubectl reqpath explain -f kube-apiserver.log --since 02:45 --until 03:30`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), options, args) },
 	}
 	cmd.Flags().StringArrayVarP(&options.files, "filename", "f", nil, "File to read, or - for stdin; may be repeated")
+	cmd.Flags().StringVar(&options.since, "since", "", "Leave out what came before this age or time, such as 2h, 03:00 or 2031-01-31T03:00:00Z")
+	cmd.Flags().StringVar(&options.until, "until", "", "Leave out what came after this age or time")
 	cmd.Flags().BoolVar(&options.live, "live", false, "Ask the cluster for the phase and state of each webhook named")
 	cmd.Flags().DurationVar(&options.timeout, "timeout", 30*time.Second, "How long --live waits for the cluster")
 	options.output = addOutput(cmd)
@@ -57,6 +63,11 @@ Exit status: 0 explained, 1 nothing recognised, 2 bad input.`,
 func (a *app) explain(ctx context.Context, options explainOptions, args []string) error {
 	if options.timeout <= 0 {
 		return errors.New("--timeout must be more than 0")
+	}
+	now := time.Now()
+	since, until, err := parsePeriod(options.since, options.until, now)
+	if err != nil {
+		return err
 	}
 	// Before reading, so that a bad kubeconfig does not cost a pipe's only copy of the input.
 	var client *apiclient.Client
@@ -70,7 +81,8 @@ func (a *app) explain(ctx context.Context, options explainOptions, args []string
 		}
 		defer client.Close()
 	}
-	report, err := a.readErrors(ctx, options.files, args)
+	explainer := explain.New(explain.Options{Since: since, Until: until, Now: now, Flags: a.clusterFlags()})
+	report, err := a.readErrors(ctx, explainer, options.files, args)
 	if err != nil {
 		return err
 	}
@@ -90,8 +102,7 @@ func (a *app) explain(ctx context.Context, options explainOptions, args []string
 	return nil
 }
 
-func (a *app) readErrors(ctx context.Context, files, args []string) (explain.Report, error) {
-	explainer := explain.New(explain.Options{Flags: a.clusterFlags()})
+func (a *app) readErrors(ctx context.Context, explainer *explain.Explainer, files, args []string) (explain.Report, error) {
 	pasted := strings.Join(args, " ")
 	switch {
 	case len(args) > 0 && len(files) > 0:

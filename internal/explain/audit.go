@@ -3,8 +3,8 @@ package explain
 import (
 	"cmp"
 	"hash/maphash"
-	"math"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,14 +15,15 @@ import (
 
 // How many entries each list of an Audit keeps.
 const (
-	mostFailures = 100
-	mostSlowest  = 10
-	mostClients  = 20
+	mostEntries = 100
+	mostSlowest = 10
+	mostClients = 20
 )
 
 // auditLog sums up audit events.
 type auditLog struct {
 	groups *groups
+	window *window
 
 	events, requests, watches, failed, notFound int
 
@@ -33,6 +34,9 @@ type auditLog struct {
 	failures   tally[failureKey, []stage.ID]
 	failedOpen tally[failedOpenKey, struct{}]
 	clients    tally[clientKey, Client]
+	deprecated tally[DeprecatedCall, struct{}]
+	// annotatedTimeOnly is set once an event had no duration but that of its annotations.
+	annotatedTimeOnly bool
 }
 
 type failureKey struct {
@@ -50,19 +54,25 @@ type failedOpenKey struct {
 type clientKey struct{ user, agent string }
 
 func (a *auditLog) add(e *event, line int) {
+	when, elapsed := e.timing()
+	if !a.window.holds(when) {
+		return
+	}
 	a.events++
 	if !e.final() || a.seen.repeats(e) {
 		return
 	}
+	a.addDeprecated(e)
 	if e.Verb == "watch" {
 		a.watches++
 		return
 	}
 	a.requests++
-	when, elapsed := e.timing()
 	a.period.include(when)
+	a.annotatedTimeOnly = a.annotatedTimeOnly || e.annotatedTimeOnly
 
-	client := &a.clients.add(clientKey{e.user(), e.agent()}).value
+	load := a.clients.add(clientKey{e.user(), e.agent()})
+	client := &load.value
 	if e.Verb == "list" {
 		client.Lists++
 	}
@@ -73,12 +83,40 @@ func (a *auditLog) add(e *event, line int) {
 	if e.longRunning() {
 		return
 	}
-	client.Seconds += elapsed.Seconds()
+	load.weight += elapsed
 	if elapsed > slowAfter {
+		// A client that waits in a queue takes none of the server's time, and is seldom the one that fills it.
+		load.weight -= min(e.latency("apf-queue-wait"), elapsed)
 		for _, wait := range a.slow.add(e, when, elapsed) {
 			a.groups.note(wait.fault, when, line).waited += wait.took
 		}
 	}
+}
+
+func (a *auditLog) addDeprecated(e *event) {
+	if e.Annotations["k8s.io/deprecated"] != "true" {
+		return
+	}
+	a.deprecated.add(DeprecatedCall{
+		APIVersion: classify.Redact(path.Join(e.ObjectRef.APIGroup, e.ObjectRef.APIVersion)), Resource: classify.Redact(e.ObjectRef.Resource),
+		RemovedRelease: classify.Redact(e.Annotations["k8s.io/removed-release"]), User: e.user(), Agent: e.agent(),
+	})
+}
+
+// deprecatedCalls has first those that an upgrade will break, since most calls go to APIs that are never removed.
+func (a *auditLog) deprecatedCalls() []DeprecatedCall {
+	removed, kept := []DeprecatedCall{}, []DeprecatedCall{}
+	for _, row := range a.deprecated.largest(maxRows) {
+		call := row.key
+		call.User, call.Agent, call.Count = classify.Redact(call.User), classify.Redact(call.Agent), row.count
+		if call.RemovedRelease != "" {
+			removed = append(removed, call)
+		} else {
+			kept = append(kept, call)
+		}
+	}
+	calls := append(removed, kept...)
+	return calls[:min(len(calls), mostEntries)]
 }
 
 func (a *auditLog) addFailure(e *event, when timestamp, line int) bool {
@@ -124,7 +162,7 @@ func (a *auditLog) addFailedOpen(e *event, when timestamp, line int) {
 }
 
 func (a *auditLog) trimmed() bool {
-	return a.failures.trimmed || a.failedOpen.trimmed || a.clients.trimmed
+	return a.failures.trimmed || a.failedOpen.trimmed || a.clients.trimmed || a.deprecated.trimmed
 }
 
 func (a *auditLog) summary() *Audit {
@@ -133,20 +171,21 @@ func (a *auditLog) summary() *Audit {
 		First: a.period.first.written, Last: a.period.last.written,
 		Slow: a.slow.count, SlowSeconds: a.slow.total.Seconds(), Time: a.slow.timeSpent(),
 		Slowest: append([]SlowRequest{}, a.slow.slowest...), Failures: []Failure{}, FailedOpen: []FailedOpen{}, Clients: []Client{},
+		Deprecated: a.deprecatedCalls(),
 	}
-	for _, row := range a.failures.largest(mostFailures) {
+	for _, row := range a.failures.largest(mostEntries) {
 		audit.Failures = append(audit.Failures, Failure{
 			Stage: row.key.stage, Candidates: append([]stage.ID{}, row.value...), Code: row.key.code,
 			User: classify.Redact(row.key.user), Resource: classify.Redact(row.key.resource), Count: row.count,
 		})
 	}
-	for _, row := range a.failedOpen.largest(mostFailures) {
+	for _, row := range a.failedOpen.largest(mostEntries) {
 		audit.FailedOpen = append(audit.FailedOpen, FailedOpen{row.key.stage, row.key.webhook, row.count})
 	}
 	for _, row := range a.clients.largest(mostClients) {
 		client := row.value
 		client.User, client.Agent, client.Requests = classify.Redact(row.key.user), classify.Redact(row.key.agent), row.count
-		client.Seconds = math.Round(client.Seconds*1e6) / 1e6
+		client.Seconds = row.weight.Seconds()
 		audit.Clients = append(audit.Clients, client)
 	}
 	return audit
@@ -160,6 +199,9 @@ func (a *auditLog) notes() []string {
 	if a.slow.unannotated > 0 {
 		notes = append(notes, "no latency annotations, and so no stage, for "+text.Count(a.slow.unannotated, "slow request")+
 			": early patch releases of Kubernetes 1.34 and 1.35 leave them out by mistake")
+	}
+	if a.annotatedTimeOnly {
+		notes = append(notes, "Cloud Logging keeps the duration of slow requests only, so a client's time leaves out its quick ones")
 	}
 	return notes
 }

@@ -166,10 +166,28 @@ func TestDamageIsCountedAndNotFatal(t *testing.T) {
 	}
 }
 
-func TestIndentedEventsGetANote(t *testing.T) {
-	indented, _ := json.MarshalIndent(json.RawMessage(logOf(request{})), "", "  ")
-	if report := explained(t, string(indented)); !hasNote(report, "jq -c") {
-		t.Errorf("got %+v", report)
+func TestClientsAreRankedByTheServersTime(t *testing.T) {
+	requests := []request{
+		{user: "lister", verb: "list", took: 3 * time.Second},
+		{user: "queued", annotations: latencies("total", "5s", "apf-queue-wait", "4.9s")},
+		{user: "watcher", verb: "watch", took: time.Hour},
+	}
+	// Each of these has more requests, and together they overflow the tally.
+	for i := range 2 * (maxRows + 1) {
+		requests = append(requests, request{user: fmt.Sprint("quick-", i/2), took: time.Millisecond})
+	}
+	clients := explained(t, logOf(requests...)).Audit.Clients
+	if got := fmt.Sprint(clients[:2]); got != "[{lister operator 1 1 0 3} {queued operator 1 0 0 0.1}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestCallersOfDeprecatedAPIs(t *testing.T) {
+	kept := request{resource: "endpoints", annotations: map[string]string{"k8s.io/deprecated": "true"}}
+	removed := request{verb: "watch", user: "old", annotations: map[string]string{"k8s.io/deprecated": "true", "k8s.io/removed-release": "1.99"}}
+	got := explained(t, logOf(kept, kept, removed, request{})).Audit.Deprecated
+	if want := []DeprecatedCall{{"v1", "pods", "1.99", "old", "operator", 1}, {"v1", "endpoints", "", "ana", "operator", 2}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v", got)
 	}
 }
 

@@ -65,7 +65,15 @@ func benchmarkLog(b *testing.B, template string, size int64) {
 }
 
 // BenchmarkAuditLog reads 1 GB. Of its requests, 10% fail with a message never seen before, 5% are slow and 10% have a body.
-func BenchmarkAuditLog(b *testing.B) {
+func BenchmarkAuditLog(b *testing.B) { benchmarkLog(b, busyAuditLog(), 1e9) }
+
+// BenchmarkAuditExport reads 200 MB of the same events in CloudWatch's batches, with no line break.
+func BenchmarkAuditExport(b *testing.B) {
+	events := strings.Split(strings.TrimSpace(busyAuditLog()), "\n")
+	benchmarkLog(b, `{"logEvents":[`+joined(events, `{"id":"1","timestamp":1,"message":%q}`, ",")+"]}", 2e8)
+}
+
+func busyAuditLog() string {
 	var requests []request
 	for i := range 1000 {
 		r := request{id: fmt.Sprintf("%s-0000-4000-8000-%012d", mark, i), user: fmt.Sprint("system:serviceaccount:shop:app-", i%200), took: time.Millisecond}
@@ -82,7 +90,7 @@ func BenchmarkAuditLog(b *testing.B) {
 		}
 		requests = append(requests, r)
 	}
-	benchmarkLog(b, logOf(requests...), 1e9)
+	return logOf(requests...)
 }
 
 // BenchmarkTextLog reads 100 MB of a controller's log in which one line in fifty is an API error.

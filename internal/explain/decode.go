@@ -2,72 +2,149 @@ package explain
 
 import (
 	"bytes"
-	"cmp"
+	"slices"
+	"strings"
 	"sync"
 
 	jsoniter "github.com/json-iterator/go"
 )
 
-// envelope is what log shippers and the webhook backend put around events.
-type envelope struct {
-	Items      jsoniter.RawMessage `json:"items"`
-	Log        string              `json:"log"`
-	Message    string              `json:"message"`
-	Properties struct {
-		Log string `json:"log"`
-	} `json:"properties"`
-}
-
 // encoding/json is too slow for logs of gigabytes; client-go links this decoder anyway.
 var fastJSON = sync.OnceValue(jsoniter.Config{CaseSensitive: true, ObjectFieldMustBeSimpleString: true}.Froze)
+
+// mostEnvelopes is as deep as a real export goes: a cloud's record, its properties, a container's log line.
+const mostEnvelopes = 4
 
 type lineKind int
 
 const (
 	textLine lineKind = iota
-	eventLine
+	// brokenLine is an audit event that was cut off or damaged.
 	brokenLine
+	eventLine
 )
 
-// decodeEvents hands each audit event in a line to visit. It startsEntry at most that many envelopes.
-func decodeEvents(line []byte, envelopes int, visit func(*event)) lineKind {
-	// Exports put a timestamp or a pod's name first.
+// A decoder finds audit events, however they are wrapped.
+type decoder struct {
+	event func(*event)
+	// text, if set, takes what an envelope holds in place of an event.
+	text func(line string)
+}
+
+var plainEvent = []byte(`{"kind":"Event","apiVersion":"audit`)
+
+func mayHoldEvent(line []byte) bool {
+	return bytes.HasPrefix(line, plainEvent) || bytes.Contains(line, []byte(`uditI`)) || bytes.Contains(line, []byte(`"protoPayload"`))
+}
+
+// line decodes the events in one line. Exports put a timestamp, an id or a pod's name around them.
+func (d decoder) line(line []byte, envelopes int) lineKind {
 	start := bytes.IndexByte(line, '{')
-	if start < 0 {
+	if start < 0 || !mayHoldEvent(line[start:]) {
 		return textLine
 	}
-	line = line[start:]
-	otherwise := textLine
-	switch {
-	case bytes.HasPrefix(line, []byte(`{"kind":"Event","apiVersion":"audit`)):
-		otherwise = brokenLine
-	case !bytes.Contains(line, []byte(`"auditID"`)) && !bytes.Contains(line, []byte(`"auditID\"`)):
+	if bytes.HasPrefix(line[start:], []byte(`{""`)) {
+		// A cell of a CSV file.
+		line = bytes.ReplaceAll(line[start:], []byte(`""`), []byte(`"`))
+		start = 0
+	}
+	kind := d.record(line[start:max(bytes.LastIndexByte(line, '}')+1, start)], envelopes)
+	if kind == eventLine {
+		return kind
+	}
+	// The line may hold a list of records, or several.
+	var records recordSplitter
+	for rest := line; len(rest) > 0; {
+		advance, record, _ := records.split(rest, true)
+		if len(record) < len(line) {
+			kind = max(kind, d.record(record, envelopes))
+		}
+		rest = rest[advance:]
+	}
+	if looksLikeEvent(line[start:]) {
+		return max(kind, brokenLine)
+	}
+	return kind
+}
+
+func looksLikeEvent(record []byte) bool {
+	return bytes.HasPrefix(record, plainEvent) || bytes.Contains(record, []byte(`"auditID`)) && bytes.Contains(record, []byte(`"requestURI`))
+}
+
+// record decodes one JSON value: an event, an envelope, or a string that holds either.
+func (d decoder) record(record []byte, envelopes int) lineKind {
+	if len(record) == 0 || envelopes == 0 {
 		return textLine
-	case bytes.Contains(line, []byte(`"requestURI`)):
-		otherwise = brokenLine
 	}
-	var e event
-	if fastJSON().Unmarshal(line, &e) != nil {
-		return otherwise
+	if record[0] == '"' {
+		var inner string
+		if !mayHoldEvent(record) || fastJSON().Unmarshal(record, &inner) != nil {
+			return textLine
+		}
+		return decoder{event: d.event}.line([]byte(inner), envelopes-1)
 	}
-	if e.Stage != "" {
-		visit(&e)
+	if e := decodeEvent(record); e != nil {
+		d.event(e)
 		return eventLine
 	}
-	var around envelope
-	if envelopes == 0 || fastJSON().Unmarshal(line, &around) != nil {
-		return otherwise
+	inner, object, valid := openEnvelope(record)
+	switch {
+	case !valid && looksLikeEvent(record):
+		return brokenLine
+	case !valid:
+		return textLine
+	case inner == "":
+		return d.record(object, envelopes-1)
 	}
-	if inner := cmp.Or(around.Log, around.Message, around.Properties.Log); inner != "" {
-		return decodeEvents([]byte(inner), envelopes-1, visit)
-	}
-	jsoniter.ParseBytes(fastJSON(), around.Items).ReadArrayCB(func(items *jsoniter.Iterator) bool {
-		e = event{}
-		if items.ReadVal(&e); items.Error == nil && e.Stage != "" {
-			visit(&e)
-			otherwise = eventLine
+	kind := decoder{event: d.event}.line([]byte(inner), envelopes-1)
+	if kind == textLine && d.text != nil {
+		for line := range strings.Lines(inner) {
+			d.text(strings.TrimRight(line, "\r\n"))
 		}
-		return items.Error == nil
+	}
+	return kind
+}
+
+// decodeEvent reads an event in Kubernetes' form or a cloud's own, or is nil. Looking for a key first spares an envelope the decoding.
+func decodeEvent(record []byte) *event {
+	has := func(key string) bool { return bytes.Contains(record, []byte(key)) }
+	if has(`auditID"`) {
+		if e := new(event); fastJSON().Unmarshal(record, e) == nil && e.Stage != "" {
+			return e
+		}
+	}
+	if has(`AuditId"`) {
+		if row := new(aksRow); fastJSON().Unmarshal(record, row) == nil && row.Stage != "" {
+			return row.event()
+		}
+	}
+	if has(`protoPayload"`) {
+		if entry := new(gkeEntry); fastJSON().Unmarshal(record, entry) == nil && strings.HasPrefix(entry.Payload.Method, "io.k8s.") {
+			return entry.event()
+		}
+	}
+	return nil
+}
+
+// contentKeys are where log shippers and clouds put what was logged, the surest first.
+var contentKeys = []string{"log", "log_s", "@message", "properties", "textPayload", "jsonPayload", "_source", "message", "Message", "line", "value"}
+
+// openEnvelope returns what was logged, as text or else as an object.
+func openEnvelope(record []byte) (text string, object []byte, valid bool) {
+	fields := fastJSON().BorrowIterator(record)
+	defer fastJSON().ReturnIterator(fields)
+	best := len(contentKeys)
+	fields.ReadMapCB(func(field *jsoniter.Iterator, key string) bool {
+		rank, next := slices.Index(contentKeys, key), field.WhatIsNext()
+		switch wanted := rank >= 0 && rank < best; {
+		case wanted && next == jsoniter.StringValue:
+			text, object, best = field.ReadString(), nil, rank
+		case wanted && next == jsoniter.ObjectValue:
+			text, object, best = "", field.SkipAndReturnBytes(), rank
+		default:
+			field.Skip()
+		}
+		return field.Error == nil
 	})
-	return otherwise
+	return text, object, fields.Error == nil
 }

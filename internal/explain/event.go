@@ -12,31 +12,38 @@ import (
 
 // event is what is read of an audit.k8s.io/v1 Event. Request and response bodies are never decoded.
 type event struct {
-	AuditID    string `json:"auditID"`
-	Stage      string `json:"stage"`
-	RequestURI string `json:"requestURI"`
-	Verb       string `json:"verb"`
-	UserAgent  string `json:"userAgent"`
-	User       struct {
-		Username string `json:"username"`
-	} `json:"user"`
-	ImpersonatedUser struct {
-		Username string `json:"username"`
-	} `json:"impersonatedUser"`
-	ObjectRef struct {
-		Resource    string `json:"resource"`
-		Subresource string `json:"subresource"`
-		APIGroup    string `json:"apiGroup"`
-		Namespace   string `json:"namespace"`
-		Name        string `json:"name"`
-	} `json:"objectRef"`
-	Status struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-	} `json:"responseStatus"`
-	Received    string            `json:"requestReceivedTimestamp"`
-	Ended       string            `json:"stageTimestamp"`
-	Annotations map[string]string `json:"annotations"`
+	AuditID          string            `json:"auditID"`
+	Stage            string            `json:"stage"`
+	RequestURI       string            `json:"requestURI"`
+	Verb             string            `json:"verb"`
+	UserAgent        string            `json:"userAgent"`
+	User             userInfo          `json:"user"`
+	ImpersonatedUser userInfo          `json:"impersonatedUser"`
+	ObjectRef        objectRef         `json:"objectRef"`
+	Status           responseStatus    `json:"responseStatus"`
+	Received         string            `json:"requestReceivedTimestamp"`
+	Ended            string            `json:"stageTimestamp"`
+	Annotations      map[string]string `json:"annotations"`
+	// annotatedTimeOnly is set for an export that has one timestamp, so that only slow requests have a duration.
+	annotatedTimeOnly bool
+}
+
+type userInfo struct {
+	Username string `json:"username"`
+}
+
+type objectRef struct {
+	Resource    string `json:"resource"`
+	Subresource string `json:"subresource"`
+	APIGroup    string `json:"apiGroup"`
+	APIVersion  string `json:"apiVersion"`
+	Namespace   string `json:"namespace"`
+	Name        string `json:"name"`
+}
+
+type responseStatus struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
 }
 
 // final reports whether this is a request's last event. A 401 is logged only as ResponseStarted.
@@ -102,7 +109,7 @@ func (e *event) timing() (timestamp, time.Duration) {
 	var arrived timestamp
 	var elapsed time.Duration
 	if received, err := time.Parse(time.RFC3339, e.Received); err == nil {
-		arrived = timestamp{received, e.Received}
+		arrived = timestamp{at: received, written: e.Received}
 		if ended, err := time.Parse(time.RFC3339, e.Ended); err == nil {
 			elapsed = ended.Sub(received)
 		}

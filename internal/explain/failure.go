@@ -37,7 +37,10 @@ func (c *faultCache) of(e *event) (classify.Fault, bool) {
 	fault, known := c.message(e.Status.Message)
 	if e.ObjectRef.Resource == "secrets" {
 		// A webhook may quote the data without saying what it is.
-		fault.Detail = ""
+		fault.Detail, fault.Policies = "", slices.Clone(fault.Policies)
+		for i := range fault.Policies {
+			fault.Policies[i].Message = ""
+		}
 	}
 	switch {
 	case known && fault.Webhook && fault.Stage == "":

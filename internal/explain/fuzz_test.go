@@ -14,6 +14,10 @@ func FuzzRead(f *testing.F) {
 		f.Add(test.input)
 	}
 	f.Add(logOf(request{code: 500, message: badCertificate, took: time.Second, annotations: latencies("total", "1s", "etcd", "900ms")}))
+	for _, export := range exports(sampleEvents()) {
+		f.Add(export)
+	}
+	f.Add(webhookTrace + "\n2031-01-01T10:07:30Z etcdserver: no space")
 	f.Add(zipped(badCertificate))
 	f.Fuzz(func(t *testing.T, input string) {
 		e := New(Options{})

@@ -26,12 +26,14 @@ type groupKey struct {
 type group struct {
 	fault   classify.Fault
 	line    int
-	period  period
+	history history
 	objects []string
 	// fromAudit is set when nobody chose to paste the fault, so a refusal is likely an everyday one.
 	fromAudit bool
 	// waited is the time lost, for slowness.
 	waited time.Duration
+	// longest is the slowest operation that the messages report.
+	longest time.Duration
 }
 
 func (g *groups) note(fault classify.Fault, when timestamp, line int) *group {
@@ -40,13 +42,27 @@ func (g *groups) note(fault classify.Fault, when timestamp, line int) *group {
 		found.value = group{fault: fault, line: line, objects: []string{}}
 	}
 	found.value.include(when, fault.Object)
+	found.value.longest = max(found.value.longest, fault.Took)
+	found.value.addPolicies(fault.Policies)
 	return &found.value
 }
 
 func (g *group) include(when timestamp, object string) {
-	g.period.include(when)
+	g.history.add(when, 1)
 	if object != "" && len(g.objects) < maxObjects && !slices.Contains(g.objects, object) {
 		g.objects = append(g.objects, object)
+	}
+}
+
+// addPolicies keeps the rules that only later denials list.
+func (g *group) addPolicies(policies []classify.Policy) {
+	known := g.fault.Policies
+	for _, policy := range policies {
+		listed := slices.ContainsFunc(known, func(p classify.Policy) bool { return p.Name == policy.Name && p.Rule == policy.Rule })
+		if !listed && len(g.fault.Policies) < classify.MostPolicies {
+			g.fault.Policies = append(slices.Clip(g.fault.Policies), policy)
+			g.fault.Next = append(slices.Clip(g.fault.Next), policy.Next)
+		}
 	}
 }
 
@@ -70,28 +86,39 @@ func (g *groups) mergeOpenIntoSettled() {
 		for _, candidate := range open.value.fault.Candidates {
 			key.stage = candidate
 			if settled := g.rows[key]; settled != nil && !open.value.fromAudit {
-				settled.count += open.count
-				settled.value.line = min(settled.value.line, open.value.line)
-				settled.value.period.include(open.value.period.first)
-				settled.value.period.include(open.value.period.last)
-				delete(g.rows, open.key)
+				g.absorb(settled, open)
 				break
 			}
 		}
 	}
 }
 
-func (g *groups) explanations(flags []string) []Explanation {
+func (g *groups) absorb(into, other *row[groupKey, group]) {
+	into.count += other.count
+	into.value.line = min(into.value.line, other.value.line)
+	into.value.history.absorb(&other.value.history)
+	delete(g.rows, other.key)
+}
+
+func (g *groups) explanations(flags []string) ([]Explanation, *Timeline) {
 	g.mergeOpenIntoSettled()
+	g.mergeBursts()
 	rows := g.largest(maxRows)
+	var all period
+	for _, row := range rows {
+		all.include(row.value.history.first)
+		all.include(row.value.history.last)
+	}
+	timeline := timelineOf(all)
 	slices.SortStableFunc(rows, func(a, b *row[groupKey, group]) int {
 		return cmp.Or(a.value.rank()-b.value.rank(), b.count-a.count, cmp.Compare(b.value.waited, a.value.waited))
 	})
 	explanations := make([]Explanation, len(rows))
 	for i, row := range rows {
 		explanations[i] = row.value.explanation(row.count, flags)
+		explanations[i].Timeline = row.value.history.along(timeline)
 	}
-	return explanations
+	return explanations, timeline
 }
 
 func (g *group) explanation(count int, flags []string) Explanation {
@@ -103,10 +130,20 @@ func (g *group) explanation(count int, flags []string) Explanation {
 	if g.waited > 0 {
 		summary = fmt.Sprintf("%s took %s in %s", summary, text.Duration(g.waited), text.Count(count, "slow request"))
 	}
+	switch {
+	case g.longest > 0 && count > 1:
+		summary += ": up to " + text.Duration(g.longest)
+	case g.longest > 0:
+		summary += ": " + text.Duration(g.longest)
+	}
+	policies := []Policy{}
+	for _, p := range fault.Policies {
+		policies = append(policies, Policy{p.Name, p.Rule, p.Message, p.Next.For(flags)})
+	}
 	return Explanation{
 		ID: fault.Kind, Stage: fault.Stage, Candidates: append([]stage.ID{}, fault.Candidates...), Culprit: fault.Culprit,
-		Summary: summary, Detail: fault.Detail, Meaning: fault.Meaning,
-		Count: count, First: g.period.first.written, Last: g.period.last.written, Line: g.line,
+		Summary: summary, Detail: fault.Detail, Meaning: fault.Meaning, Policies: policies,
+		Count: count, First: g.history.first.written, Last: g.history.last.written, Line: g.line,
 		Objects: g.objects, Webhooks: []Webhook{}, Next: command.Lines(flags, fault.Next...), NamesWebhook: fault.Webhook,
 	}
 }

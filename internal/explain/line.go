@@ -17,6 +17,8 @@ type line struct {
 	width int
 	// boxed lines stand in Terraform's frame.
 	boxed bool
+	// loggedAt is the container runtime's time for it, which has a year and a zone.
+	loggedAt string
 }
 
 var (
@@ -90,7 +92,20 @@ func (l line) lead() string {
 	return l.text[:min(len(l.text), longest)]
 }
 
-func startsWithTime(s string) bool { return logHeader().MatchString(s) }
+func (l line) timestamp() timestamp {
+	if l.loggedAt != "" {
+		return parseTimestamp(l.loggedAt)
+	}
+	return timestampOf(l.text)
+}
+
+func startsWithTime(s string) bool { return hasKlogHeader(s) || logHeader().MatchString(s) }
+
+// hasKlogHeader spares the commonest lines the regexp.
+func hasKlogHeader(s string) bool {
+	const header = len("I0101 10:")
+	return len(s) >= header && strings.IndexByte("IWEF", s[0]) >= 0 && strings.Trim(s[1:header], "0123456789 ") == ":" && s[header-1] == ':'
+}
 
 // startsEntry reports whether a line plainly begins a new log entry or error.
 func (l line) startsEntry() bool {

@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"time"
+
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -11,11 +13,20 @@ type Report struct {
 	Kind       string `json:"kind"`
 	// Explanations has the most telling first.
 	Explanations []Explanation `json:"explanations"`
+	// Timeline is set when the faults have times, and those differ.
+	Timeline *Timeline `json:"timeline,omitempty"`
 	// Audit is set when the input held audit events.
 	Audit *Audit `json:"audit,omitempty"`
 	Lines int    `json:"lines"`
 	// Notes say what was skipped or could not be seen.
 	Notes []string `json:"notes"`
+}
+
+// Timeline is the axis along which each explanation is counted.
+type Timeline struct {
+	Start       time.Time `json:"start"`
+	StepSeconds int64     `json:"stepSeconds"`
+	Steps       int       `json:"steps"`
 }
 
 // Recognised reports whether the input held an API error or an audit event.
@@ -36,15 +47,28 @@ type Explanation struct {
 	// First and Last are times as the log wrote them.
 	First string `json:"first,omitempty"`
 	Last  string `json:"last,omitempty"`
+	// Timeline is the count in each step of the report's.
+	Timeline []int `json:"timeline"`
 	// Line is where the fault first appears in its file.
 	Line int `json:"line"`
 	// Objects are the first few that the faults concern.
 	Objects []string `json:"objects"`
+	// Policies are those that a Gatekeeper or Kyverno denial lists.
+	Policies []Policy `json:"policies"`
 	// Webhooks are the cluster's webhooks of the culprit's name; only --live fills it.
 	Webhooks []Webhook `json:"webhooks"`
 	Next     []string  `json:"next"`
 	// NamesWebhook is set when Culprit is an admission webhook.
 	NamesWebhook bool `json:"-"`
+}
+
+// Policy is a violation of a Gatekeeper constraint, or of a Kyverno policy's rule.
+type Policy struct {
+	Name    string `json:"name"`
+	Rule    string `json:"rule,omitempty"`
+	Message string `json:"message"`
+	// Command shows the policy.
+	Command string `json:"command"`
 }
 
 // Audit sums up the requests of an audit log. Each list is cut to its largest entries.
@@ -63,11 +87,24 @@ type Audit struct {
 	Slow        int     `json:"slow"`
 	SlowSeconds float64 `json:"slowSeconds"`
 
-	Failures   []Failure     `json:"failures"`
-	Time       []TimeSpent   `json:"time"`
-	FailedOpen []FailedOpen  `json:"failedOpen"`
-	Slowest    []SlowRequest `json:"slowest"`
-	Clients    []Client      `json:"clients"`
+	Failures   []Failure        `json:"failures"`
+	Time       []TimeSpent      `json:"time"`
+	FailedOpen []FailedOpen     `json:"failedOpen"`
+	Slowest    []SlowRequest    `json:"slowest"`
+	Clients    []Client         `json:"clients"`
+	Deprecated []DeprecatedCall `json:"deprecated"`
+}
+
+// DeprecatedCall counts the requests, watches too, of one user and program to a deprecated API.
+type DeprecatedCall struct {
+	// APIVersion is as in a manifest: "batch/v1beta1".
+	APIVersion string `json:"apiVersion"`
+	Resource   string `json:"resource"`
+	// RemovedRelease is empty when no removal is planned.
+	RemovedRelease string `json:"removedRelease"`
+	User           string `json:"user"`
+	Agent          string `json:"agent"`
+	Count          int    `json:"count"`
 }
 
 // Failure counts the failed requests of one user on one resource at one stage.
@@ -113,7 +150,7 @@ type SlowRequest struct {
 	PartSeconds float64  `json:"partSeconds"`
 }
 
-// Client is the load from one user and program.
+// Client is the load from one user and program. Seconds is the server's time on its requests, less their wait in a queue.
 type Client struct {
 	User     string  `json:"user"`
 	Agent    string  `json:"agent"`

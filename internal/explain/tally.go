@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 )
 
 // maxRows bounds each tally, and so the memory, whatever the input.
@@ -20,6 +21,8 @@ type row[K comparable, V any] struct {
 	key   K
 	value V
 	count int
+	// weight, where it is used, ranks before the count.
+	weight time.Duration
 	// arrival breaks ties, so that equal input gives equal output.
 	arrival int
 }
@@ -44,10 +47,10 @@ func (t *tally[K, V]) add(key K) *row[K, V] {
 	return found
 }
 
-// largest returns at most limit rows, the most frequent first.
+// largest returns at most limit rows, the heaviest or most frequent first.
 func (t *tally[K, V]) largest(limit int) []*row[K, V] {
 	rows := slices.SortedFunc(maps.Values(t.rows), func(a, b *row[K, V]) int {
-		return cmp.Or(b.count-a.count, a.arrival-b.arrival)
+		return cmp.Or(cmp.Compare(b.weight, a.weight), b.count-a.count, a.arrival-b.arrival)
 	})
 	return rows[:min(limit, len(rows))]
 }

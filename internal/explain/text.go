@@ -2,12 +2,13 @@ package explain
 
 import (
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
-// An entry that grows past these is no single error.
+// An entry that grows past these is no single error, except that a denial has some lines for each policy.
 const (
 	maxEntryLines = 60
 	maxEntryBytes = 64 << 10
@@ -16,7 +17,9 @@ const (
 // textLog gathers lines into entries, since an error may span lines, and classifies each entry.
 type textLog struct {
 	groups *groups
+	window *window
 	entry  entry
+	trace  trace
 	// causesIndent is set within the causes of a Status, which only repeat its message.
 	causesIndent *int
 
@@ -28,13 +31,22 @@ type entry struct {
 	size  int
 	// loose is set once a line was added only because nothing marked it as a new entry.
 	loose bool
+	// ownLines counts the lines up to the last that is plainly part of the entry, or wraps such a line.
+	ownLines int
 	// faults are those of the first line that has any by itself, which is faultLine.
 	faults    []classify.Fault
 	faultLine line
 }
 
-func (t *textLog) add(raw string, number int) {
+func (t *textLog) add(raw string, number int, loggedAt string) {
 	l := readLine(raw, number)
+	l.loggedAt = loggedAt
+	if t.addTrace(l) {
+		return
+	}
+	if t.entry.faults != nil {
+		l = t.entry.withoutPrefix(l)
+	}
 	if strings.TrimSpace(l.text) == "" || t.isEcho(l) {
 		return
 	}
@@ -45,14 +57,35 @@ func (t *textLog) add(raw string, number int) {
 		t.flush()
 	}
 	e := &t.entry
-	if len(e.lines) > 0 && !l.continues(e.lines[len(e.lines)-1]) && l.indent <= e.lines[0].indent {
-		e.loose = true
+	plainly := len(e.lines) == 0 || e.goesOnWith(l) || l.indent > e.lines[0].indent
+	e.loose = e.loose || !plainly
+	if plainly || e.faults == nil || e.ownLines == len(e.lines) && e.lines[len(e.lines)-1].mayWrap(l) {
+		e.ownLines = len(e.lines) + 1
 	}
 	if e.faults == nil || e.faults[0].Vague && faults != nil {
 		e.faults, e.faultLine = faults, l
 	}
 	e.lines = append(e.lines, l)
 	e.size += len(l.text)
+}
+
+// The journal, kubectl logs with --prefix or --timestamps, and CI systems put these before every line of an entry.
+var linePrefix = text.Lazy(`^(?:(?:[A-Z][a-z]{2} [ \d]\d [\d:.]+|\d{4}-\S+) \S+ [\w.-]+\[\d+\]:|` +
+	`(?:\[pod/\S+\] )?\d{4}-\d\d-\d\dT\S+|\[pod/\S+\])(?: |$)`)
+
+// withoutPrefix takes such a prefix off a line that continues the entry behind it.
+func (e *entry) withoutPrefix(l line) line {
+	prefix := linePrefix().FindString(l.lead())
+	if prefix == "" {
+		return l
+	}
+	bare := l
+	bare.text = strings.TrimLeft(l.text[len(prefix):], " \t")
+	bare.indent = len(l.text) - len(prefix) - len(bare.text)
+	if bare.text == "" || !bare.startsEntry() && (bare.indent > 0 || e.goesOnWith(bare)) {
+		return bare
+	}
+	return l
 }
 
 // isEcho reports whether a line only repeats the user's patch or a Status's message.
@@ -71,12 +104,12 @@ func (t *textLog) isEcho(l line) bool {
 
 // takes reports whether a line, with the faults that it has by itself, belongs to the entry.
 func (e *entry) takes(l line, faults []classify.Fault) bool {
-	if len(e.lines) == 0 || len(e.lines) >= maxEntryLines || e.size+len(l.text) > maxEntryBytes {
+	if len(e.lines) == 0 || len(e.lines) >= maxEntryLines && !e.isWebhookDenial() || e.size+len(l.text) > maxEntryBytes {
 		return false
 	}
 	deeper := e.faults != nil && l.indent > e.faultLine.indent
 	if l.startsEntry() {
-		return deeper && e.faults[0].Kind == classify.WebhookDenied
+		return deeper && e.isWebhookDenial()
 	}
 	previous := e.lines[len(e.lines)-1]
 	switch {
@@ -84,12 +117,24 @@ func (e *entry) takes(l line, faults []classify.Fault) bool {
 		return true
 	case faults != nil && l.isBullet() && e.faultLine.isBullet():
 		return false
-	case deeper || l.continues(previous):
+	case deeper || e.goesOnWith(l):
 		return true
 	case faults == nil:
 		return previous.mayWrap(l) || e.faults[0].Vague || isDenial(e.faults[0])
 	}
 	return e.isPartOf(faults[0])
+}
+
+func (e *entry) isWebhookDenial() bool {
+	return e.faults != nil && e.faults[0].Kind == classify.WebhookDenied
+}
+
+// Gatekeeper begins a line with each constraint. Kyverno has one for the resource, and one for each policy.
+var policyLine = text.Lazy(`^(?:\[(?:denied by )?[a-z0-9.-]+\] |[a-z0-9.-]+:\s*$|(?:resource|policy) \S+ (?:was blocked|for resource) )`)
+
+// goesOnWith reports whether a line plainly continues the entry.
+func (e *entry) goesOnWith(l line) bool {
+	return l.continues(e.lines[len(e.lines)-1]) || e.isWebhookDenial() && policyLine().MatchString(l.lead())
 }
 
 func isDenial(fault classify.Fault) bool {
@@ -124,13 +169,26 @@ func (t *textLog) flush() {
 		at = e.lines[0]
 	}
 	for _, fault := range e.allFaults() {
-		when := timestampOf(at.text)
+		when := at.timestamp()
 		if when.written == "" {
-			when = timestampOf(e.lines[0].text)
+			when = e.lines[0].timestamp()
 		}
-		t.groups.note(fault, when, at.number)
+		t.note(fault, when, at.number, 0)
 	}
 	clear(e.lines)
+}
+
+// finish ends an input.
+func (t *textLog) finish() {
+	t.flush()
+	t.flushTrace()
+}
+
+func (t *textLog) note(fault classify.Fault, when timestamp, line int, waited time.Duration) {
+	when = t.window.withYear(when)
+	if t.window.holds(when) {
+		t.groups.note(fault, when, line).waited += waited
+	}
 }
 
 // allFaults classifies the entry as a whole.
@@ -140,7 +198,7 @@ func (e *entry) allFaults() []classify.Fault {
 	}
 	whole := faultsIn(join(e.lines))
 	if width := wrapWidth(e.lines); width > 0 {
-		if rejoined := faultsIn(joinWrapped(e.lines, width)); rejoined != nil && (whole == nil || specificity(rejoined[0]) >= specificity(whole[0])) {
+		if rejoined := faultsIn(joinWrapped(e.lines, width)); rejoined != nil && (whole == nil || !saysLess(rejoined[0], whole[0])) {
 			whole = rejoined
 		}
 	}
@@ -152,7 +210,16 @@ func (e *entry) allFaults() []classify.Fault {
 	if e.loose && e.faults != nil && e.faults[0].Kind == whole[0].Kind && e.faults[0].Detail != "" && whole[0].Detail != "" {
 		whole[0].Detail = e.faults[0].Detail
 	}
+	if len(whole[0].Policies) > 0 && e.ownLines < len(e.lines) {
+		if own := faultsIn(join(e.lines[:e.ownLines])); own != nil && len(own[0].Policies) > 0 {
+			return own
+		}
+	}
 	return whole
+}
+
+func saysLess(fault, than classify.Fault) bool {
+	return specificity(fault) < specificity(than) || len(fault.Policies) < len(than.Policies)
 }
 
 func specificity(fault classify.Fault) int {

@@ -232,3 +232,28 @@ func TestBinaryInputIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestEveryPolicyOfADenialIsShown(t *testing.T) {
+	kyverno := "Error from server: admission webhook \"validate.kyverno.svc-fail\" denied the request: \n\n" +
+		"resource Pod/shop/cart was blocked due to the following policies \n\n"
+	var rules []Policy
+	for i := range maxEntryLines {
+		kyverno += fmt.Sprintf("p%d:\n  team: 'validation error: label ''team'' is required. rule team failed at\n    path /metadata/'\n", i)
+		rules = append(rules, Policy{fmt.Sprint("p", i), "team", "validation error: label 'team' is required. rule team failed at path /metadata/", ""})
+	}
+	gatekeeper := "Error from server (Forbidden): admission webhook \"validation.gatekeeper.sh\" denied the request: [a] no owner\n[b] no limits\n"
+	for denial, want := range map[string][]Policy{kyverno: rules, gatekeeper: {{Name: "a", Message: "no owner"}, {Name: "b", Message: "no limits"}}} {
+		for _, input := range []string{denial, denial + "make: *** [deploy] failed\n", fmt.Sprintf(`{"error":%q,"id":"7"}`, denial)} {
+			got := explained(t, input).Explanations
+			for i, policy := range got[0].Policies {
+				if !slices.Contains(got[0].Next, policy.Command) {
+					t.Errorf("next lacks %q", policy.Command)
+				}
+				got[0].Policies[i].Command = ""
+			}
+			if len(got) != 1 || !slices.Equal(got[0].Policies, want) {
+				t.Errorf("%s\ngot %+v", input, got)
+			}
+		}
+	}
+}

@@ -12,6 +12,8 @@ import (
 type timestamp struct {
 	at      time.Time
 	written string
+	// A time with noZone is taken as UTC, as containers have it, unless it is local, as syslog's is.
+	noZone, local bool
 }
 
 type period struct{ first, last timestamp }
@@ -65,7 +67,7 @@ func fieldTimestamp(field []string) timestamp {
 	}
 	seconds, _ := strconv.ParseInt(field[2], 10, 64)
 	at := time.Unix(seconds, 0).UTC()
-	return timestamp{at, at.Format(time.RFC3339)}
+	return timestamp{at: at, written: at.Format(time.RFC3339)}
 }
 
 var toRFC3339 = strings.NewReplacer("/", "-", " ", "T", ",", ".")
@@ -75,11 +77,11 @@ func parseTimestamp(written string) timestamp {
 	normal := toRFC3339.Replace(written)
 	for _, layout := range timeLayouts {
 		if at, err := time.Parse(layout, normal); err == nil {
-			return timestamp{at, written}
+			return timestamp{at: at, written: written, noZone: !strings.Contains(layout, "Z07")}
 		}
 	}
 	if at, err := time.Parse(time.Stamp, written); err == nil {
-		return timestamp{at, written}
+		return timestamp{at: at, written: written, noZone: true, local: true}
 	}
 	return timestamp{}
 }

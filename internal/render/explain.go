@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -36,6 +37,9 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 	case report.Audit != nil && len(shown) == 0:
 		p.paragraph(bold, "", 0, "no failed request, and no stage to blame for a slow one")
 	}
+	if report.Timeline != nil {
+		p.draw(timelineSection(*report.Timeline, shown))
+	}
 	if report.Audit != nil {
 		p.auditLog(report.Audit)
 	}
@@ -56,7 +60,12 @@ func (p *page) explanation(e explain.Explanation, fromLog bool) {
 	if !strings.Contains(e.Summary, e.Culprit) {
 		p.field("from:", e.Culprit)
 	}
-	p.field("said:", e.Detail)
+	for _, policy := range e.Policies {
+		p.field("said:", violation(policy))
+	}
+	if len(e.Policies) == 0 {
+		p.field("said:", e.Detail)
+	}
 	if fromLog || e.Count > 1 {
 		p.field("seen:", occurrences(e))
 	}
@@ -67,6 +76,14 @@ func (p *page) explanation(e explain.Explanation, fromLog bool) {
 	for _, command := range e.Next {
 		p.verbatim(plain, "  next: ", command)
 	}
+}
+
+func violation(policy explain.Policy) string {
+	name := policy.Name
+	if policy.Rule != "" {
+		name += ", rule " + policy.Rule
+	}
+	return name + ": " + cmp.Or(policy.Message, "(left out: it may quote a secret)")
 }
 
 func occurrences(e explain.Explanation) string {

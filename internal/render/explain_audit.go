@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -35,16 +36,25 @@ func (p *page) auditLog(audit *explain.Audit) {
 		request := fmt.Sprintf("%s %s %s %s by %s (%d)", r.AuditID, r.Verb, r.Resource, object, r.User, r.Code)
 		slowest.add(duration(&r.Seconds), partName(r.Part), request)
 	}
-	clients := table{Columns: []string{"Requests", "Lists", "Failed", "Time", "User and agent"}}
+	clients := table{Columns: []string{"Time", "Requests", "Lists", "Failed", "User and agent"}}
 	for _, c := range audit.Clients {
-		if c.Agent != "" {
-			c.User += " (" + c.Agent + ")"
-		}
-		clients.add(strconv.Itoa(c.Requests), strconv.Itoa(c.Lists), strconv.Itoa(c.Failed), duration(&c.Seconds), c.User)
+		clients.add(duration(&c.Seconds), strconv.Itoa(c.Requests), strconv.Itoa(c.Lists), strconv.Itoa(c.Failed), withAgent(c.User, c.Agent))
+	}
+	deprecated := table{Columns: []string{"Count", "Removed in", "API", "User and agent"}}
+	for _, d := range audit.Deprecated {
+		deprecated.add(strconv.Itoa(d.Count), cmp.Or(d.RemovedRelease, "-"), d.APIVersion+" "+d.Resource, withAgent(d.User, d.Agent))
 	}
 	p.draw(p.firstRows("Failures", failures, entriesShown), titled("Time in requests of over 500ms", spent),
 		p.firstRows("Webhooks that failed open", failedOpen, entriesShown), p.firstRows("Slowest requests", slowest, entriesAmongOthers),
-		p.firstRows("Heaviest clients", clients, entriesAmongOthers))
+		p.firstRows("Heaviest clients, by the server's time", clients, entriesAmongOthers),
+		p.firstRows("Callers of deprecated APIs", deprecated, entriesShown))
+}
+
+func withAgent(user, agent string) string {
+	if agent == "" {
+		return user
+	}
+	return user + " (" + agent + ")"
 }
 
 // firstRows puts a title over a table, which the default view cuts short.

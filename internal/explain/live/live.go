@@ -115,7 +115,9 @@ func (c *cluster) describe(ctx context.Context, e *explain.Explanation) string {
 	if len(phases) == 0 {
 		return fmt.Sprintf("this cluster lists no webhook %s: it was removed, is hidden by the provider, or is in another cluster", e.Culprit)
 	}
-	e.Next = command.Lines(c.flags, next...)
+	if len(e.Policies) == 0 {
+		e.Next = command.Lines(c.flags, next...)
+	}
 	if len(slices.Compact(phases)) > 1 {
 		return fmt.Sprintf("webhook %s is configured in both phases, so its name cannot settle the stage", e.Culprit)
 	}

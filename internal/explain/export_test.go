@@ -1,0 +1,162 @@
+package explain
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+)
+
+func sampleEvents() []string {
+	return strings.Split(strings.TrimSpace(logOf(
+		request{code: 500, message: badCertificate, body: `{"items":[{"a":"} etcdserver: no leader {"}]}`},
+		request{code: 200, took: 2 * time.Second, annotations: latencies("total", "2s", "validating-webhook", "1.9s")},
+		request{code: 403, verb: "list", user: "bob", annotations: map[string]string{"authorization.k8s.io/decision": "forbid"}},
+	)), "\n")
+}
+
+// joined formats each event, and joins them.
+func joined(events []string, format, separator string) string {
+	formatted := make([]string, len(events))
+	for i, event := range events {
+		formatted[i] = fmt.Sprintf(format, event)
+	}
+	return strings.Join(formatted, separator)
+}
+
+func indented(document string) string {
+	var out bytes.Buffer
+	if err := json.Indent(&out, []byte(document), "", "  "); err != nil {
+		panic(err)
+	}
+	return out.String() + "\n"
+}
+
+func mapped(events []string, convert func(string) string) (converted []string) {
+	for _, event := range events {
+		converted = append(converted, convert(event))
+	}
+	return converted
+}
+
+func aksTableRow(cell string) func(string) string {
+	return func(event string) string {
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal([]byte(event), &fields)
+		return fmt.Sprintf(`{"AuditId":%s,"Stage":%s,"RequestUri":%s,"Verb":%s,"UserAgent":%s,"RequestReceivedTime":%s,"StageReceivedTime":%s,`+
+			`"User":`+cell+`,"ObjectRef":`+cell+`,"ResponseStatus":`+cell+`,"Annotations":`+cell+`,"ResponseObject":"None"}`,
+			fields["auditID"], fields["stage"], fields["requestURI"], fields["verb"], fields["userAgent"], fields["requestReceivedTimestamp"],
+			fields["stageTimestamp"], fields["user"], fields["objectRef"], fields["responseStatus"], fields["annotations"])
+	}
+}
+
+func exports(events []string) map[string]string {
+	list := func(format string) string { return "[" + joined(events, format, ",") + "]" }
+	cloudWatch := `{"events":` + list(`{"logStreamName":"kube-apiserver-audit-1","timestamp":1,"message":%q}`) + `,"searchedLogStreams":[],"nextToken":"a"}`
+	batch := `{"messageType":"DATA_MESSAGE","subscriptionFilters":["a"],"logEvents":[{"id":"1","timestamp":1,"message":%q}]}`
+	return map[string]string{
+		"array":                    list("%s"),
+		"indented array":           indented(list("%s")),
+		"indented events":          strings.Join(mapped(events, indented), ""),
+		"indented EventList":       indented(`{"kind":"EventList","items":` + list("%s") + `}`),
+		"filter-log-events":        indented(cloudWatch),
+		"on one line":              cloudWatch,
+		"as text":                  joined(events, "EVENTS\t1\t2\tkube-apiserver-audit-1\t%s\t3\n", "") + "SEARCHEDLOGSTREAMS\tkube-apiserver-audit-1\tTrue\n",
+		"messages alone":           indented(list("%q")),
+		"messages as text":         joined(events, "%s", "\t"),
+		"Insights":                 indented(`{"results":` + list(`[{"field":"@timestamp","value":"2031"},{"field":"@message","value":%q}]`) + `,"statistics":{"a":1}}`),
+		"Insights' download":       indented(list(`{"@timestamp":"2031","@message":%s}`)),
+		"Insights' CSV":            "@timestamp,@message\n" + joined(mapped(events, strings.NewReplacer(`"`, `""`).Replace), "2031,\"%s\"\n", ""),
+		"subscription batches":     joined(events, batch, ""),
+		"through Firehose":         zipped(strings.Join(mapped(events, func(e string) string { return zipped(fmt.Sprintf(batch, e)) }), "")),
+		"Event Hub":                `{"records":` + list(`{"category":"kube-audit","properties":{"log":%q}}`) + "}",
+		"Event Hub, a line each":   joined(events, `{"records":[{"properties":{"log":%q}}]}`, "\n"),
+		"properties as a string":   joined(mapped(events, func(e string) string { return fmt.Sprintf(`{"log":%q}`, e) }), `{"properties":%q}`, "\n"),
+		"log_s":                    indented(list(`{"Category":"kube-audit","log_s":%q}`)),
+		"AKSAudit":                 indented("[" + joined(mapped(events, aksTableRow("%q")), "%s", ",") + "]"),
+		"AKSAudit, with objects":   joined(mapped(events, aksTableRow("%s")), "%s", "\n"),
+		"among another log's JSON": `{"message":"started"}` + "\n" + joined(events, `{"message":%q}`, "\n"),
+		"in a runtime's pieces": joined(mapped(events, func(e string) string {
+			return e[:100] + "\n2031-01-01T10:00:00Z stdout F " + e[100:]
+		}), "2031-01-01T10:00:00Z stdout P %s\n", ""),
+	}
+}
+
+// findings leaves out where in the file things were.
+func findings(report Report) Report {
+	report.Lines = 0
+	for i := range report.Explanations {
+		report.Explanations[i].Line = 0
+	}
+	return report
+}
+
+func TestAnExportGivesTheFindingsOfThePlainLog(t *testing.T) {
+	events := sampleEvents()
+	want := findings(explained(t, strings.Join(events, "\n")))
+	if len(want.Explanations) != len(events) {
+		t.Fatalf("got %s", brief(want))
+	}
+	for name, export := range exports(events) {
+		forms := []string{export}
+		if name != "through Firehose" {
+			forms = append(forms, "\ufeff"+strings.ReplaceAll(export, "\n", "\r\n"))
+		}
+		for _, form := range forms {
+			e := New(Options{})
+			if err := e.Read(iotest.OneByteReader(strings.NewReader(form))); err != nil {
+				t.Fatal(name, err)
+			}
+			if got := findings(e.Report()); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s: got %s, %+v, %q", name, brief(got), got.Audit, got.Notes)
+			}
+		}
+	}
+}
+
+func TestAnExportMayBeOneLineOfAnySize(t *testing.T) {
+	padding := fmt.Sprintf("%q", strings.Repeat("x", MaxLine/4))
+	tooLong := fmt.Sprintf("%q", strings.Repeat("x", 2*MaxLine))
+	events := strings.Split(strings.TrimSpace(logOf(
+		request{body: padding}, request{body: padding}, request{body: tooLong}, request{body: padding}, request{body: padding}, request{body: padding},
+	)), "\n")
+	export := "[" + strings.Join(events, ",")
+	report := explained(t, export[:len(export)-200])
+	if report.Audit.Requests != 4 || !hasNote(report, "longer than") || !hasNote(report, "cut off") {
+		t.Errorf("got %+v, %q", report.Audit, report.Notes)
+	}
+}
+
+func TestCloudLoggingEntries(t *testing.T) {
+	entry := func(id, method, resource, status, rest string) string {
+		return fmt.Sprintf(`{"insertId":%q,"protoPayload":{"authenticationInfo":{"principalEmail":"ana"},"methodName":"io.k8s.%s",`+
+			`"resourceName":%q,"serviceName":"k8s.io","status":%s},"timestamp":"2031-01-01T10:00:02Z"%s}`, id, method, resource, status, rest)
+	}
+	entries := []string{
+		entry("a", "apps.v1.deployments.scale.patch", "apps/v1/namespaces/shop/deployments/cart/scale", `{"code":10}`, ""),
+		entry("b", "core.v1.namespaces.update", "core/v1/namespaces/shop", `{}`,
+			`,"labels":{"apiserver.latency.k8s.io/total":"2s","apiserver.latency.k8s.io/etcd":"2s"}`),
+		entry("c", "core.v1.pods.exec.create", "core/v1/namespaces/shop/pods/cart/exec", `{}`, `,"operation":{"id":"c","first":true}`),
+		entry("d", "get", "readyz", `{"code":13}`, ""),
+	}
+	for _, export := range []string{strings.Join(entries, "\n"), indented("[" + strings.Join(entries, ",") + "]")} {
+		report := explained(t, export)
+		audit := report.Audit
+		got := fmt.Sprintln(audit.Requests, audit.Failures[0], audit.Failures[1].Resource, audit.Slowest[0].Time, audit.Slowest[0].Resource, audit.Slowest[0].Part)
+		if want := "3 {concurrency [] 409 ana deployments.apps/scale 1} /readyz 2031-01-01T10:00:00.000000Z namespaces etcd\n"; got != want || !hasNote(report, "slow requests only") {
+			t.Errorf("got %s, %q", got, report.Notes)
+		}
+	}
+}
+
+func TestAnExportOfATextLog(t *testing.T) {
+	lines := strings.Split(webhookTrace+"\nE0101 10:00:05.000000 1 status.go:71] etcdserver: no leader", "\n")
+	export := `{"events":[` + joined(lines, `{"logStreamName":"kube-apiserver-1","message":%q}`, ",") + "]}"
+	if report := explained(t, export); brief(report) != "slow policy.shop.test x1, etcd-unavailable x1" || report.Audit != nil {
+		t.Errorf("got %s", brief(report))
+	}
+}
