@@ -13,8 +13,17 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first Ctrl-C prints what is known; a second one ends the process.
-	context.AfterFunc(ctx, stop)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// SIGHUP is a dropped SSH connection. Under nohup, it stays ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, func() {
+		// Clean-up must outlive the terminal. Both the kernel and the shell send a hang-up, and a log line may meet a closed pipe.
+		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+		// The first Ctrl-C prints what is known; a second one ends the process.
+		stop()
+	})
 	os.Exit(cli.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

@@ -58,9 +58,15 @@ func printDocument[T any](a *app, output *choice, document T, draw func(io.Write
 	style := render.Style{Width: usualWidth, Wide: output.value == "wide"}
 	if width, ok := terminalWidth(a.Out); ok {
 		style.Terminal, style.Width = true, min(max(width, narrowest), widest)
-		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		style.Color = os.Getenv("NO_COLOR") == "" && takesEscapes(a.Out)
 	}
 	return draw(a.Out, document, style)
+}
+
+// takesEscapes reports whether a terminal acts on colour and cursor codes.
+func takesEscapes(terminal io.Writer) bool {
+	file, ok := terminal.(*os.File)
+	return ok && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 }
 
 // terminalWidth reports whether w is a terminal, and how wide.

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
@@ -25,7 +24,7 @@ type progress struct {
 
 func (a *app) startProgress() *progress {
 	width, ok := terminalWidth(a.ErrOut)
-	if !ok || os.Getenv("TERM") == "dumb" {
+	if !ok || !takesEscapes(a.ErrOut) {
 		return &progress{out: io.Discard}
 	}
 	return &progress{out: a.ErrOut, width: width, began: time.Now()}
