@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -25,6 +24,8 @@ type document struct {
 	line    int
 	content []byte
 	remark  string
+	// built is true for kustomize's output, whose lines are in no file.
+	built bool
 }
 
 var newline = []byte("\n")
@@ -48,7 +49,7 @@ func documents(file string, content []byte) iter.Seq2[document, error] {
 				yield(whole, fmt.Errorf("%s:%d: only a comment may follow --- on its line", file, whole.lineAt(append(at, 0)[0])))
 				return
 			}
-			for _, d := range (document{file, line, chunk, remark}).values() {
+			for _, d := range (document{file: file, line: line, content: chunk, remark: remark}).values() {
 				if d.firstLine() > 0 && !yield(d, nil) {
 					return
 				}
@@ -76,7 +77,7 @@ func (d document) values() (split []document) {
 		}
 		start := int(decoder.InputOffset()) - len(raw)
 		line, counted = line+bytes.Count(d.content[counted:start], newline), start
-		split = append(split, document{d.file, line, raw, d.remark})
+		split = append(split, document{file: d.file, line: line, content: raw, remark: d.remark})
 	}
 	return split
 }
@@ -93,7 +94,13 @@ func (d document) firstLine() int {
 	return 0
 }
 
-func (d document) place() string     { return fmt.Sprintf("%s:%d", d.file, d.firstLine()) }
+func (d document) place() string {
+	if d.built {
+		return d.file
+	}
+	return fmt.Sprintf("%s:%d", d.file, d.firstLine())
+}
+
 func (d document) reader() io.Reader { return bytes.NewReader(d.content) }
 
 func (d document) lineAt(offset int) int {
@@ -107,37 +114,13 @@ func (d document) lenient() (*unstructured.Unstructured, bool) {
 	return object, err == nil && !object.IsList()
 }
 
-var alias = regexp.MustCompile(`[\s\[{,:]\*[\w-]`)
-
-// aliasedBytes is how much the document grows by its aliases. The parser limits their number, but not their size.
-func (d document) aliasedBytes() int64 {
-	var root yamlv3.Node
-	if !bytes.ContainsRune(d.content, '&') || !alias.Match(d.content) || yamlv3.Unmarshal(d.content, &root) != nil {
-		return 0
-	}
-	anchored := map[*yamlv3.Node]int64{}
-	var size func(*yamlv3.Node) int64
-	size = func(node *yamlv3.Node) int64 {
-		total := int64(len(node.Value)) + 1 + anchored[node.Alias]
-		for _, child := range node.Content {
-			total = min(total+size(child), 2*maxBytes+1)
-		}
-		if node.Anchor != "" {
-			anchored[node] = total
-		}
-		return total
-	}
-	return max(size(&root)-int64(len(d.content)), 0)
-}
-
 var (
 	wrapping = regexp.MustCompile(`^(error parsing input: |unable to decode "input": |error converting YAML to JSON: |` +
 		`error unmarshaling JSON: |while decoding JSON: |yaml: |json: )+`)
 	yamlLine   = regexp.MustCompile(`^line (\d+): `)
 	jsonOffset = regexp.MustCompile(`^offset (\d+): `)
 	// Parsers quote their input, which may be a Secret.
-	quotation         = regexp.MustCompile(`(?s)(( in '|: map\[|: \[\]interface|, key: | \x60).*| '.{2,}' (referenced|value contains itself))$`)
-	generatorLiterals = regexp.MustCompile(`(?s)literal sources \[.*`)
+	quotation = regexp.MustCompile(`(?s)(( in '|: map\[|: \[\]interface|, key: | \x60).*| '.{2,}' (referenced|value contains itself))$`)
 )
 
 // explain words a parser's error with the file's name and line, and none of its content.

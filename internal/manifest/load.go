@@ -3,34 +3,19 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
-
-	"github.com/reqpath/kubectl-reqpath/internal/text"
-)
-
-// The limits on input, over all files together.
-const (
-	maxBytes   = 32 << 20
-	maxObjects = 5000
-	maxDepth   = 200
-)
-
-var (
-	errTooLarge = fmt.Errorf("the input is over the limit of %s: diagnose it in parts", text.Bytes(maxBytes))
-	errTooMany  = fmt.Errorf("the input is over the limit of %d objects: diagnose it in parts", maxObjects)
-	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
 )
 
 // Object is one of the user's objects, and where it was written.
@@ -46,8 +31,8 @@ func Load(options resource.FilenameOptions, stdin io.Reader) ([]Object, error) {
 	}
 	l := &loader{room: maxBytes}
 	if options.Kustomize != "" {
-		if err := l.collect(builder().FilenameParam(false, &options), options.Kustomize, ""); err != nil {
-			return nil, fmt.Errorf("-k %s: %s", options.Kustomize, generatorLiterals.ReplaceAllString(err.Error(), "literal sources are not valid"))
+		if err := l.readKustomization(options.Kustomize); err != nil {
+			return nil, fmt.Errorf("-k %s: %w", options.Kustomize, err)
 		}
 	}
 	// Everything is read before anything is parsed, so that too much is refused at once.
@@ -68,7 +53,8 @@ func Load(options resource.FilenameOptions, stdin io.Reader) ([]Object, error) {
 }
 
 type loader struct {
-	room      int64
+	room      int
+	values    int
 	documents []document
 	objects   []Object
 }
@@ -115,6 +101,18 @@ func (l *loader) open(name string, recursive bool, stdin io.Reader) error {
 	return nil
 }
 
+func (l *loader) readKustomization(folder string) error {
+	content, err := kustomize(folder)
+	if err != nil {
+		return err
+	}
+	err = l.read(folder, bytes.NewReader(content))
+	for i := range l.documents {
+		l.documents[i].built = true
+	}
+	return err
+}
+
 func (l *loader) readFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -125,11 +123,11 @@ func (l *loader) readFile(path string) error {
 }
 
 func (l *loader) read(name string, r io.Reader) error {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), l.room+1))
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), int64(l.room)+1))
 	if err != nil {
 		return err
 	}
-	l.room -= int64(len(content))
+	l.room -= len(content)
 	if l.room < 0 {
 		return fmt.Errorf("%s: %w", name, errTooLarge)
 	}
@@ -145,14 +143,22 @@ func (l *loader) read(name string, r io.Reader) error {
 	return nil
 }
 
-func builder() *resource.Builder { return resource.NewLocalBuilder().Unstructured().Flatten() }
-
 func (l *loader) parse(d document) error {
-	l.room -= d.aliasedBytes()
+	size, err := measure(d.content, false)
+	if err != nil {
+		return fmt.Errorf("%s: %w", d.place(), err)
+	}
+	l.room -= size.bytes - len(d.content)
 	if l.room < 0 {
 		return fmt.Errorf("%s: with its aliases expanded, %w", d.place(), errTooLarge)
 	}
-	err := l.collect(builder().Stream(d.reader(), "input"), d.place(), d.remark)
+	builder := resource.NewLocalBuilder().Unstructured().Flatten().Stream(d.reader(), "input")
+	err = builder.Do().Visit(func(info *resource.Info, err error) error {
+		if err != nil {
+			return err
+		}
+		return l.add(Object{info.Object.(*unstructured.Unstructured), d.place(), d.remark})
+	})
 	if err == nil {
 		return nil
 	}
@@ -163,28 +169,19 @@ func (l *loader) parse(d document) error {
 	return d.explain(err)
 }
 
-func (l *loader) collect(b *resource.Builder, source, remark string) error {
-	return b.Do().Visit(func(info *resource.Info, err error) error {
-		if err != nil {
-			return err
-		}
-		return l.add(Object{info.Object.(*unstructured.Unstructured), source, remark})
-	})
-}
-
 func (l *loader) add(object Object) error {
+	values, tooDeep := countValues(object.Object, maxDepth)
+	l.values += values
 	switch {
+	case l.values > maxValues:
+		return errTooManyValues
 	case len(l.objects) == maxObjects:
 		return errTooMany
 	case object.GetAPIVersion() == "":
 		return errors.New("apiVersion is not set")
-	case deeperThan(object.Object, maxDepth):
+	case tooDeep:
 		return errTooDeep
 	}
 	l.objects = append(l.objects, object)
 	return nil
-}
-
-func deeperThan(v value, levels int) bool {
-	return slices.ContainsFunc(children(v), func(child value) bool { return levels == 0 || deeperThan(child, levels-1) })
 }

@@ -82,8 +82,10 @@ func TestLoadNamesThePlaceAndQuotesNothing(t *testing.T) {
 		"aliased large":  {bomb, "with its aliases expanded"},
 		"many":           {strings.Repeat(first, maxObjects+1), "limit of 5000 objects"},
 		"many in a List": {`{"apiVersion": "v1", "kind": "List", "items": [` + strings.Repeat(configMapJSON("a")+",", maxObjects) + configMapJSON("a") + "]}", "limit of 5000 objects"},
+		"a flat list":    {configMap("a") + "data:\n" + strings.Repeat("- a\n", 7_500_000), "limit of 1000000 values in one document"},
+		"nested aliases": {configMap("a") + nestedAliases, "with its aliases expanded"},
 		"deep":           {configMap("a") + "data: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "limit of 200 levels"},
-		"very deep":      {configMap("a") + "data: " + strings.Repeat("[", 1<<20), "limit of 200 levels"},
+		"very deep":      {configMap("a") + "data: " + strings.Repeat("[", 1<<19), "limit of 200 levels"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := loadText(c.content)
@@ -120,6 +122,44 @@ func TestLoadChoosesFilesAsKubectlDoes(t *testing.T) {
 	for name, want := range map[string]string{"absent.yaml": "does not exist", "https://127.0.0.1/app.yaml": "curl", ".": "-R adds subfolders"} {
 		if _, err := Load(resource.FilenameOptions{Filenames: []string{name}}, nil); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+	}
+}
+
+// nestedAliases is under 600 bytes, and stands for a billion values.
+var nestedAliases = func() string {
+	content := "data:\n  a0: &a0 [x]\n"
+	for i := 1; i < 10; i++ {
+		content += fmt.Sprintf("  a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
+	}
+	return content
+}()
+
+func TestKustomizeIsHeldToTheLimits(t *testing.T) {
+	const plain = "resources: [a.yaml]\n"
+	patch := "patches:\n- patch: |\n    " + strings.ReplaceAll(configMap("a")+nestedAliases, "\n", "\n    ")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(configMap("a") + nestedAliases)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct{ kustomization, resource, want string }{
+		"a few aliases":        {plain, configMap("&n a") + "data: {same: *n}\n", "<nil>"},
+		"nested aliases":       {plain, configMap("a") + nestedAliases, "a.yaml: with its aliases expanded"},
+		"in a later document":  {plain, configMap("b") + "---\n" + configMap("a") + nestedAliases, "a.yaml: with its aliases expanded"},
+		"in UTF-16":            {plain, utf16, "a.yaml: with its aliases expanded"},
+		"in the kustomization": {plain + nestedAliases, configMap("a"), "kustomization.yaml: with its aliases expanded"},
+		"in an inline patch":   {plain + patch, configMap("a"), "kustomization.yaml: with its aliases expanded"},
+		"an anchor in itself":  {plain, configMap("a") + "data: &d {a: *d}\n", "a.yaml: with its aliases expanded"},
+		"a flat list":          {plain, configMap("a") + "data:\n" + strings.Repeat("- a\n", maxValuesAtOnce), "limit of 1000000 values"},
+	} {
+		folder := t.TempDir()
+		for file, content := range map[string]string{"kustomization.yaml": c.kustomization, "a.yaml": c.resource} {
+			if err := os.WriteFile(filepath.Join(folder, file), []byte(content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if _, err := Load(resource.FilenameOptions{Kustomize: folder}, nil); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
 }

@@ -2,6 +2,7 @@
 package saved
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -20,7 +20,6 @@ const (
 	kind       = "SavedRun"
 	// formatVersion rises when an older reader would misjudge a file. Each version keeps a fixture in testdata.
 	formatVersion = 2
-	maxSize       = 128 << 20
 )
 
 type header struct {
@@ -34,9 +33,17 @@ type document struct {
 	Run *evidence.Run `json:"run"`
 }
 
-// Write encodes a run in the newest format.
+// Write encodes a run in the newest format. It writes nothing that Read would refuse as too large.
 func Write(w io.Writer, run *evidence.Run) error {
-	return json.NewEncoder(w).Encode(document{header{apiVersion, kind, formatVersion}, run})
+	var content bytes.Buffer
+	if err := json.NewEncoder(&content).Encode(document{header{apiVersion, kind, formatVersion}, run}); err != nil {
+		return err
+	}
+	if err := checkLimits(content.Bytes()); err != nil {
+		return err
+	}
+	_, err := content.WriteTo(w)
+	return err
 }
 
 // Read decodes a run that this or an earlier release wrote.
@@ -45,8 +52,8 @@ func Read(r io.Reader) (*evidence.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(content) > maxSize {
-		return nil, fmt.Errorf("it is larger than the limit of %s", text.Bytes(maxSize))
+	if err := checkLimits(content); err != nil {
+		return nil, err
 	}
 	// The header is read alone first, since a newer run may not fit our types.
 	var head header

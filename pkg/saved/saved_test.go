@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 func fixture(t *testing.T, name string) []byte {
@@ -79,6 +81,34 @@ func TestFormat1GainsTypedFields(t *testing.T) {
 	for _, p := range run.Probes {
 		if p.Access.String() != p.Needs {
 			t.Errorf("%q became %+v", p.Needs, p.Access)
+		}
+	}
+}
+
+func TestWhatWouldFillTheMemoryIsRefused(t *testing.T) {
+	many := func(entry string, n int) string { return "[" + strings.Repeat(entry+",", n) + entry + "]" }
+	for probes, complaint := range map[string]string{
+		many("{}", 10_000_000):                                  "a list longer than",
+		many("null", maxListLength):                             "a list longer than",
+		many(`{"causes":`+many("{}", 1000)+"}", 1000):           "entries in all",
+		`[{"message":"\\\"` + many("{}", maxListLength) + `"}]`: "<nil>",
+	} {
+		_, err := Read(strings.NewReader(`{"kind":"SavedRun","formatVersion":2,"run":{"started":"2026-01-01T00:00:00Z","probes":` + probes + "}}"))
+		if !strings.Contains(fmt.Sprint(err), complaint) {
+			t.Errorf("%.40s: got %v, want %q", probes, err, complaint)
+		}
+	}
+}
+
+func TestWhateverIsSavedOpens(t *testing.T) {
+	for length, fits := range map[int]bool{maxListLength: true, maxListLength + 1: false} {
+		var file bytes.Buffer
+		err := Write(&file, &evidence.Run{Started: time.Now(), Processes: make([]float64, length)})
+		if (err == nil) != fits || !fits && file.Len() > 0 {
+			t.Fatalf("%d entries: %v, %d bytes written", length, err, file.Len())
+		}
+		if _, err := Read(&file); fits && err != nil {
+			t.Error(err)
 		}
 	}
 }
