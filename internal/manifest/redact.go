@@ -23,8 +23,7 @@ import (
 )
 
 const (
-	redacted = "[redacted]"
-	// A shorter value is also an ordinary word, so it is hidden only where it stands alone, and only in its own Secret's answers.
+	// A shorter value is also an ordinary word, so it is hidden only where it stands alone, and only in its own object's answers.
 	distinctive = 8
 
 	longestMessage = 4000
@@ -32,10 +31,12 @@ const (
 	mostCauses     = 100
 )
 
-// Redactor keeps the values of Secrets out of the evidence.
+// Redactor keeps the values of Secrets, environment variables and credential-named fields out of the evidence.
 type Redactor struct {
-	// hiders replace values by mark, in order. Few runs have a message to redact, so each is built on first use.
-	hiders []func() hider
+	// input knows the credentials of the whole input, and own those of the object at hand.
+	// Few runs have a message to redact, so each is built on first use.
+	input, own func() hider
+	private    func() privateValues
 	// ofSecret is true when the object at hand is itself a Secret.
 	ofSecret bool
 }
@@ -66,32 +67,36 @@ func IsSecret(object *unstructured.Unstructured) bool {
 	return object != nil && strings.EqualFold(object.GetKind(), "Secret")
 }
 
-// NewRedactor knows the values of the input's Secrets, wherever else they turn up.
+// NewRedactor knows the input's Secret values and credentials, wherever else they turn up.
 // A value that is part of an object's name is on show anyway, and messages need their names.
 func NewRedactor(objects []*unstructured.Unstructured) *Redactor {
-	return &Redactor{hiders: []func() hider{sync.OnceValue(func() hider {
+	input := sync.OnceValue(func() hider {
 		var names strings.Builder
 		for _, object := range objects {
 			fmt.Fprintln(&names, object.GetNamespace(), object.GetName())
 		}
-		return newHider(slices.DeleteFunc(secretForms(objects), func(form string) bool {
+		return newHider(slices.DeleteFunc(secretForms(objects, privateIn(objects).credentials), func(form string) bool {
 			return len(form) < distinctive || strings.Contains(names.String(), form)
 		}))
-	})}}
+	})
+	return (&Redactor{input: input}).For()
 }
 
 // For is the redactor for one object, given every version of it that is known; any may be nil.
 func (r *Redactor) For(versions ...*unstructured.Unstructured) *Redactor {
-	if !slices.ContainsFunc(versions, IsSecret) {
-		return r
-	}
-	own := sync.OnceValue(func() hider { return newHider(secretForms(versions)) })
-	return &Redactor{hiders: append([]func() hider{own}, r.hiders...), ofSecret: true}
+	private := sync.OnceValue(func() privateValues { return privateIn(versions) })
+	own := sync.OnceValue(func() hider {
+		h := newHider(secretForms(versions, private().credentials))
+		h.words = append(h.words, secretForms(nil, private().settings())...)
+		return h
+	})
+	return &Redactor{input: r.input, own: own, private: private, ofSecret: slices.ContainsFunc(versions, IsSecret)}
 }
 
-// secretForms puts the longest first, since one form may contain another.
-func secretForms(objects []*unstructured.Unstructured) []string {
+// secretForms spells the Secrets' values and some more. It puts the longest first, since one form may contain another.
+func secretForms(objects []*unstructured.Unstructured, more []value) []string {
 	forms := sets.New[string]()
+	addForms(forms, more, false)
 	for _, object := range objects {
 		if !IsSecret(object) {
 			continue
@@ -150,7 +155,8 @@ var (
 	// The words that say who refused are the server's own, and a value such as "admission" must not spoil them.
 	refuser = regexp.MustCompile(`^(?:Apply failed with \d+ conflicts?|admission webhook "[^"]*" denied the request|` +
 		`Internal error occurred: failed calling webhook "[^"]*"|\S* "[^"]*" (?:not found|is invalid|is forbidden` +
-		`(?:: ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request|: User "[^"]*" cannot .*|: exceeded quota: .*)?))`)
+		`(?:: ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request|: User "[^"]*" cannot .*|` +
+		`: exceeded quota: .*|: violates PodSecurity "[^"]*")?))`)
 )
 
 // Text returns a message without Secret values or an echo of the whole object, and of a bounded length.
@@ -165,16 +171,15 @@ func (r *Redactor) hide(s string, limit int) string {
 	if s == "" {
 		return s
 	}
-	for _, hider := range r.hiders {
-		s = hider().anywhere.Replace(s)
-	}
-	for _, word := range r.hiders[0]().words {
+	s = r.input().anywhere.Replace(r.own().anywhere.Replace(s))
+	for _, word := range r.own().words {
 		s = replaceWord(s, word, mark)
 	}
 	if r.ofSecret {
 		s = echoedData.ReplaceAllString(s, "${1}"+mark)
 	}
-	return text.Shorten(strings.ToValidUTF8(strings.ReplaceAll(s, mark, redacted), "\ufffd"), limit)
+	s = text.WithoutCredentials(strings.ReplaceAll(s, mark, text.Redacted))
+	return text.Shorten(strings.ToValidUTF8(s, "\ufffd"), limit)
 }
 
 func replaceWord(s, word, with string) string {
@@ -212,9 +217,9 @@ func (r *Redactor) show(path string, v value) string {
 	case v == nil:
 		return ""
 	case r.ofSecret && (!public || strings.Contains(path, corev1.LastAppliedConfigAnnotation)):
-		return redacted
+		return text.Redacted
 	default:
-		return r.hide(readable(v), longestValue)
+		return r.hide(readable(r.private().mask(path, v)), longestValue)
 	}
 }
 

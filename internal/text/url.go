@@ -16,7 +16,7 @@ func PathWithoutTokens(path string) string {
 	segments := strings.Split(path, "/")
 	for i, segment := range segments {
 		if slices.ContainsFunc(tokenLike().FindAllString(segment, -1), func(run string) bool { return strings.ContainsAny(run, "0123456789") }) {
-			segments[i] = "[redacted]"
+			segments[i] = Redacted
 		}
 	}
 	return strings.Join(segments, "/")
