@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +61,7 @@ found, and 2 on bad input.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.diagnose(cmd.Context(), &f) },
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window")
+	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window and waiting for stdin")
 	flags.DurationVar(&f.settings.Window, "window", 0, "Also watch other clients' traffic for this long")
 	flags.DurationVar(&f.settings.WarnAfter, "warn-after", evidence.DefaultWarnAfter, "Time in one stage that is a warning")
 	flags.DurationVar(&f.settings.SlowAfter, "slow-after", evidence.DefaultSlowAfter, "Time in one stage that is slow")
@@ -132,12 +134,7 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	if f.save != "" {
 		saveErr = writeRun(f.save, run)
 	}
-	report := diagnose.Judge(run)
-	if before == nil {
-		err = printDocument(a, f.output, report, render.Report)
-	} else {
-		err = printDocument(a, f.output, compare.Since(before, run, report), render.Compared)
-	}
+	report, err := a.judgeAndPrint(f, before, run)
 	switch {
 	case err != nil || saveErr != nil:
 		return cmp.Or(err, saveErr)
@@ -149,6 +146,34 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 		return nil
 	}
 }
+
+// judgeAndPrint gives up on a file that takes longer than --timeout to judge and lay out. A live run has left time for that,
+// and is held to the same bound only as a last resort. Waiting for whoever reads the output does not count.
+func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagnose.Report, error) {
+	var report *diagnose.Report
+	var out bytes.Buffer
+	done := make(chan error, 1)
+	go func() {
+		report = diagnose.Judge(run)
+		if before == nil {
+			done <- encode(&out, f.output, a.style(f.output), report, render.Report)
+		} else {
+			done <- encode(&out, f.output, a.style(f.output), compare.Since(before, run, report), render.Compared)
+		}
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			_, err = out.WriteTo(a.Out)
+		}
+		return report, err
+	case <-time.After(max(f.settings.Timeout, leastJudgingTime)):
+		return nil, errors.New("the run is too large to judge within --timeout")
+	}
+}
+
+// However short --timeout is, what was gathered in it still gets its report.
+const leastJudgingTime = 5 * time.Second
 
 // load reads a saved run, which keeps its own thresholds and accepted findings except where a flag replaces one.
 func (f *diagnoseFlags) load() (*evidence.Run, error) {

@@ -47,20 +47,30 @@ const narrowest, usualWidth, widest = 40, 80, 140
 
 // printDocument writes document to stdout in the chosen format; draw makes all but JSON and YAML.
 func printDocument[T any](a *app, output *choice, document T, draw func(io.Writer, T, render.Style) error) error {
+	return encode(a.Out, output, a.style(output), document, draw)
+}
+
+func encode[T any](w io.Writer, output *choice, style render.Style, document T, draw func(io.Writer, T, render.Style) error) error {
 	switch output.value {
 	case "json":
-		return render.JSON(a.Out, document)
+		return render.JSON(w, document)
 	case "yaml":
-		return render.YAML(a.Out, document)
-	case string(render.Markdown), string(render.HTML):
-		return draw(a.Out, document, render.Style{Markup: render.Markup(output.value), Wide: true})
+		return render.YAML(w, document)
+	default:
+		return draw(w, document, style)
+	}
+}
+
+func (a *app) style(output *choice) render.Style {
+	if markup := render.Markup(output.value); markup == render.Markdown || markup == render.HTML {
+		return render.Style{Markup: markup, Wide: true}
 	}
 	style := render.Style{Width: usualWidth, Wide: output.value == "wide"}
 	if width, ok := terminalWidth(a.Out); ok {
 		style.Terminal, style.Width = true, min(max(width, narrowest), widest)
 		style.Color = os.Getenv("NO_COLOR") == "" && takesEscapes(a.Out)
 	}
-	return draw(a.Out, document, style)
+	return style
 }
 
 // takesEscapes reports whether a terminal acts on colour and cursor codes.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
@@ -8,30 +9,38 @@ import (
 	"regexp"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 )
 
 // JSON prints a document. Characters that a terminal would act on are escaped, which changes no value.
 func JSON[T any](w io.Writer, document T) error {
-	var encoded, out bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
+	encoder := json.NewEncoder(escaping{w})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
-			continue
+	return encoder.Encode(document)
+}
+
+// escaping relies on the encoder to write whole characters.
+type escaping struct{ out io.Writer }
+
+func (e escaping) Write(encoded []byte) (int, error) {
+	out := bufio.NewWriter(e.out)
+	for rest := encoded; len(rest) > 0; {
+		at := bytes.IndexFunc(rest, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
+		if at < 0 {
+			_, _ = out.Write(rest)
+			break
 		}
+		_, _ = out.Write(rest[:at])
+		r, size := utf8.DecodeRune(rest[at:])
 		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
+			fmt.Fprintf(out, `\u%04x`, unit)
 		}
+		rest = rest[at+size:]
 	}
-	_, err := out.WriteTo(w)
-	return err
+	return len(encoded), out.Flush()
 }
 
 // YAML prints a document with the field names of its JSON.

@@ -18,6 +18,19 @@ type Manifest struct {
 	Quotas         []Quota `json:"quotas,omitempty"`
 }
 
+// Writes lists the dry runs of the objects and their Pods, in order.
+func (m *Manifest) Writes() (writes []*Write) {
+	for _, object := range m.Objects {
+		if object.Write != nil {
+			writes = append(writes, object.Write)
+		}
+		if object.Pods != nil {
+			writes = append(writes, &object.Pods.Write)
+		}
+	}
+	return writes
+}
+
 // Object is what happened to one object. With no Flaw, Unserved, Read or Write, it was never tried.
 type Object struct {
 	// Source is a file and line, or a kustomization's folder.
@@ -87,9 +100,11 @@ type Write struct {
 	// Twin is the same write made invalid, which ends between the two phases of admission.
 	// It is sent only where neither configurations nor metrics would tell them apart.
 	Twin *Exchange `json:"twin,omitempty"`
-	// Chain is every webhook and policy, in the server's order.
-	Chain   []Link   `json:"chain,omitempty"`
-	Changes []Change `json:"changes,omitempty"`
+	// Chain is every webhook and policy, in the server's order. Writes may share one, so it must not be changed.
+	Chain []Link `json:"chain,omitempty"`
+	// Unlisted counts the webhooks and policies that do not match and are left out of Chain, as they are in a long manifest.
+	Unlisted int      `json:"unlisted,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
 	// DefaultsUnread is true when a CRD's defaults could not be read, and may be among Changes.
 	DefaultsUnread bool `json:"defaultsUnread,omitempty"`
 	// Usage is what a quota charges for creating the object.

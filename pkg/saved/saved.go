@@ -3,6 +3,7 @@ package saved
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,16 +31,18 @@ type header struct {
 
 type document struct {
 	header
-	Run *evidence.Run `json:"run"`
+	Run    *evidence.Run `json:"run"`
+	Chains *chains       `json:"chains,omitempty"`
 }
 
 // Write encodes a run in the newest format. It writes nothing that Read would refuse as too large.
 func Write(w io.Writer, run *evidence.Run) error {
+	run, chains := takeChains(run)
 	var content bytes.Buffer
-	if err := json.NewEncoder(&content).Encode(document{header{apiVersion, kind, formatVersion}, run}); err != nil {
+	if err := json.NewEncoder(&content).Encode(document{header{apiVersion, kind, formatVersion}, run, chains}); err != nil {
 		return err
 	}
-	if err := checkLimits(content.Bytes()); err != nil {
+	if err := cmp.Or(checkLimits(content.Bytes()), chains.check(run)); err != nil {
 		return err
 	}
 	_, err := content.WriteTo(w)
@@ -77,6 +80,10 @@ func Read(r io.Reader) (*evidence.Run, error) {
 	if whole.Run == nil || whole.Run.Started.IsZero() {
 		return nil, errors.New("it is damaged, and holds no run")
 	}
+	if err := whole.Chains.check(whole.Run); err != nil {
+		return nil, err
+	}
+	whole.Chains.restore(whole.Run)
 	if head.FormatVersion == 1 {
 		return probing.Upgrade(whole.Run), nil
 	}
