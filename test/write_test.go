@@ -3,9 +3,12 @@ package test
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,7 +53,8 @@ func TestWriteCleansUp(t *testing.T) {
 		unchanged(t)
 	})
 
-	t.Run("after Ctrl-C in the middle of a create", func(t *testing.T) {
+	// midCreate starts a run, and returns once its first real create is under way.
+	midCreate := func(t *testing.T, stdout, stderr io.Writer) *exec.Cmd {
 		creating := make(chan struct{})
 		announce := sync.OnceFunc(func() { close(creating) })
 		shared.With(t).Validating(lab.Webhook{Name: "slow.example.com", Resources: canaries,
@@ -60,11 +64,32 @@ func TestWriteCleansUp(t *testing.T) {
 					lab.Sleep(ctx, 500*time.Millisecond)
 				}
 			}})
-		var stdout bytes.Buffer
-		cmd := command(t, admin, plugin, "diagnose", "--write", "-o", "json")
-		cmd.Stdout = &stdout
+		cmd := command(t, admin, plugin, "diagnose", "--write", "-o", "json", "-v=6")
+		cmd.Stdout, cmd.Stderr = stdout, stderr
 		shared.With(t).Must(cmd.Start())
 		<-creating
+		return cmd
+	}
+
+	t.Run("after a hang-up, with nobody left to read", func(t *testing.T) {
+		reader, writer, err := os.Pipe()
+		shared.With(t).Must(err)
+		defer writer.Close()
+		go func() { _, _ = io.Copy(io.Discard, reader) }()
+		cmd := midCreate(t, writer, writer)
+		// The kernel sends one, and the shell another.
+		for range 2 {
+			shared.With(t).Must(cmd.Process.Signal(syscall.SIGHUP))
+			_ = reader.Close()
+			time.Sleep(50 * time.Millisecond)
+		}
+		_ = cmd.Wait()
+		unchanged(t)
+	})
+
+	t.Run("after Ctrl-C in the middle of a create", func(t *testing.T) {
+		var stdout bytes.Buffer
+		cmd := midCreate(t, &stdout, io.Discard)
 		shared.With(t).Must(cmd.Process.Signal(os.Interrupt))
 		_ = cmd.Wait()
 		r := result{stdout: stdout.String(), code: cmd.ProcessState.ExitCode()}

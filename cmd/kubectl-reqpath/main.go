@@ -18,10 +18,12 @@ func main() {
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
+	// With this, a log line to a closed pipe is an error, and does not end the process before its clean-up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, func() {
-		// Clean-up must outlive the terminal. Both the kernel and the shell send a hang-up, and a log line may meet a closed pipe.
-		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+		// Clean-up must outlive the terminal. Both the kernel and the shell send a hang-up.
+		signal.Ignore(syscall.SIGHUP)
 		// The first Ctrl-C prints what is known; a second one ends the process.
 		stop()
 	})

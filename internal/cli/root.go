@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -24,6 +25,8 @@ const (
 	exitNegative    exitCode = 1
 	exitUsage       exitCode = 2
 	exitInterrupted exitCode = 130
+	// exitClosedPipe is what a shell reports for SIGPIPE, as after "| head".
+	exitClosedPipe exitCode = 141
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
@@ -42,6 +45,9 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	root := newRoot(&app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true)})
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
+	if errors.Is(err, syscall.EPIPE) {
+		return int(exitClosedPipe)
+	}
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
 		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(err.Error()), longestError))
