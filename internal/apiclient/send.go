@@ -103,7 +103,7 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 			exchange.Broken = true
 		}
 	}
-	scrub(&exchange, trace.secret)
+	scrub(&exchange, trace.secret, request.KeepValues)
 	return exchange
 }
 
@@ -142,12 +142,15 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// scrub removes our own token where a peer echoed it and those in URLs, and makes text survive JSON unchanged.
-func scrub(exchange *evidence.Exchange, secret string) {
+// scrub removes our own token where a peer echoed it, those in URLs and other credentials, and makes text survive JSON unchanged.
+func scrub(exchange *evidence.Exchange, secret string, keepValues bool) {
 	const shortestSecret = 6
 	clean := func(s *string) {
 		if len(secret) >= shortestSecret {
 			*s = strings.ReplaceAll(*s, secret, "[redacted]")
+		}
+		if !keepValues {
+			*s = text.WithoutCredentials(*s)
 		}
 		*s = strings.ToValidUTF8(text.WithoutURLTokens(*s), "\ufffd")
 	}

@@ -21,6 +21,8 @@ import (
 const (
 	// The last scrape names the webhook that a pending probe waits for, so a tenth of the run is kept for it, up to a second.
 	lastScrapeShare, lastScrapeTime = 10, time.Second
+	// The report on a long manifest may keep up to a quarter of the run.
+	judgingShare = 4
 	// The second repeat is for a probe whose first two tries disagree.
 	repeatRounds = 2
 )
@@ -38,6 +40,9 @@ func (r *rounds) gather(interruptible context.Context) {
 	deadline, usable := connection.Credential(interruptible, r.Session)
 	if !usable {
 		return
+	}
+	if r.apply != nil {
+		deadline = deadline.Add(-min(r.apply.JudgingTime(), r.Timeout/judgingShare))
 	}
 	whole, cancel := context.WithDeadline(interruptible, deadline)
 	defer cancel()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,12 +47,20 @@ type applier struct {
 	served   *catalog.Catalog
 	user     evidence.User
 	webhooks []evidence.Webhook
-	policies []evidence.Policy
+	chains   *chains
 	secrets  *manifest.Redactor
 
 	lookups        session.Shared[*unstructured.Unstructured]
 	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
 	repeats, twins atomic.Int32
+}
+
+// Judging and printing take about a fifth of this for each object, on two idle cores.
+const judgingPerObject = 200 * time.Microsecond
+
+// JudgingTime is what the deadline must leave for the report on these objects.
+func (in *Input) JudgingTime() time.Duration {
+	return time.Duration(len(in.Objects)) * judgingPerObject
 }
 
 // List records the input before anything is sent, so that every report accounts for every object.
@@ -68,7 +77,7 @@ func (in *Input) Follow(ctx context.Context, s *session.Session) {
 	if a.served != nil {
 		a.followAll(ctx, result)
 	}
-	s.Note(func(run *evidence.Run) { run.Manifest, run.Unexercised = result, unmet(a.webhooks, result.Objects) })
+	s.Note(func(run *evidence.Run) { run.Manifest, run.Unexercised = result, unmet(a.webhooks, result) })
 }
 
 func (a *applier) list() *evidence.Manifest {
@@ -85,21 +94,22 @@ func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
 		all = append(all, object.Unstructured)
 	}
 	a.secrets = manifest.NewRedactor(all)
-	a.policies, result.PoliciesUnread = a.readPolicies(ctx)
+	result.Policies, result.PoliciesUnread = a.readPolicies(ctx)
+	a.chains = newChains(result.Policies, a.webhooks)
 
 	var counting sync.Mutex
 	done := 0
 	a.Progress("trying " + text.Count(len(all), "object"))
 	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(all), func(i int) {
 		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {
-			a.follow(ctx, all[i], record)
+			a.follow(ctx, i, record)
 		}
 		counting.Lock()
 		defer counting.Unlock()
 		done++
 		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(all), "object")))
 	})
-	result.Policies, result.Quotas = a.policies, a.readQuotas(ctx, result.Objects)
+	result.Quotas = a.readQuotas(ctx, result.Objects)
 }
 
 // describe settles what kubectl settles before it sends anything.

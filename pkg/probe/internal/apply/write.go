@@ -26,6 +26,8 @@ import (
 
 // dryRun is one write, and the object before and after it. Only sent is never nil.
 type dryRun struct {
+	// index is the object's place in the input.
+	index              int
 	resource           catalog.Resource
 	sent, live, stored *unstructured.Unstructured
 	// user is who really makes the write, when that is not us.
@@ -37,8 +39,9 @@ func (t *dryRun) path(name string) string {
 }
 
 // follow takes one object as far as a dry run goes.
-func (a *applier) follow(ctx context.Context, object *unstructured.Unstructured, record *evidence.Object) {
-	t := &dryRun{sent: object.DeepCopy()}
+func (a *applier) follow(ctx context.Context, index int, record *evidence.Object) {
+	object := a.Objects[index]
+	t := &dryRun{index: index, sent: object.DeepCopy()}
 	t.resource, _ = a.served.ForKind(object.GroupVersionKind())
 	t.sent.SetNamespace(record.Namespace)
 	if record.Resource == "secrets" {
@@ -116,7 +119,8 @@ func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Reques
 	response, earlier, twin := a.sendWrite(ctx, t, request.DryRun())
 	t.stored = objectIn(response)
 	secrets := a.secrets.For(t.sent, t.live, t.stored)
-	write := evidence.Write{Exchange: secrets.Exchange(response.Exchange), Chain: a.chain(ctx, t, response.Exchange)}
+	write := evidence.Write{Exchange: secrets.Exchange(response.Exchange)}
+	a.noteChain(ctx, t, &write)
 	if earlier != nil {
 		write.Earlier = new(secrets.Exchange(*earlier))
 	}
@@ -144,6 +148,7 @@ func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Reques
 func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, request apiclient.Request) (
 	last apiclient.Response, earlier *evidence.Exchange,
 ) {
+	request.KeepValues = true
 	p := sender.NewProbe(kind, t.sent.GetKind()+" "+path.Join(t.sent.GetNamespace(), t.sent.GetName()), request)
 	// The twin must not queue behind the slow writes that it explains.
 	p.Unbudgeted, p.Urgent = true, kind == evidence.ProbeObjectInvalid
@@ -235,7 +240,7 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	if !ok {
 		return nil
 	}
-	t := &dryRun{sent: workload.Pod, user: &workload.Controller}
+	t := &dryRun{index: of.index, sent: workload.Pod, user: &workload.Controller}
 	t.resource, _ = a.served.ForKind(t.sent.GroupVersionKind())
 	pods := workload.Count
 	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
