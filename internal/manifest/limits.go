@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"regexp"
 
@@ -57,8 +58,12 @@ func mayHaveAliases(content []byte) bool {
 // With embedded, a string that is itself YAML counts as parsed, as a patch in a kustomization is.
 func measure(content []byte, embedded bool) (bulk, error) {
 	written := bulk{bytes: len(content)}
-	// Every value or field but the first comes with one of these.
-	for _, mark := range []string{",", ":", "[", "- ", "-\n", "-\r", "-\t", "-\x00", "? "} {
+	// Every value or field but the first comes with one of these. A JSON field has a comma as well as its colon.
+	marks := []string{",", "[", "{"}
+	if !json.Valid(content) {
+		marks = append(marks, ":", "- ", "-\n", "-\r", "-\t", "-\x00", "? ")
+	}
+	for _, mark := range marks {
 		written.values += bytes.Count(content, []byte(mark))
 	}
 	if err := written.fitsAtOnce(); err != nil || !mayHaveAliases(content) {

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -50,12 +52,37 @@ func YAML[T any](w io.Writer, document T) error {
 	if err := JSON(&encoded, document); err != nil {
 		return err
 	}
-	out, err := yaml.JSONToYAML(invisibleEscape.ReplaceAll(encoded.Bytes(), []byte(`\\$1`)))
-	if err != nil {
-		return err
+	var out bytes.Buffer
+	for _, piece := range pieces(invisibleEscape.ReplaceAll(encoded.Bytes(), []byte(`\\$1`))) {
+		converted, err := yaml.JSONToYAML(piece)
+		if err != nil {
+			return err
+		}
+		out.Write(converted)
 	}
-	_, err = w.Write(out)
+	_, err := out.WriteTo(w)
 	return err
+}
+
+// pieces splits a JSON object into documents whose YAML adds up to its own: each field, and each later item of a list.
+// The converter takes a hundred times the size of what it is given.
+func pieces(document []byte) (split [][]byte) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(document, &fields) != nil || len(fields) == 0 {
+		return [][]byte{document}
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		var items []json.RawMessage
+		if json.Unmarshal(fields[name], &items) != nil || len(items) == 0 {
+			split = append(split, fmt.Appendf(nil, "{%q: %s}", name, fields[name]))
+			continue
+		}
+		split = append(split, fmt.Appendf(nil, "{%q: [%s]}", name, items[0]))
+		for _, item := range items[1:] {
+			split = append(split, fmt.Appendf(nil, "[%s]", item))
+		}
+	}
+	return split
 }
 
 // YAML escapes control characters, but would print invisible ones such as a bidi override as they are, so

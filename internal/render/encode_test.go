@@ -1,6 +1,7 @@
 package render
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -23,5 +24,14 @@ func TestYAMLSpellsOutInvisibleCharacters(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(out.String()), &got); err != nil || got[0] != want || strings.ContainsAny(out.String(), "\x1b\u009b") {
 			t.Errorf("%q is written %q: %v", value, out.String(), err)
 		}
+	}
+}
+
+func TestYAMLInPiecesIsTheWholeDocuments(t *testing.T) {
+	report := savedReport(t, "v1-manifest.json")
+	want, err := yaml.Marshal(report)
+	var got strings.Builder
+	if err := errors.Join(err, YAML(&got, report)); err != nil || got.String() != string(want) {
+		t.Errorf("%v:\n%s", err, got.String())
 	}
 }
