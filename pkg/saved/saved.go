@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -62,7 +63,7 @@ func Read(r io.Reader) (*evidence.Run, error) {
 	var head header
 	var syntax *json.SyntaxError
 	switch err := json.Unmarshal(content, &head); {
-	case errors.As(err, &syntax) && syntax.Offset >= int64(len(content)):
+	case errors.As(err, &syntax) && strings.HasPrefix(syntax.Error(), "unexpected end"):
 		return nil, errors.New("it is empty or cut off")
 	case syntax != nil:
 		return nil, fmt.Errorf("it is not a saved run: its JSON breaks at byte %d", syntax.Offset)
