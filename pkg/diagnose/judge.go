@@ -63,6 +63,8 @@ func judge(in checks.Input, list []checks.Check) *Report {
 		report.Storage = &storage
 	}
 	report.Status, report.Summary = r.verdict(report.Objects)
+	report.Summary += r.uncheckedNote()
+	report.Run.Limits = text.Distinct(append(report.Run.Limits, unlistedNote(report.Objects)))
 	return report
 }
 

@@ -41,10 +41,12 @@ type WriteResult struct {
 	Reached StageID  `json:"reached,omitempty"`
 	Seconds *float64 `json:"seconds,omitempty"`
 	// Admission lists the webhooks and policies that match, in the server's order, and Skipped the others.
-	Admission []Admitter    `json:"admission"`
-	Skipped   []Admitter    `json:"skipped"`
-	Changes   []FieldChange `json:"changes"`
-	Warnings  []string      `json:"warnings"`
+	Admission []Admitter `json:"admission"`
+	Skipped   []Admitter `json:"skipped"`
+	// Unlisted counts those that are left out of the two lists, as they are in the report of a long manifest.
+	Unlisted int           `json:"unlisted,omitempty"`
+	Changes  []FieldChange `json:"changes"`
+	Warnings []string      `json:"warnings"`
 }
 
 // Admitter is an admission webhook, or a CEL policy under one binding.

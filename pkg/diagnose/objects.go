@@ -55,11 +55,33 @@ func applyVerdict(objects []ObjectResult) (Status, string) {
 	return status, lead + "of " + all + ", " + strings.Join(parts, ", ")
 }
 
+// A report lists this many admitters that match and this many that do not, so that it does not grow with objects times webhooks.
+const mostAdmittersListed = 10_000
+
+// chainLister words the objects' chains while there is room for them.
+type chainLister struct {
+	// known has each link's wording, since most objects share their links.
+	known            map[evidence.Link]Admitter
+	matched, skipped int
+}
+
 // objectResults is nil for a run without a manifest.
-func (r reporter) objectResults() (results []ObjectResult) {
-	// Most objects share their links.
-	admitters := map[evidence.Link]Admitter{}
-	for _, o := range r.Objects {
+func (r reporter) objectResults() []ObjectResult {
+	if len(r.Objects) == 0 {
+		return nil
+	}
+	results := make([]ObjectResult, len(r.Objects))
+	var troubled, others []int
+	for i, o := range r.Objects {
+		if o.Trouble != nil {
+			troubled = append(troubled, i)
+		} else {
+			others = append(others, i)
+		}
+	}
+	admitters := &chainLister{known: map[evidence.Link]Admitter{}}
+	for _, i := range append(troubled, others...) {
+		o := r.Objects[i]
 		worst := r.worstOf(o)
 		result := ObjectResult{
 			Source: o.Source, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Action: o.Action,
@@ -74,9 +96,33 @@ func (r reporter) objectResults() (results []ObjectResult) {
 		if o.Pod != nil {
 			result.Pod = new(r.writeResult(o.Pod, admitters))
 		}
-		results = append(results, result)
+		results[i] = result
 	}
 	return results
+}
+
+// unlistedNote is empty unless some object's chain is not listed whole.
+func unlistedNote(objects []ObjectResult) string {
+	short := facts.Where(objects, func(o ObjectResult) bool { return o.Unlisted > 0 || o.Pod != nil && o.Pod.Unlisted > 0 })
+	if len(short) == 0 {
+		return ""
+	}
+	return "the input is long, so the webhooks of " + text.Count(len(short), "object") + " are not all listed; the verdicts use them all"
+}
+
+// uncheckedNote is empty unless the run ended with objects that it had not got to.
+func (r reporter) uncheckedNote() string {
+	unchecked := len(facts.Where(r.Objects, (*apply.Object).Unchecked))
+	switch {
+	case unchecked == 0 || !r.Reached:
+		return ""
+	case len(r.Objects) == 1:
+		return "; the object was not checked"
+	case r.Cut == evidence.CutByDeadline:
+		return fmt.Sprintf("; %d of %d objects were not checked: raise --timeout", unchecked, len(r.Objects))
+	default:
+		return fmt.Sprintf("; %d of %d objects were not checked", unchecked, len(r.Objects))
+	}
 }
 
 // worstOf is the object's trouble, unless its time is worse news.
@@ -107,7 +153,7 @@ func (r reporter) worstOf(o *apply.Object) finding.Finding {
 }
 
 // writeResult takes nil for nothing sent.
-func (r reporter) writeResult(w *apply.Write, known map[evidence.Link]Admitter) WriteResult {
+func (r reporter) writeResult(w *apply.Write, lister *chainLister) WriteResult {
 	result := WriteResult{Admission: []Admitter{}, Skipped: []Admitter{}, Changes: []FieldChange{}, Warnings: []string{}}
 	if w == nil || w.Withheld {
 		return result
@@ -116,25 +162,35 @@ func (r reporter) writeResult(w *apply.Write, known map[evidence.Link]Admitter) 
 	if w.OK() {
 		result.Reached = stage.Validating
 	}
+	result.Unlisted = w.Unlisted
+	// A list is whole or absent.
+	listsMatched, listsSkipped := lister.matched < mostAdmittersListed, lister.skipped < mostAdmittersListed
 	for _, link := range w.Chain {
 		named := link.Name == w.Fault.Culprit && facts.StageOf(link.Phase) == w.Stage
 		refused := named && (!link.Policy || strings.Contains(w.Message, "'"+link.Configuration+"'"))
 		if refused {
 			link.Match, link.Reason = string(match.Yes), ""
 		}
-		if _, ok := known[link]; !ok {
-			known[link] = r.admitter(link)
+		skipped := link.Match == string(match.No)
+		if skipped && !listsSkipped || !skipped && !listsMatched {
+			result.Unlisted++
+			continue
 		}
-		admitter := known[link]
+		if _, ok := lister.known[link]; !ok {
+			lister.known[link] = r.admitter(link)
+		}
+		admitter := lister.known[link]
 		if refused {
 			admitter.Summary += "; refused it"
 		}
-		if link.Match == string(match.No) {
+		if skipped {
 			result.Skipped = append(result.Skipped, admitter)
 		} else {
 			result.Admission = append(result.Admission, admitter)
 		}
 	}
+	lister.matched += len(result.Admission)
+	lister.skipped += len(result.Skipped)
 	for _, c := range w.Changes {
 		result.Changes = append(result.Changes, FieldChange{Path: c.Path, Sent: c.Sent, Stored: c.Stored, By: r.mutatorOf(w, c)})
 	}
@@ -153,7 +209,7 @@ func (r reporter) admitter(link evidence.Link) Admitter {
 		describe(&a, link)
 	}
 	if link.Match == string(match.Maybe) {
-		a.Summary += "; maybe: " + link.Reason
+		a.Summary += "; maybe: " + cmp.Or(link.Reason, "diagnose this object alone to see why")
 	}
 	return a
 }
@@ -187,12 +243,18 @@ func (r reporter) describePolicy(a *Admitter, link evidence.Link) {
 	}
 }
 
+// Each change names its possible authors, and hundreds of them would say nothing.
+const mostMutatorsNamed = 10
+
 // mutatorOf names what changed an object. Only the audit log records which mutator patched what.
 func (r reporter) mutatorOf(w *apply.Write, change evidence.Change) string {
 	if change.Signed {
 		return change.Plugin
 	}
 	names := append([]string{change.Plugin}, w.Matching(evidence.Mutating)...)
+	if more := len(names) - mostMutatorsNamed; more > 1 {
+		names = append(names[:mostMutatorsNamed], fmt.Sprintf("one of %d more mutators", more))
+	}
 	if !r.WebhooksKnown(evidence.Mutating) {
 		names = append(names, "a webhook that you may not list")
 	}

@@ -58,6 +58,17 @@ func (o *Object) Writes() []*Write {
 	return facts.Where([]*Write{o.Own, o.Pod}, func(w *Write) bool { return w != nil })
 }
 
+// Unchecked is true for an object that was never sent, or whose read or dry run was still waiting when the run ended.
+func (o *Object) Unchecked() bool {
+	if o.Flaw != nil || o.Unserved != nil {
+		return false
+	}
+	if o.Own == nil && o.Action != evidence.ActionNone {
+		return o.Read == nil || o.Read.Pending
+	}
+	return slices.ContainsFunc(o.Writes(), func(w *Write) bool { return w.Pending })
+}
+
 func refusal(id stage.ID, culprit, summary string, next ...command.Command) *Trouble {
 	return &Trouble{Finding: finding.Finding{ID: Refused, Stage: id, Status: finding.Fail, Culprit: culprit, Summary: summary, Next: next}}
 }
