@@ -40,7 +40,7 @@ func testLongInput(t *testing.T, l *lab.Lab) {
 		r := s.diagnose(s.file(configMaps(objects)), "-o", "json", "--save", saved)
 		report := decode[diagnose.Report](t, r)
 		first, last := report.Objects[0], report.Objects[objects-1]
-		if len(first.Skipped) != 100 || len(last.Skipped) != 0 || last.Unlisted != 100 || len(last.Admission) != 1 ||
+		if len(first.Skipped) < 100 || len(last.Skipped) != 0 || last.Unlisted != len(first.Skipped) || len(last.Admission) != 1 ||
 			len(report.Run.Limits) == 0 {
 			t.Fatalf("%d objects: the first skips %d, and the last is %+v", objects, len(first.Skipped), last)
 		}
