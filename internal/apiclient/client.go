@@ -5,6 +5,7 @@ package apiclient
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -51,9 +52,11 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("server address: %w", err)
+		// The error quotes the address, which may hold a password.
+		return nil, errors.New("the server address is not a URL or a host:port pair")
 	}
-	server.Path = strings.TrimSuffix(server.Path, "/")
+	// A name and password in the URL are never sent, and client-go would log them.
+	server.User, server.Path = nil, strings.TrimSuffix(server.Path, "/")
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("credentials or CA in the kubeconfig: %w", err)
@@ -94,7 +97,7 @@ func (c *Client) Close() {
 }
 
 // Server is the apiserver's URL, without any password.
-func (c *Client) Server() string { return c.server.Redacted() }
+func (c *Client) Server() string { return c.server.String() }
 
 // Target says where requests go.
 func (c *Client) Target(namespace string) evidence.Target {

@@ -84,7 +84,7 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 	if err == nil {
 		defer response.Body.Close()
 		body := &meter{ReadCloser: response.Body}
-		response.Body = body
+		response.Body, response.Header = body, trace.answerHeader
 		began := time.Now()
 		err = readAnswer(&exchange, response, read)
 		unwanted = body.err == nil
@@ -93,7 +93,7 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 	trace.record(&exchange)
 
 	if err != nil {
-		exchange.Message = err.Error()
+		exchange.Message = pluginError(err)
 		switch {
 		case unwanted || errors.Is(err, errRefused):
 			exchange.Withheld = true

@@ -3,8 +3,10 @@ package apiclient
 import (
 	"context"
 	"crypto/tls"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -20,6 +22,8 @@ type tracer struct {
 	proxied, secure bool
 	// secret is the token that the request carried.
 	secret string
+	// answerHeader is kept here while the answer passes the wrappers.
+	answerHeader http.Header
 
 	mu                 sync.Mutex
 	dial               *evidence.Dial
@@ -132,7 +136,24 @@ func (t *tracer) gotConn(info httptrace.GotConnInfo) {
 func (t *tracer) send(request *http.Request) (*http.Response, error) {
 	_, t.secret, _ = strings.Cut(request.Header.Get("Authorization"), " ")
 	defer t.locked(func() { t.headers = time.Now() })
-	return t.pool.RoundTrip(request)
+	response, err := t.pool.RoundTrip(request)
+	if err == nil {
+		t.answerHeader, response.Header = response.Header, loggable(response.Header)
+	}
+	return response, err
+}
+
+var harmlessHeader = regexp.MustCompile(`^(Audit-Id|Cache-Control|Content-(Type|Length)|Date|Retry-After|X-Kubernetes-Pf-.*)$`)
+
+// loggable is what client-go's wrappers see, and log from -v=8. A warning may quote a Secret, and a cookie is a credential.
+func loggable(header http.Header) http.Header {
+	shown := maps.Clone(header)
+	for name := range shown {
+		if !harmlessHeader.MatchString(name) {
+			shown[name] = []string{"<masked>"}
+		}
+	}
+	return shown
 }
 
 // record adds the time up to the headers to exchange, which holds the time of the body.

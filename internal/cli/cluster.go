@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl knows
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
 
 // cluster is where the kubeconfig and flags point.
@@ -60,6 +61,11 @@ func (a *app) cluster() (cluster, error) {
 	if problems := validation.IsDNS1123Label(c.namespace); len(problems) > 0 {
 		return cluster{}, fmt.Errorf("%q is not a valid namespace name", c.namespace)
 	}
+	if config.ExecProvider != nil {
+		if config.ExecProvider.PluginPolicy, err = a.pluginPolicy(); err != nil {
+			return cluster{}, err
+		}
+	}
 	config.UserAgent = "kubectl-reqpath/" + version()
 	return c, nil
 }
@@ -70,23 +76,18 @@ func kubeconfigError(err error) error {
 	}
 	// The YAML decoder may go on to quote the file, which holds credentials.
 	message, _, _ := strings.Cut(err.Error(), ", key: ")
-	return fmt.Errorf("kubeconfig: %s", message)
-}
-
-func withoutPassword(server string) string {
-	address, err := url.Parse(server)
-	if err != nil || address.User == nil {
-		return server
+	// client-go quotes such a URL and the part of it that is wrong, and either may hold a password.
+	if strings.Contains(message, "'proxy-url'") {
+		message = "the cluster's proxy-url is not a valid http, https or socks5 URL"
 	}
-	address.User = nil
-	return address.String()
+	return fmt.Errorf("kubeconfig: %s", message)
 }
 
 func (a *app) clusterFlags() []string {
 	var flags []string
 	for _, f := range []struct{ name, value string }{
 		{"kubeconfig", *a.kube.KubeConfig}, {"context", *a.kube.Context},
-		{"server", withoutPassword(*a.kube.APIServer)}, {"cluster", *a.kube.ClusterName}, {"user", *a.kube.AuthInfoName},
+		{"server", text.WithoutUserinfo(*a.kube.APIServer)}, {"cluster", *a.kube.ClusterName}, {"user", *a.kube.AuthInfoName},
 	} {
 		if f.value != "" {
 			flags = append(flags, "--"+f.name+"="+f.value)

@@ -37,7 +37,8 @@ const longestError = 1000
 // app is what every command shares.
 type app struct {
 	genericiooptions.IOStreams
-	kube *genericclioptions.ConfigFlags
+	kube   *genericclioptions.ConfigFlags
+	kuberc string
 }
 
 // Run executes the command line and returns the exit code.
@@ -79,6 +80,7 @@ func newRoot(a *app) *cobra.Command {
 	root.SetOut(a.Out)
 	root.SetErr(a.ErrOut)
 	a.kube.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().StringVar(&a.kuberc, "kuberc", "", "Path to the kuberc file, which says what credential plugins may run")
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
 	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))

@@ -35,6 +35,7 @@ type Webhook struct {
 
 	Delay time.Duration
 	Deny  string
+	Warn  string
 	// Patch is a JSON patch.
 	Patch string
 	// Observe sees each request first, and may take its time.
@@ -57,6 +58,9 @@ func (w Webhook) answer(ctx context.Context, review *admissionv1.AdmissionReview
 	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: w.Deny == ""}
 	if w.Deny != "" {
 		review.Response.Result = &metav1.Status{Message: w.Deny}
+	}
+	if w.Warn != "" {
+		review.Response.Warnings = []string{w.Warn}
 	}
 	if w.Patch != "" {
 		review.Response.Patch, review.Response.PatchType = []byte(w.Patch), ptr.To(admissionv1.PatchTypeJSONPatch)

@@ -37,3 +37,8 @@ func WithoutURLTokens(message string) string {
 		return scheme + "://" + host + "/" + PathWithoutTokens(path) + rest[len(path):]
 	})
 }
+
+var userinfo = Lazy(`^(\w+://)?[^/]*@`)
+
+// WithoutUserinfo drops the name and password from a server's address, which need not have a scheme. The name may be a token too.
+func WithoutUserinfo(address string) string { return userinfo().ReplaceAllString(address, "$1") }
