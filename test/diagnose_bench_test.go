@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"google.golang.org/protobuf/proto"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
@@ -37,28 +35,7 @@ func BenchmarkDiagnose(b *testing.B) {
 func BenchmarkGrowth(b *testing.B) {
 	for _, n := range []int{3, 30, 300} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			l := lab.Start(b)
-			var manifests strings.Builder
-			var webhooks []lab.Webhook
-			for i := range n {
-				fmt.Fprintf(&manifests, `---
-{apiVersion: v1, kind: Namespace, metadata: {name: team-%[1]d, labels: {team: t%[1]d}}}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: things.g%[1]d.example.com}
-spec: {group: g%[1]d.example.com, scope: Namespaced, names: {plural: things, kind: Thing},
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}
-`, i)
-				webhooks = append(webhooks, lab.Webhook{
-					Name: fmt.Sprintf("w%d.example.com", i), Resources: []string{fmt.Sprintf("things.g%d.example.com", i)},
-					NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"team": fmt.Sprintf("t%d", i)}},
-				})
-			}
-			l.Apply(manifests.String())
-			l.Validating(webhooks...)
-			// The apiserver holds back creates while a CRD is under five seconds old.
-			time.Sleep(6 * time.Second)
+			l := startCluster(b, clusterSize{namespaces: n, crds: n, webhooks: n})
 			kubeconfig := l.Kubeconfig(l.Client)
 			report, _ := diagnoseJSON(b, kubeconfig)
 			for b.Loop() {

@@ -35,6 +35,8 @@ type Run struct {
 	FlowSchemas   []FlowSchema   `json:"flowSchemas,omitempty"`
 	Occupants     []Occupant     `json:"occupants,omitempty"`
 	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
+	// EventsUnread counts the Events that were too many to search for FailedCreates.
+	EventsUnread int `json:"eventsUnread,omitempty"`
 
 	Manifest *Manifest `json:"manifest,omitempty"`
 }

@@ -43,7 +43,7 @@ type coverage struct {
 	planners chan struct{}
 	// Webhooks that ask the same question share its request.
 	namespaces    func() (metav1.PartialObjectMetadataList, error)
-	objectLists   session.Shared[*unstructured.Unstructured]
+	objectLists   session.Shared[unstructured.UnstructuredList]
 	paid, dryRuns session.Shared[bool]
 }
 

@@ -142,7 +142,9 @@ func selectorOf(selector *metav1.LabelSelector) labels.Selector {
 
 const (
 	noNamespaceMatches = "no namespace matches its selector"
-	outsideSystem      = "metadata.namespace!=kube-system,metadata.namespace!=kube-node-lease,metadata.namespace!=kube-public"
+	// A page is searched here, since with a selector the apiserver would read all of the resource from etcd, whatever the limit.
+	objectPage    = "20"
+	outsideSystem = "metadata.namespace!=kube-system,metadata.namespace!=kube-node-lease,metadata.namespace!=kube-public"
 )
 
 // namespaceFor prefers the examined namespace, and otherwise finds one that w selects.
@@ -174,28 +176,39 @@ func (c *coverage) storedObject(ctx context.Context, w evidence.Webhook, to targ
 	if to.GroupResource() == session.Secrets.GroupResource() {
 		return nil
 	}
-	request := apiclient.List(to.GroupVersionResource, namespace).With("limit", "1")
-	selector := selectorOf(w.ObjectSelector).String()
-	if to.Namespaced && selectorOf(w.NamespaceSelector).Empty() {
-		request.Path = apiclient.Path(to.GroupVersionResource, "", "")
-		if !c.Deep {
-			request = request.With("fieldSelector", outsideSystem)
-		}
+	if selectorOf(w.NamespaceSelector).Empty() {
+		namespace = metav1.NamespaceAll
 	}
-	if selector != "" {
-		request = request.With("labelSelector", selector)
+	request, selector := apiclient.List(to.GroupVersionResource, namespace), selectorOf(w.ObjectSelector)
+	page := c.list(ctx, request.With("limit", objectPage))
+	found := c.firstUsable(page, to, selector)
+	// The watch cache can apply selectors without etcd, but Events have none.
+	if found != nil || page.GetContinue() == "" || to.Resource.Resource == "events" {
+		return found
 	}
-	return c.objectLists.Get(request.Path+"?"+selector, func() *unstructured.Unstructured {
-		if !c.afford() {
-			return nil
+	request = request.Cached().With("limit", "1").With("labelSelector", selector.String())
+	if to.Namespaced && namespace == metav1.NamespaceAll && !c.Deep {
+		request = request.With("fieldSelector", outsideSystem)
+	}
+	return c.firstUsable(c.list(ctx, request), to, selector)
+}
+
+func (c *coverage) list(ctx context.Context, request apiclient.Request) unstructured.UnstructuredList {
+	return c.objectLists.Get(request.Path+"?"+request.Query.Encode(), func() (list unstructured.UnstructuredList) {
+		if c.afford() {
+			resource := request.Access().Target()
+			list, _ = apiclient.Decode[unstructured.UnstructuredList](c.Send(ctx, sender.Lookup(request).About("one of "+resource)))
 		}
-		p := sender.Lookup(request).About("one of " + to.GroupResource().String())
-		list, _ := apiclient.Decode[unstructured.UnstructuredList](c.Send(ctx, p))
-		for _, found := range list.Items {
-			if c.Deep || found.GetNamespace() == c.Namespace || !sample.Sensitive(to.GroupResource(), found.GetNamespace()) {
-				return &found
-			}
-		}
-		return nil
+		return list
 	})
+}
+
+func (c *coverage) firstUsable(list unstructured.UnstructuredList, to target, selector labels.Selector) *unstructured.Unstructured {
+	for _, object := range list.Items {
+		allowed := c.Deep || object.GetNamespace() == c.Namespace || !sample.Sensitive(to.GroupResource(), object.GetNamespace())
+		if allowed && selector.Matches(labels.Set(object.GetLabels())) {
+			return &object
+		}
+	}
+	return nil
 }

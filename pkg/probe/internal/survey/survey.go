@@ -2,24 +2,18 @@
 package survey
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
-
-// One page is enough to find an example.
-const eventPage = "200"
 
 // Tasks are the reads that later rounds are planned from. None of them needs etcd.
 func Tasks() []session.Task {
@@ -86,26 +80,5 @@ func readFlowSchemas(ctx context.Context, s *session.Session) {
 	for _, item := range list.Items {
 		found := evidence.FlowSchema{UID: string(item.UID), Name: item.Name, PriorityLevel: item.Spec.PriorityLevelConfiguration.Name}
 		s.Note(func(run *evidence.Run) { run.FlowSchemas = append(run.FlowSchemas, found) })
-	}
-}
-
-// FailedCreates reads what controllers say about objects that they could not create.
-func FailedCreates(ctx context.Context, s *session.Session) {
-	// Events are not cached, and a namespace may hold very many: they must not hold up the run.
-	ctx, cancel := context.WithTimeout(ctx, s.EtcdPatience())
-	defer cancel()
-	request := apiclient.List(corev1.SchemeGroupVersion.WithResource("events"), s.Namespace)
-	request = request.With("fieldSelector", "reason=FailedCreate").With("limit", eventPage)
-	list := session.Lookup[corev1.EventList](ctx, s, request)
-	for _, event := range list.Items {
-		failure := evidence.FailedCreate{
-			Kind: event.InvolvedObject.Kind, Name: event.InvolvedObject.Name, Count: max(int(event.Count), 1),
-			Message: text.Shorten(text.WithoutCredentials(text.WithoutURLTokens(event.Message)), sender.MaxMessage),
-			Last:    cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time).UTC(),
-		}
-		if event.Series != nil {
-			failure.Count, failure.Last = int(event.Series.Count), event.Series.LastObservedTime.UTC()
-		}
-		s.Note(func(run *evidence.Run) { run.FailedCreates = append(run.FailedCreates, failure) })
 	}
 }
