@@ -11,7 +11,11 @@ rules:
 - nonResourceURLs: [/metrics, /metrics/slis, /readyz/*, /debug/api_priority_and_fairness/dump_requests]
   verbs: [get]
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
   verbs: [list]
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
@@ -52,7 +56,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [configmaps, secrets]
-  verbs: [create, patch, delete, watch]
+  verbs: [create, patch, delete, list, watch]
 ---
 # Only for webhooks' own metrics, with a RoleBinding in each webhook's namespace.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"strings"
 	"sync"
 	"syscall"
@@ -14,7 +15,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
@@ -108,16 +108,59 @@ func TestWriteCleansUp(t *testing.T) {
 		unchanged(t)
 	})
 
-	t.Run("or says what is left", func(t *testing.T) {
+	deletes := []registration.OperationType{registration.Delete}
+	t.Run("by not creating what a policy would keep", func(t *testing.T) {
 		l := shared.With(t)
-		l.Validating(lab.Webhook{Name: "keeper.example.com", Resources: []string{"secrets"},
-			Operations: []registration.OperationType{registration.Delete}, Deny: "kept"})
-		r := reqpath(t, admin, "diagnose", "--write")
-		left, err := l.Admin.CoreV1().Secrets("default").List(t.Context(),
-			metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=kubectl-reqpath"})
-		l.Must(err)
-		if len(left.Items) != 1 || !strings.Contains(r.stdout, "kubectl -n default delete secrets/"+left.Items[0].Name) {
+		policy := l.File("policy-*.yaml", keepSecrets)
+		l.Apply(keepSecrets)
+		defer kubectl(t, l, admin, "delete", "-f", policy)
+		report, r := diagnoseJSON(t, admin, "--write")
+		if report.Run.Writes != 3 || !strings.Contains(r.stdout, "ValidatingAdmissionPolicy keep would deny its delete") {
 			t.Error(r)
 		}
+		unchanged(t)
 	})
+
+	t.Run("by not creating what a dead webhook would keep", func(t *testing.T) {
+		gone := &registration.ServiceReference{Namespace: "default", Name: "gone"}
+		shared.With(t).Validating(lab.Webhook{Name: "dead.example.com", Resources: canaries, Operations: deletes, Service: gone})
+		if report, r := diagnoseJSON(t, admin, "--write"); report.Run.Writes != 0 || !strings.Contains(r.stdout, "needs webhook dead.example.com") {
+			t.Error(r)
+		}
+		unchanged(t)
+	})
+
+	for _, c := range []struct{ kept, laterRun string }{{"configmaps", "--write=false"}, {"secrets", "--write"}} {
+		t.Run("or leaves one of "+c.kept+", says so, and adds no other", func(t *testing.T) {
+			l, namespace := shared.With(t), "keeps-"+c.kept
+			l.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: " + namespace + "}}")
+			// From the one that is kept on, every delete is refused.
+			l.Validating(lab.Webhook{Name: "keeper.example.com", Resources: []string{c.kept, "secrets"}, Operations: deletes, Deny: "kept"})
+			for _, flag := range []string{"--write", c.laterRun, "--write"} {
+				r := reqpath(t, admin, "diagnose", "-n", namespace, flag)
+				left := strings.Fields(kubectl(t, l, admin, "get", "configmaps,secrets", "-n", namespace, "-o", "name").stdout)
+				if len(left) != 1 || !strings.Contains(r.stdout, "kubectl -n "+namespace+" delete "+c.kept+"/"+path.Base(left[0])) {
+					t.Errorf("%s left %v:\n%s", flag, left, r)
+				}
+			}
+		})
+	}
 }
+
+const keepSecrets = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: keep}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps, secrets]}]
+  variables:
+  - {name: kind, expression: oldObject.kind}
+  - {name: precious, expression: "variables.kind == 'Secret'"}
+  validations: [{expression: "!variables.precious || request.namespace != 'default'"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: keep}
+spec: {policyName: keep, validationActions: [Deny]}
+`

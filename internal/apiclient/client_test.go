@@ -2,6 +2,7 @@ package apiclient
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,6 +65,26 @@ func TestGuard(t *testing.T) {
 		}
 		if why := guard.objection(request); (why == "") != c.allowed {
 			t.Errorf("%s: objection %q, want allowed=%v", c.request, why, c.allowed)
+		}
+	}
+}
+
+func TestOnlyTheMetadataOfOurOwnSecretsIsListed(t *testing.T) {
+	const ours = "?labelSelector=app.kubernetes.io/managed-by%3Dkubectl-reqpath"
+	for _, c := range []struct {
+		method, rest, accept string
+		allowed              bool
+	}{
+		{"GET", ours, MetadataList, true},
+		{"GET", ours, JSON, false},
+		{"GET", "", MetadataList, false},
+		{"GET", "/db" + ours, MetadataList, false},
+		{"DELETE", ours, MetadataList, false},
+	} {
+		request := httptest.NewRequest(c.method, "/api/v1/namespaces/shop/secrets"+c.rest, nil)
+		request.Header.Set("Accept", c.accept)
+		if why := new(Guard).objection(request); (why == "") != c.allowed {
+			t.Errorf("%+v: objection %q", c, why)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	apirequest "k8s.io/apiserver/pkg/endpoints/request"
@@ -77,7 +78,7 @@ func (g *Guard) objection(request *http.Request) string {
 		return "it would open a session"
 	case to.Subresource == "proxy" && (!reads || !slices.Equal(to.Parts[3:], []string{"metrics"})):
 		return "only /metrics is read through the proxy"
-	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed:
+	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed && !listsCanaries(request, to):
 		return "it would read a Secret that you did not name"
 	case reads:
 		return ""
@@ -94,6 +95,15 @@ func (g *Guard) objection(request *http.Request) string {
 	default:
 		return ""
 	}
+}
+
+// CanaryLabel marks what --write creates.
+var CanaryLabel = labels.Set{"app.kubernetes.io/managed-by": "kubectl-reqpath"}
+
+// listsCanaries is true for a list of our own objects' metadata.
+func listsCanaries(request *http.Request, to target) bool {
+	ours := slices.Equal(request.URL.Query()["labelSelector"], []string{CanaryLabel.String()})
+	return ours && to.Verb == "list" && request.Header.Get("Accept") == MetadataList
 }
 
 // isCanary looks at the object that a write would touch; a create carries the name in its body.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,6 +16,8 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 var (
@@ -86,3 +89,25 @@ func (r Request) evaluate(expression string, as schema.GroupVersionResource) Res
 		return matches
 	}
 }
+
+// Denies reports that a policy, under a binding, is certain to refuse a request. One with parameters never is.
+func Denies(policy registration.ValidatingAdmissionPolicy, binding registration.ValidatingAdmissionPolicyBinding, r Request) bool {
+	spec := policy.Spec
+	enforced := binding.Spec.PolicyName == policy.Name && slices.Contains(binding.Spec.ValidationActions, registration.Deny)
+	bound := evidence.Policy{
+		Binding: binding.Name, Constraints: spec.MatchConstraints, BoundTo: binding.Spec.MatchResources, Conditions: spec.MatchConditions,
+	}
+	if !enforced || spec.ParamKind != nil || Policy(bound, r).Verdict != Yes {
+		return false
+	}
+	return slices.ContainsFunc(spec.Validations, func(validation registration.Validation) bool {
+		expression := validation.Expression
+		// A variable may use those before it. Each is bound once, since writing it out at each use could grow without limit.
+		for _, variable := range slices.Backward(spec.Variables) {
+			expression = fmt.Sprintf("[(%s\n)].all(variables_%s, %s\n)", variable.Expression, variable.Name, expression)
+		}
+		return r.evaluate(variableUse.ReplaceAllString(expression, "variables_"), r.Resource).Verdict == No
+	})
+}
+
+var variableUse = regexp.MustCompile(`\bvariables\.`)

@@ -145,3 +145,30 @@ func TestMutators(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyACertainRefusalIsADenial(t *testing.T) {
+	secret := &unstructured.Unstructured{}
+	secret.SetName("canary")
+	request := Request{Operation: registration.Delete, Resource: schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, OldObject: secret}
+	for _, c := range []struct {
+		expression string
+		action     registration.ValidationAction
+		denies     bool
+	}{
+		{"false", registration.Deny, true},
+		{"false", registration.Warn, false},
+		{"variables.name != 'canary' // keep it", registration.Deny, true},
+		{"variables.name == 'canary'", registration.Deny, false},
+		{"namespaceObject.metadata.name == 'shop'", registration.Deny, false},
+		{"authorizer.group('').resource('pods').check('delete').allowed()", registration.Deny, false},
+	} {
+		var policy registration.ValidatingAdmissionPolicy
+		policy.Spec.Variables = []registration.Variable{{Name: "name", Expression: "oldObject.metadata.name"}}
+		policy.Spec.Validations = []registration.Validation{{Expression: c.expression}}
+		var binding registration.ValidatingAdmissionPolicyBinding
+		binding.Name, binding.Spec.ValidationActions = "b", []registration.ValidationAction{c.action}
+		if got := Denies(policy, binding, request); got != c.denies {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

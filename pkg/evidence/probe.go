@@ -91,6 +91,8 @@ type ReadyCheck struct {
 type Canary struct {
 	Resource string `json:"resource"`
 	Name     string `json:"name"`
+	// Old is true for one that another run left.
+	Old bool `json:"old,omitempty"`
 	// Skipped says why nothing was written.
 	Skipped string `json:"skipped,omitempty"`
 	// Lacks is the permission for want of which it was skipped.

@@ -111,6 +111,9 @@ func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
 	} else {
 		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, survey.FailedCreates, coverage.Cover)
 	}
+	if r.apply == nil || r.Write {
+		tasks = append(tasks, canary.FindOld)
+	}
 	done := r.Begin(ctx, tasks...)
 	frozen := r.Send(ctx, samples.UncachedRead(r.Session)).Pending
 	if frozen {

@@ -6,11 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -29,47 +30,58 @@ const (
 	createGrace  = 3 * time.Second
 	cleanupGrace = 5 * time.Second
 	// The canary has three events of its own, and a controller may add some.
-	maxEvents = 8
+	maxEvents  = 8
+	namePrefix = "reqpath-canary-"
 )
 
 // canary is one really written object.
 type canary struct {
 	*session.Session
 	evidence.Canary
+	deletePolicies
 	resource schema.GroupVersionResource
 	// written has the time at which each write was answered.
 	written []time.Time
+	// arrivals is nil without an open watch.
+	arrivals <-chan time.Time
 }
 
-// Write writes a ConfigMap and a Secret side by side.
+// Write writes a ConfigMap, and then a Secret unless the ConfigMap has stuck.
 func Write(ctx context.Context, s *session.Session) {
 	s.Progress("writing the canaries")
-	name := "reqpath-canary-" + rand.String(10)
+	ctx, closeWatches := context.WithCancel(ctx)
+	defer closeWatches()
+	name, policies := namePrefix+rand.String(10), readPolicies(ctx, s)
 	s.Client().AllowCanary(s.Namespace, name)
+	old := s.Seen().Canaries
 	var canaries []*canary
+	note := func(run *evidence.Run) {
+		run.Canaries = slices.Clone(old)
+		for _, c := range canaries {
+			run.Canaries = append(run.Canaries, c.Canary)
+		}
+	}
 	for _, resource := range []schema.GroupVersionResource{session.ConfigMaps, session.Secrets} {
-		record := evidence.Canary{Resource: resource.Resource, Name: name}
-		canaries = append(canaries, &canary{Session: s, Canary: record, resource: resource})
+		c := &canary{Session: s, Canary: evidence.Canary{Resource: resource.Resource, Name: name}, deletePolicies: policies, resource: resource}
+		c.live(ctx)
+		canaries = append(canaries, c)
+		s.Note(note)
 	}
-	session.Each(canaries, func(c *canary) { c.live(ctx) })
-	for _, c := range canaries {
-		s.Note(func(run *evidence.Run) { run.Canaries = append(run.Canaries, c.Canary) })
-	}
+	session.Each(canaries, func(c *canary) { c.collect(ctx) })
+	s.Note(note)
 }
 
 // live creates, updates and deletes the canary under an open watch.
 func (c *canary) live(ctx context.Context) {
 	object, _ := sample.For(c.resource.GroupResource())
 	object.SetName(c.Name)
-	object.SetLabels(labels.Set{"app.kubernetes.io/managed-by": samples.FieldManager})
+	object.SetLabels(apiclient.CanaryLabel)
 	create := samples.Create(c.Session, evidence.ProbeRehearsal, c.resource, c.Namespace, object)
 	c.Skipped = c.rehearse(ctx, create)
 	if c.Skipped != "" {
 		return
 	}
-	watching, stopWatch := context.WithCancel(ctx)
-	defer stopWatch()
-	arrivals := c.watch(watching)
+	c.arrivals = c.watch(ctx)
 
 	creating, cancel := outlive(ctx, createGrace)
 	defer cancel()
@@ -92,11 +104,13 @@ func (c *canary) live(ctx context.Context) {
 	if err == nil || !response.Answered() || response.Code >= http.StatusInternalServerError {
 		c.remove(cleaning, created.UID, response)
 	}
-	c.collect(ctx, arrivals)
 }
 
 // rehearse says why the canary must not be written, if so. What could not be deleted is not created.
 func (c *canary) rehearse(ctx context.Context, create sender.Probe) (obstacle string) {
+	if name := c.stuck(); name != "" {
+		return "the canary " + name + " may still be there"
+	}
 	questions := []survey.Question{{Verb: "create", Resource: c.resource}, {Verb: "delete", Resource: c.resource}}
 	session.Each(questions, func(q survey.Question) { q.Review(ctx, c.Session) })
 	for _, q := range questions {
@@ -108,10 +122,11 @@ func (c *canary) rehearse(ctx context.Context, create sender.Probe) (obstacle st
 	if ctx.Err() != nil {
 		return "the run ended first"
 	}
-	if err := c.sendNow(ctx, create).Err(); err != nil {
+	stored, err := apiclient.Decode[*unstructured.Unstructured](c.sendNow(ctx, create))
+	if err != nil {
 		return "its dry run failed: " + err.Error()
 	}
-	return ""
+	return c.refuser(create, stored)
 }
 
 // sendNow sends outside the budget and the queue, which must not keep a canary from being deleted.
@@ -186,8 +201,8 @@ func (c *canary) watch(ctx context.Context) <-chan time.Time {
 	return arrivals
 }
 
-func (c *canary) collect(ctx context.Context, arrivals <-chan time.Time) {
-	if arrivals == nil {
+func (c *canary) collect(ctx context.Context) {
+	if c.arrivals == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.EtcdPatience())
@@ -195,7 +210,7 @@ func (c *canary) collect(ctx context.Context, arrivals <-chan time.Time) {
 	for _, written := range c.written {
 		at, arrived := time.Time{}, false
 		select {
-		case at, arrived = <-arrivals:
+		case at, arrived = <-c.arrivals:
 		case <-ctx.Done():
 		}
 		if !arrived {

@@ -106,11 +106,15 @@ func (s *Session) NamespaceLabels(name string) labels.Set {
 	return nil
 }
 
+// Complete adds what admission knows beside the request itself.
+func (s *Session) Complete(request match.Request) match.Request {
+	request.NamespaceLabels, request.User = s.NamespaceLabels(request.Namespace), ptr.Deref(s.Seen().User, evidence.User{})
+	return request
+}
+
 // Meets predicts whether a probe meets a webhook.
 func (s *Session) Meets(p sender.Probe, w evidence.Webhook) match.Result {
-	request := *p.Admission
-	request.NamespaceLabels, request.User = s.NamespaceLabels(request.Namespace), ptr.Deref(s.Seen().User, evidence.User{})
-	return match.Webhook(w, request)
+	return match.Webhook(w, s.Complete(*p.Admission))
 }
 
 // Matching lists the webhooks that a probe meets, or may.
