@@ -21,6 +21,21 @@ import (
 // MaxBody is the largest answer that Do reads.
 const MaxBody = 64 << 20
 
+// Two bytes of JSON can decode into a kilobyte, so objects are limited too. 5,000 namespaces have about 60,000.
+const maxJSONObjects = 500_000
+
+// ReadBody reads an answer of at most limit bytes, if it is safe to decode.
+func ReadBody(response *http.Response, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	switch {
+	case int64(len(body)) > limit:
+		return nil, fmt.Errorf("the answer is larger than the limit of %s", text.Bytes(limit))
+	case bytes.Count(body, []byte("{")) > maxJSONObjects:
+		return nil, fmt.Errorf("the answer has more than the limit of %d JSON objects", maxJSONObjects)
+	}
+	return body, err
+}
+
 // Response is the record of a request, and the body of a successful answer.
 type Response struct {
 	evidence.Exchange
@@ -55,11 +70,7 @@ func Decode[T any](r Response) (T, error) {
 func (c *Client) Do(ctx context.Context, request Request) Response {
 	var body []byte
 	exchange := c.Stream(ctx, request, func(response *http.Response) (err error) {
-		body, err = io.ReadAll(io.LimitReader(response.Body, MaxBody+1))
-		if len(body) > MaxBody {
-			body = nil
-			return fmt.Errorf("the answer is larger than %s", text.Bytes(MaxBody))
-		}
+		body, err = ReadBody(response, MaxBody)
 		return err
 	})
 	return Response{Exchange: exchange, Body: body}

@@ -37,7 +37,7 @@ type Session struct {
 	Progress  func(step string)
 	// FirstAnswer is how long the request that proved the connection took. It is set before any round.
 	FirstAnswer time.Duration
-	// WebhooksHidden is true when this user may not list the webhook configurations.
+	// WebhooksHidden is true when this user may not list the webhook configurations, or they are too many.
 	WebhooksHidden atomic.Bool
 
 	tasks sync.WaitGroup

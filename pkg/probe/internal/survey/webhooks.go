@@ -3,6 +3,8 @@ package survey
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -31,24 +33,45 @@ import (
 // What the server fills in where a configuration is silent.
 const defaultTimeoutSeconds, defaultPort = 10, 443
 
+// Every probe is matched against every webhook, so a phase's list is limited, to several times that of a very large cluster.
+const maxWebhooks, maxWebhookBytes = 1000, 16 << 20
+
 func readWebhooks(ctx context.Context, s *session.Session) {
 	session.Each([]evidence.Phase{evidence.Mutating, evidence.Validating}, func(phase evidence.Phase) {
-		resource := registration.SchemeGroupVersion.WithResource(string(phase) + "webhookconfigurations")
-		response := s.Send(ctx, sender.Lookup(apiclient.List(resource, "").Cached()))
-		s.WebhooksHidden.CompareAndSwap(false, response.Code == http.StatusForbidden)
-		// The mutating type has every field of the validating one.
-		list, _ := apiclient.Decode[registration.MutatingWebhookConfigurationList](response)
+		p := sender.Lookup(apiclient.List(registration.SchemeGroupVersion.WithResource(string(phase)+"webhookconfigurations"), "").Cached())
 		var found []evidence.Webhook
-		for _, configuration := range list.Items {
-			for _, hook := range configuration.Webhooks {
-				found = append(found, describeWebhook(phase, configuration.ObjectMeta, hook))
-			}
+		p.Read = func(response *http.Response) (err error) {
+			found, err = decodeWebhooks(phase, response)
+			return err
 		}
+		response := s.Send(ctx, p)
+		s.WebhooksHidden.CompareAndSwap(false, response.Code == http.StatusForbidden || response.Withheld)
 		s.Note(func(run *evidence.Run) {
 			run.Webhooks = slices.Concat(run.Webhooks, found)
 			slices.SortStableFunc(run.Webhooks, inServerOrder)
 		})
 	})
+}
+
+func decodeWebhooks(phase evidence.Phase, response *http.Response) (found []evidence.Webhook, err error) {
+	body, err := apiclient.ReadBody(response, maxWebhookBytes)
+	if err != nil {
+		return nil, err
+	}
+	// The mutating type has every field of the validating one.
+	var list registration.MutatingWebhookConfigurationList
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	for _, configuration := range list.Items {
+		if len(found)+len(configuration.Webhooks) > maxWebhooks {
+			return nil, fmt.Errorf("there are more than the limit of %d %s webhooks", maxWebhooks, phase)
+		}
+		for _, hook := range configuration.Webhooks {
+			found = append(found, describeWebhook(phase, configuration.ObjectMeta, hook))
+		}
+	}
+	return found, nil
 }
 
 func inServerOrder(a, b evidence.Webhook) int {
