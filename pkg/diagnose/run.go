@@ -66,6 +66,12 @@ func (r reporter) limits() (limits []string) {
 	note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
 	note(r.Manifest != nil && r.Manifest.PoliciesUnread != "",
 		"admission policies could not be listed, so they are missing from each object's chain")
+	note(r.EventsUnread > 0, text.Count(r.EventsUnread, "Event")+" were not searched for failed creates, to spare etcd: add --deep")
+	for _, p := range r.Probes {
+		if p.Kind == evidence.ProbeLookup && p.Withheld {
+			note(true, facts.Permission(p.Access)+" was given up: "+facts.Excerpt(p.Message))
+		}
+	}
 	limits = append(limits, r.refusedByPolicy())
 	for _, canary := range r.Canaries {
 		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+facts.Excerpt(canary.Skipped))
