@@ -18,6 +18,8 @@ const (
 	Protobuf     = "application/vnd.kubernetes.protobuf"
 	Metadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 	MetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+	ProtobufMetadataList = Protobuf + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 )
 
 // Request is one call to the apiserver.

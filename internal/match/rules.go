@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // covered finds the version of the resource under which one of the rules covers the request.
@@ -87,4 +89,11 @@ func (r Request) objectSelected(selector labels.Selector) Result {
 		return Result{Maybe, "needs the object's labels"}
 	}
 	return Result{No, "does not select the object"}
+}
+
+// NamesGroup reports whether any of a webhook's rules is about an API group. It is much quicker than Webhook.
+func NamesGroup(w evidence.Webhook, group string) bool {
+	return slices.ContainsFunc(w.Rules, func(rule registration.RuleWithOperations) bool {
+		return slices.Contains(rule.APIGroups, group) || slices.Contains(rule.APIGroups, "*")
+	})
 }

@@ -42,7 +42,7 @@ type coverage struct {
 	budget   atomic.Int64
 	planners chan struct{}
 	// Webhooks that ask the same question share its request.
-	namespaces    func() (metav1.PartialObjectMetadataList, error)
+	namespaces    func() (namespaceIndex, error)
 	objectLists   session.Shared[unstructured.UnstructuredList]
 	paid, dryRuns session.Shared[bool]
 }
@@ -61,7 +61,7 @@ func Cover(ctx context.Context, s *session.Session) {
 		return
 	}
 	c := &coverage{Session: s, served: s.Discover(ctx), planners: make(chan struct{}, maxPlanners)}
-	c.namespaces = sync.OnceValues(func() (metav1.PartialObjectMetadataList, error) { return survey.Namespaces(ctx, s, "") })
+	c.namespaces = sync.OnceValues(func() (namespaceIndex, error) { return indexNamespaces(ctx, s) })
 	c.budget.Store(budget)
 	if s.Deep {
 		c.budget.Store(deepBudget)

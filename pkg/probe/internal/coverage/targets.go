@@ -2,7 +2,6 @@ package coverage
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -10,14 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
 	"github.com/reqpath/kubectl-reqpath/internal/sample"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
 )
 
 // target is a resource whose creates or updates a webhook's rules cover.
@@ -32,7 +27,7 @@ type target struct {
 func (c *coverage) targetsFor(w evidence.Webhook) (targets []target, why string, idle bool) {
 	named := false
 	for _, resource := range c.served.Resources {
-		if !namesGroup(w, resource.Group) {
+		if !match.NamesGroup(w, resource.Group) {
 			continue
 		}
 		named = true
@@ -84,12 +79,6 @@ func coveredPart(w evidence.Webhook, resource catalog.Resource) target {
 	return to
 }
 
-func namesGroup(w evidence.Webhook, group string) bool {
-	return slices.ContainsFunc(w.Rules, func(rule registration.RuleWithOperations) bool {
-		return slices.Contains(rule.APIGroups, group) || slices.Contains(rule.APIGroups, "*")
-	})
-}
-
 // cost ranks a sample that needs no lookup first, and one that needs a stored object last.
 func (t target) cost() int {
 	_, builtIn := sample.For(t.GroupResource())
@@ -138,77 +127,4 @@ func selectorOf(selector *metav1.LabelSelector) labels.Selector {
 		return labels.Everything()
 	}
 	return parsed
-}
-
-const (
-	noNamespaceMatches = "no namespace matches its selector"
-	// A page is searched here, since with a selector the apiserver would read all of the resource from etcd, whatever the limit.
-	objectPage    = "20"
-	outsideSystem = "metadata.namespace!=kube-system,metadata.namespace!=kube-node-lease,metadata.namespace!=kube-public"
-)
-
-// namespaceFor prefers the examined namespace, and otherwise finds one that w selects.
-func (c *coverage) namespaceFor(w evidence.Webhook) (name, obstacle string) {
-	selector := selectorOf(w.NamespaceSelector)
-	if own := c.NamespaceLabels(c.Namespace); selector.Empty() || own != nil && selector.Matches(own) {
-		return c.Namespace, ""
-	}
-	all, err := c.namespaces()
-	if err != nil {
-		return "", "needs list namespaces"
-	}
-	obstacle = noNamespaceMatches
-	for _, namespace := range all.Items {
-		if namespace.DeletionTimestamp != nil || !selector.Matches(labels.Set(namespace.Labels)) {
-			continue
-		}
-		if c.Deep || !sample.Sensitive(session.Pods.GroupResource(), namespace.Name) {
-			survey.NoteNamespaces(c.Session, namespace)
-			return namespace.Name, ""
-		}
-		obstacle = "it selects only kube-* namespaces: add --deep"
-	}
-	return "", obstacle
-}
-
-// storedObject finds one object that w selects. Secrets are never read.
-func (c *coverage) storedObject(ctx context.Context, w evidence.Webhook, to target, namespace string) *unstructured.Unstructured {
-	if to.GroupResource() == session.Secrets.GroupResource() {
-		return nil
-	}
-	if selectorOf(w.NamespaceSelector).Empty() {
-		namespace = metav1.NamespaceAll
-	}
-	request, selector := apiclient.List(to.GroupVersionResource, namespace), selectorOf(w.ObjectSelector)
-	page := c.list(ctx, request.With("limit", objectPage))
-	found := c.firstUsable(page, to, selector)
-	// The watch cache can apply selectors without etcd, but Events have none.
-	if found != nil || page.GetContinue() == "" || to.Resource.Resource == "events" {
-		return found
-	}
-	request = request.Cached().With("limit", "1").With("labelSelector", selector.String())
-	if to.Namespaced && namespace == metav1.NamespaceAll && !c.Deep {
-		request = request.With("fieldSelector", outsideSystem)
-	}
-	return c.firstUsable(c.list(ctx, request), to, selector)
-}
-
-func (c *coverage) list(ctx context.Context, request apiclient.Request) unstructured.UnstructuredList {
-	return c.objectLists.Get(request.Path+"?"+request.Query.Encode(), func() (list unstructured.UnstructuredList) {
-		if c.afford() {
-			resource := request.Access().Target()
-			list, _ = apiclient.Decode[unstructured.UnstructuredList](c.Send(ctx, sender.Lookup(request).About("one of "+resource)))
-		}
-		return list
-	})
-}
-
-func (c *coverage) firstUsable(list unstructured.UnstructuredList, to target, selector labels.Selector) *unstructured.Unstructured {
-	for _, object := range list.Items {
-		allowed := c.Deep || object.GetNamespace() == c.Namespace || !sample.Sensitive(to.GroupResource(), object.GetNamespace())
-		if allowed && selector.Matches(labels.Set(object.GetLabels())) {
-			return &object
-		}
-	}
-	return nil
 }

@@ -122,8 +122,9 @@ func (s *Session) Matching(p sender.Probe) (refs []evidence.WebhookRef) {
 	if p.Admission == nil {
 		return nil
 	}
+	request := s.Complete(*p.Admission)
 	for _, w := range s.Seen().Webhooks {
-		if s.Meets(p, w).Verdict != match.No {
+		if match.NamesGroup(w, request.Resource.Group) && match.Webhook(w, request).Verdict != match.No {
 			refs = append(refs, w.WebhookRef)
 		}
 	}

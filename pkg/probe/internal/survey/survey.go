@@ -7,7 +7,9 @@ import (
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -30,8 +32,15 @@ func Namespace(ctx context.Context, s *session.Session) metav1.PartialObjectMeta
 
 // Namespaces lists those that fit a selector. The watch cache answers, since etcd would be read whole whatever the limit.
 func Namespaces(ctx context.Context, s *session.Session, selector string) (metav1.PartialObjectMetadataList, error) {
-	request := apiclient.List(session.Namespaces, "").Cached().Accepting(apiclient.MetadataList).With("labelSelector", selector)
-	return apiclient.Decode[metav1.PartialObjectMetadataList](s.Send(ctx, sender.Lookup(request).About("namespaces by label")))
+	// Protobuf costs both sides a fraction of JSON's time, which shows with thousands of namespaces.
+	request := apiclient.List(session.Namespaces, "").Cached().Accepting(apiclient.ProtobufMetadataList + "," + apiclient.MetadataList)
+	response := s.Send(ctx, sender.Lookup(request.With("labelSelector", selector)).About("namespaces by label"))
+	var list metav1.PartialObjectMetadataList
+	if err := response.Err(); err != nil {
+		return list, err
+	}
+	err := runtime.DecodeInto(metascheme.Codecs.UniversalDeserializer(), response.Body, &list)
+	return list, err
 }
 
 // NoteNamespaces keeps the labels of namespaces, once each.
@@ -59,7 +68,9 @@ type apiServiceList struct {
 }
 
 func readAPIServices(ctx context.Context, s *session.Session) {
-	list := session.Lookup[apiServiceList](ctx, s, apiclient.Get("/apis/apiregistration.k8s.io/v1/apiservices").Cached())
+	// The apiserver keeps one under this label for each version of each CRD's group, and discovery tells those.
+	request := apiclient.Get("/apis/apiregistration.k8s.io/v1/apiservices").Cached()
+	list := session.Lookup[apiServiceList](ctx, s, request.With("labelSelector", "kube-aggregator.kubernetes.io/automanaged!=true"))
 	for _, item := range list.Items {
 		s.Client().NoteGroup(item.Spec.Group, item.Spec.Service == nil)
 		if item.Spec.Service == nil {
