@@ -20,7 +20,7 @@ var clusterCommands = [][]string{
 func TestLogsAndErrorsHoldNoSecret(t *testing.T) {
 	t.Parallel()
 	const secret = "hunter2-hunter2"
-	shared := lab.Start(t)
+	shared := planes.New(t).Start()
 	clean := func(t *testing.T, r result, says string) {
 		t.Helper()
 		if output := r.stdout + r.stderr; strings.Contains(output, "hunter2") || !strings.Contains(output, says) {

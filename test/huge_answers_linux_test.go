@@ -6,14 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
 // etcd takes no object over 1.5 MB and the apiserver no empty webhook, so a gateway serves the lists.
 func TestAHugeListOfWebhooksIsRefusedClearly(t *testing.T) {
 	t.Parallel()
-	shared := lab.Start(t)
+	shared := planes.New(t).Start()
 	const wildcard = `{"name": "w.example.com", "sideEffects": "None",
 		"rules": [{"operations": ["*"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"]}]}`
 	for _, c := range []struct {
