@@ -48,6 +48,20 @@ func (c Command) Then(template Template, values ...string) Command {
 	return Command{c.line + " " + more.line}
 }
 
+// Values are inert, so only Sequence can put a newline in a line.
+const stepBreak = "\n"
+
+// Sequence runs each command only if the one before it succeeded. It is no command if any of them is none.
+func Sequence(steps ...Command) Command {
+	lines := make([]string, len(steps))
+	for i, step := range steps {
+		if lines[i] = step.line; step.line == "" {
+			return Command{}
+		}
+	}
+	return Command{strings.Join(lines, stepBreak)}
+}
+
 // Kubectl is a kubectl command in a namespace, or at cluster scope if that is empty.
 func Kubectl(namespace string, template Template, values ...string) Command {
 	if namespace == "" {
@@ -67,22 +81,30 @@ func quote(word string) string {
 }
 
 // String is the line, or "" for no command.
-func (c Command) String() string { return c.line }
+func (c Command) String() string { return c.For(nil) }
 
 // A plugin takes flags only after its own name.
 var kubectlPrefix = regexp.MustCompile(`^kubectl( reqpath [a-z-]+)?`)
 
 // For adds the user's flags, such as --context, to a kubectl command, so that it reaches the cluster that was examined.
 func (c Command) For(flags []string) string {
-	prefix := kubectlPrefix.FindString(c.line)
+	steps := strings.Split(c.line, stepBreak)
+	for i, step := range steps {
+		steps[i] = withFlags(step, flags)
+	}
+	return strings.Join(steps, " && ")
+}
+
+func withFlags(step string, flags []string) string {
+	prefix := kubectlPrefix.FindString(step)
 	if prefix == "" {
-		return c.line
+		return step
 	}
 	line := prefix
 	for _, flag := range flags {
 		line += " " + quote(flag)
 	}
-	return line + c.line[len(prefix):]
+	return line + step[len(prefix):]
 }
 
 // Lines are the distinct commands, each with the user's flags. They are never nil.

@@ -3,6 +3,7 @@ package command
 import (
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -36,5 +37,16 @@ func TestAValueSurvivesARealShell(t *testing.T) {
 		if err != nil || string(out) != value {
 			t.Errorf("the shell read %q, want %q: %v", out, value, err)
 		}
+	}
+}
+
+func TestEveryStepOfASequenceReachesTheExaminedCluster(t *testing.T) {
+	both := Sequence(New("kubectl get %s", "a\nkubectl"), New("kubectl delete %s", "b"))
+	got := both.For([]string{"--context=prod"})
+	if strings.Count(got, "--context=prod") != 2 || !strings.HasSuffix(got, "' && kubectl --context=prod delete b") {
+		t.Error(got)
+	}
+	if got := Sequence(New("kubectl get %s", "-a"), New("kubectl delete b")).String(); got != "" {
+		t.Errorf("a step runs without the one before it: %s", got)
 	}
 }

@@ -39,6 +39,10 @@ type Webhook struct {
 	HasSideEffects bool `json:"hasSideEffects,omitempty"`
 	// Managed is true when the cloud provider owns the configuration.
 	Managed bool `json:"managed,omitempty"`
+	// Changed and ChangedBy, a field manager, are the configuration's latest write.
+	Changed   time.Time `json:"changed,omitzero"`
+	ChangedBy string    `json:"changedBy,omitempty"`
+	Keeper    Keeper    `json:"keeper,omitempty"`
 
 	// Service is nil for a webhook at a URL, of which Host is kept.
 	Service  *ServicePort  `json:"service,omitempty"`
@@ -46,6 +50,18 @@ type Webhook struct {
 	Path     string        `json:"path,omitempty"`
 	CABundle []Certificate `json:"caBundle,omitempty"`
 }
+
+// Keeper is what restores a configuration that was changed by hand. It is empty where the configuration shows none.
+type Keeper string
+
+// The keepers. KeptByOwner is the controller of an owner reference.
+const (
+	KeptByKyverno Keeper = "kyverno"
+	KeptByArgoCD  Keeper = "argo-cd"
+	KeptByFlux    Keeper = "flux"
+	KeptByOwner   Keeper = "owner"
+	KeptByHelm    Keeper = "helm"
+)
 
 // ServicePort is a port of a Service.
 type ServicePort struct {
@@ -71,6 +87,36 @@ type Backend struct {
 	Ready     int    `json:"ready"`
 	// Pod is one of the ready pods.
 	Pod string `json:"pod,omitempty"`
+	// Down is read only when no endpoint is ready.
+	Down *BackendPods `json:"down,omitempty"`
+}
+
+// BackendPods is what a Service's selector finds.
+type BackendPods struct {
+	Selector string     `json:"selector"`
+	Pods     []PodState `json:"pods,omitempty"`
+	// ReplicaSets is nil unless there are no Pods, and the ReplicaSets could be read.
+	ReplicaSets *ReplicaSets `json:"replicaSets,omitempty"`
+}
+
+// PodState says why a Pod is not ready, in Kubernetes' own reasons.
+type PodState struct {
+	Name  string `json:"name"`
+	Ready bool   `json:"ready,omitempty"`
+	// Reason is the Pod's, such as Unschedulable, or that for which Container waits.
+	Reason    string `json:"reason,omitempty"`
+	Container string `json:"container,omitempty"`
+	// LastExit is the reason for which Container last ended, such as OOMKilled.
+	LastExit string `json:"lastExit,omitempty"`
+	Restarts int    `json:"restarts,omitempty"`
+}
+
+// ReplicaSets sums up those that would create a Service's Pods.
+type ReplicaSets struct {
+	Count  int `json:"count"`
+	Wanted int `json:"wanted"`
+	// Refusal is the error that one of them gets when it creates a Pod.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Handler is a webhook server's own account of its time during the run.
@@ -81,4 +127,22 @@ type Handler struct {
 	Calls   int           `json:"calls"`
 	Total   time.Duration `json:"totalNs"`
 	Problem string        `json:"problem,omitempty"`
+
+	Phase Phase `json:"phase,omitempty"`
+	// Replicas is how many processes were read, and Since when the last of them was first read.
+	Replicas   int                `json:"replicas,omitempty"`
+	Since      time.Time          `json:"since,omitzero"`
+	Histograms *HandlerHistograms `json:"histograms,omitempty"`
 }
+
+// HandlerHistograms are what grew, with separate series for each replica.
+type HandlerHistograms struct {
+	Calls []Series `json:"calls,omitempty"`
+	Rules []Series `json:"rules,omitempty"`
+}
+
+// The families of a webhook's own server.
+const (
+	HandlerTime Family = "handler-time" // Name (webhook), Phase, Operation (the histogram's name)
+	RuleTime    Family = "rule-time"    // Name (policy), Phase, Operation (rule)
+)

@@ -45,6 +45,9 @@ func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 			if a.Fault.Kind == classify.WebhookTimeout {
 				f.Evidence = append(f.Evidence, handlerVerdict(in, name, a.Took))
 			}
+			if w := in.Webhook(phase, name); w != nil {
+				f.Mitigations = in.Unblock(*w)
+			}
 			findings = append(findings, in.AboutWebhook(failed(f, facts.Where(broken, same)), phase, name))
 			broken = slices.DeleteFunc(broken, same)
 		}
@@ -62,7 +65,7 @@ func brokenByConfig(in Input, trouble func(evidence.Webhook) string) (findings [
 		if exercised, _ := in.Exercised(w); exercised && (!w.FailOpen || in.Measured) {
 			continue
 		}
-		f := Finding{Status: finding.Fail, Basis: finding.FromConfig, Impact: finding.BlocksOthers}
+		f := Finding{Status: finding.Fail, Basis: finding.FromConfig, Impact: finding.BlocksOthers, Mitigations: in.Unblock(w)}
 		effect := "so what it matches is refused"
 		if w.FailOpen {
 			f.Impact, effect = finding.Degrades, "so what it matches passes unchecked"

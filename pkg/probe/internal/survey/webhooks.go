@@ -14,16 +14,13 @@ import (
 
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
@@ -88,8 +85,9 @@ func describeWebhook(phase evidence.Phase, configuration metav1.ObjectMeta, hook
 		Timeout:        time.Duration(ptr.Deref(hook.TimeoutSeconds, defaultTimeoutSeconds)) * time.Second,
 		HasSideEffects: sideEffects != registration.SideEffectClassNone && sideEffects != registration.SideEffectClassNoneOnDryRun,
 		Reinvoked:      ptr.Deref(hook.ReinvocationPolicy, "") == registration.IfNeededReinvocationPolicy,
-		Managed:        providerManages(configuration, hook.Name),
+		Managed:        providerManages(configuration, hook.Name), Keeper: keeperOf(configuration),
 	}
+	w.Changed, w.ChangedBy = lastChange(configuration)
 	if to := hook.ClientConfig.Service; to != nil {
 		w.Service = &evidence.ServicePort{Namespace: to.Namespace, Name: to.Name, Port: ptr.Deref(to.Port, defaultPort)}
 		w.Path = ptr.Deref(to.Path, "")
@@ -116,6 +114,38 @@ func providerManages(configuration metav1.ObjectMeta, webhook string) bool {
 	})
 }
 
+func lastChange(configuration metav1.ObjectMeta) (at time.Time, by string) {
+	at = configuration.CreationTimestamp.UTC()
+	for _, entry := range configuration.ManagedFields {
+		if entry.Time != nil && (by == "" || entry.Time.After(at)) {
+			at, by = entry.Time.UTC(), entry.Manager
+		}
+	}
+	return at, by
+}
+
+// keeperOf prefers the one that acts soonest.
+func keeperOf(configuration metav1.ObjectMeta) evidence.Keeper {
+	marks := labels.Merge(configuration.Labels, configuration.Annotations)
+	wrote := func(manager string) bool {
+		return slices.ContainsFunc(configuration.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == manager })
+	}
+	switch {
+	case marks.Has("webhook.kyverno.io/managed-by"):
+		return evidence.KeptByKyverno
+	case len(configuration.OwnerReferences) > 0:
+		return evidence.KeptByOwner
+	case marks.Has("argocd.argoproj.io/tracking-id") || wrote("argocd-controller"):
+		return evidence.KeptByArgoCD
+	case marks.Has("kustomize.toolkit.fluxcd.io/name") || marks.Has("helm.toolkit.fluxcd.io/name"):
+		return evidence.KeptByFlux
+	case marks.Has("meta.helm.sh/release-name"):
+		return evidence.KeptByHelm
+	default:
+		return ""
+	}
+}
+
 // GuardedNamespaces reads the labels of the namespaces where a fail-closed webhook can lock the cluster out.
 func GuardedNamespaces(ctx context.Context, s *session.Session) {
 	webhooks := s.Seen().Webhooks
@@ -133,50 +163,4 @@ func GuardedNamespaces(ctx context.Context, s *session.Session) {
 
 func oneOf(label string, values sets.Set[string]) string {
 	return label + " in (" + strings.Join(sets.List(values), ",") + ")"
-}
-
-// Services without endpoints take a request each, to tell missing from empty.
-const maxServiceLookups = 8
-
-// Backends counts the endpoints behind every webhook's Service, in one list.
-func Backends(ctx context.Context, s *session.Session) {
-	var wanted, empty []evidence.Backend
-	names := sets.New[string]()
-	for _, w := range s.Seen().Webhooks {
-		if w.Service == nil || len(validation.IsDNS1123Label(w.Service.Name)) > 0 {
-			continue
-		}
-		if backend := (evidence.Backend{Namespace: w.Service.Namespace, Name: w.Service.Name}); !slices.Contains(wanted, backend) {
-			wanted = append(wanted, backend)
-			names.Insert(backend.Name)
-		}
-	}
-	if len(wanted) == 0 {
-		return
-	}
-	request := apiclient.List(discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), "").Cached()
-	request = request.With("labelSelector", oneOf(discoveryv1.LabelServiceName, names))
-	list, err := apiclient.Decode[discoveryv1.EndpointSliceList](s.Send(ctx, sender.Lookup(request)))
-	if err != nil {
-		return
-	}
-	note := func(backend evidence.Backend) {
-		s.Note(func(run *evidence.Run) { run.Backends = append(run.Backends, backend) })
-	}
-	for _, service := range wanted {
-		if backend := catalog.Backend(service.Namespace, service.Name, list.Items); backend.Endpoints > 0 {
-			note(backend)
-		} else if len(empty) < maxServiceLookups {
-			empty = append(empty, backend)
-		}
-	}
-	session.Each(empty, func(backend evidence.Backend) {
-		response := s.Send(ctx, sender.Lookup(apiclient.Object(session.Services, backend.Namespace, backend.Name).Cached()))
-		service, err := apiclient.Decode[corev1.Service](response)
-		backend.Missing = response.Code == http.StatusNotFound
-		// An ExternalName Service never has endpoints.
-		if backend.Missing || err == nil && service.Spec.Type != corev1.ServiceTypeExternalName {
-			note(backend)
-		}
-	})
 }
