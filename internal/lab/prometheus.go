@@ -1,0 +1,148 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"text/template"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+)
+
+const prometheusRelease = "2.34.0"
+
+// ScrapeJob is one job of the lab's Prometheus.
+type ScrapeJob struct {
+	Name string
+	// Targets are hosts and ports on loopback.
+	Targets []string
+	// Interval is also the timeout of a scrape. The default is a second.
+	Interval time.Duration
+	// AsAdmin scrapes over HTTPS with the admin's certificate, as an apiserver needs.
+	AsAdmin bool
+	// Labels are added to every series.
+	Labels map[string]string
+	// Drop is a regular expression over "name;le". The series that match are not stored.
+	Drop string
+}
+
+var scrapeConfig = template.Must(template.New("").Parse(`
+scrape_configs: {{if not .Jobs}}[]{{end}}
+{{- range .Jobs}}
+- job_name: {{printf "%q" .Name}}
+  scrape_interval: {{or .Interval.Milliseconds 1000}}ms
+  scrape_timeout: {{or .Interval.Milliseconds 1000}}ms
+  static_configs:
+  - targets: [{{range .Targets}}{{printf "%q" .}}, {{end}}]
+    labels: { {{range $name, $value := .Labels}}{{$name}}: {{printf "%q" $value}}, {{end}} }
+  {{- if .AsAdmin}}
+  scheme: https
+  tls_config: {cert_file: {{printf "%q" $.Cert}}, key_file: {{printf "%q" $.Key}}, insecure_skip_verify: true}
+  {{- end}}
+  {{- if .Drop}}
+  metric_relabel_configs:
+  - {action: drop, source_labels: [__name__, le], regex: {{printf "%q" .Drop}}}
+  {{- end}}
+{{- end}}
+`))
+
+// Prometheus is a real Prometheus, or a store that answers the same queries.
+type Prometheus struct {
+	URL string
+	lab *Lab
+}
+
+// StartPrometheus runs a Prometheus until the lab ends. It looks for its targets five seconds after it starts.
+// The lab's control plane need not be running.
+func (l *Lab) StartPrometheus(jobs ...ScrapeJob) *Prometheus {
+	l.T.Helper()
+	SkipIfShort(l.T)
+	binary, err := prometheusBinary()
+	l.Must(err)
+	return l.startStore(binary, "/-/ready", func(address, data string) []string {
+		return []string{
+			"--web.listen-address=" + address, "--storage.tsdb.path=" + data, "--config.file=" + l.scrapeConfig(jobs),
+			"--storage.tsdb.retention.time=10y", "--web.enable-remote-write-receiver",
+		}
+	})
+}
+
+func (l *Lab) scrapeConfig(jobs []ScrapeJob) string {
+	admin := l.CA.Issue(Validity{}, "prometheus", "system:masters")
+	var config strings.Builder
+	l.Must(scrapeConfig.Execute(&config, struct {
+		Jobs      []ScrapeJob
+		Cert, Key string
+	}{jobs, l.File("prometheus-*.crt", string(admin.Cert)), l.File("prometheus-*.key", string(admin.Key))}))
+	return l.File("prometheus-*.yaml", config.String())
+}
+
+func (l *Lab) startStore(binary, readyPath string, flags func(address, data string) []string) *Prometheus {
+	l.T.Helper()
+	data, err := os.MkdirTemp(l.Dir, "series-")
+	l.Must(err)
+	// These programs take a port, not a listener.
+	reserved := l.Listen()
+	address := reserved.Addr().String()
+	log := l.logFile(filepath.Base(binary))
+	cmd := exec.Command(binary, flags(address, data)...)
+	cmd.Stderr = log
+	l.Must(reserved.Close())
+	l.Must(cmd.Start())
+	running, exited := context.WithCancel(context.Background())
+	go func() { _ = cmd.Wait(); exited() }()
+	l.T.Cleanup(func() { _ = cmd.Process.Kill(); <-running.Done() })
+
+	store := &Prometheus{URL: "http://" + address, lab: l}
+	l.Eventually(filepath.Base(binary)+" is ready", func(context.Context) bool {
+		response, err := http.Get(store.URL + readyPath)
+		return running.Err() != nil || err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+	if running.Err() != nil {
+		l.T.Fatalf("lab: %s ended:\n%s", binary, tail(log.Name()))
+	}
+	return store
+}
+
+// Query evaluates PromQL now.
+func (p *Prometheus) Query(promQL string) model.Vector {
+	p.lab.T.Helper()
+	client, err := api.NewClient(api.Config{Address: p.URL})
+	p.lab.Must(err)
+	value, _, err := promv1.NewAPI(client).Query(context.Background(), promQL, time.Now())
+	p.lab.Must(err)
+	vector, isVector := value.(model.Vector)
+	if !isVector {
+		p.lab.T.Fatalf("lab: %s gives a %s", promQL, value.Type())
+	}
+	return vector
+}
+
+// Await waits until the query has a result, and returns it.
+func (p *Prometheus) Await(promQL string) (result model.Vector) {
+	p.lab.T.Helper()
+	p.lab.Eventually("Prometheus has "+promQL, func(context.Context) bool {
+		result = p.Query(promQL)
+		return len(result) > 0
+	})
+	return result
+}
+
+var prometheusBinary = sync.OnceValues(func() (string, error) {
+	prefix, err := condaPrefix("prometheus-"+prometheusRelease, "prometheus="+prometheusRelease)
+	if !errors.Is(err, errNoConda) {
+		return filepath.Join(prefix, "bin", "prometheus"), err
+	}
+	if path, err := exec.LookPath("prometheus"); err == nil {
+		return path, nil
+	}
+	return "", errors.New("the lab needs Prometheus 2.34 or later on PATH, or micromamba or conda to fetch it")
+})
