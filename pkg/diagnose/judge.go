@@ -88,6 +88,7 @@ func (r reporter) publish(f finding.Finding) Finding {
 		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
 		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: text.Distinct(candidates),
 		Policies: append([]Policy{}, f.Policies...), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
+		Hazard: f.Impact == finding.Advises, Intermittent: checks.MetAtTimes(r.Input, f),
 	}
 }
 

@@ -119,6 +119,10 @@ type Finding struct {
 	SymptomOf string `json:"symptomOf,omitempty"`
 	// Ignored findings were accepted with --ignore, and count toward no status.
 	Ignored bool `json:"ignored,omitempty"`
+	// Hazard marks a warning about something that hurts nothing yet.
+	Hazard bool `json:"hazard,omitempty"`
+	// Intermittent marks a finding that only some tries of a request met.
+	Intermittent bool `json:"intermittent,omitempty"`
 }
 
 // Policy is one policy, or one rule of it, inside a policy engine.

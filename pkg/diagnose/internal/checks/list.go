@@ -94,7 +94,7 @@ var All = []Check{
 
 	check("request-pending", "a request got no answer", requestPending).symptomOf(stage.Etcd).lastResort(),
 	check("request-failed", "a request failed", requestFailed).symptomOf(stage.Etcd, stage.Encryption).lastResort(),
-	check("intermittent", "one attempt went wrong", intermittent),
+	check(Intermittent, "one attempt went wrong", intermittent),
 }
 
 func objects(id, brief string) Check {

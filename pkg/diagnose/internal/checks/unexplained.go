@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
@@ -119,6 +120,16 @@ func intermittent(in Input) (findings []Finding) {
 		}, in.StagesOfFailure(bad), bad))
 	}
 	return findings
+}
+
+// Intermittent is the id of the check that reports strays.
+const Intermittent = "intermittent"
+
+// MetAtTimes reports a finding that only some tries of a probe met.
+func MetAtTimes(in Input, f Finding) bool {
+	explained := facts.Where(in.Probed, func(a *facts.Attempts) bool { return slices.Contains(f.Explains, probing.PurposeOf(a.Probe)) })
+	always := slices.ContainsFunc(explained, func(a *facts.Attempts) bool { return a.Affected == 0 && len(a.Tries) > 1 })
+	return f.ID == Intermittent || !always && slices.ContainsFunc(explained, func(a *facts.Attempts) bool { return a.Affected > 0 })
 }
 
 // seldomSlow names the webhook that made some tries slow. Without one it was probably a cold cache, and no finding.
