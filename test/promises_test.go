@@ -15,6 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/access"
 	"github.com/reqpath/kubectl-reqpath/internal/compare"
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
+	"github.com/reqpath/kubectl-reqpath/internal/fleet"
 	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -27,6 +28,7 @@ const promisedInterface = "testdata/promised/interface.txt"
 // documents are the types that -o json prints, by their kind.
 var documents = map[string]reflect.Type{
 	"Report":       reflect.TypeFor[compare.Report](),
+	"Fleet":        reflect.TypeFor[fleet.Report](),
 	"Access":       reflect.TypeFor[access.Access](),
 	"Subjects":     reflect.TypeFor[access.Subjects](),
 	"Explanations": reflect.TypeFor[explain.Report](),

@@ -32,16 +32,24 @@ const fallbackServer = "http://localhost:8080"
 
 // cluster resolves the kubeconfig and dials nothing.
 func (a *app) cluster() (cluster, error) {
-	loader := a.kube.ToRawKubeConfigLoader()
+	return a.resolve(a.kube.ToRawKubeConfigLoader(), *a.kube.Context)
+}
+
+func errNoServer(context string) error {
+	return fmt.Errorf("kubeconfig: context %q names no cluster with a server", context)
+}
+
+// resolve takes the context that the user chose, or "" for the current one.
+func (a *app) resolve(loader clientcmd.ClientConfig, chosen string) (cluster, error) {
 	raw, err := loader.RawConfig()
 	if err != nil {
 		return cluster{}, kubeconfigError(err)
 	}
-	config, err := a.kube.ToRESTConfig()
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return cluster{}, kubeconfigError(err)
 	}
-	c := cluster{config: config, context: cmp.Or(*a.kube.Context, raw.CurrentContext), flags: a.clusterFlags()}
+	c := cluster{config: config, context: cmp.Or(chosen, raw.CurrentContext), flags: a.flagsFor(chosen)}
 
 	clusterName := *a.kube.ClusterName
 	if context := raw.Contexts[c.context]; context != nil {
@@ -50,7 +58,7 @@ func (a *app) cluster() (cluster, error) {
 	named := raw.Clusters[clusterName]
 	if config.Host == fallbackServer && *a.kube.APIServer == "" && (named == nil || named.Server == "") {
 		if c.context != "" {
-			return cluster{}, fmt.Errorf("kubeconfig: context %q names no cluster with a server", c.context)
+			return cluster{}, errNoServer(c.context)
 		}
 		return cluster{}, errNoCluster
 	}
@@ -83,10 +91,12 @@ func kubeconfigError(err error) error {
 	return fmt.Errorf("kubeconfig: %s", message)
 }
 
-func (a *app) clusterFlags() []string {
+func (a *app) clusterFlags() []string { return a.flagsFor(*a.kube.Context) }
+
+func (a *app) flagsFor(context string) []string {
 	var flags []string
 	for _, f := range []struct{ name, value string }{
-		{"kubeconfig", *a.kube.KubeConfig}, {"context", *a.kube.Context},
+		{"kubeconfig", *a.kube.KubeConfig}, {"context", context},
 		{"server", text.WithoutUserinfo(*a.kube.APIServer)}, {"cluster", *a.kube.ClusterName}, {"user", *a.kube.AuthInfoName},
 	} {
 		if f.value != "" {

@@ -26,6 +26,8 @@ type diagnoseFlags struct {
 	manifests      applyFlags
 	save, from     string
 	compare        string
+	contexts       []string
+	parallel       int
 	// changed reports whether a flag was given.
 	changed func(name string) bool
 }
@@ -55,6 +57,10 @@ found, and 2 on bad input.`,
   kubectl reqpath diagnose --save before.json
   kubectl reqpath diagnose --compare before.json -o markdown
 
+  # Which of my clusters is in trouble, and where would this apply fail?
+  kubectl reqpath diagnose --contexts 'prod-*,edge-1'
+  kubectl reqpath diagnose --contexts 'prod-*' -f app.yaml
+
   # In a pipeline, accepting a known fault
   kubectl reqpath diagnose -o json --ignore=apiservice-unavailable=v1beta1.metrics.k8s.io`,
 		Args: cobra.NoArgs,
@@ -70,9 +76,11 @@ found, and 2 on bad input.`,
 	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
 	f.manifests.register(cmd)
-	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file")
+	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file, or with --contexts to this folder")
 	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
+	a.addContexts(cmd, &f.contexts, "Examine these contexts side by side")
+	flags.IntVar(&f.parallel, "parallel", defaultParallel, "With --contexts, examine at most this many at once")
 	f.changed = flags.Changed
 	f.output = addOutput(cmd, string(render.Markdown), string(render.HTML))
 	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
@@ -106,6 +114,12 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	if err != nil {
 		return err
 	}
+	if f.changed("contexts") {
+		return a.diagnoseFleet(ctx, f, options)
+	}
+	if f.changed("parallel") {
+		return errors.New("--parallel needs --contexts")
+	}
 	var before *evidence.Run
 	if f.changed("compare") {
 		if before, err = readRun(f.compare); err != nil {
@@ -122,7 +136,7 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
 	}
 	var run *evidence.Run
 	if f.from != "" {
-		run, err = f.load()
+		run, err = f.load(f.from)
 	} else {
 		run, err = a.gather(ctx, options)
 	}
@@ -176,13 +190,13 @@ func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagn
 const leastJudgingTime = 5 * time.Second
 
 // load reads a saved run, which keeps its own thresholds and accepted findings except where a flag replaces one.
-func (f *diagnoseFlags) load() (*evidence.Run, error) {
+func (f *diagnoseFlags) load(path string) (*evidence.Run, error) {
 	for _, live := range []string{"window", "write", "deep", "webhook-metrics", "filename", "kustomize"} {
 		if f.changed(live) {
 			return nil, fmt.Errorf("--%s needs a cluster, and --from uses none", live)
 		}
 	}
-	run, err := readRun(f.from)
+	run, err := readRun(path)
 	if err != nil {
 		return nil, err
 	}
@@ -207,11 +221,17 @@ func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run,
 	}
 	progress := a.startProgress()
 	defer progress.show("")
-	options.Namespace, options.NamespaceChosen, options.Progress = target.namespace, target.namespaceGiven, progress.show
-	run, err := probe.Run(ctx, target.config, options)
+	options.Progress = progress.show
+	return target.probe(ctx, options)
+}
+
+// probe makes one run against the cluster.
+func (c cluster) probe(ctx context.Context, options probe.Options) (*evidence.Run, error) {
+	options.Namespace, options.NamespaceChosen = c.namespace, c.namespaceGiven
+	run, err := probe.Run(ctx, c.config, options)
 	if err != nil {
 		return nil, err
 	}
-	run.Target.Context, run.Target.Flags = target.context, target.flags
+	run.Target.Context, run.Target.Flags = c.context, c.flags
 	return run, nil
 }

@@ -49,6 +49,20 @@ func (l *Lab) Kubeconfig(c Client) string {
 	return l.File("kubeconfig-*", string(content))
 }
 
+// Contexts writes a kubeconfig with a context for each client, and returns its path. None is current.
+func (l *Lab) Contexts(clients map[string]Client) string {
+	l.T.Helper()
+	all := clientcmdapi.NewConfig()
+	for name, c := range clients {
+		one := c.kubeconfig()
+		all.Clusters[name], all.AuthInfos[name] = one.Clusters["lab"], one.AuthInfos["lab"]
+		all.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: c.Namespace}
+	}
+	content, err := clientcmd.Write(*all)
+	l.Must(err)
+	return l.File("kubeconfig-*", string(content))
+}
+
 // RESTConfig is the client for client-go, without a rate limit.
 func (l *Lab) RESTConfig(c Client) *rest.Config {
 	l.T.Helper()

@@ -117,6 +117,8 @@ type table struct {
 	Spare []string
 	// Obvious tables go without their header in a terminal.
 	Obvious bool
+	// OneLineEach keeps a terminal from wrapping rows, so that grep finds each whole.
+	OneLineEach bool
 }
 
 // cell is one entry of a table. Status only tints what Text says.

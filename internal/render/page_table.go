@@ -37,6 +37,8 @@ func (t table) drawText(p *page) {
 	for i, row := range t.Rows {
 		last := row[len(row)-1]
 		switch {
+		case t.OneLineEach:
+			p.verbatim(statusTints[last.Status], leads[i], last.Text)
 		case width+narrowestColumn <= p.room():
 			p.paragraph(statusTints[last.Status], leads[i], width, last.Text)
 		case width <= p.room()+1 || t.Obvious: // The gap after the columns needs no room.

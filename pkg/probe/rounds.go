@@ -34,10 +34,15 @@ type rounds struct {
 	handlers *scraping.Webhooks
 	// apply is nil without -f.
 	apply *apply.Input
+	// authenticated may be nil.
+	authenticated func()
 }
 
 func (r *rounds) gather(interruptible context.Context) {
 	deadline, usable := connection.Credential(interruptible, r.Session)
+	if r.authenticated != nil {
+		r.authenticated()
+	}
 	if !usable {
 		return
 	}

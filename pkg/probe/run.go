@@ -30,6 +30,8 @@ type Options struct {
 	Apply *Apply
 	// Progress is told each step as it begins, and "" when the terminal is needed for a login.
 	Progress func(step string)
+	// Authenticated, if set, is called once the credential plugin has finished or was given up.
+	Authenticated func()
 }
 
 // Apply is a kubectl apply to follow by dry run. Its fields mean what kubectl's flags do.
@@ -77,6 +79,7 @@ func runOver(ctx context.Context, through *sender.Sender, options Options) *evid
 	options = options.withDefaults()
 	s := session.New(through, options.Settings, options.Namespace, options.Progress)
 	r := &rounds{Session: s, scraper: scraping.NewAPIServer(s), handlers: &scraping.Webhooks{Session: s}}
+	r.authenticated = options.Authenticated
 	for _, named := range options.WebhookMetrics {
 		r.handlers.Named = append(r.handlers.Named, named.source)
 	}
