@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -53,4 +54,40 @@ metadata: {name: strict, labels: {pod-security.kubernetes.io/enforce: restricted
 			}
 		}
 	}
+}
+
+// explainPolicies has a webhook deny in Gatekeeper's words, and pastes the command that shows each constraint.
+func explainPolicies(t *testing.T, l *lab.Lab) {
+	admin := l.Kubeconfig(l.Client)
+	for _, kind := range []string{"Owner", "Limit"} {
+		name := strings.ToLower(kind)
+		l.Apply(fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]ss.constraints.gatekeeper.sh}
+spec:
+  group: constraints.gatekeeper.sh
+  scope: Cluster
+  names: {kind: %[2]s, plural: %[1]ss, categories: [constraint, constraints]}
+  versions: [{name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+`, name, kind))
+		l.Apply(fmt.Sprintf(`{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: %s, metadata: {name: need-%s}}`, kind, name))
+	}
+	l.Validating(lab.Webhook{
+		Name: "validation.gatekeeper.sh", Resources: []string{"resourcequotas"}, Deny: "[need-owner] no owner\n[need-limit] no limit",
+	})
+	denial := kubectl(t, l, admin, "create", "quota", "a").stderr
+	r := reqpathReading(t, "", denial, "explain", "-o", "json")
+	policies := decode[explain.Report](t, r).Explanations[0].Policies
+	if len(policies) != 2 {
+		t.Fatal(r)
+	}
+	for _, policy := range policies {
+		// A cache of its own, since an earlier kubectl has stored discovery without these kinds.
+		shown := kubectl(t, l, admin, append(strings.Fields(policy.Command)[1:], "--cache-dir", t.TempDir())...)
+		if shown.code != 0 || strings.Count(shown.stdout, " name: need-") != 1 || !strings.Contains(shown.stdout, "name: "+policy.Name) {
+			t.Errorf("%s: %s", policy.Command, shown)
+		}
+	}
+	reqpathReading(t, "", denial, "explain").says(t, 0, "said: need-owner: no owner said: need-limit: no limit")
 }

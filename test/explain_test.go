@@ -68,6 +68,7 @@ func TestExplainAgainstACluster(t *testing.T) {
 	explainAuditLog := startAudited(l)
 	t.Run("audit log", explainAuditLog)
 	t.Run("suggested commands", func(t *testing.T) { explainRealErrors(t, l.With(t)) })
+	t.Run("policies", func(t *testing.T) { explainPolicies(t, l.With(t)) })
 	t.Run("live", func(t *testing.T) { explainLive(t, l.With(t)) })
 }
 

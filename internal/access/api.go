@@ -61,7 +61,8 @@ func NewAPI(served *catalog.Catalog) *API {
 	if served == nil {
 		served = catalog.New(nil)
 	}
-	api := &API{index: map[schema.GroupResource]int{}, groupsServing: map[string]int{}, stale: served.Stale, noDiscovery: len(served.Resources) == 0}
+	api := &API{index: map[schema.GroupResource]int{}, groupsServing: map[string]int{}, stale: served.Stale}
+	api.noDiscovery = len(served.Resources) == 0
 	api.add(slices.Concat(served.Resources, authorizedResources))
 	return api
 }

@@ -52,7 +52,7 @@ var adminRoutes = []adminRoute{
 	{admissionGroup, "mutatingwebhookconfigurations", []string{"create", "update", "patch"}, "read and change what others write"},
 	{admissionGroup, "validatingwebhookconfigurations", []string{"create", "update", "patch"}, "read what others write"},
 	{admissionGroup, "mutatingadmissionpolicies", []string{"create", "update", "patch"}, "change what others write"},
-	{admissionGroup, "mutatingadmissionpolicybindings", []string{"create", "update", "patch"}, "choose which policies change what others write"},
+	{admissionGroup, "mutatingadmissionpolicybindings", []string{"create", "update", "patch"}, "apply such a policy to others"},
 }
 
 // Powers picks from a matrix the access that amounts to being an administrator.

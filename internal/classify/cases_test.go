@@ -240,6 +240,7 @@ var otherPrograms = []string{
 	`{"level":"info","msg":"finished scheduled compaction","compact-revision":9,"took":"21.5ms"}`,
 	`GET https://ci.test/exec/jobs/7 200`,
 	"Jan  1 10:00:00 k8s-node-1 chat[7]: websocket: bad handshake",
+	`resource "bucket" is not managed by this module`,
 	"backend answered statusCode: 403",
 	"payment failed: 429 Too Many Requests",
 	"",

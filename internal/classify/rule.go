@@ -101,8 +101,8 @@ func table() []rule {
 	return slices.Concat(
 		clientRules(), toolRules(), gatewayRules(), kubeletRules(), controllerRules(), datastoreRules(),
 		webhookRules(), policyRules(), pluginRules(), authnRules(), authzRules(),
-		concurrencyRules(), schemaRules(), encryptionRules(), etcdRules(), auditRules(), watchRules(),
-		aggregationRules(), flowControlRules(), tlsRules(), networkRules(), stagelessRules(), statusRules(),
+		aggregationRules(), concurrencyRules(), schemaRules(), encryptionRules(), etcdRules(), auditRules(), watchRules(),
+		flowControlRules(), tlsRules(), networkRules(), stagelessRules(), statusRules(),
 	)
 }
 

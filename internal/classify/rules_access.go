@@ -143,6 +143,10 @@ func authzRules() []rule {
 			cues: []string{"Failed to make webhook authorizer request", "Authorization error (user="}, kind: AuthorizerError, stages: authz,
 			summary: undecided,
 			meaning: "The service that decides, a webhook or for a kubelet the apiserver, did not answer.",
+		}, {
+			cues: []string{"GKE Warden authz"}, kind: GatewayRefused, stages: authz, traits: refusal, culprit: "GKE Warden",
+			summary: "GKE Autopilot refused the request", meaning: "It manages this namespace or resource, and no binding overrides that.",
+			next: []string{whoami},
 		},
 	}
 }

@@ -45,6 +45,23 @@ func controllerRules() []rule {
 			kind: LeaseLost, stages: stages{stage.Etcd, stage.Network, stage.Validating, stage.Mutating, stage.FlowControl}, traits: vague,
 			summary: "a controller could not renew its Lease in time, and stopped",
 			meaning: "Its updates were slow or failed, or it had no CPU. The log's earlier lines may say why.", next: measureTraffic,
+		}, {
+			cues: []string{"unexpected items still remain in namespace"}, kind: FinalizerPending, stages: stages{stage.Watch, stage.Validating},
+			traits:  vague,
+			summary: "the namespace waits for objects in it to go", next: []string{stuckNamespaces},
+			meaning: "Usually a finalizer or a pod on a dead node holds them. The namespace's conditions say which.",
+		}, {
+			cues: []string{"failed to list *", "Failed to list *"},
+			then: `(?P<kind>[\w.]+): .*(?:json: cannot unmarshal|ReadString: |quantities must match)`,
+			kind: Undecodable, stages: stages{stage.Schema, stage.Client}, summary: "the client cannot decode a stored {kind}",
+			meaning: "The CRD's schema admits a value that the controller's types do not, and one such object fails its whole list. " +
+				"Mend that object.",
+			next: []string{listResources},
+		}, {
+			cues: []string{"failed to sync configmap cache", "failed to sync secret cache"},
+			kind: CacheSync, stages: stages{stage.Watch, stage.Network, stage.Etcd, stage.Authz}, traits: vague,
+			summary: "a kubelet's watch of a volume's object did not start in time", next: measureTraffic,
+			meaning: "It waits only a second, and tries again, so a few of these are harmless. If pods stay stuck, the API is slow from that node.",
 		},
 	}
 }

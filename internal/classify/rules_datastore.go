@@ -51,6 +51,19 @@ func datastoreRules() []rule {
 			meaning: "SQLite or dqlite stands in for etcd here, and takes one writer at a time. " +
 				"Check its disk and its size; a busy cluster needs etcd.",
 			next: []string{diagnoseWrite},
+		}, {
+			cues: []string{"error creating storage factory", "Unable to create storage backend"}, near: `deadline exceeded|refused|x509: |timeout`,
+			kind: EtcdUnavailable, stages: etcd, summary: "the apiserver cannot start, since it cannot connect to etcd", next: etcdHealth,
+			meaning: "etcd is down or has no quorum, or --etcd-servers or the certificates between the two are wrong. Read etcd's own log.",
+		}, {
+			cues: []string{"rejected connection"}, near: `embed[/:].*(?:x509: |bad certificate)|(?:x509: |bad certificate).*embed/`,
+			kind: EtcdUnavailable, stages: stages{stage.Etcd, stage.TLS},
+			summary: "etcd and a client or peer do not trust each other's certificates",
+			meaning: "The apiserver's etcd client certificate, or a member's own, has expired or is from another CA.", next: etcdHealth,
+		}, {
+			cues: []string{"etcdserver: server is likely overloaded", "prober found high clock drift", "the clock difference against peer"},
+			kind: EtcdUnavailable, stages: etcd, traits: vague, summary: "an etcd member is late with its heartbeats, or its clock is off",
+			meaning: "Its disk or CPU is too slow, or its time is not in step with its peers'.", next: etcdHealth,
 		},
 	}
 }

@@ -27,7 +27,8 @@ func gatewayRules() []rule {
 		tunnel,
 		tunnel.on("error trying to reach service: ").when(`cluster agent disconnected|tunnel disconnect|failed to find Session`),
 		webPage,
-		webPage.on("couldn't get version/kind; json parse error").around(`server API group list|Unable to connect|cluster unreachable`),
+		webPage.on("couldn't get version/kind; json parse error").around(`server API group list|Unable to connect|cluster unreachable|` +
+			`^error: couldn.*unmarshal string`),
 		{
 			cues: []string{"User "}, then: `"?system:unauthenticated"? cannot `, near: `cattle\.io`,
 			kind: Unauthorized, stages: stages{stage.Authn}, summary: "Rancher did not accept the kubeconfig's token",
@@ -52,6 +53,14 @@ func gatewayRules() []rule {
 			cues: []string{"default backend - 404", "RBAC: access denied", "error code: 1033", "error code: 522", "error code: 524"},
 			kind: ProxyFailed, stages: network, traits: common, summary: "a proxy or load balancer answered in place of the apiserver",
 			meaning: "An ingress, a service mesh or a CDN has no route to the apiserver, or does not let this client through.", next: look,
+		}, {
+			cues: []string{"server API group list: the server could not find the requested resource"}, kind: ProxyFailed,
+			stages: stages{stage.Network, stage.Client}, summary: "the server at that address has no Kubernetes API", next: look,
+			meaning: "Every apiserver serves /api. The kubeconfig's port or path is wrong, or the gateway no longer knows that cluster.",
+		}, {
+			cues: []string{"malformed HTTP response"}, kind: HandshakeFailed, stages: stages{stage.TLS, stage.Network}, traits: common,
+			summary: "the answer is not the HTTP that the client expects", next: look,
+			meaning: "The server's URL, or the proxy's, says http where TLS is spoken, or a proxy passes HTTP/2 to a client that speaks HTTP/1.",
 		},
 	}
 }

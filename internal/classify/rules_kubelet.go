@@ -44,6 +44,7 @@ func kubeletRules() []rule {
 	stripped := rule{
 		cues: []string{
 			"Upgrade request required", "missing upgrade headers in request", "websocket: bad handshake", "unable to upgrade streaming request",
+			"invalid upgrade response: status code",
 			"when status code '101' was expected", "Expected HTTP 101 response but was", "Handshake status ", "Unexpected server response: ",
 		},
 		kind: UpgradeFailed, stages: network, traits: common, summary: "the connection could not be upgraded for exec, attach or port-forward",
@@ -70,6 +71,7 @@ func kubeletRules() []rule {
 		// The kubelet may listen on any port, so its paths tell it.
 		unreachable.on("/containerLogs/", "/exec/", "/attach/", "/portForward/").when(`[a-z0-9-]+/[a-z0-9]`).around(kubeletURL),
 		unreachable.on("proxy error from ").when(`\S+ while dialing \S+:10250`),
+		unreachable.on("the server is currently unable to handle the request ( pods/log"),
 		rejected.on("unable to upgrade connection: Unauthorized", "the server has asked for the client to provide credentials ( pods/log"),
 		rejected.on("You must be logged in to the server (the server has asked for the client to provide credentials ( pods/log"),
 		stripped,
@@ -97,6 +99,16 @@ func kubeletRules() []rule {
 				then: `.*(?:x509: |tls: )`, stages: stages{stage.TLS, stage.Aggregation}, next: badCertificate.next,
 				summary: "metrics-server does not trust a kubelet's certificate", meaning: badCertificate.meaning,
 			}},
+		}, {
+			cues: []string{"bootstrap client certificate is expired", "The currently active client certificate has expired"},
+			kind: Unauthorized, stages: stages{stage.Authn}, summary: "a kubelet's client certificate has expired",
+			meaning: "It cannot renew one that has expired. Give it a bootstrap kubeconfig or a new certificate, and check the node's clock.",
+			next:    []string{"kubectl get csr", listNodes},
+		}, {
+			cues: []string{"Internal error occurred: error executing command in container", "unable to upgrade connection: container not found"},
+			kind: UpgradeFailed, stages: stages{stage.Client, stage.Network}, summary: "the node could not run the command in that container",
+			meaning: "The API did its part. The container is not running, lacks that program, or its runtime is failing.",
+			next:    []string{"kubectl get pods -o wide"},
 		},
 	}
 }

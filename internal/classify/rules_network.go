@@ -49,7 +49,7 @@ func networkRules() []rule {
 				"forcibly closed by the remote host", `": EOF`, ": unexpected EOF", "server: EOF", "Remote end closed connection",
 				"ECONNRESET",
 				"stream error: stream ID ", "socket hang up", "Server disconnected", "ServerDisconnectedError",
-				"stream was reset: ", "use of closed network connection", "EOF occurred in violation of protocol",
+				"stream was reset: ", "sent ping but didn't receive pong", "use of closed network connection", "EOF occurred in violation of protocol",
 			},
 			kind: ConnectionLost, stages: network, traits: common | vague,
 			summary: "the connection to the server was cut",

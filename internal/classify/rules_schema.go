@@ -124,6 +124,16 @@ func schemaRules() []rule {
 			meaning: "Usually the CRD's conversion webhook has a caBundle that is no certificate. The apiserver's log has the reason.",
 			next:    []string{listConverters},
 		}, {
+			cues: []string{"unable to retrieve the complete list of server APIs: "},
+			then: `(?P<version>[a-z0-9.-]+/v\w+): (?:the server could not find the requested resource|no matches for)`,
+			kind: UnknownAPI, stages: stages{stage.Schema, stage.Aggregation}, traits: refusal, summary: "the cluster does not serve {version}",
+			meaning: "Usually its CRDs are not installed, or lack that version. Otherwise the server behind its APIService does not serve it.",
+			next:    []string{"kubectl api-versions", listAPIService},
+		}, {
+			cues: []string{"only the following media types are accepted"}, then: `: (?P<detail>[\w/+.;=-]+(?:, application/[\w+.;=-]+)*)`,
+			kind: Undecodable, stages: schema, traits: refusal, summary: "the server cannot answer in the format that the client accepts",
+			meaning: "Set the Accept header to one of these. Custom resources have no protobuf.", next: []string{listResources},
+		}, {
 			cues: []string{"field label not supported"}, kind: Invalid, stages: schema, traits: refusal,
 			summary: "the field selector names a field that this kind cannot be selected by",
 			meaning: "Only metadata.name, metadata.namespace and a few fields of each kind can. Use a label, or filter in the client.",
@@ -140,7 +150,8 @@ func schemaRules() []rule {
 		}, {
 			cues: []string{"API did not recognize GroupVersionKind"}, kind: UnknownAPI, stages: schema, traits: refusal,
 			summary: "the cluster does not serve the manifest's kind[, {kind} in {version}]", next: []string{listResources},
-			meaning:  "Terraform's kubernetes_manifest looks the kind up while it plans, so the same run cannot install the CRD. Apply the CRD first.",
+			meaning: "Terraform's kubernetes_manifest looks the kind up while it plans, so the same run cannot install the CRD. " +
+				"Apply the CRD first.",
 			variants: []rule{{then: `.*no matches for kind <kind> in (?:version|group) <version>`}},
 		}, {
 			cues: []string{

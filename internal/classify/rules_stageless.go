@@ -39,6 +39,11 @@ func stagelessRules() []rule {
 			meaning: "This is usual during an upgrade, and a retry reaches another. If it lasts, the balancer does not heed /readyz.",
 			next:    []string{readyz},
 		}, {
+			cues: []string{"apiserver was unable to write a JSON response", "apiserver received an error that is not an metav1.Status"},
+			near: `client disconnected|context canceled|stream closed`, kind: ClientTimeout, traits: vague,
+			stages: stages{stage.Client, stage.Etcd, stage.Mutating, stage.Validating}, summary: "a client left before the apiserver had answered",
+			meaning: "A few are usual, as when a pod stops. Many mean that requests outlast their clients' deadlines.", next: measureTraffic,
+		}, {
 			cues: []string{"This request caused apiserver to panic", "apiserver panic'd on"},
 			kind: ServerPanic, stages: stages{stage.Schema, stage.Mutating, stage.Validating},
 			summary: "the apiserver panicked while handling the request",
@@ -125,6 +130,10 @@ func statusRules() []rule {
 			kind: Refused, stages: stages{stage.Schema, stage.Validating, stage.Mutating}, traits: refusal | vague | common,
 			summary: "the request was refused with 400, and the reason is missing",
 			meaning: "A body that cannot be decoded and a webhook's denial both answer 400. The response's body says which.",
+			variants: []rule{{
+				near: `\((?:get|list) [a-z]`, stages: stages{stage.Network, stage.Schema, stage.Client},
+				meaning: "Reads skip admission. A proxy refused it, or a parameter is wrong, or it asks for logs too early.",
+			}},
 		}, {
 			cues: statusCues(504, "Gateway Timeout", "GatewayTimeout"), kind: ServerTimeout,
 			stages:  stages{stage.Etcd, stage.Network, stage.Mutating, stage.Validating},
@@ -147,6 +156,12 @@ func statusRules() []rule {
 			kind: Unreachable, stages: stages{stage.Network, stage.Client, stage.TLS}, traits: vague,
 			summary: "the client got no answer from the cluster",
 			meaning: "The request failed before any HTTP response, so no later stage is involved.",
+		}, {
+			cues: []string{"HttpError: HTTP request failed"}, kind: Refused,
+			stages: stages{stage.Authz, stage.Authn, stage.Schema, stage.Concurrency},
+			traits: vague, near: `^\W*(?:Error: )?HttpError: HTTP request failed\s*(?:$|at )`,
+			summary: "the JavaScript client hides why the request failed",
+			meaning: "Log the error's statusCode and body, and explain those.", next: []string{whoami},
 		},
 	}
 }

@@ -48,6 +48,10 @@ func tlsRules() []rule {
 			summary: "the TLS handshake did not finish in time",
 			meaning: "Certificates are seldom the cause. Look for a proxy variable, a VPN's MTU, a balancer with no backend or a starved apiserver.",
 		}, {
+			cues: []string{"The SSL connection could not be established"}, kind: HandshakeFailed, stages: stages{stage.TLS, stage.Network},
+			traits: common | vague, summary: "the TLS handshake failed, and the reason is missing",
+			meaning: "The inner exception says why: usually a CA that is not trusted, or a connection that was cut.",
+		}, {
 			cues: []string{"remote error: tls: "}, kind: HandshakeFailed, stages: tls, traits: common,
 			summary: "the server ended the TLS handshake",
 			meaning: "It shares no protocol or cipher with the client, or is a proxy that does not know the name.",

@@ -16,8 +16,10 @@ func toolRules() []rule {
 			variants: []rule{{then: `.*? (?P<field>\.[^\s:]+): `}},
 		}, {
 			cues: []string{
-				"is not permitted in project", "do not match any of the allowed destinations", "can not be managed when in namespaced mode",
+				"is not permitted in project", "do not match any of the allowed destinations", `" is not managed`,
+				"can not be managed when in namespaced mode",
 			},
+			near: `project|destinations|namespaced mode|[Nn]amespace "[^"]*" for `,
 			kind: ToolRefused, stages: client, traits: refusal, culprit: "Argo CD", summary: "Argo CD's own settings forbid the sync",
 			meaning: "The cluster refused nothing. Allow the source, destination or kind in the AppProject, or in the cluster's Secret.",
 			next:    []string{"kubectl get appprojects.argoproj.io -A -o yaml"},
@@ -46,6 +48,20 @@ func toolRules() []rule {
 			summary: "Helm found no deployed revision to upgrade",
 			meaning: "The API refused nothing now: the first install failed. Find out why, then uninstall and install again.",
 			next:    []string{"helm list -A --failed --pending"},
+		}, {
+			cues: []string{"error: unable to decode "}, then: `"[^"]*": json: cannot unmarshal .*? into Go struct field (?P<field>[\w.]+)`,
+			kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal,
+			summary: "the manifest has a value of the wrong type at {field}",
+			meaning: "kubectl sent nothing. Often a number or boolean needs quotes.",
+		}, {
+			cues: []string{"Your active profile is expired", "ssh: cert has expired"}, near: `\btsh\b|[Tt]eleport|kube`,
+			kind: CredentialPlugin, stages: client, culprit: "tsh", summary: "your Teleport login has expired",
+			meaning: "Nothing was sent to the cluster. Log in again.", next: []string{"tsh status"},
+		}, {
+			cues: []string{"LocationValueError: No host specified"}, kind: NoKubeconfig, stages: client, traits: common,
+			summary: "the Python client has no cluster configured",
+			meaning: "Load a kubeconfig, or the in-cluster one, before making the API object.",
+			next:    []string{"kubectl config get-contexts"},
 		},
 	}
 }

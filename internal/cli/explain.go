@@ -52,7 +52,7 @@ Exit status: 0 explained, 1 nothing recognised, 2 bad input.`,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), options, args) },
 	}
 	cmd.Flags().StringArrayVarP(&options.files, "filename", "f", nil, "File to read, or - for stdin; may be repeated")
-	cmd.Flags().StringVar(&options.since, "since", "", "Leave out what came before this age or time, such as 2h, 03:00 or 2031-01-31T03:00:00Z")
+	cmd.Flags().StringVar(&options.since, "since", "", "Leave out what came before this age or time, such as 2h or 03:00")
 	cmd.Flags().StringVar(&options.until, "until", "", "Leave out what came after this age or time")
 	cmd.Flags().BoolVar(&options.live, "live", false, "Ask the cluster for the phase and state of each webhook named")
 	cmd.Flags().DurationVar(&options.timeout, "timeout", 30*time.Second, "How long --live waits for the cluster")

@@ -43,7 +43,8 @@ func unannotatedFault(e *event) classify.Fault {
 }
 
 func commitFault(e *event) classify.Fault {
-	fault := faultWithCandidates("the untimed part of writes, likely etcd's commit,", withUntimedAuth(e, stage.Etcd, stage.Encryption, stage.Audit),
+	candidates := withUntimedAuth(e, stage.Etcd, stage.Encryption, stage.Audit)
+	fault := faultWithCandidates("the untimed part of writes, likely etcd's commit,", candidates,
 		"The apiserver's annotations leave out commits, encryption and a blocking audit backend. Slow commits point at etcd's disk or peers.")
 	fault.Vague = false
 	return fault

@@ -127,7 +127,9 @@ func decodeEvent(record []byte) *event {
 }
 
 // contentKeys are where log shippers and clouds put what was logged, the surest first.
-var contentKeys = []string{"log", "log_s", "@message", "properties", "textPayload", "jsonPayload", "_source", "message", "Message", "line", "value"}
+var contentKeys = []string{
+	"log", "log_s", "@message", "properties", "textPayload", "jsonPayload", "_source", "message", "Message", "line", "value",
+}
 
 // openEnvelope returns what was logged, as text or else as an object.
 func openEnvelope(record []byte) (text string, object []byte, valid bool) {
