@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -36,9 +37,13 @@ func besideKubectl(b *testing.B, l *lab.Lab, kubeconfig, ours string, theirs ...
 	b.ReportMetric(residentPeak(b, l, kubeconfig, ours), "peak-MB")
 }
 
-// residentPeak watches /proc, because a child's rusage starts from the peak of the process that forked it.
 func residentPeak(b *testing.B, l *lab.Lab, kubeconfig, line string) float64 {
-	cmd := command(b, kubeconfig, plugin, strings.Fields(line)...)
+	return runForPeak(b, l, command(b, kubeconfig, plugin, strings.Fields(line)...))
+}
+
+// runForPeak returns megabytes. It watches /proc, because a child's rusage starts from the peak of the process that forked it.
+func runForPeak(b *testing.B, l *lab.Lab, cmd *exec.Cmd) float64 {
+	began := time.Now()
 	l.Must(cmd.Start())
 	var kilobytes float64
 	for {
@@ -49,7 +54,8 @@ func residentPeak(b *testing.B, l *lab.Lab, kubeconfig, line string) float64 {
 		}
 		_, err := fmt.Sscan(peak, &kilobytes)
 		l.Must(err)
-		time.Sleep(time.Millisecond)
+		// Less often as it goes on, so that watching does not slow a long run.
+		time.Sleep(max(time.Millisecond, time.Since(began)/1000))
 	}
 	l.Must(cmd.Wait())
 	if kilobytes == 0 {
