@@ -84,7 +84,7 @@ func TestKubercDecidesWhichCredentialPluginRuns(t *testing.T) {
 	}
 
 	for _, args := range clusterCommands {
-		if r, pluginRan := try("DenyAll", "KUBERC=", args...); pluginRan || !strings.Contains(r.stdout+r.stderr, "DenyAll") {
+		if r, pluginRan := try("DenyAll", "KUBERC=", args...); pluginRan || !strings.Contains(r.stdout+r.stderr, "your kuberc") {
 			t.Errorf("%s: the plugin ran=%v:\n%s", args[0], pluginRan, r)
 		}
 	}
