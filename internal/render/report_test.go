@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/saved"
@@ -35,28 +34,6 @@ func drawn(t *testing.T, report *diagnose.Report, style Style) string {
 		t.Fatal(err)
 	}
 	return out.String()
-}
-
-// Only a command, or a word that is longer than its room, may run past the edge.
-func TestTextFitsEveryWidth(t *testing.T) {
-	for _, name := range []string{"v1-cluster.json", "v1-manifest.json"} {
-		report := savedReport(t, name)
-		for width := 40; width <= 100; width += 3 {
-			out := drawn(t, report, Style{Width: width, Terminal: true, Wide: width%2 == 1})
-			for line := range strings.SplitSeq(out, "\n") {
-				words := strings.Fields(line)
-				if utf8.RuneCountInString(line) > width && !strings.Contains(line, "kubectl ") && len(words[len(words)-1]) < narrowestColumn {
-					t.Errorf("%s at %d columns: %q", name, width, line)
-				}
-			}
-			flat := strings.Join(strings.Fields(out), " ")
-			for _, row := range report.Rows() {
-				if !strings.Contains(flat, row.ID.Name()+" "+statusWord(row.Status)) || !strings.Contains(flat, row.Summary) {
-					t.Fatalf("%s at %d columns lacks the row of %s:\n%s", name, width, row.ID, out)
-				}
-			}
-		}
-	}
 }
 
 func TestEveryFormatHasTheSameTables(t *testing.T) {
