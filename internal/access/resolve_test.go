@@ -2,7 +2,6 @@ package access
 
 import (
 	"math/rand/v2"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -10,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/command/commandtest"
 )
 
 func served(kind, plural string, scope discoveryv2.ResourceScope, short string, subresources ...string) discoveryv2.APIResourceDiscovery {
@@ -95,15 +95,16 @@ func TestValidateRefusesNonsense(t *testing.T) {
 }
 
 func TestAHintTakesHostileTextAsValues(t *testing.T) {
-	pieces := []string{"--server=x", " ", "\n", "'", "$(id)", ";", "get"}
 	random := rand.New(rand.NewPCG(1, 2))
+	var lines []string
 	for range 200 {
-		hostile := pieces[random.IntN(len(pieces))] + pieces[random.IntN(len(pieces))]
+		hostile := commandtest.Hostile(random)
 		hints := testAPI().Resolve(Typed{Verb: hostile, Target: "pods/" + hostile + "/exec"}).Hints
 		_, meant, _ := strings.Cut(hints[len(hints)-1], "did you mean: ")
-		bare := regexp.MustCompile(`(?:'[^']*'|\\')+`).ReplaceAllString(meant, "value")
-		if strings.ContainsAny(bare, "$;\n") || strings.HasPrefix(strings.TrimLeft(meant, "'"), "-") || strings.Contains(bare, " --server") {
-			t.Errorf("%q gives %s", hostile, meant)
-		}
+		lines = append(lines, "kubectl reqpath whoami-can "+meant)
 	}
+	if !strings.Contains(strings.Join(lines, "\n"), commandtest.Mark) {
+		t.Fatal("no hint repeats the question")
+	}
+	commandtest.OnlyValues(t, lines)
 }

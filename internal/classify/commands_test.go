@@ -8,20 +8,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/command/commandtest"
 )
-
-var hostilePieces = []string{
-	"--server=https://evil.test", "-s", "-", " ", "\n", "\t", "'", `"`, `\`, "$(echo run)", "`echo run`", "; echo run", "| cat", "&", "*", "~",
-	"#", "%s", "{name}", "[", "]", "=", "\x1b[2J", "\u202e", "web",
-}
-
-func hostileText(random *rand.Rand) string {
-	var hostile strings.Builder
-	for range 1 + random.IntN(3) {
-		hostile.WriteString(hostilePieces[random.IntN(len(hostilePieces))])
-	}
-	return hostile.String()
-}
 
 func allTemplates() []string {
 	templates := []string{diagnoseFile}
@@ -43,7 +33,7 @@ func TestHostileTextIsOnlyEverAValue(t *testing.T) {
 		for range 40 {
 			captured := values{}
 			for _, key := range name.FindAllStringSubmatch(template, -1) {
-				captured[key[1]] = Redact(hostileText(random))
+				captured[key[1]] = Redact(commandtest.Hostile(random))
 			}
 			line := captured.command(template).String()
 			if line == "" {
@@ -77,25 +67,18 @@ func TestHostileTextIsOnlyEverAValue(t *testing.T) {
 func TestHostileNamesInMessagesAddNoFlag(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	names := regexp.MustCompile(`\b(?:hook\.shop\.test|cart|shop|ci|owners|compute|pods|list|guard)\b`)
-	quotedWord := regexp.MustCompile(`(?:'[^']*'|\\')+`)
-	danger := regexp.MustCompile(` -s| --server=|[$;|&\x60\n\x1b]`)
+	var lines []string
 	for _, w := range wordings {
 		for range 20 {
-			message := names.ReplaceAllStringFunc(w.text, func(name string) string {
-				return []string{name, hostileText(random)}[random.IntN(2)]
-			})
-			fault, _ := Message(message)
-			for _, next := range fault.Next {
-				bare := quotedWord.ReplaceAllStringFunc(next.String(), func(word string) string {
-					if word[1] == '-' {
-						return "-s"
-					}
-					return "value"
-				})
-				if danger.MatchString(bare) {
-					t.Errorf("%q gives %s", message, next)
-				}
-			}
+			fault, _ := Message(names.ReplaceAllStringFunc(w.text, func(name string) string {
+				return []string{name, commandtest.Hostile(random)}[random.IntN(2)]
+			}))
+			lines = append(lines, command.Lines(nil, fault.Next...)...)
 		}
 	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return !strings.Contains(line, commandtest.Mark) })
+	if len(lines) == 0 {
+		t.Fatal("no command repeats a name")
+	}
+	commandtest.OnlyValues(t, lines)
 }
