@@ -242,6 +242,11 @@ var otherPrograms = []string{
 	"Jan  1 10:00:00 k8s-node-1 chat[7]: websocket: bad handshake",
 	`resource "bucket" is not managed by this module`,
 	"backend answered statusCode: 403",
+	"billing failed with ValueError: Invalid value for `price`, must not be `None`",
+	`Unrecognized field "price" (class com.shop.Cart), not marked as ignorable`,
+	`level=error msg="error in txn: deadlock detected"`,
+	"order 7 is already owned by another customer",
+	`Get "https://shop.test/login": stopped after 10 redirects`,
 	"payment failed: 429 Too Many Requests",
 	"",
 }

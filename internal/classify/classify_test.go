@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var wordings = slices.Concat(beforeTheServer, atTheDoor, inAdmission, inTheHandler, inStorage, nowhere, impostors, inTheField)
+var wordings = slices.Concat(beforeTheServer, atTheDoor, inAdmission, inTheHandler, inStorage, nowhere, impostors, inTheField, inLibrariesAndLogs)
 
 func TestWordings(t *testing.T) {
 	for name, classify := range map[string]func(string) (Fault, bool){"Message": Message, "Line": Line} {

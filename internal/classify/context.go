@@ -51,7 +51,7 @@ var (
 		"upgrade failed", "installation failed", "dry-run failed", "error when ", "error creating: ", "reconciler error",
 		"operation returned an invalid status code", "httperror: http request failed", "http-code: ", "kopf", "pykube", "kr8s", "lightkube",
 		"kubeconfig", "failed to sync cluster", "helm upgrade failed", "helm install failed", "at k8s.",
-		"hypererror(", "kube_client", "ensure lease exists", "updating node status",
+		"hypererror(", "kube_client", "kubeclient", "watchfailed(", "i.f.k.c.", "ensure lease exists", "updating node status",
 	}
 	// otherCall outweighs even proof, and otherPeer a hint.
 	otherCall = text.Lazy(`(?i)pull(?:ing)? (?:and unpack )?image|ErrImagePull|probe (?:failed|errored)`)

@@ -90,6 +90,12 @@ func (r rule) around(near string) rule {
 	return r
 }
 
+// asCommon reuses a rule for a wording that other programs have too.
+func (r rule) asCommon() rule {
+	r.traits |= common
+	return r
+}
+
 // on reuses a rule for other wordings.
 func (r rule) on(cues ...string) rule {
 	r.cues = cues
@@ -99,7 +105,7 @@ func (r rule) on(cues ...string) rule {
 // table is every rule. Order matters only between rules with the same cue, and between vague ones.
 func table() []rule {
 	return slices.Concat(
-		clientRules(), toolRules(), gatewayRules(), kubeletRules(), controllerRules(), datastoreRules(),
+		clientRules(), toolRules(), libraryRules(), gatewayRules(), kubeletRules(), controllerRules(), datastoreRules(),
 		webhookRules(), policyRules(), pluginRules(), authnRules(), authzRules(),
 		aggregationRules(), concurrencyRules(), schemaRules(), encryptionRules(), etcdRules(), auditRules(), watchRules(),
 		flowControlRules(), tlsRules(), networkRules(), stagelessRules(), statusRules(),

@@ -97,6 +97,8 @@ func clientRules() []rule {
 			cues: []string{
 				"FAILED: timed out waiting for the condition", "Error: timed out waiting for the condition", "exceeded its progress deadline",
 				"failed: timed out waiting for the condition", "timeout waiting for: [", "error: timed out waiting for the condition on",
+				"hooks failed: 1 error occurred: * timed out waiting", "failed pre-install: 1 error occurred: * timed out waiting",
+				"failed post-install: 1 error occurred: * timed out waiting",
 			},
 			kind: ClientTimeout, stages: stages{stage.Client, stage.Mutating, stage.Validating}, traits: vague,
 			summary: "the client gave up waiting for a workload to become ready",
@@ -116,6 +118,14 @@ func clientRules() []rule {
 			cues: []string{"due to client-side throttling", "client-side throttling, not priority and fairness", "Throttling request took"},
 			kind: ClientThrottled, stages: client, summary: "the client held its own requests back",
 			meaning: "This is the client's QPS limit, not the server's flow control. Raise its QPS and burst, or make fewer calls.",
+		}, {
+			cues: []string{"net/http: invalid header field value"}, near: `"Authorization"|key Authorization`, kind: BadKubeconfig, stages: client,
+			traits: common, summary: "the token has a character that no header may hold", next: []string{viewConfig},
+			meaning: "Nothing was sent. Usually it ends in a line break, or is still or twice in base64.",
+		}, {
+			cues: []string{"socket: too many open files", "connect: cannot assign requested address"},
+			kind: Unreachable, stages: stages{stage.Client, stage.Network}, traits: common, summary: "the client could not open a connection",
+			meaning: "It has run out of file descriptors or ports, or its machine has no address of that family.",
 		},
 	}
 }

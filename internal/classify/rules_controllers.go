@@ -27,7 +27,10 @@ func controllerRules() []rule {
 			meaning: "Usually an admission or conversion webhook, or an aggregated API, went away before the objects that need it.",
 			next:    []string{stuckNamespaces, diagnose},
 		}, {
-			cues: []string{"Discovery failed for some groups", "failed to discover some groups", "waiting for dependency graph builder sync"},
+			cues: []string{
+				"Discovery failed for some groups", "failed to discover some groups", "waiting for dependency graph builder sync",
+				"timed out waiting for quota monitor sync",
+			},
 			kind: APIServiceUnavailable, stages: stages{stage.Aggregation, stage.Schema}, traits: vague,
 			summary: "a controller cannot list every kind of object",
 			meaning: "A dead APIService or conversion webhook holds up namespace deletion, garbage collection and quota.",
@@ -62,6 +65,11 @@ func controllerRules() []rule {
 			kind: CacheSync, stages: stages{stage.Watch, stage.Network, stage.Etcd, stage.Authz}, traits: vague,
 			summary: "a kubelet's watch of a volume's object did not start in time", next: measureTraffic,
 			meaning: "It waits only a second, and tries again, so a few of these are harmless. If pods stay stuck, the API is slow from that node.",
+		}, {
+			cues: []string{"Still waiting on: \"kubernetes\"", "plugin/kubernetes: waiting for Kubernetes API"},
+			kind: CacheSync, stages: stages{stage.Network, stage.Authz, stage.Watch}, traits: vague, summary: "CoreDNS cannot fill its cache",
+			meaning: "Usually pods cannot reach the kubernetes Service, for want of kube-proxy or the CNI. Otherwise its role lacks a kind.",
+			next:    []string{listSystemPods, diagnose},
 		},
 	}
 }

@@ -64,6 +64,29 @@ func datastoreRules() []rule {
 			cues: []string{"etcdserver: server is likely overloaded", "prober found high clock drift", "the clock difference against peer"},
 			kind: EtcdUnavailable, stages: etcd, traits: vague, summary: "an etcd member is late with its heartbeats, or its clock is off",
 			meaning: "Its disk or CPU is too slow, or its time is not in step with its peers'.", next: etcdHealth,
+		}, {
+			cues: []string{
+				"wal: crc mismatch", "walpb: crc mismatch", "failed to recover v3 backend from snapshot", "failed to find database snapshot file",
+				"freepages: failed to get all reachable pages", "found data inconsistency with peers",
+			},
+			kind: EtcdUnavailable, stages: etcd, summary: "an etcd member's data are damaged", next: etcdHealth,
+			meaning: "Usually a power loss or a full disk did it. Replace the member if the others are well, or else restore a snapshot.",
+		}, {
+			cues: []string{"failed to save Raft hard state and entries", "failed to preallocate space when creating a new WAL"},
+			kind: EtcdUnavailable, stages: etcd, summary: "etcd cannot write to its disk", next: etcdHealth,
+			meaning: "The disk is full or failing, and the member stops. This is not etcd's own space quota.",
+		}, {
+			cues: []string{"cluster ID mismatch", "the member has been permanently removed from the cluster"}, near: `raft|etcd|member`,
+			kind: EtcdUnavailable, stages: etcd, summary: "an etcd member does not belong to its cluster", next: etcdHealth,
+			meaning: "It was removed, or started anew with old peers. Remove it, empty its data folder, and add it again.",
+		}, {
+			cues: []string{"dropped internal Raft message since sending buffer is full"}, kind: EtcdUnavailable, stages: etcd, traits: vague,
+			summary: "etcd drops messages to a peer", next: etcdHealth,
+			meaning: "That peer is down or slow, or the network between them is overloaded.",
+		}, {
+			cues: []string{"error while range on /registry", "error in txn: ", "building kine: "}, near: `/registry|\(try: \d|kine|dqlite|k3s`,
+			kind: EtcdUnavailable, stages: etcd, culprit: "kine", summary: "the SQL datastore is slow or out of reach", next: []string{diagnoseWrite},
+			meaning: "kine or dqlite stands in for etcd here. Check its database, its disk and the size of its table.",
 		},
 	}
 }

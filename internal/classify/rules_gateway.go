@@ -61,6 +61,26 @@ func gatewayRules() []rule {
 			cues: []string{"malformed HTTP response"}, kind: HandshakeFailed, stages: stages{stage.TLS, stage.Network}, traits: common,
 			summary: "the answer is not the HTTP that the client expects", next: look,
 			meaning: "The server's URL, or the proxy's, says http where TLS is spoken, or a proxy passes HTTP/2 to a client that speaks HTTP/1.",
+		}, {
+			cues: []string{"Cannot connect Kubernetes clients to Teleport Proxy directly"}, kind: ProxyFailed,
+			stages: stages{stage.Client, stage.Network}, culprit: "Teleport", summary: "Teleport needs a local proxy for this cluster",
+			meaning: "A balancer that ends TLS stands before it. Use tsh proxy kube, or tsh kubectl.", next: []string{"tsh status"},
+		}, {
+			cues: []string{"gkehub.gateway"}, near: `(?i)denied`, kind: GatewayRefused, stages: stages{stage.Authz}, traits: refusal,
+			culprit: "Connect Gateway", summary: "Connect Gateway refused the request before it reached the cluster",
+			meaning: "Cloud IAM decides this, not RBAC: the caller needs a gateway role in the fleet's project.", next: []string{viewConfig},
+		}, {
+			cues: []string{"Quota exceeded for quota metric"}, near: `connectgateway\.googleapis\.com`, kind: ProxyFailed, stages: network,
+			culprit: "Connect Gateway", summary: "Connect Gateway's quota of requests is used up", next: []string{viewConfig},
+			meaning: "This is the gateway's limit for the project, not the cluster's flow control. Send less, or have it raised.",
+		}, {
+			cues: []string{
+				"the server responded with the status code 301", "the server responded with the status code 302",
+				"the server responded with the status code 307", "the server responded with the status code 308", "stopped after 10 redirects",
+			},
+			kind: ProxyFailed, stages: network,
+			traits: common, summary: "a redirect came back in place of the API's answer", next: look,
+			meaning: "A proxy wants a login or another scheme, or the server's URL is that of a web console.",
 		},
 	}
 }

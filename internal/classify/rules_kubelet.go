@@ -75,6 +75,7 @@ func kubeletRules() []rule {
 		rejected.on("unable to upgrade connection: Unauthorized", "the server has asked for the client to provide credentials ( pods/log"),
 		rejected.on("You must be logged in to the server (the server has asked for the client to provide credentials ( pods/log"),
 		stripped,
+		stripped.on("error sending request: Post ").when(`"?https://\S+/(?:exec|attach|portforward)\b\S*: (?:(?:unexpected )?EOF|malformed HTTP)`),
 		{
 			cues: []string{"unable to upgrade connection: pod does not exist", "the server could not find the requested resource ( pods/log"},
 			kind: KubeletUnreachable, stages: network, summary: "the kubelet that answered does not have that pod",
@@ -109,6 +110,21 @@ func kubeletRules() []rule {
 			kind: UpgradeFailed, stages: stages{stage.Client, stage.Network}, summary: "the node could not run the command in that container",
 			meaning: "The API did its part. The container is not running, lacks that program, or its runtime is failing.",
 			next:    []string{"kubectl get pods -o wide"},
+			variants: []rule{{
+				then: `: error sending request`, stages: network, summary: stripped.summary, meaning: stripped.meaning, next: stripped.next,
+			}},
+		}, {
+			cues: []string{"is waiting to start: ", "does not have a host assigned", "previous terminated container "}, near: `\(BadRequest\)`,
+			kind: Refused, stages: stages{stage.Client}, traits: refusal, summary: "that container has not run, so it has no log or shell",
+			meaning: "The API did its part. The pod's events say what it waits for.", next: []string{"kubectl get pods -o wide"},
+		}, {
+			cues: []string{"an error occurred forwarding "}, near: `connection refused|Connection refused`,
+			kind: UpgradeFailed, stages: stages{stage.Client, stage.Network}, summary: "nothing listens on that port in the pod",
+			meaning: "The API and the node did their part. Check the port, and that the program listens on localhost too.",
+			next:    []string{"kubectl get pods -o wide"},
+		}, {
+			cues: []string{"error reading from error stream: "}, kind: ConnectionLost, stages: network, summary: "an exec's stream was cut",
+			meaning: "A proxy or balancer ended a long or idle connection, or the apiserver or the kubelet restarted.",
 		},
 	}
 }

@@ -108,7 +108,7 @@ func schemaRules() []rule {
 				"the object provided is unrecognized", "the API version in the data (", "does not match the name on the URL",
 				"metadata.managedFields must be nil",
 				"error decoding patch: ", "error strict decoding patch: ", "error decoding YAML: ", "does not match the namespace sent on the request",
-				"Object 'Kind' is missing in", "is required for apply patch",
+				"Object 'Kind' is missing in", "is required for apply patch", "into Go value of type jsonpatch.Patch",
 			},
 			kind: Undecodable, stages: schema, traits: refusal, summary: "the request's body is malformed, or does not match its URL",
 			meaning: "Its apiVersion, kind, name, namespace or content type is wrong, or an applied object still carries managedFields.",
@@ -138,6 +138,14 @@ func schemaRules() []rule {
 			summary: "the field selector names a field that this kind cannot be selected by",
 			meaning: "Only metadata.name, metadata.namespace and a few fields of each kind can. Use a label, or filter in the client.",
 			next:    []string{listResources},
+		}, {
+			cues: []string{"unable to parse requirement"}, kind: Invalid, stages: stages{stage.Client, stage.Schema}, traits: refusal,
+			summary: "the label selector is malformed", next: []string{listResources},
+			meaning: "A key or value has a character that labels may not have, or is too long.",
+		}, {
+			cues: []string{"no new finalizers can be added if the object is being deleted"}, kind: Invalid, stages: schema, traits: refusal,
+			summary: "a finalizer cannot be added to an object that is being deleted", next: []string{listResources},
+			meaning: "The controller acted on an old copy, or does not check deletionTimestamp first. RBAC is not involved.",
 		}, {
 			cues: []string{"error converting YAML to JSON"}, kind: Undecodable, stages: stages{stage.Client, stage.Schema}, traits: refusal,
 			summary: "the manifest is not valid YAML",

@@ -39,6 +39,14 @@ func stagelessRules() []rule {
 			meaning: "This is usual during an upgrade, and a retry reaches another. If it lasts, the balancer does not heed /readyz.",
 			next:    []string{readyz},
 		}, {
+			cues: []string{"PostStartHook "}, then: `<hook> failed`, kind: ShuttingDown, stages: stages{stage.Etcd, stage.Encryption, stage.Validating},
+			traits: vague, summary: "the apiserver stopped, since its start-up step {hook} failed", next: etcdHealth,
+			meaning: "Its own first requests did not finish in time: etcd is slow, an object cannot be decrypted, or a webhook refuses them.",
+		}, {
+			cues: []string{"[-]informer-sync failed", "[-]poststarthook/"}, kind: ShuttingDown, traits: vague,
+			stages: stages{stage.Etcd, stage.Encryption, stage.Watch}, summary: "the apiserver has not finished starting", next: []string{readyz},
+			meaning: "This is usual for some seconds. If it lasts, one of its own lists fails: etcd is slow, or an object cannot be decrypted.",
+		}, {
 			cues: []string{"apiserver was unable to write a JSON response", "apiserver received an error that is not an metav1.Status"},
 			near: `client disconnected|context canceled|stream closed`, kind: ClientTimeout, traits: vague,
 			stages: stages{stage.Client, stage.Etcd, stage.Mutating, stage.Validating}, summary: "a client left before the apiserver had answered",
@@ -53,6 +61,7 @@ func stagelessRules() []rule {
 			cues: []string{
 				"context deadline exceeded", "Client.Timeout exceeded", "Client.Timeout or context cancellation", "Read timed out",
 				"timeout awaiting response headers", "SocketTimeoutException", "HttpClient.Timeout of", "ReadTimeoutError",
+				"has been exceeded while executing", "read operation timed out", "asyncio.exceptions.TimeoutError", "Timed out reading data from server",
 			},
 			kind: ClientTimeout, stages: stages{stage.Etcd, stage.Mutating, stage.Validating, stage.Network, stage.FlowControl},
 			traits:  common | vague,
@@ -104,7 +113,7 @@ func statusRules() []rule {
 			summary: "{object} was refused by a rule that the message does not name",
 			meaning: "It lacks the wording of RBAC, so it is probably a built-in admission plugin.", next: []string{diagnose, whoami},
 		}, {
-			cues: []string{": unknown (get ", ": unknown (list ", "server API group list: unknown"},
+			cues: []string{": unknown (get ", ": unknown (list ", "server API group list: unknown", "getting openapi resources: unknown"},
 			kind: Refused, stages: stages{stage.Authz, stage.Network}, traits: refusal | vague,
 			summary: "a read was refused, and the client could not decode the reason",
 			meaning: "client-go prints this for a 403 on a watch or on discovery. Usually the role has list but not watch.", next: []string{whoami},
@@ -126,7 +135,8 @@ func statusRules() []rule {
 			summary: "the request was refused with 422, and the reason is missing",
 			meaning: "Validation, CEL policies and a JSON patch that does not fit all answer 422. The response's body says which.",
 		}, {
-			cues: statusCues(400, "Bad Request", "code 'BadRequest'", "the server rejected our request for an unknown reason"),
+			cues: statusCues(400, "Bad Request", "code 'BadRequest'", "Error from server (BadRequest)",
+				"the server rejected our request for an unknown reason"),
 			kind: Refused, stages: stages{stage.Schema, stage.Validating, stage.Mutating}, traits: refusal | vague | common,
 			summary: "the request was refused with 400, and the reason is missing",
 			meaning: "A body that cannot be decoded and a webhook's denial both answer 400. The response's body says which.",
@@ -151,6 +161,11 @@ func statusRules() []rule {
 			kind: ServerError, stages: stages{stage.Etcd, stage.Aggregation, stage.Network}, traits: vague | common,
 			summary: "the server failed without a reason that names a stage",
 			meaning: "Usually the apiserver is unhealthy, or an aggregated API or a proxy answered for it.", next: []string{diagnose, readyz},
+			variants: []rule{{
+				near:    `server API group list: an error on the server|an error on the server \("(?:unknown|Internal Server Error)"\)`,
+				stages:  stages{stage.Network, stage.Aggregation, stage.Etcd},
+				meaning: "The answer was not a Status, or was one to discovery. Usually a gateway or proxy failed, or the apiserver is starting.",
+			}},
 		}, {
 			cues: []string{"Unable to connect to the server: ", "Kubernetes cluster unreachable"},
 			kind: Unreachable, stages: stages{stage.Network, stage.Client, stage.TLS}, traits: vague,

@@ -52,18 +52,20 @@ func tlsRules() []rule {
 			traits: common | vague, summary: "the TLS handshake failed, and the reason is missing",
 			meaning: "The inner exception says why: usually a CA that is not trusted, or a connection that was cut.",
 		}, {
-			cues: []string{"remote error: tls: "}, kind: HandshakeFailed, stages: tls, traits: common,
+			cues: []string{"remote error: tls: ", "Received fatal alert: ", "tls: server selected unsupported protocol version"},
+			kind: HandshakeFailed, stages: tls, traits: common,
 			summary: "the server ended the TLS handshake",
 			meaning: "It shares no protocol or cipher with the client, or is a proxy that does not know the name.",
 			variants: []rule{{
-				then: `bad certificate|certificate required|unknown certificate|expired certificate`, stages: stages{stage.TLS, stage.Authn},
+				then: `bad.certificate|certificate.required|unknown certificate|expired certificate`, stages: stages{stage.TLS, stage.Authn},
 				summary: "the server refused the client certificate during the TLS handshake",
 				meaning: "An apiserver checks certificates later, and answers 401. So this is a proxy before it, or a very old server.",
 			}},
 		}, {
 			cues: []string{
 				"server gave HTTP response to HTTPS client", "first record does not look like a TLS handshake",
-				"Client sent an HTTP request to an HTTPS server", "tls: oversized record received",
+				"Client sent an HTTP request to an HTTPS server", "tls: oversized record received", "WRONG_VERSION_NUMBER",
+				"wrong version number", "Unsupported or unrecognized SSL message", "The plain HTTP request was sent to HTTPS port",
 			},
 			kind: HandshakeFailed, stages: tls, traits: common,
 			summary: "one side speaks TLS and the other does not",
@@ -73,6 +75,10 @@ func tlsRules() []rule {
 			kind: HandshakeFailed, stages: stages{stage.TLS, stage.Network},
 			summary: "a client gave up during the TLS handshake",
 			meaning: "With EOF it is usually a balancer's TCP health check, and harmless. With bad certificate, that client holds the wrong CA.",
+		}, {
+			cues: []string{"tls: bad record MAC"}, kind: ConnectionLost, stages: stages{stage.Network, stage.TLS}, traits: common,
+			summary: "data were damaged on the way",
+			meaning: "The certificates are fine. A VPN, a virtual network card's offloading or a proxy alters packets.",
 		},
 	}
 }

@@ -2,6 +2,8 @@ package classify
 
 import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 
+const argoRepoServer = "app.kubernetes.io/name=argocd-repo-server"
+
 // toolRules cover what Argo CD, Flux, Helm, Terraform and kubectl refuse by themselves.
 func toolRules() []rule {
 	client := stages{stage.Client}
@@ -62,6 +64,23 @@ func toolRules() []rule {
 			summary: "the Python client has no cluster configured",
 			meaning: "Load a kubeconfig, or the in-cluster one, before making the API object.",
 			next:    []string{"kubectl config get-contexts"},
+		}, {
+			cues: []string{"cannot re-use a name that is still in use", "cannot reuse a name that is still in use"},
+			kind: ToolRefused, stages: client, traits: refusal, summary: "Helm has a release of that name already",
+			meaning: "The API refused nothing. Upgrade it, or uninstall what a failed install left.", next: []string{"helm list -A --failed --pending"},
+		}, {
+			cues: []string{"chart requires kubeVersion: "}, kind: ToolRefused, stages: client, traits: refusal,
+			summary: "the chart does not accept this cluster's version", next: []string{"kubectl version"},
+			meaning: "Helm sent no write. A version with a suffix, as on EKS and GKE, fits only a range that ends in -0.",
+		}, {
+			cues: []string{"SharedResourceWarning"}, kind: ToolRefused, stages: stages{stage.Client, stage.Concurrency}, culprit: "Argo CD",
+			summary: "two Argo CD applications manage the same object", next: []string{"kubectl get applications.argoproj.io -A"},
+			meaning: "Each sync undoes the other's. Keep the object in one of them.",
+		}, {
+			cues: []string{"ComparisonError"}, then: `:? +(?:Failed to load target state|rpc error: code = )`,
+			kind: ToolRefused, stages: stages{stage.Client, stage.Network}, traits: vague, culprit: "Argo CD",
+			summary: "Argo CD could not get the manifests from its repo server", next: []string{"kubectl get pods -A -l " + argoRepoServer},
+			meaning: "This gRPC call is Argo CD's own, not the apiserver's. The repo server is down or slow, or Git, Helm or Kustomize failed in it.",
 		},
 	}
 }

@@ -20,6 +20,7 @@ type textLog struct {
 	window *window
 	entry  entry
 	trace  trace
+	stacks stackTraces
 	// causesIndent is set within the causes of a Status, which only repeat its message.
 	causesIndent *int
 
@@ -36,6 +37,8 @@ type entry struct {
 	// faults are those of the first line that has any by itself, which is faultLine.
 	faults    []classify.Fault
 	faultLine line
+	// fromClient is set when a stack trace leads into a Kubernetes client.
+	fromClient bool
 }
 
 func (t *textLog) add(raw string, number int, loggedAt string) {
@@ -59,6 +62,7 @@ func (t *textLog) add(raw string, number int, loggedAt string) {
 	e := &t.entry
 	plainly := len(e.lines) == 0 || e.goesOnWith(l) || l.indent > e.lines[0].indent
 	e.loose = e.loose || !plainly
+	e.fromClient = t.stacks.concernsClient(l) || e.fromClient
 	if plainly || e.faults == nil || e.ownLines == len(e.lines) && e.lines[len(e.lines)-1].mayWrap(l) {
 		e.ownLines = len(e.lines) + 1
 	}
@@ -168,7 +172,11 @@ func (t *textLog) flush() {
 	if e.faults == nil {
 		at = e.lines[0]
 	}
-	for _, fault := range e.allFaults() {
+	faults := e.allFaults()
+	if faults == nil && e.fromClient {
+		faults = clientException(e.lines)
+	}
+	for _, fault := range faults {
 		when := at.timestamp()
 		if when.written == "" {
 			when = e.lines[0].timestamp()
@@ -182,6 +190,7 @@ func (t *textLog) flush() {
 func (t *textLog) finish() {
 	t.flush()
 	t.flushTrace()
+	t.stacks = stackTraces{}
 }
 
 func (t *textLog) note(fault classify.Fault, when timestamp, line int, waited time.Duration) {
