@@ -142,9 +142,16 @@ func TestNoListMakesTheAPIServerScanEtcd(t *testing.T) {
 	}
 }
 
-// BenchmarkLargeCluster times a default run in turn on a large cluster and on a tenth of it.
+// BenchmarkLargeCluster shares one cluster, which takes minutes to fill.
 func BenchmarkLargeCluster(b *testing.B) {
-	large, tenth := startCluster(b, clusterSize{5000, 20000, 1000, 300}), startCluster(b, clusterSize{500, 2000, 100, 30})
+	large := startCluster(b, clusterSize{5000, 20000, 1000, 300})
+	b.Run("Default", func(b *testing.B) { benchmarkBesideATenth(b, large.With(b)) })
+	b.Run("Manifest", func(b *testing.B) { benchmarkLongManifest(b, large.With(b)) })
+}
+
+// benchmarkBesideATenth times a default run in turn on the large cluster and on a tenth of it.
+func benchmarkBesideATenth(b *testing.B, large *lab.Lab) {
+	tenth := startCluster(b, clusterSize{500, 2000, 100, 30})
 	onLarge, onTenth := large.Kubeconfig(large.Client), tenth.Kubeconfig(tenth.Client)
 	timed := func(kubeconfig string) time.Duration {
 		began := time.Now()

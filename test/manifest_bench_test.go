@@ -29,7 +29,8 @@ func applications(n int, namespace func(int) string) string {
 // BenchmarkManifest times 500 objects, a fifth of them workloads, against kubectl apply --dry-run=server with warm caches.
 func BenchmarkManifest(b *testing.B) {
 	l := lab.Start(b)
-	file, kubeconfig, cache := l.File("app-*.yaml", yamlStart+applications(100, func(int) string { return "default" })), l.Kubeconfig(l.Client), b.TempDir()
+	file := l.File("app-*.yaml", yamlStart+applications(100, func(int) string { return "default" }))
+	kubeconfig, cache := l.Kubeconfig(l.Client), b.TempDir()
 	timed := func(program string, args ...string) time.Duration {
 		began := time.Now()
 		if r := finish(b, command(b, kubeconfig, program, args...)); r.code != 0 {
@@ -50,9 +51,8 @@ func BenchmarkManifest(b *testing.B) {
 	b.ReportMetric(ours.Seconds()/theirs.Seconds(), "ratio")
 }
 
-// BenchmarkLongManifest follows 5,000 objects in 100 namespaces through the large cluster, and opens the run that it saved.
-func BenchmarkLongManifest(b *testing.B) {
-	l := startCluster(b, clusterSize{5000, 20000, 1000, 300})
+// benchmarkLongManifest follows 5,000 objects in 100 namespaces, and opens the run that it saved.
+func benchmarkLongManifest(b *testing.B, l *lab.Lab) {
 	file := l.File("app-*.yaml", yamlStart+applications(1000, func(i int) string { return fmt.Sprint("team-", i%100) }))
 	kubeconfig, cache, saved := l.Kubeconfig(l.Client), b.TempDir(), filepath.Join(b.TempDir(), "run.json")
 	type cost struct{ seconds, megabytes float64 }
