@@ -14,7 +14,7 @@ func clientRules() []rule {
 	return []rule{
 		{
 			cues: []string{"not allowed: policy set to", "is not permitted by the credential plugin allowlist", "getting credentials: plugin"},
-			near: `plugin (?:path )?<plugin> (?:is )?not `, kind: CredentialPlugin, stages: client, culprit: "{plugin}",
+			near: `plugin (?:path )?<plugin> (?:is )?not `, kind: CredentialPlugin, stages: client, traits: refusal, culprit: "{plugin}",
 			summary: "your kuberc does not allow credential plugin {plugin}",
 			meaning: "Nothing was sent to the cluster. Add the plugin to credentialPluginAllowlist in ~/.kube/kuberc, " +
 				"or change credentialPluginPolicy there.",

@@ -61,6 +61,9 @@ func (e *RejectedError) Error() string { return e.Summary }
 // Open finds out who the user is. It sends one request before any other, so that a bad credential is presented once.
 func Open(ctx context.Context, client *apiclient.Client, credential evidence.Credential, options Options) (*Session, error) {
 	if plugin := credential.Plugin; plugin != nil && (plugin.Error != "" || plugin.Pending) {
+		if fault, _ := classify.Message(plugin.Error); fault.Kind == classify.CredentialPlugin && fault.Refusal {
+			return nil, errors.New(fault.Summary)
+		}
 		return nil, fmt.Errorf("credential plugin %s: %s", plugin.Command, cmp.Or(plugin.Error, "no answer after "+text.Duration(plugin.Elapsed)))
 	}
 	s := &Session{Options: options, client: client}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/identity"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -44,10 +45,13 @@ func credentialPluginFailed(in Input) []Finding {
 	name := path.Base(plugin.Command)
 	message, _, _ := strings.Cut(plugin.Error, "\n")
 	f := Finding{Stage: stage.Client, Status: finding.Fail, Culprit: name, Evidence: []string{facts.Quote(message)}, Next: next(showPlugin)}
-	switch {
+	switch fault, _ := classify.Message(plugin.Error); {
 	case plugin.Pending:
 		f.Summary = fmt.Sprintf("credential plugin %s gave no credential in %s", name, text.Duration(plugin.Elapsed))
 		f.Evidence = []string{"it may be waiting for a login, or for its identity provider"}
+	case fault.Kind == classify.CredentialPlugin && fault.Refusal:
+		f.Summary = "your kuberc does not allow credential plugin " + name + ", so nothing was sent to the cluster"
+		f.Evidence = append(f.Evidence, "add it to credentialPluginAllowlist in ~/.kube/kuberc, or change credentialPluginPolicy there")
 	case text.ContainsAny(plugin.Error, "not found", "no such file"):
 		f.Summary = "credential plugin " + name + " is not installed, or not on PATH"
 		f.Next = append(f.Next, command.New("command -v %s", plugin.Command))
