@@ -252,10 +252,12 @@ func (s shopLab) dryRun(t *testing.T) {
 		"create svc":        "cannot reach webhook dead.example.com",
 		"patch cm/absent":   "inconclusive: there is no such object",
 		"patch secrets/db":  "not tried: it would read the Secret",
-		"delete cm/frozen":  "not tried: a delete is never sent",
+		"delete cm/frozen":  "passed: admission accepts it",
+		"delete cm":         "not tried: it needs an object",
 		"create roles":      "add --deep",
 
 		"create roles --deep": "passed",
+		"deletecollection cm": "not tried: a collection is never deleted",
 	} {
 		reqpath(t, s.ana, append([]string{"whoami-can", "-n", "qa"}, strings.Fields(args)...)...).says(t, 0, want, "!hunter2")
 	}

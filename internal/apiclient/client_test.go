@@ -89,6 +89,26 @@ func TestOnlyTheMetadataOfOurOwnSecretsIsListed(t *testing.T) {
 	}
 }
 
+func TestGuardListsSecretsOnlyByNameAndOnRequest(t *testing.T) {
+	guard := &Guard{}
+	passes := func(r Request) bool {
+		request := httptest.NewRequest(r.Method, r.Path+"?"+r.Query.Encode(), nil)
+		request.Header.Set("Accept", r.Accept)
+		return guard.objection(request) == ""
+	}
+	list := Get("/api/v1/secrets")
+	unasked := passes(list.NamesOnly())
+	guard.AllowSecretNames()
+	if unasked || !passes(list.NamesOnly()) {
+		t.Error("the names must pass after AllowSecretNames, and not before")
+	}
+	for _, r := range []Request{list, list.Accepting(table), list.NamesOnly().Accepting(JSON), list.NamesOnly().With("watch", "true")} {
+		if passes(r) {
+			t.Errorf("passed %+v", r)
+		}
+	}
+}
+
 func TestAnEchoedTokenIsRedactedAndNothingIsRetried(t *testing.T) {
 	l := lab.New(t)
 	var received atomic.Int32

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,6 +26,10 @@ type Guard struct {
 	pathPrefix string
 	// local says by group whether kube-apiserver itself serves it. The other two are sets of types.NamespacedName.
 	local, secrets, canaries sync.Map
+	// removals are the paths of the deletes and evictions that may be sent as dry runs.
+	removals sync.Map
+	// secretNames is true when the user asked about a list of Secrets.
+	secretNames atomic.Bool
 }
 
 // NoteGroup records who serves an API group. One aggregated version closes the group for good.
@@ -56,6 +61,16 @@ func (g *Guard) AllowCanary(namespace, name string) {
 	g.canaries.Store(types.NamespacedName{Namespace: namespace, Name: name}, true)
 }
 
+// AllowSecretNames opens the list of Secrets, in the form of NamesOnly.
+func (g *Guard) AllowSecretNames() { g.secretNames.Store(true) }
+
+func (g *Guard) listsNames(request *http.Request, to target) bool {
+	namesOnly := request.Header.Get("Accept") == table && request.URL.Query().Get("includeObject") == string(metav1.IncludeNone)
+	return g.secretNames.Load() && to.Verb == "list" && namesOnly
+}
+
+const mayIgnoreDryRun = "an aggregated API server may serve this group, and may ignore dry run"
+
 var errRefused = errors.New("refusing to send")
 
 var reviewResources = []string{
@@ -78,7 +93,7 @@ func (g *Guard) objection(request *http.Request) string {
 		return "it would open a session"
 	case to.Subresource == "proxy" && (!reads || !slices.Equal(to.Parts[3:], []string{"metrics"})):
 		return "only /metrics is read through the proxy"
-	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed && !listsCanaries(request, to):
+	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed && !listsCanaries(request, to) && !g.listsNames(request, to):
 		return "it would read a Secret that you did not name"
 	case reads:
 		return ""
@@ -86,12 +101,14 @@ func (g *Guard) objection(request *http.Request) string {
 		return ""
 	case (to.is("secrets") || to.is("configmaps")) && g.isCanary(request, to):
 		return ""
+	case request.Method == http.MethodDelete || to.Subresource == "eviction":
+		return g.removalObjection(request, to)
 	case to.Resource == "" || !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, request.Method):
 		return "only reads, reviews and dry runs are sent"
 	case !slices.Equal(request.URL.Query()["dryRun"], []string{metav1.DryRunAll}):
 		return "it is not a dry run"
 	case !g.HonoursDryRun(to.APIGroup):
-		return "an aggregated API server may serve this group, and may ignore dry run"
+		return mayIgnoreDryRun
 	default:
 		return ""
 	}

@@ -18,6 +18,7 @@ const (
 	Protobuf     = "application/vnd.kubernetes.protobuf"
 	Metadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 	MetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+	table        = "application/json;as=Table;g=meta.k8s.io;v=v1"
 
 	ProtobufMetadataList = Protobuf + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 )
@@ -114,6 +115,9 @@ func (r Request) Accepting(mediaType string) Request {
 	r.Accept = mediaType
 	return r
 }
+
+// NamesOnly makes a list answer with the columns of kubectl get, and without the objects or their annotations.
+func (r Request) NamesOnly() Request { return r.With("includeObject", "None").Accepting(table) }
 
 // Caller returns the request without impersonation.
 func (r Request) Caller() Request {

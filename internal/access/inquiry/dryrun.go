@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reqpath/kubectl-reqpath/internal/access"
@@ -31,8 +32,16 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 	if !q.Namespaced {
 		namespace = ""
 	}
-	if q.Verb == "create" {
+	switch {
+	case evicts(q):
+		s.client.AllowEviction(namespace, q.Name)
+		return access.JudgeDryRun("an eviction of Pod "+q.Name, s.client.Do(ctx, apiclient.DryRunEviction(namespace, q.Name)).Exchange)
+	case q.Verb == "create":
 		return s.createSample(ctx, q, resource, namespace)
+	case q.Verb == "delete":
+		request := apiclient.DryRunDelete(apiclient.Path(resource.GroupVersionResource, namespace, q.Name), metav1.DeleteOptions{})
+		s.client.AllowDelete(request.Path)
+		return access.JudgeDryRun("a delete of "+resource.Kind+" "+q.Name, s.client.Do(ctx, request).Exchange)
 	}
 
 	object := path.Join(apiclient.Path(resource.GroupVersionResource, namespace, q.Name), q.Subresource)
@@ -48,16 +57,21 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 	return access.JudgeDryRun(sent, s.client.Do(ctx, request.DryRun()).Exchange)
 }
 
+func evicts(q access.Question) bool {
+	return q.Verb == "create" && q.APIGroup == "" && q.Resource == "pods" && q.Subresource == "eviction"
+}
+
 func notTried(why string) *access.DryRun {
 	return &access.DryRun{Outcome: access.NotTried, Summary: why}
 }
 
 func (s *Session) whyNoDryRun(q access.Question, deep bool) string {
-	creates := q.Verb == "create"
+	creates := q.Verb == "create" && !evicts(q)
+	updatesPart := (q.Verb == "update" || q.Verb == "patch") && (q.Subresource == "status" || q.Subresource == "scale")
 	switch {
-	case q.Verb == "delete" || q.Verb == "deletecollection":
-		return "a delete is never sent, not even as a dry run"
-	case q.Subresource != "" && (creates || q.Subresource != "status" && q.Subresource != "scale"):
+	case q.Verb == "deletecollection":
+		return "a collection is never deleted, not even as a dry run"
+	case q.Subresource != "" && !updatesPart && !evicts(q):
 		return "there is no harmless way to try " + q.Label()
 	case q.Namespaced && q.Namespace == "":
 		return "it needs one namespace: use -n in place of -A"
