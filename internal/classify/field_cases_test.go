@@ -63,7 +63,7 @@ var inTheField = []wording{
 	{ClientTimeout, "client mutating-admission validating-admission", "", "Helm", `Helm upgrade failed for release shop/cart with chart cart@1.0.0: context deadline exceeded`},
 	{UnknownAPI, "schema", "", "Cart in shop.test", `Error: API did not recognize GroupVersionKind from manifest (CRD may not be installed) no matches for kind "Cart" in group "shop.test"`},
 	{UnknownAPI, "schema", "", "carts.shop.test", `the server could not find the requested resource (put carts.shop.test a)`},
-	{BrokenCRD, "schema", "", "shop.test/v1alpha1", `failed to list *v1.Cart: request to convert CR from an invalid group/version: shop.test/v1alpha1`},
+	{StoredVersionRemoved, "schema", "", "shop.test/v1alpha1", `failed to list *v1.Cart: request to convert CR from an invalid group/version: shop.test/v1alpha1`},
 	{BrokenCRD, "schema", "", "", `Failed to delete all resource types, 2 remaining: Internal error occurred: error resolving resource`},
 	{Invalid, "schema", "", "1 MiB", `Secret "sh.helm.release.v1.cart.v1" is invalid: data: Too long: must have at most 1048576 bytes`},
 	{Invalid, "schema", "", "drops a version", `CustomResourceDefinition.apiextensions.k8s.io "carts.shop.test" is invalid: status.storedVersions[0]: Invalid value: "v1alpha1": must appear in spec.versions`},

@@ -67,20 +67,21 @@ const (
 
 // Faults of schema and concurrency.
 const (
-	Invalid            Kind = "invalid"
-	Undecodable        Kind = "undecodable"
-	UnknownField       Kind = "unknown-field"
-	UnknownAPI         Kind = "unknown-api"
-	DeprecatedAPI      Kind = "deprecated-api"
-	BodyTooLarge       Kind = "body-too-large"
-	ConversionWebhook  Kind = "conversion-webhook"
-	BrokenCRD          Kind = "broken-crd"
-	StaleVersion       Kind = "stale-version"
-	VersionMisused     Kind = "version-misused"
-	PreconditionFailed Kind = "precondition-failed"
-	OwnershipConflict  Kind = "ownership-conflict"
-	AlreadyExists      Kind = "already-exists"
-	Conflict           Kind = "conflict"
+	Invalid              Kind = "invalid"
+	Undecodable          Kind = "undecodable"
+	UnknownField         Kind = "unknown-field"
+	UnknownAPI           Kind = "unknown-api"
+	DeprecatedAPI        Kind = "deprecated-api"
+	BodyTooLarge         Kind = "body-too-large"
+	ConversionWebhook    Kind = "conversion-webhook"
+	BrokenCRD            Kind = "broken-crd"
+	StoredVersionRemoved Kind = "stored-version-removed"
+	StaleVersion         Kind = "stale-version"
+	VersionMisused       Kind = "version-misused"
+	PreconditionFailed   Kind = "precondition-failed"
+	OwnershipConflict    Kind = "ownership-conflict"
+	AlreadyExists        Kind = "already-exists"
+	Conflict             Kind = "conflict"
 )
 
 // Faults of storage, audit and watch.

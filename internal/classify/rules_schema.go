@@ -115,7 +115,8 @@ func schemaRules() []rule {
 			next:    []string{listResources},
 		}, {
 			cues: []string{"request to convert CR "}, then: `(?:from|to) an invalid group/version: (?P<version>[\w./-]*\w)`,
-			kind: BrokenCRD, stages: schema, summary: "an object is stored in, or managed through, {version}, which its CRD no longer has",
+			kind: StoredVersionRemoved, stages: schema,
+			summary: "an object is stored in, or managed through, {version}, which its CRD no longer has",
 			meaning: "One such object fails every list. Put that version back in the CRD, rewrite or delete the old objects, then drop it.",
 			next:    []string{"kubectl get crd -o custom-columns=NAME:.metadata.name,VERSIONS:.spec.versions..name,STORED:.status.storedVersions"},
 		}, {

@@ -24,6 +24,7 @@ type diagnoseFlags struct {
 	webhookMetrics []string
 	output, failOn *choice
 	manifests      applyFlags
+	request        requestFlags
 	save, from     string
 	compare        string
 	contexts       []string
@@ -35,17 +36,25 @@ type diagnoseFlags struct {
 func newDiagnose(a *app) *cobra.Command {
 	var f diagnoseFlags
 	cmd := &cobra.Command{
-		Use:   "diagnose",
+		Use:   "diagnose [[VERB] TYPE/NAME]",
 		Short: "Say which stage is slow or failing, and who is to blame",
 		Long: `Send reads, reviews and dry runs to the cluster, read its metrics, and map every
 failure or delay onto the eleven stages of the request path. Nothing is written
 without --write. Exits 0 when nothing is slow or failing, 1 when a cause was
-found, and 2 on bad input.`,
+found, and 2 on bad input.
+
+To follow one request, name it: delete, evict, scale, get, logs or exec with
+TYPE/NAME, list TYPE, or drain NODE. TYPE/NAME alone tries a live workload, its
+ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 		Example: `  # What is wrong right now?
   kubectl reqpath diagnose -n shop
 
   # Why does this apply fail, hang or change my objects?
   kubectl reqpath diagnose -f app.yaml
+
+  # Why is this namespace stuck, or this drain?
+  kubectl reqpath diagnose delete namespace/shop
+  kubectl reqpath diagnose drain node-1
 
   # Also watch other clients' requests for a while
   kubectl reqpath diagnose --window=30s
@@ -63,8 +72,7 @@ found, and 2 on bad input.`,
 
   # In a pipeline, accepting a known fault
   kubectl reqpath diagnose -o json --ignore=apiservice-unavailable=v1beta1.metrics.k8s.io`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.diagnose(cmd.Context(), &f) },
+		RunE: func(cmd *cobra.Command, args []string) error { return a.diagnose(cmd.Context(), &f, args) },
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window and waiting for stdin")
@@ -76,6 +84,7 @@ found, and 2 on bad input.`,
 	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
 	f.manifests.register(cmd)
+	f.request.register(a, cmd)
 	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file, or with --contexts to this folder")
 	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
@@ -109,9 +118,12 @@ func (f *diagnoseFlags) options() (probe.Options, error) {
 	return options, nil
 }
 
-func (a *app) diagnose(ctx context.Context, f *diagnoseFlags) error {
+func (a *app) diagnose(ctx context.Context, f *diagnoseFlags, args []string) error {
 	options, err := f.options()
 	if err != nil {
+		return err
+	}
+	if options.Request, err = f.request.parse(args, f.changed); err != nil {
 		return err
 	}
 	if f.changed("contexts") {

@@ -123,8 +123,11 @@ func (r Request) isNamespace() bool {
 
 func (r Request) attributes(as schema.GroupVersionResource) admission.Attributes {
 	var options runtime.Object = &metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-	if r.Operation == registration.Update {
+	switch r.Operation {
+	case registration.Update:
 		options = &metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}
+	case registration.Delete:
+		options = &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
 	}
 	return admission.NewAttributesRecord(orNil(r.Object), orNil(r.OldObject), r.Kind, r.Namespace, r.Name, as, r.Subresource,
 		admission.Operation(r.Operation), options, true, &user.DefaultInfo{Name: r.User.Name, Groups: r.User.Groups})

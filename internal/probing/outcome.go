@@ -37,8 +37,16 @@ func Failed(p evidence.Probe) bool {
 	case p.Code < http.StatusInternalServerError && p.Code != http.StatusTooManyRequests && p.Code != http.StatusUnauthorized:
 		return false
 	}
-	kind := FaultOf(p).Kind
-	return kind != classify.WebhookDenied && kind != classify.PolicyDenied
+	return !deniedByRule(p)
+}
+
+func deniedByRule(p evidence.Probe) bool {
+	return slices.Contains([]classify.Kind{classify.WebhookDenied, classify.PolicyDenied, classify.DisruptionBudget}, FaultOf(p).Kind)
+}
+
+// Throttled reports a 429 that sheds load. Budgets, and webhooks that guard evictions, refuse with that code too.
+func Throttled(e evidence.Exchange) bool {
+	return e.Code == http.StatusTooManyRequests && !deniedByRule(evidence.Probe{Exchange: e})
 }
 
 // A wait of this many times --slow-after is too long to sit through again.

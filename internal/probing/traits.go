@@ -45,6 +45,8 @@ const (
 	Conditional
 	// OfManifest probes belong to an object of -f.
 	OfManifest
+	// OfRequest probes are a request that the user named, or a step that follows from it.
+	OfRequest
 )
 
 type row struct {
@@ -65,12 +67,15 @@ var (
 	admission = []stage.ID{stage.Validating, stage.Mutating, stage.Etcd}
 	mutation  = []stage.ID{stage.Mutating}
 	reading   = []stage.ID{stage.Etcd}
+	decoding  = []stage.ID{stage.Etcd, stage.Schema, stage.Encryption}
 	storing   = []stage.ID{stage.Etcd, stage.Encryption}
 )
 
 // table has a row for each kind. Samples come first, since their webhooks are on the usual path.
 var table = []row{
 	{evidence.ProbeCreate, "", dryRun | Sample, admission},
+	{evidence.ProbeNamedWrite, "", dryRun | Sample | OfRequest, admission},
+	{evidence.ProbeControllerWrite, "", dryRun | Sample | OfRequest, admission},
 	{evidence.ProbeInvalid, "invalid ", dryRun | EndsAfterMutation, mutation},
 	{evidence.ProbeUpdate, "", dryRun, admission},
 	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation, []stage.ID{stage.Mutating, stage.Etcd}},
@@ -84,6 +89,12 @@ var table = []row{
 	{evidence.ProbeStream, "GET ", baseline, nil},
 	{evidence.ProbeReady, "GET ", baseline, storing},
 	{evidence.ProbeList, "", TestsPath | Repeated, []stage.ID{stage.Etcd, stage.Watch, stage.Encryption}},
+	{evidence.ProbeNamedRead, "", TestsPath | Repeated | Conditional | OfRequest, decoding},
+	{evidence.ProbeTargetRead, "", TestsPath | Repeated | Conditional, decoding},
+	// Its errors are the kubelet's, and would mislead the checks of the apiserver's own stages.
+	{evidence.ProbeKubelet, "", Repeated | Conditional | OfRequest, nil},
+	{evidence.ProbeLead, "", TestsPath | OffPath | Repeated | Conditional, decoding},
+	{evidence.ProbeDryRunCheck, "", 0, nil},
 	{evidence.ProbeRehearsal, "", TestsPath | Conditional, admission},
 	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional, storing},
 	{evidence.ProbeCleanup, "real ", Stores, storing},

@@ -141,15 +141,20 @@ func (r reporter) verdict(objects []ObjectResult) (Status, string) {
 	switch {
 	case first.IsFault():
 		return first.Status, first.Where() + ": " + first.Summary
+	case r.Request != nil && r.Reached:
+		status, parts[0] = r.requestVerdict(objects)
 	case r.Manifest != nil && r.Reached:
 		status, parts[0] = applyVerdict(objects)
 	case r.Cut != "" || !r.Reached:
 		return Unknown, "the run ended before it could tell; nothing was slow or failing until then"
 	}
 	if len(counted) > 0 {
+		if r.Request != nil && first.Impact == finding.StopsApply {
+			parts[0] += ", but " + first.Summary
+		}
 		status, parts = Warn, append(parts, text.Count(len(counted), "warning"))
 		// A hazard can wait for the second line, but not something that hurts already.
-		if first.Impact != finding.Advises && r.Manifest == nil {
+		if first.Impact != finding.Advises && r.Manifest == nil && r.Request == nil {
 			parts = []string{first.Where() + ": " + first.Summary, parts[1] + ", no cause"}
 		}
 	}

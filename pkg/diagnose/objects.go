@@ -128,6 +128,10 @@ func (r reporter) uncheckedNote() string {
 // worstOf is the object's trouble, unless its time is worse news.
 func (r reporter) worstOf(o *apply.Object) finding.Finding {
 	worst := finding.Finding{Status: OK, Summary: actionWords[o.Action]}
+	if r.Request != nil {
+		// Of a named workload, only the Pod is followed as an object.
+		worst.Summary = "its Pod passes"
+	}
 	switch {
 	case o.Trouble != nil:
 		worst = o.Trouble.Finding

@@ -84,6 +84,9 @@ func (r reporter) pastTrouble() []PastTrouble {
 			summary += fmt.Sprintf("; none of %.0f during the run", now[at].total)
 		} else {
 			summary += "; this run saw too little traffic to tell whether that goes on"
+			for _, w := range facts.Where(r.Webhooks, func(w evidence.Webhook) bool { return w.Name == past.culprit }) {
+				next = append(next, r.NamedRequestFor(w))
+			}
 			next = append(next, checks.WatchLonger)
 			if past.stage == stage.Etcd && !r.Settings.Write {
 				next = append(next, checks.TryWriting)

@@ -10,6 +10,8 @@ import (
 type Namespace struct {
 	Name   string     `json:"name"`
 	Labels labels.Set `json:"labels,omitempty"`
+	// Deleted is when its deletion began.
+	Deleted time.Time `json:"deleted,omitzero"`
 }
 
 // APIService is an API that another server provides behind the apiserver.

@@ -52,7 +52,7 @@ type Labels struct {
 // Family is a quantity that the apiserver exports.
 type Family string
 
-// The families that are kept. Requests leave out dry runs, lists, watches and other long-running calls.
+// The families that are kept. Requests leave out dry runs, watches, other long-running calls, and lists that did not fail.
 const (
 	RequestTime    Family = "request-time"    // Operation
 	Requests       Family = "requests"        // Operation, Resource, Outcome (status code)
@@ -86,6 +86,8 @@ const (
 	EtcdSize    Family = "etcd-size"    // Name (etcd cluster); gauge, bytes
 	ObjectCount Family = "object-count" // Resource; gauge, -1 where counting failed
 	ObjectSize  Family = "object-size"  // Resource; gauge, bytes in all
+
+	FreeServiceIPs Family = "free-service-ips" // Name (CIDR); gauge
 
 	AuditEvents   Family = "audit-events"
 	AuditErrors   Family = "audit-errors" // Name (backend)

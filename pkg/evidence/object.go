@@ -64,6 +64,8 @@ type Object struct {
 	Sizes     Sizes       `json:"sizes,omitzero"`
 	// Alters is true for an update of the object's spec or labels.
 	Alters bool `json:"alters,omitempty"`
+	// TakesServiceIP is true for a new Service with an IPv4 cluster IP.
+	TakesServiceIP bool `json:"takesServiceIP,omitempty"`
 	// Deleting is true when the live object waits for its finalizers.
 	Deleting bool `json:"deleting,omitempty"`
 }

@@ -50,6 +50,20 @@ const (
 	ProbeObjectRead    ProbeKind = "object-read"
 	ProbeObjectWrite   ProbeKind = "object-write"
 	ProbeObjectInvalid ProbeKind = "object-invalid"
+
+	// ProbeNamedWrite and ProbeNamedRead are the request that the user named. Run.Request has what explains them.
+	ProbeNamedWrite ProbeKind = "named-write"
+	ProbeNamedRead  ProbeKind = "named-read"
+	// ProbeTargetRead reads the named object, before the request about it.
+	ProbeTargetRead ProbeKind = "target-read"
+	// ProbeControllerWrite is the dry run of what a controller does next, such as removing a finalizer.
+	ProbeControllerWrite ProbeKind = "controller-write"
+	// ProbeKubelet reads one byte of a Pod's log.
+	ProbeKubelet ProbeKind = "kubelet"
+	// ProbeDryRunCheck is refused by the apiserver, unless something on the way drops its dryRun.
+	ProbeDryRunCheck ProbeKind = "dry-run-check"
+	// ProbeLead lists one object of a resource whose reads have failed before.
+	ProbeLead ProbeKind = "lead"
 )
 
 // Probe is one request and its purpose.

@@ -38,7 +38,14 @@ type Run struct {
 	// EventsUnread counts the Events that were too many to search for FailedCreates.
 	EventsUnread int `json:"eventsUnread,omitempty"`
 
+	// ServiceRange and Weighed are read only where something hints that the range, or etcd, is full.
+	ServiceRange *ServiceRange `json:"serviceRange,omitempty"`
+	Weighed      []WeighedKind `json:"weighed,omitempty"`
+
 	Manifest *Manifest `json:"manifest,omitempty"`
+	Request  *Request  `json:"request,omitempty"`
+	// Deletions are those of the request's objects, or that of the examined namespace.
+	Deletions []Deletion `json:"deletions,omitempty"`
 }
 
 // Cut is what ended a run early.

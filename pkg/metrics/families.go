@@ -32,7 +32,7 @@ func perFlow(family evidence.Family, outcome string) source {
 
 var sources = map[string]source{
 	request + "duration_seconds": {family: evidence.RequestTime, operation: "verb", keep: ordinaryRequest},
-	request + "total":            {family: evidence.Requests, operation: "verb", outcome: "code", byResource: true, keep: ordinaryRequest},
+	request + "total":            {family: evidence.Requests, operation: "verb", outcome: "code", byResource: true, keep: countedRequest},
 
 	request + "filter_duration_seconds":                {family: evidence.FilterTime, name: "filter"},
 	"authentication_attempts":                          {family: evidence.AuthnAttempts, outcome: "result"},
@@ -75,6 +75,8 @@ var sources = map[string]source{
 	storage + "objects":          {family: evidence.ObjectCount, byResource: true},
 	"apiserver_resource_objects": {family: evidence.ObjectCount, byResource: true},
 
+	"kube_apiserver_clusterip_allocator_available_ips": {family: evidence.FreeServiceIPs, name: "cidr"},
+
 	"apiserver_audit_event_total":             {family: evidence.AuditEvents},
 	"apiserver_audit_error_total":             {family: evidence.AuditErrors, name: "plugin"},
 	"apiserver_audit_requests_rejected_total": {family: evidence.AuditRejected},
@@ -87,7 +89,7 @@ var sources = map[string]source{
 
 var gauges = []evidence.Family{
 	evidence.SeatsInUse, evidence.Queued, evidence.Seats, evidence.APIServiceDown,
-	evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers,
+	evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers, evidence.FreeServiceIPs,
 }
 
 func (s source) labels(metric *dto.Metric) evidence.Labels {
@@ -116,6 +118,11 @@ func ordinaryRequest(metric *dto.Metric) bool {
 	return label(metric, "resource") != "" && label(metric, "dry_run") == "" &&
 		!slices.Contains([]string{"LIST", "WATCH", "WATCHLIST", "CONNECT", "DELETECOLLECTION"}, label(metric, "verb")) &&
 		!slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, label(metric, "subresource"))
+}
+
+// A list is slow by nature, but its failure is news.
+func countedRequest(metric *dto.Metric) bool {
+	return ordinaryRequest(metric) || label(metric, "verb") == "LIST" && strings.HasPrefix(label(metric, "code"), "5")
 }
 
 // The two dispatchers' time is their webhooks' time, which must not be counted twice.

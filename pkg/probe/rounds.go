@@ -10,7 +10,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/canary"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/coverage"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/leads"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/load"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/named"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
@@ -36,6 +38,8 @@ type rounds struct {
 	apply *apply.Input
 	// authenticated may be nil.
 	authenticated func()
+	// named is nil unless the user named a request.
+	named *named.Input
 }
 
 func (r *rounds) gather(interruptible context.Context) {
@@ -82,7 +86,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	r.scraper.Start(whole)
 	// None of this round needs etcd.
 	tasks := append(survey.Tasks(), session.Sending(samples.Baselines(r.Session)...))
-	if r.apply == nil {
+	if r.apply == nil && r.named == nil {
 		tasks = append(tasks, samples.Reviews()...)
 	}
 	surveyed := r.Begin(ctx, tasks...)
@@ -100,10 +104,28 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	if r.Write {
 		canary.Write(ctx, r.Session)
 	}
+	r.followLeads(ctx)
 	r.repeat(ctx)
 	repeats.Resample(ctx, r.Session)
 	r.scraper.WaitForStorageErrors(ctx)
 	return true
+}
+
+// followLeads tries whether what has failed since the apiserver started still does.
+func (r *rounds) followLeads(ctx context.Context) {
+	if r.apply != nil {
+		return
+	}
+	history := r.scraper.AwaitHistory(ctx)
+	follow := []leads.Lead{leads.FullEtcd}
+	// The namespace controller and the garbage collector read every kind, so any that cannot be read may hold a deletion.
+	if r.named == nil || r.named.Verb == evidence.VerbDelete {
+		follow = append(follow, leads.FailedReads)
+	}
+	if r.named == nil {
+		follow = append(follow, leads.FailedServices)
+	}
+	session.Each(follow, func(lead leads.Lead) { lead(ctx, r.Session, history) })
 }
 
 // walkPath sends the probes that pass admission and storage. When etcd does not answer, waiting for the rest would tell nothing more.
@@ -111,9 +133,13 @@ func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	tasks := []session.Task{connection.Readiness, survey.Backends, survey.GuardedNamespaces}
-	if r.apply != nil {
+	switch {
+	case r.apply != nil:
 		tasks = append(tasks, r.apply.Follow)
-	} else {
+	case r.named != nil:
+		tasks = append(tasks, r.named.Follow)
+	default:
+		tasks = append(tasks, named.TerminatingNamespace, leads.TerminatingNamespaces)
 		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, survey.FailedCreates, coverage.Cover)
 	}
 	if r.apply == nil || r.Write {

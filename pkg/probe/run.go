@@ -4,6 +4,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/manifest"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/apply"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/named"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
@@ -28,6 +30,8 @@ type Options struct {
 	WebhookMetrics []WebhookMetrics
 	// Apply, if set, is followed by dry run in place of the sample objects.
 	Apply *Apply
+	// Request, if set, is followed in their place too. It is ignored beside Apply.
+	Request *Request
 	// Progress is told each step as it begins, and "" when the terminal is needed for a login.
 	Progress func(step string)
 	// Authenticated, if set, is called once the credential plugin has finished or was given up.
@@ -64,14 +68,22 @@ func ParseWebhookMetrics(value string) (WebhookMetrics, error) {
 }
 
 // Run probes the cluster until it is done, the timeout passes or ctx ends, and
-// returns what it saw. A fault of the cluster is evidence; an error means that config is unusable.
+// returns what it saw. A fault of the cluster is evidence; an error means that config is unusable,
+// or that options.Request names nothing that the cluster has.
 func Run(ctx context.Context, config *rest.Config, options Options) (*evidence.Run, error) {
+	if err := options.Request.validate(); err != nil {
+		return nil, err
+	}
 	through, err := sender.New(config)
 	if err != nil {
 		return nil, err
 	}
 	defer through.Close()
-	return runOver(ctx, through, options), nil
+	run := runOver(ctx, through, options)
+	if run.Request != nil && run.Request.Mistake != "" {
+		return nil, errors.New(run.Request.Mistake)
+	}
+	return run, nil
 }
 
 // runOver is one run over a sender, which may go on to serve others.
@@ -93,6 +105,12 @@ func runOver(ctx context.Context, through *sender.Sender, options Options) *evid
 		}
 		r.apply.List(s)
 	}
+	if q := options.Request; q != nil && options.Apply == nil {
+		r.named = &named.Input{
+			Verb: q.Verb, Type: q.Type, Name: q.Name, AllNamespaces: q.AllNamespaces, Replicas: q.Replicas, Measured: r.scraper.Succeeded,
+		}
+		r.named.Announce(s)
+	}
 	r.gather(ctx)
 	return s.Finish(ctx)
 }
@@ -101,7 +119,8 @@ func (o Options) withDefaults() Options {
 	o.WarnAfter = cmp.Or(o.WarnAfter, evidence.DefaultWarnAfter)
 	o.SlowAfter = cmp.Or(o.SlowAfter, evidence.DefaultSlowAfter)
 	o.Timeout = cmp.Or(o.Timeout, evidence.DefaultTimeout)
-	if o.Namespace == "" || strings.HasPrefix(o.Namespace, "kube-") && !o.NamespaceChosen && !o.Deep && o.Apply == nil {
+	chosen := o.NamespaceChosen || o.Deep || o.Apply != nil || o.Request != nil
+	if o.Namespace == "" || strings.HasPrefix(o.Namespace, "kube-") && !chosen {
 		o.Namespace = metav1.NamespaceDefault
 	}
 	if o.Progress == nil {

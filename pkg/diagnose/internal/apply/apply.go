@@ -113,6 +113,7 @@ func Judge(f *facts.Facts, shares timing.Shares) (objects Objects) {
 		}
 	}
 	j.addUpQuotas(objects)
+	j.addUpServices(objects)
 	for _, o := range objects {
 		if o.Trouble == nil && o.Scaler != nil {
 			o.Trouble = fightsAutoscaler(o)

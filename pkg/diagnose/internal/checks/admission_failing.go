@@ -40,7 +40,7 @@ func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 			}
 			f := Finding{Summary: fmt.Sprintf("webhook %s %s, so %s is refused%s", name, trouble, text.Article(a.Subject), a.HowOften())}
 			if !certain {
-				f.Evidence = []string{"it may be a validating webhook instead: the error does not say, and the configurations could not tell"}
+				f.Evidence = []string{"it may be in the other phase of admission: the error does not say, and the configurations could not tell"}
 			}
 			if a.Fault.Kind == classify.WebhookTimeout {
 				f.Evidence = append(f.Evidence, handlerVerdict(in, name, a.Took))

@@ -41,7 +41,7 @@ func aboutEtcd(summary string, lines ...string) Finding {
 
 func etcdNoSpace(in Input) []Finding {
 	f := aboutEtcd("etcd is out of space, and refuses writes",
-		in.Storage().Summary, "dry runs and /readyz still pass; compact, defragment, and then disarm the alarm")
+		in.Storage().Summary, howToMakeRoom(in), "dry runs and /readyz still pass")
 	f.Impact, f.Next = finding.Blocks, next(command.New("etcdctl alarm list"), etcdStatus)
 	own := ifFailed(f, in.Failures(classify.EtcdNoSpace))
 	// An oversized object gets the same code, but leaves most other writes alone.

@@ -33,6 +33,8 @@ func RowOf(in Input, id stage.ID) (row Row) {
 	switch {
 	case !in.Reached && id.Position() > stage.TLS.Position():
 		return unseen(facts.NotReached)
+	case in.Request != nil && slices.Contains(apply.Stages, id):
+		row = requestRow(in, id)
 	case in.Manifest != nil && slices.Contains(apply.Stages, id):
 		row.Summary, row.Works = in.Objects.Passed(id)
 	default:

@@ -82,7 +82,7 @@ func Run(in Input, checks []Check) []Finding {
 		}
 	}
 	found = append(found, slices.DeleteFunc(fallbacks, func(f Finding) bool { return f.ExplainedBy(explained) })...)
-	return finding.Rank(in.Objects.Lead(found))
+	return finding.Rank(aroundRequest(in, in.Objects.Lead(found)))
 }
 
 func one(f Finding) []Finding { return []Finding{f} }

@@ -34,16 +34,25 @@ func patchInvalid(in Input) []Finding {
 	return blameMutator(in, f, broken, "makes "+field+" invalid")
 }
 
+const quotaExhaustedID = "quota-exhausted"
+
+func showConversion(crd string) command.Command {
+	return command.New("kubectl get crd %s -o 'jsonpath={.spec.conversion}'", crd)
+}
+
 func conversionWebhook(in Input) (findings []Finding) {
 	about := func(crd, trouble string) Finding {
 		return Finding{
 			Stage: stage.Schema, Culprit: crd, Summary: "the conversion webhook of " + crd + " " + trouble,
-			Next: next(command.New("kubectl get crd %s -o 'jsonpath={.spec.conversion}'", crd)),
+			Next: next(showConversion(crd)),
+			// Controllers wait for all their caches, so quota usage and garbage collection freeze with one kind.
+			Causes: func(other Finding) bool { return other.ID == quotaExhaustedID },
 		}
 	}
-	if broken := in.Failures(classify.ConversionWebhook); len(broken) > 0 {
-		crd := broken[0].Access.Resource + "." + broken[0].Access.Group
-		findings = one(failed(about(crd, "fails, so its objects cannot be read or written"), broken))
+	for _, broken := range groupBy(in.Failures(classify.ConversionWebhook), resourceOf) {
+		f := about(resourceOf(broken[0]), "fails, so its objects cannot be read or written")
+		f.Evidence = []string{"that can also freeze quota usage, garbage collection and the deletion of namespaces"}
+		findings = append(findings, failed(f, broken))
 	}
 	conversions := in.During.Of(evidence.ConversionTime)
 	for _, crd := range conversions.Names() {

@@ -30,7 +30,7 @@ func (f *Facts) groupAttempts() {
 	groups := map[probing.Purpose]*Attempts{}
 	for i, p := range f.Sent {
 		p = f.seenThroughGateway(p)
-		throttledByUs := p.Code == http.StatusTooManyRequests && !p.Alone
+		throttledByUs := probing.Throttled(p.Exchange) && !p.Alone
 		replaced := i == 0 && f.Reached && !p.Answered() && !p.Pending
 		if p.Withheld || throttledByUs || replaced || p.Kind == evidence.ProbeParting || f.Lost != nil && !p.Answered() {
 			continue

@@ -1,7 +1,6 @@
 package facts
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -108,15 +107,10 @@ func (f *Facts) Storage() (storage Storage) {
 	if storage.Bytes == 0 {
 		return storage
 	}
-	kinds, sizes, caveat := []StoredKind{}, f.History.Of(evidence.ObjectSize), ""
-	for _, s := range f.History.Of(evidence.ObjectCount) {
-		if s.Value < 0 {
-			caveat = ", but the apiserver failed to count some others"
-		} else if s.Value > 0 {
-			kinds = append(kinds, StoredKind{s.Resource, int(s.Value), int64(max(sizes.About(s.Resource).Count(), 0))})
-		}
+	kinds, caveat := f.StoredKinds(), ""
+	if slices.ContainsFunc(f.History.Of(evidence.ObjectCount), func(s evidence.Series) bool { return s.Value < 0 }) {
+		caveat = ", but the apiserver failed to count some others"
 	}
-	slices.SortStableFunc(kinds, func(a, b StoredKind) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), b.Objects-a.Objects) })
 	storage.Largest = kinds[:min(len(kinds), kindsNamed)]
 	storage.Summary = "the database is " + text.Bytes(storage.Bytes)
 	var largest []string

@@ -98,6 +98,10 @@ func (f *Facts) PhaseOf(a *Attempts) (phase evidence.Phase, certain bool) {
 	if validating && !Meets(a.Probe, evidence.Mutating, name) {
 		return evidence.Validating, true
 	}
+	if a.Access.Verb == "delete" || a.Access.Subresource == "eviction" {
+		// These have nothing worth mutating.
+		return evidence.Validating, false
+	}
 	return evidence.Mutating, false
 }
 

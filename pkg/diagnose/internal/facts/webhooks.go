@@ -136,6 +136,7 @@ func (f *Facts) AboutWebhook(found finding.Finding, phase evidence.Phase, name s
 	}
 	found.Evidence = append(found.Evidence, fmt.Sprintf("%s %s: timeout %s, failurePolicy %s; %s",
 		configurationKinds[phase], w.Configuration, text.Duration(w.Timeout), FailurePolicy(w.FailOpen), f.BackendState(*w)))
+	found.Next = append(found.Next, f.NamedRequestFor(*w))
 	backend := cmp.Or(f.Backend(*w), &evidence.Backend{})
 	if w.Service != nil && !backend.Missing {
 		namespace := w.Service.Namespace

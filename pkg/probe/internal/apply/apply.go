@@ -22,6 +22,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/manifest"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/leads"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
@@ -32,6 +33,8 @@ type Input struct {
 	FieldManager, FieldValidation string
 	// NamespaceChosen refuses an object that names another namespace, as kubectl -n does.
 	NamespaceChosen bool
+	// OnlyPods takes the objects as stored already, and tries just their Pods.
+	OnlyPods bool
 	// Measured reports whether the apiserver's metrics can be read.
 	Measured func() bool
 }
@@ -110,6 +113,15 @@ func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
 		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(all), "object")))
 	})
 	result.Quotas = a.readQuotas(ctx, result.Objects)
+	wanted := 0
+	for _, record := range result.Objects {
+		if record.TakesServiceIP {
+			wanted++
+		}
+	}
+	if wanted > 0 {
+		leads.ServiceRange(ctx, a.Session, wanted)
+	}
 }
 
 // describe settles what kubectl settles before it sends anything.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	netutils "k8s.io/utils/net"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
@@ -48,6 +49,11 @@ func (a *applier) follow(ctx context.Context, index int, record *evidence.Object
 		a.Client().AllowSecret(record.Namespace, record.Name)
 	}
 	if !a.readLive(ctx, t, record) {
+		return
+	}
+	if a.OnlyPods {
+		record.Action, t.stored = evidence.ActionNone, t.sent
+		record.Pods = a.pods(ctx, t)
 		return
 	}
 	request, send := a.request(t, record)
@@ -217,7 +223,7 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 		record.Mistyped = manifest.Mistyped(t.sent)
 		record.Sizes.Annotations, record.Sizes.LastApplied = manifest.AnnotationSizes(t.sent)
 	case write.Code == http.StatusCreated:
-		record.Action = evidence.ActionCreate
+		record.Action, record.TakesServiceIP = evidence.ActionCreate, record.Resource == "services" && hasIPv4(t.stored)
 	case t.live != nil && manifest.Same(t.live, t.stored):
 		record.Action = evidence.ActionNone
 	default:
@@ -232,6 +238,11 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 	if from, to, ok := manifest.Rescales(t.sent, t.live, t.stored); ok {
 		record.Scaler = a.autoscaler(ctx, record, from, to)
 	}
+}
+
+func hasIPv4(service *unstructured.Unstructured) bool {
+	addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
+	return slices.ContainsFunc(addresses, netutils.IsIPv4String)
 }
 
 // pods dry-runs the Pod that a workload's controller would create, and is nil for other kinds.

@@ -133,9 +133,8 @@ func SendConflicts(ctx context.Context, s *session.Session) {
 	if target.Name == "" {
 		return
 	}
-	// An empty etcd is at revision 1, so no object has it.
 	probes := []sender.Probe{
-		target.Update(s, evidence.ProbeStale, `{"metadata":{"resourceVersion":"1"}}`), target.Update(s, evidence.ProbeUpdate, NoChange),
+		target.Update(s, evidence.ProbeStale, Stale), target.Update(s, evidence.ProbeUpdate, NoChange),
 	}
 	if field := ownedField(target.ObjectMeta); field != nil {
 		object := target.skeleton()
@@ -203,6 +202,9 @@ func (e Existing) skeleton() *unstructured.Unstructured {
 
 // NoChange is a patch that changes nothing, and still passes both phases of admission.
 const NoChange = "{}"
+
+// Stale is a patch that conflicts. An empty etcd is at revision 1, so no object has it.
+const Stale = `{"metadata":{"resourceVersion":"1"}}`
 
 // Update is the dry run of a merge patch.
 func (e Existing) Update(s *session.Session, kind evidence.ProbeKind, patch string) sender.Probe {

@@ -111,7 +111,7 @@ func (s *Sender) Sent() []Probe {
 // Send sends a probe and records it. A 429 may be of our own making, so it gets one more try, alone.
 func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
 	response, alone := s.try(ctx, p)
-	if response.Code != http.StatusTooManyRequests {
+	if !probing.Throttled(response.Exchange) {
 		return response
 	}
 	s.pace.throttled.Store(true)

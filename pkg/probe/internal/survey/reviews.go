@@ -44,12 +44,15 @@ func whoAmI(ctx context.Context, s *session.Session) {
 type Question struct {
 	Verb     string
 	Resource schema.GroupVersionResource
+	// Subresource and Name narrow the question, and ClusterWide asks it outside any namespace.
+	Subresource, Name string
+	ClusterWide       bool
 	// Optional is true when a no takes nothing from the run.
 	Optional bool
 }
 
 func (q Question) Access() evidence.Access {
-	return evidence.Access{Verb: q.Verb, Group: q.Resource.Group, Resource: q.Resource.Resource}
+	return evidence.Access{Verb: q.Verb, Group: q.Resource.Group, Resource: q.Resource.Resource, Subresource: q.Subresource}
 }
 
 // Review asks whether a probe would be allowed, so that no forbidden write lands in the audit log. Session.Denied has the answer.
@@ -70,7 +73,11 @@ func (q Question) ask(ctx context.Context, s *session.Session, kind evidence.Pro
 	p := reviewProbe(kind, subject, resource, func() (review authorizationv1.SubjectAccessReview) {
 		review.Spec.User = user
 		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Verb: q.Verb, Group: q.Resource.Group, Version: q.Resource.Version, Resource: q.Resource.Resource, Namespace: s.Namespace,
+			Verb: q.Verb, Group: q.Resource.Group, Version: q.Resource.Version, Resource: q.Resource.Resource,
+			Subresource: q.Subresource, Name: q.Name,
+		}
+		if !q.ClusterWide {
+			review.Spec.ResourceAttributes.Namespace = s.Namespace
 		}
 		if kind == evidence.ProbeAuthorizers {
 			review.Spec.ResourceAttributes.Name = sample.NewName()

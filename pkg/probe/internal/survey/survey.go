@@ -2,6 +2,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -49,7 +50,8 @@ func NoteNamespaces(s *session.Session, found ...metav1.PartialObjectMetadata) {
 		for _, namespace := range found {
 			known := slices.ContainsFunc(run.Namespaces, func(n evidence.Namespace) bool { return n.Name == namespace.Name })
 			if !known && namespace.Name != "" {
-				run.Namespaces = append(run.Namespaces, evidence.Namespace{Name: namespace.Name, Labels: namespace.Labels})
+				deleted := cmp.Or(namespace.DeletionTimestamp, &metav1.Time{}).UTC()
+				run.Namespaces = append(run.Namespaces, evidence.Namespace{Name: namespace.Name, Labels: namespace.Labels, Deleted: deleted})
 			}
 		}
 	})

@@ -156,9 +156,14 @@ func GuardedNamespaces(ctx context.Context, s *session.Session) {
 		}
 	}
 	if len(webhooks) > 0 {
-		list, _ := Namespaces(ctx, s, oneOf(corev1.LabelMetadataName, names))
-		NoteNamespaces(s, list.Items...)
+		NamespacesNamed(ctx, s, names.UnsortedList()...)
 	}
+}
+
+// NamespacesNamed reads the labels of some namespaces, in one list.
+func NamespacesNamed(ctx context.Context, s *session.Session, names ...string) {
+	list, _ := Namespaces(ctx, s, oneOf(corev1.LabelMetadataName, sets.New(names...)))
+	NoteNamespaces(s, list.Items...)
 }
 
 func oneOf(label string, values sets.Set[string]) string {

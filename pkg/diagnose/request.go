@@ -1,0 +1,184 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// requestVerdict is the answer about a named request when nothing is slow or failing. It says what was tried.
+func (r reporter) requestVerdict(objects []ObjectResult) (Status, string) {
+	request := r.Request
+	switch {
+	case request.NotSent != "":
+		return Unknown, fmt.Sprintf("the %s of %s was not tried: %s", request.Verb, request.Title, facts.Excerpt(request.NotSent))
+	case len(r.Deletions) > 0 && request.Verb != evidence.VerbDrain && (r.Deletions[0].Gone || !r.Deletions[0].Due.IsZero()):
+		return r.terminatingVerdict(r.Deletions[0])
+	case request.Verb == evidence.VerbDrain:
+		return r.drainVerdict()
+	case request.Verb == evidence.VerbLogs || request.Verb == evidence.VerbExec:
+		return r.kubeletVerdict()
+	case request.Verb == evidence.VerbGet || request.Verb == evidence.VerbList:
+		return r.readVerdict()
+	default:
+		return r.writeVerdict(objects)
+	}
+}
+
+// unsettled words a probe that neither passed nor is a fault. It takes nil for one that was not sent.
+func unsettled(a *facts.Attempts) string {
+	switch {
+	case a == nil:
+		return "the run ended before the request was answered"
+	case facts.Forbidden(a.Probe):
+		return a.One() + " cannot be tried: that needs " + facts.Permission(a.Access)
+	default:
+		return a.One() + " did not pass: " + facts.Excerpt(a.Message)
+	}
+}
+
+func (r reporter) terminatingVerdict(d evidence.Deletion) (Status, string) {
+	switch {
+	case d.Gone:
+		return OK, d.Title + " was being deleted, and is gone now"
+	case d.Due.After(r.Now):
+		return OK, d.Title + " is shutting down, with " + text.Span(d.Due.Sub(r.Now)) + " of its grace period left"
+	}
+	summary := d.Title + " has been Terminating for " + text.Span(r.Now.Sub(d.Due))
+	if len(d.Conditions) > 0 {
+		return Unknown, summary + ", and its controller says: " + facts.Excerpt(d.Conditions[0].Message)
+	}
+	return Unknown, summary + "; ask again if it stays"
+}
+
+func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
+	writes := facts.Where(r.With(probing.OfRequest), func(a *facts.Attempts) bool { return a.Has(probing.DryRun) })
+	var passed, open, awaited []string
+	for _, d := range r.Deletions {
+		for _, finalizer := range d.Finalizers {
+			awaited = append(awaited, finalizer.Name)
+			writes = slices.DeleteFunc(writes, func(a *facts.Attempts) bool { return a.Subject == finalizer.Removal })
+		}
+	}
+	for _, a := range writes {
+		if a.OK() {
+			passed = append(passed, a.One()+" ("+text.Duration(a.Elapsed)+")")
+		} else {
+			open = append(open, unsettled(a))
+		}
+	}
+	for _, o := range objects {
+		if o.Status == Unknown || o.Status == Fail {
+			open = append(open, o.Summary)
+		} else if o.Pod != nil && o.Pod.Reached != "" && r.Objects[0].Pod.OK() {
+			passed = append(passed, "a create of its Pod")
+		}
+	}
+	if len(writes) == 0 {
+		open = append(open, unsettled(cmp.Or(r.Find(evidence.ProbeNamedRead), r.Find(evidence.ProbeTargetRead))))
+	}
+	status, parts := OK, open
+	if len(open) > 0 {
+		status = Unknown
+	}
+	switch len(passed) {
+	case 0:
+	case 1:
+		parts = slices.Insert(parts, 0, passed[0]+" passes as a dry run")
+	default:
+		parts = slices.Insert(parts, 0, "these pass as dry runs: "+strings.Join(passed, ", "))
+	}
+	if len(awaited) > 0 {
+		parts = append(parts, "the real one would then wait for finalizer "+facts.Few(awaited))
+	}
+	return status, strings.Join(parts, "; ")
+}
+
+func (r reporter) drainVerdict() (Status, string) {
+	if list := r.Find(evidence.ProbeNamedRead); list == nil || !list.OK() {
+		return Unknown, unsettled(list)
+	}
+	evictable := facts.Where(r.Request.Evictions, func(e evidence.Eviction) bool { return !e.DaemonSet })
+	sent := facts.Where(r.All(evidence.ProbeNamedWrite), func(a *facts.Attempts) bool { return a.Access.Subresource == "eviction" })
+	// A Pod that is gone needs no eviction.
+	open := facts.Where(sent, func(a *facts.Attempts) bool { return !a.OK() && a.Code != http.StatusNotFound })
+	pods := text.Count(len(evictable), "Pod") + " on " + r.Request.Title
+	status, summary := OK, "dry-run evictions pass for "+pods
+	switch {
+	case len(evictable) == 0:
+		summary = r.Request.Title + " has no Pod to evict"
+	case len(open) > 0:
+		status, summary = Unknown, fmt.Sprintf("dry-run evictions pass for %d of %s; %s", len(sent)-len(open), pods, unsettled(open[0]))
+	case len(sent) < len(evictable):
+		status, summary = Unknown, fmt.Sprintf("dry-run evictions pass for %d of %s; raise --timeout to try the rest", len(sent), pods)
+	}
+	if daemons := len(r.Request.Evictions) - len(evictable); daemons > 0 {
+		summary += "; --ignore-daemonsets leaves " + text.Count(daemons, "other")
+	}
+	return status, summary
+}
+
+func (r reporter) kubeletVerdict() (Status, string) {
+	request, read, kubelet := r.Request, r.Find(evidence.ProbeKubelet), "its kubelet"
+	if request.Node != nil {
+		kubelet = "the kubelet of node " + request.Node.Name
+	}
+	status, summary := Unknown, unsettled(read)
+	switch {
+	case read != nil && read.OK():
+		status, summary = OK, kubelet+" answers "+read.One()+" in "+text.Duration(read.Elapsed)
+	case read != nil && read.Code == http.StatusBadRequest:
+		summary = "the way to " + kubelet + " is open, but " + facts.Excerpt(read.Message)
+	}
+	if request.Verb == evidence.VerbLogs {
+		return status, summary
+	}
+	if !slices.ContainsFunc(r.Permissions, func(p evidence.Permission) bool { return p.Access.Subresource == "exec" && p.Allowed }) {
+		return Unknown, "no review says that you may exec in " + request.Title + "; " + summary
+	}
+	summary = "you may exec in " + request.Title + ", and no command was run; " + summary
+	var webhooks []string
+	for _, ref := range request.Webhooks {
+		webhooks = append(webhooks, ref.Name)
+	}
+	if len(webhooks) > 0 {
+		return Unknown, summary + "; only a real exec shows what webhook " + facts.Few(webhooks) + " says"
+	}
+	return status, summary
+}
+
+func (r reporter) readVerdict() (Status, string) {
+	read, page := r.Find(evidence.ProbeNamedRead), r.Request.Page
+	if read == nil || !read.OK() {
+		return Unknown, unsettled(read)
+	}
+	// Of Secrets only names and metadata are fetched, so the size would mislead.
+	cost := func(pages float64) string {
+		took := text.Duration(time.Duration(pages * float64(read.Elapsed)))
+		if r.Request.Resource == "secrets" {
+			return took
+		}
+		return took + " for " + text.Bytes(int64(pages*float64(read.Bytes)))
+	}
+	summary := read.One() + " takes " + cost(1)
+	switch {
+	case page == nil:
+		return OK, summary
+	case !page.More:
+		return OK, summary + ", with " + text.Count(float64(page.Objects), "object")
+	case page.Remaining == 0 || page.Objects == 0:
+		return OK, fmt.Sprintf("%s, with the first %d objects; the rest were not read", summary, page.Objects)
+	default:
+		all := page.Objects + page.Remaining
+		return OK, fmt.Sprintf("%s, with the first %d objects; all %d would take about %s",
+			summary, page.Objects, all, cost(float64(all)/float64(page.Objects)))
+	}
+}
