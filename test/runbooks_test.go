@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
 )
 
 const hostNetworkDeployment = `
@@ -23,6 +25,27 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec: {hostNetwork: true, containers: [{name: web, image: nginx}]}
+`
+
+const stuckObjects = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {namespace: shop, name: settings, labels: {keep: always}}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: old-shop}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {namespace: old-shop, name: held, finalizers: [example.com/backup]}
+`
+
+const cartPod = `
+apiVersion: v1
+kind: Pod
+metadata: {namespace: shop, name: cart}
+spec: {nodeName: node-2, containers: [{name: cart, image: nginx}]}
 `
 
 // Each runbook meets its incident, and each of its commands must say something of it.
@@ -51,6 +74,34 @@ var runbooks = map[string]struct {
 			})
 		},
 		[]string{"failed-create", "PodSecurity"},
+	},
+	"A delete or namespace is stuck": {
+		func(l *lab.Lab) {
+			l.Apply(stuckObjects)
+			l.Validating(lab.Webhook{
+				Name: "keep.example.com", Resources: []string{"configmaps"}, Deny: "it is protected",
+				Operations:     []registration.OperationType{registration.Delete},
+				ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"keep": "always"}},
+			})
+			l.StartControllers("namespace")
+			l.Delete("/api/v1/namespaces/old-shop")
+			l.AwaitText("/api/v1/namespaces/old-shop", "finalizers remaining")
+		},
+		[]string{"webhook keep.example.com denied the request", "because of configmap/held"},
+	},
+	"A drain hangs": {
+		func(l *lab.Lab) {
+			scenario.WebPods(2, 2)(l)
+			scenario.Budgets(2, "web")(l)
+		},
+		[]string{"PodDisruptionBudget web refuses", "never allows one"},
+	},
+	"Logs or exec fail": {
+		func(l *lab.Lab) {
+			l.AddNode("node-2", lab.ClosedPort)
+			l.Apply(cartPod)
+		},
+		[]string{"the kubelet of node node-2 cannot be reached", "may not create pods/exec"},
 	},
 }
 

@@ -3,6 +3,7 @@ package test
 import (
 	"flag"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -93,6 +94,7 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 	if s.Refused != nil && report.Cause != nil {
 		checkExplainAgrees(t, kubectl(t, l, kubeconfig, s.Refused...), report.Cause.Stage)
 	}
+	checkKubectlAgrees(t, l, kubeconfig, s)
 	if s.Repeated() && !*coreOnly {
 		checkNeverAlarms(t, kubeconfig, flags)
 	}
@@ -111,6 +113,27 @@ func causedByLoad(t *testing.T, warning scenario.Finding, saved, kubeconfig stri
 	}
 	return false
 }
+
+// checkKubectlAgrees really makes the request, so it comes after every diagnosis.
+func checkKubectlAgrees(t *testing.T, l *lab.Lab, kubeconfig string, s scenario.Scenario) {
+	if s.Passes != nil {
+		if r := kubectl(t, l, kubeconfig, s.Passes...); r.code != 0 {
+			t.Errorf("kubectl should have passed:\n%s", r)
+		}
+	}
+	if s.Fails != nil {
+		if r := kubectl(t, l, kubeconfig, s.Fails...); r.code == 0 {
+			t.Errorf("kubectl should have failed:\n%s", r)
+		}
+	}
+	if s.Hangs != nil {
+		if r := kubectl(t, l, kubeconfig, append(slices.Clip(s.Hangs), "--timeout=2s")...); !gaveUp.MatchString(r.stderr) {
+			t.Errorf("kubectl should have hung:\n%s", r)
+		}
+	}
+}
+
+var gaveUp = regexp.MustCompile("timed out waiting|global timeout reached|context deadline exceeded")
 
 func checkExplainAgrees(t *testing.T, refusal result, cause stage.ID) {
 	t.Helper()

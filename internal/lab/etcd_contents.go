@@ -17,9 +17,10 @@ type contents map[string][]byte
 
 // keyValue is a pair or a range, as etcd's JSON API writes them.
 type keyValue struct {
-	Key      []byte `json:"key"`
-	Value    []byte `json:"value,omitempty"`
-	RangeEnd []byte `json:"range_end,omitempty"`
+	Key         []byte `json:"key"`
+	Value       []byte `json:"value,omitempty"`
+	RangeEnd    []byte `json:"range_end,omitempty"`
+	ModRevision int64  `json:"mod_revision,omitempty,string"`
 }
 
 type etcdOperation struct {
@@ -60,8 +61,10 @@ func (l *Lab) PutInEtcd(key, value string) {
 	})
 }
 
+var everything = keyValue{Key: []byte("/registry/"), RangeEnd: []byte("/registry0")}
+
 func (l *Lab) readEtcd() (contents, error) {
-	pairs, err := callEtcd(l, "range", keyValue{Key: []byte("/registry/"), RangeEnd: []byte("/registry0")})
+	pairs, err := callEtcd(l, "range", everything)
 	if err != nil {
 		return nil, err
 	}
@@ -103,4 +106,18 @@ func (l *Lab) restoreEtcd(pristine contents) error {
 		}
 	}
 	return nil
+}
+
+// Revisions has the revision at which etcd last wrote each key. It leaves out the Lease that the apiserver keeps renewing.
+func (l *Lab) Revisions() map[string]int64 {
+	l.T.Helper()
+	pairs, err := callEtcd(l, "range", everything)
+	l.Must(err)
+	revisions := map[string]int64{}
+	for _, pair := range pairs {
+		if key := string(pair.Key); !strings.HasPrefix(key, "/registry/leases/") {
+			revisions[key] = pair.ModRevision
+		}
+	}
+	return revisions
 }

@@ -53,3 +53,18 @@ func (l *Lab) Apply(manifests string) {
 			client.ForceOwnership))
 	}
 }
+
+// Delete really deletes the object at a path, and does not wait for it to go.
+func (l *Lab) Delete(path string) {
+	l.T.Helper()
+	l.Must(l.Admin.RESTClient().Delete().AbsPath(path).Do(context.Background()).Error())
+}
+
+// AwaitText waits until the answer to a GET, be it an error, has a text in it.
+func (l *Lab) AwaitText(path, text string) {
+	l.T.Helper()
+	l.Eventually(path+" says "+text, func(ctx context.Context) bool {
+		answer, _ := l.Admin.RESTClient().Get().RequestURI(path).MaxRetries(0).DoRaw(ctx)
+		return strings.Contains(string(answer), text)
+	})
+}

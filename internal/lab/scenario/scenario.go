@@ -34,6 +34,8 @@ type Scenario struct {
 	Says, NeverSays []string
 	// Refused is a kubectl command that the incident makes fail, when there is one.
 	Refused []string
+	// Passes, Fails and Hangs are kubectl commands that succeed, that fail with nothing for explain to place, and that time out.
+	Passes, Fails, Hangs []string
 	// Core scenarios also run on the oldest supported Kubernetes.
 	Core bool
 	// OwnControlPlane is for a scenario that reads gauges, which a shared control plane lacks. One with flags gets its own anyway.
@@ -57,7 +59,8 @@ func (s Scenario) Flags(l *lab.Lab) []string {
 
 // All returns every scenario.
 func All() []Scenario {
-	return slices.Concat(connection, identity, flowControl, webhooks, coverage, flaky, storage, audit, conditions, healthy)
+	named := slices.Concat(deletes, evictions, reads, workloads, leads)
+	return slices.Concat(named, connection, identity, flowControl, webhooks, coverage, flaky, storage, audit, conditions, healthy)
 }
 
 const (

@@ -54,6 +54,12 @@ const kmsHealthCache = 21 * time.Second
 
 const aesKey = `[{aescbc: {keys: [{name: current, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}]`
 
+func undecryptableSecret(l *lab.Lab) {
+	l.Encrypt(aesKey)
+	l.Start().PutInEtcd("/registry/secrets/default/old", "k8s:enc:aescbc:v1:removed:0123456789abcdef0123456789abcdef")
+	time.Sleep(3 * time.Second)
+}
+
 var storage = []Scenario{
 	{Name: "slow-etcd", Core: true, Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, admin) }},
 	{Name: "slow-etcd-as-developer", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: func(l *lab.Lab) { slowEtcd(l, developer) }},
@@ -69,7 +75,7 @@ var storage = []Scenario{
 	},
 	{
 		Name: "etcd-full", Args: write, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"},
-		Says: []string{"the database is", "the largest kinds are"}, Refused: createConfigMap, Stage: fullEtcd,
+		Says: []string{"the database is", "the largest kinds are", "compaction does not free: delete configmaps"}, Refused: createConfigMap, Stage: fullEtcd,
 	},
 	{
 		Name: "etcd-full-for-others", Refused: createConfigMap, Cause: Finding{"etcd-no-space", stage.Etcd, "etcd"},
@@ -107,11 +113,7 @@ var storage = []Scenario{
 	},
 	{
 		Name: "undecryptable-secret", Cause: Finding{"undecryptable", stage.Encryption, ""}, Refused: []string{"get", "secret", "old"},
-		Stage: func(l *lab.Lab) {
-			l.Encrypt(aesKey)
-			l.Start().PutInEtcd("/registry/secrets/default/old", "k8s:enc:aescbc:v1:removed:0123456789abcdef0123456789abcdef")
-			time.Sleep(3 * time.Second)
-		},
+		Stage: undecryptableSecret,
 	},
 	{Name: "encrypted", Args: write, Says: []string{"aescbc"}, Stage: then(func(l *lab.Lab) { l.Encrypt(aesKey) }, start)},
 
