@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl knows
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 )
@@ -54,6 +57,7 @@ func (a *app) resolve(loader clientcmd.ClientConfig, chosen string) (cluster, er
 	clusterName := *a.kube.ClusterName
 	if context := raw.Contexts[c.context]; context != nil {
 		clusterName = cmp.Or(clusterName, context.Cluster)
+		keepImpersonation(config, raw.AuthInfos[cmp.Or(*a.kube.AuthInfoName, context.AuthInfo)])
 	}
 	named := raw.Clusters[clusterName]
 	if config.Host == fallbackServer && *a.kube.APIServer == "" && (named == nil || named.Server == "") {
@@ -76,6 +80,20 @@ func (a *app) resolve(loader clientcmd.ClientConfig, chosen string) (cluster, er
 	}
 	config.UserAgent = "kubectl-reqpath/" + version()
 	return c, nil
+}
+
+// keepImpersonation makes the kubeconfig's own "as:" the caller, for the requests that leave --as out.
+func keepImpersonation(config *rest.Config, user *clientcmdapi.AuthInfo) {
+	if user == nil || user.Impersonate == "" {
+		return
+	}
+	as := transport.ImpersonationConfig{
+		UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups, Extra: user.ImpersonateUserExtra,
+	}
+	// This wrapper leaves a request alone if it already names a user.
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return transport.NewImpersonatingRoundTripper(as, next)
+	})
 }
 
 func kubeconfigError(err error) error {

@@ -20,12 +20,14 @@ type Client struct {
 	Namespace                 string
 	Pair                      KeyPair
 	Token                     string
+	// As is the user that the kubeconfig itself impersonates.
+	As string
 	// Plugin is the command of a credential plugin.
 	Plugin string
 }
 
 func (c Client) kubeconfig() clientcmdapi.Config {
-	user := &clientcmdapi.AuthInfo{ClientCertificateData: c.Pair.Cert, ClientKeyData: c.Pair.Key, Token: c.Token}
+	user := &clientcmdapi.AuthInfo{ClientCertificateData: c.Pair.Cert, ClientKeyData: c.Pair.Key, Token: c.Token, Impersonate: c.As}
 	if c.Plugin != "" {
 		user.Exec = &clientcmdapi.ExecConfig{
 			APIVersion: "client.authentication.k8s.io/v1", Command: c.Plugin, InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
