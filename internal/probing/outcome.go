@@ -80,3 +80,6 @@ func HandshakeTrips(dial evidence.Dial) time.Duration {
 	}
 	return 2
 }
+
+// ControlPlaneLogs is the review that tells whether this user may read the apiserver's log, in kube-system.
+var ControlPlaneLogs = evidence.Access{Verb: "get", Resource: "pods", Subresource: "log"}

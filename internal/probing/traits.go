@@ -29,6 +29,8 @@ const (
 	OffPath
 	// Baseline probes are what others are compared with, so requests that hang must not crowd them out.
 	Baseline
+	// FiltersOnly probes pass authentication, audit, flow control and authorization, and nothing else.
+	FiltersOnly
 	// Repeated probes are sent again when they were slow or failed.
 	Repeated
 	// Resampled probes get many tries once one has gone wrong.
@@ -82,11 +84,12 @@ var table = []row{
 	{evidence.ProbeCoverage, "", dryRun | OffPath, admission},
 	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional, []stage.ID{stage.Etcd, stage.Concurrency, stage.Audit}},
 	{evidence.ProbeUncachedRead, "", baseline | Resampled | Conditional, reading},
-	{evidence.ProbeCachedRead, "", baseline, []stage.ID{stage.Watch, stage.Etcd}},
-	{evidence.ProbeVersion, "GET ", baseline, nil},
+	{evidence.ProbeCachedRead, "", baseline | FiltersOnly, []stage.ID{stage.Watch, stage.Etcd}},
+	{evidence.ProbeVersion, "GET ", baseline | FiltersOnly, nil},
+	{evidence.ProbeControl, "GET ", Baseline | FiltersOnly, nil},
 	{evidence.ProbeWhoAmI, "", baseline | DryRun, admission[:2]},
 	{evidence.ProbeAuthorizers, "", baseline, []stage.ID{stage.Authz}},
-	{evidence.ProbeStream, "GET ", baseline, nil},
+	{evidence.ProbeStream, "GET ", baseline | FiltersOnly, nil},
 	{evidence.ProbeReady, "GET ", baseline, storing},
 	{evidence.ProbeList, "", TestsPath | Repeated, []stage.ID{stage.Etcd, stage.Watch, stage.Encryption}},
 	{evidence.ProbeNamedRead, "", TestsPath | Repeated | Conditional | OfRequest, decoding},
@@ -98,6 +101,8 @@ var table = []row{
 	{evidence.ProbeRehearsal, "", TestsPath | Conditional, admission},
 	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional, storing},
 	{evidence.ProbeCleanup, "real ", Stores, storing},
+	{evidence.ProbeUnchanged, "", TestsPath | DryRun | Conditional, admission},
+	{evidence.ProbeUnchangedStale, "stale ", DryRun | EndsAfterMutation | Conditional, []stage.ID{stage.Mutating, stage.Etcd}},
 	{evidence.ProbeParting, "GET ", TestsPath, nil},
 	{evidence.ProbeConnection, "", 0, reading},
 	{evidence.ProbePermission, "", 0, nil},

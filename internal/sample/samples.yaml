@@ -7,7 +7,7 @@ items:
   # Passes PodSecurity "restricted", and has the resources that quotas ask for.
   spec: &pod
     automountServiceAccountToken: false
-    securityContext: {runAsNonRoot: true, runAsUser: 65534, seccompProfile: {type: RuntimeDefault}}
+    securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
     containers:
     - name: probe
       image: registry.k8s.io/pause:3.10

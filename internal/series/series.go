@@ -88,3 +88,8 @@ func (s Set) Operations() []string {
 }
 
 func (s Set) Outcomes() []string { return s.keys(func(c evidence.Series) string { return c.Outcome }) }
+
+// FromAPIServer tells an apiserver's scrape from that of a gateway, which may link the same libraries but times no filters.
+func (s Set) FromAPIServer() bool {
+	return len(s.Of(evidence.FilterTime))+len(s.Of(evidence.Requests)) > 0
+}

@@ -81,9 +81,9 @@ func Article(noun string) string {
 }
 
 // Distinct drops empty and repeated lines, and never returns nil.
-func Distinct(lines []string) []string {
-	kept := []string{}
-	seen := map[string]bool{"": true}
+func Distinct[S ~string](lines []S) []S {
+	kept := []S{}
+	seen := map[S]bool{"": true}
 	for _, line := range lines {
 		if !seen[line] {
 			seen[line] = true

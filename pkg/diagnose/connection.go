@@ -1,12 +1,15 @@
 package diagnose
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Connection is the way to the server. Each time is the quickest of any connection, and absent for a step that was not needed.
@@ -21,8 +24,37 @@ type Connection struct {
 	ClockSkewSeconds *float64 `json:"clockSkewSeconds,omitempty"`
 	// Certificates is the served chain, leaf first.
 	Certificates []evidence.Certificate `json:"certificates"`
+	// Gateway is true when something other than an apiserver seems to end TLS.
+	Gateway bool `json:"gateway,omitempty"`
+	// APIServers are those that were measured, where there are several.
+	APIServers []APIServer `json:"apiServers,omitempty"`
 	// Details words the fields above.
 	Details []string `json:"details"`
+}
+
+// APIServer is what one of several apiservers counted during the run.
+type APIServer struct {
+	// Instance is its start time in Unix seconds: a scrape has no other name for it.
+	Instance string `json:"instance"`
+	Requests int    `json:"requests"`
+	// EtcdReadSeconds is the mean, and absent if it read nothing.
+	EtcdReadSeconds *float64 `json:"etcdReadSeconds,omitempty"`
+}
+
+func (r reporter) addAPIServers(c *Connection) {
+	servers := r.ByAPIServer()
+	if len(servers) < 2 {
+		return
+	}
+	for _, instance := range slices.Sorted(maps.Keys(servers)) {
+		server := APIServer{Instance: instance, Requests: whole(facts.Filter(servers[instance], stage.Authn).Count())}
+		detail := "the apiserver " + facts.StartedAt(instance) + " served " + text.Count(server.Requests, "request")
+		if reads := servers[instance].Of(evidence.EtcdTime).Doing("get").Histogram(); reads.Count > 0 {
+			server.EtcdReadSeconds = seconds(reads.Mean())
+			detail += ", and read etcd in " + text.Duration(reads.Mean())
+		}
+		c.APIServers, c.Details = append(c.APIServers, server), append(c.Details, detail)
+	}
 }
 
 func (r reporter) connection() *Connection {
@@ -49,5 +81,7 @@ func (r reporter) connection() *Connection {
 	if skew, words := r.ClockSkew(); words != "" {
 		c.ClockSkewSeconds, c.Details = seconds(skew), append(c.Details, words)
 	}
+	c.Gateway = r.Controls.Gateway
+	r.addAPIServers(c)
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
@@ -68,15 +69,22 @@ func judge(in checks.Input, list []checks.Check) *Report {
 	return report
 }
 
-// lines points suggested commands at the cluster that was examined.
+// lines keeps the suggested commands that this user can run here, and points them at the cluster that was examined.
 func (r reporter) lines(commands ...command.Command) []string {
-	return command.Lines(r.Target.Flags, commands...)
+	return command.Lines(r.Target.Flags, facts.Where(commands, r.Runnable)...)
 }
 
 func (r reporter) publish(f finding.Finding) Finding {
 	candidates := slices.Clone(f.Suspects)
 	for _, id := range f.Stages {
 		candidates = append(candidates, string(id))
+	}
+	if r.Platform.Name != "" && slices.ContainsFunc(f.Next, command.Command.ReadsControlPlane) {
+		f.Evidence = append(slices.Clip(f.Evidence), "on "+r.Platform.Name+" the apiserver's log is "+r.Platform.Logs)
+	}
+	if len(f.Next) > 0 && len(r.lines(f.Next...)) == 0 {
+		// This user can look no further, so the evidence must go to somebody who can.
+		f.Next = []command.Command{command.New("kubectl reqpath diagnose --save=reqpath-run.json")}
 	}
 	mitigations := []Mitigation{}
 	for _, m := range f.Mitigations {
@@ -169,10 +177,23 @@ func (r reporter) allClear(someIgnored bool) string {
 	if someIgnored {
 		words = "nothing else is slow or failing"
 	}
-	passed := facts.Where(r.With(probing.Sample), func(a *facts.Attempts) bool { return a.OK() })
+	passed := facts.Where(r.With(probing.DryRun), func(a *facts.Attempts) bool { return a.OK() && a.Kind != evidence.ProbeWhoAmI })
 	if len(passed) == 0 {
 		return words + " in what could be seen, but no dry-run write got through"
 	}
-	slowest := slices.MaxFunc(passed, func(a, b *facts.Attempts) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
-	return words + ": a dry-run " + slowest.Subject + " takes " + text.Duration(slowest.Elapsed)
+	slices.SortStableFunc(passed, func(a, b *facts.Attempts) int {
+		return cmp.Or(cmp.Compare(probing.Rank(a.Kind), probing.Rank(b.Kind)), cmp.Compare(a.Subject, b.Subject))
+	})
+	var tried []string
+	var slowest time.Duration
+	for _, a := range passed {
+		tried = append(tried, a.Subject)
+		slowest = max(slowest, a.Elapsed)
+	}
+	const named = 3
+	words += " in what was tried: dry runs of " + text.List(text.Distinct(tried), named) + " pass within " + text.Duration(slowest)
+	if r.Stored("configmaps") != nil || r.Stored("secrets") != nil {
+		words += ", and so do real writes"
+	}
+	return words
 }

@@ -54,7 +54,11 @@ func TestJudge(t *testing.T) {
 		{"a failure that most attempts met", func(s *sketch) { s.refused(500, hookRefused); s.creates(5 * ms); s.refused(500, hookRefused) }, Fail, []string{"webhook-unreachable"}},
 		{"failures on three occasions", func(s *sketch) { s.bursts(refuse, 1, 1, 0, 1) }, Fail, []string{"webhook-unreachable"}},
 		{"one brief outage that met four tries", func(s *sketch) { s.bursts(refuse, 4, 0, 0, 0) }, Warn, []string{"intermittent"}},
-		{"slow on three occasions", func(s *sketch) { s.bursts(stall, 1, 0, 1, 1) }, Slow, []string{"admission-slow"}},
+		{"slow on three occasions", func(s *sketch) { s.bursts(stall, 1, 0, 1, 1) }, Slow, []string{"time-unattributed"}},
+		{"the same behind a gateway, with no control beside it", func(s *sketch) {
+			s.Probes[0].Dial.ClientCAs = nil
+			s.bursts(stall, 1, 0, 1, 1)
+		}, Warn, []string{"time-unattributed"}},
 		{"two stalls that met six tries", func(s *sketch) { s.bursts(stall, 4, 0, 2, 0) }, OK, nil},
 		{"one long wait that ended in an error", func(s *sketch) {
 			s.bursts(func(p *evidence.Probe) { refuse(p); p.Elapsed = 10 * time.Second }, 1)
@@ -62,11 +66,11 @@ func TestJudge(t *testing.T) {
 		{"an error that nothing knows", func(s *sketch) { s.refused(500, "out of cheese") }, Fail, []string{"request-failed"}},
 		{"a fault off the path yields to one on it", func(s *sketch) {
 			s.APIServices = []evidence.APIService{{Name: "v1.example.com", Unavailable: true}}
-			s.creates(1500*ms, 1500*ms)
+			s.slowCreates()
 		}, Slow, []string{"admission-slow", "apiservice-unavailable"}},
 		{"an ignored fault yields to one off the path", func(s *sketch) {
 			s.APIServices, s.Settings.Ignore = []evidence.APIService{{Name: "v1.example.com", Unavailable: true}}, []string{"admission-slow"}
-			s.creates(1500*ms, 1500*ms)
+			s.slowCreates()
 		}, Fail, []string{"apiservice-unavailable", "admission-slow"}},
 		{"slow etcd is not also slow admission", func(s *sketch) {
 			s.Probes[2].Elapsed = 1500 * ms

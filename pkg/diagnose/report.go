@@ -66,9 +66,11 @@ type Report struct {
 
 // RunFacts says what was examined, and at what cost.
 type RunFacts struct {
-	Context   string    `json:"context,omitempty"`
-	Server    string    `json:"server"`
-	Version   string    `json:"version,omitempty"`
+	Context string `json:"context,omitempty"`
+	Server  string `json:"server"`
+	Version string `json:"version,omitempty"`
+	// Platform is EKS, GKE, AKS, OpenShift or k3s, and absent for any other.
+	Platform  string    `json:"platform,omitempty"`
 	User      string    `json:"user,omitempty"`
 	Groups    []string  `json:"groups,omitempty"`
 	Namespace string    `json:"namespace"`

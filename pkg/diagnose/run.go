@@ -21,9 +21,10 @@ func (r reporter) runFacts() RunFacts {
 		Started: r.Started, Seconds: *seconds(r.Elapsed), Requests: r.Requests, APIServers: r.APIServers(), Limits: text.Distinct(r.limits()),
 		Writes: len(facts.Where(r.Sent, func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.Stores) && p.OK() })),
 	}
+	run.Platform = r.Platform.Name
 	who := cmp.Or(run.Context, r.Server.Host)
 	if run.APIServers > 1 {
-		who += fmt.Sprintf(" (%s, %d apiservers seen)", r.Version, run.APIServers)
+		who += fmt.Sprintf(" (%s, %d apiservers seen)", cmp.Or(r.Version, "version unknown"), run.APIServers)
 	} else if r.Version != "" {
 		who += " (" + r.Version + ")"
 	}
@@ -61,7 +62,9 @@ func (r reporter) limits() (limits []string) {
 		note(true, "no metrics ("+why+"): times are differences between probes, and other clients' traffic is unseen")
 	}
 	note(r.Settings.Window > 0 && r.traffic() == nil, "--window saw nothing, for want of metrics")
-	note(r.APIServers() > 1 && r.Measured, fmt.Sprintf("the metrics are those of one of the %d apiservers", r.APIServers()))
+	measured := len(r.ByAPIServer())
+	note(r.Measured && measured < r.APIServers(), fmt.Sprintf("the metrics are those of %d of the %d apiservers", measured, r.APIServers()))
+	limits = append(limits, r.strays())
 	needed := r.neededPermissions()
 	note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
 	note(r.Manifest != nil && r.Manifest.PoliciesUnread != "",
@@ -80,6 +83,22 @@ func (r reporter) limits() (limits []string) {
 		note(h.Problem != "" && h.Source != "", "the metrics of webhook "+h.Webhook+" at "+h.Source+" were not read: "+facts.Excerpt(h.Problem))
 	}
 	return limits
+}
+
+// strays tells of slow requests that no finding accounts for, since their repeats were quick. It is empty if there are none.
+func (r reporter) strays() string {
+	var slow []evidence.Probe
+	for _, a := range r.With(probing.TestsPath) {
+		if a.Took < r.SlowAfter || !a.Confirmed {
+			slow = append(slow, facts.Where(a.Tries, func(p evidence.Probe) bool { return r.Net(p) >= r.SlowAfter })...)
+		}
+	}
+	if len(slow) == 0 || slices.ContainsFunc(r.found, func(f finding.Finding) bool { return f.Impact != finding.Advises }) {
+		return ""
+	}
+	longest := slices.MaxFunc(slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
+	return fmt.Sprintf("%s stalled, for up to %s (%s); repeats did not bear that out, so no stage is blamed",
+		text.Count(len(slow), "request"), text.Duration(longest.Elapsed), probing.Name(longest))
 }
 
 // refusedByPolicy tells why samples stopped early, which is no fault. It is empty if none did.

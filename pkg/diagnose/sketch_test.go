@@ -16,7 +16,7 @@ type sketch struct{ evidence.Run }
 
 func healthyRun() *sketch {
 	s := &sketch{evidence.Run{Started: noon, Elapsed: 100 * ms, Version: "v1.34.3", Target: evidence.Target{Server: "https://localhost", Namespace: "shop"}}}
-	s.probe(evidence.ProbeVersion, "/version", 200, ms).Dial = &evidence.Dial{TLS: 2 * ms, TLSVersion: "TLS 1.3", Chain: []evidence.Certificate{
+	s.probe(evidence.ProbeVersion, "/version", 200, ms).Dial = &evidence.Dial{TLS: 2 * ms, ClientCAs: []string{"CN=ca"}, TLSVersion: "TLS 1.3", Chain: []evidence.Certificate{
 		{NotBefore: noon.AddDate(0, -1, 0), NotAfter: noon.AddDate(1, 0, 0)},
 	}}
 	s.probe(evidence.ProbeCachedRead, "cached read", 404, ms)
@@ -35,6 +35,12 @@ func (s *sketch) creates(took ...time.Duration) {
 	for _, d := range took {
 		s.probe(evidence.ProbeCreate, "pod create", 201, d)
 	}
+}
+
+// slowCreates are slow after mutating admission, which their invalid twin shows.
+func (s *sketch) slowCreates() {
+	s.creates(1500*ms, 1500*ms)
+	s.probe(evidence.ProbeInvalid, "pod create", 422, ms)
 }
 
 func (s *sketch) refused(code int, message string) {

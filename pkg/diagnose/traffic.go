@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// Traffic is what other clients did during --window, on one apiserver.
+// Traffic is what other clients did during --window, on the apiservers that were measured.
 type Traffic struct {
 	Seconds float64 `json:"seconds"`
 	// Requests leaves out watches, lists and dry runs. Errors are those answered with 429 or 5xx.
@@ -62,6 +63,9 @@ func (r reporter) traffic() *Traffic {
 		return nil
 	}
 	in, elapsed := series.Set(r.Metrics.Window.Series), max(r.Metrics.Window.Elapsed, time.Millisecond)
+	for _, other := range r.Metrics.OtherWindows {
+		in = slices.Concat(in, other.Series)
+	}
 	timed, requests := in.Of(evidence.RequestTime).Histogram(), in.Of(evidence.Requests)
 	errors := requests.Where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") })
 	t := &Traffic{

@@ -10,6 +10,9 @@ type Metrics struct {
 	// Probing is the growth while our probes ran, and Window that during --window.
 	Probing *Interval `json:"probing,omitempty"`
 	Window  *Interval `json:"window,omitempty"`
+	// OtherProbing and OtherWindows are the same for each further apiserver behind a balancer.
+	OtherProbing []Interval `json:"otherProbing,omitempty"`
+	OtherWindows []Interval `json:"otherWindows,omitempty"`
 	// Gap says why an interval is missing.
 	Gap string `json:"gap,omitempty"`
 }

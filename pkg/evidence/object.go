@@ -144,6 +144,8 @@ type Pods struct {
 	Added  int `json:"added"`
 	// Rollout is set when a changed template makes the controller replace Pods.
 	Rollout Rollout `json:"rollout,omitempty"`
+	// CallersSCC is the security context constraint that admitted the Pod on OpenShift, if only we are known to have it.
+	CallersSCC string `json:"callersSCC,omitempty"`
 	// Scheduled is true for a CronJob, whose Pods come later.
 	Scheduled bool `json:"scheduled,omitempty"`
 }

@@ -9,6 +9,8 @@ type ProbeKind string
 const (
 	// ProbeVersion passes the filters and nothing else. The run's first request is one.
 	ProbeVersion ProbeKind = "version"
+	// ProbeControl passes the filters and nothing else. One is sent whenever another probe is overdue.
+	ProbeControl ProbeKind = "control"
 	ProbeWhoAmI  ProbeKind = "whoami"
 	// ProbePermission is an access review for another probe.
 	ProbePermission ProbeKind = "permission"
@@ -35,6 +37,11 @@ const (
 	ProbeRehearsal ProbeKind = "rehearsal"
 	ProbeWrite     ProbeKind = "write"
 	ProbeCleanup   ProbeKind = "cleanup"
+	// ProbeUnchanged is a real update of the canary that changes nothing, so it passes admission and is not
+	// committed. ProbeUnchangedStale is its twin. They are sent only when real writes are slow.
+	ProbeUnchanged      ProbeKind = "unchanged"
+	ProbeUnchangedStale ProbeKind = "unchanged-stale"
+
 	// ProbeConnection is a read over a connection of its own, which may reach another apiserver.
 	ProbeConnection ProbeKind = "connection"
 	// ProbeParting asks, on a new connection, whether a server that left requests unanswered is still there.

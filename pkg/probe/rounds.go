@@ -3,8 +3,10 @@ package probe
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/apply"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/canary"
@@ -16,6 +18,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
 )
@@ -25,8 +28,8 @@ const (
 	lastScrapeShare, lastScrapeTime = 10, time.Second
 	// The report on a long manifest may keep up to a quarter of the run.
 	judgingShare = 4
-	// The second repeat is for a probe whose first two tries disagree.
-	repeatRounds = 2
+	// With the first try, these make as many occasions as a noisy path needs.
+	repeatRounds = probing.ManyOccasions - 1
 )
 
 // rounds is the order of one run. Each round is planned from what the ones before it saw.
@@ -55,12 +58,12 @@ func (r *rounds) gather(interruptible context.Context) {
 	}
 	whole, cancel := context.WithDeadline(interruptible, deadline)
 	defer cancel()
-	probing, stop := context.WithDeadline(whole, deadline.Add(-min(r.Timeout/lastScrapeShare, lastScrapeTime)))
+	sending, stop := context.WithDeadline(whole, deadline.Add(-min(r.Timeout/lastScrapeShare, lastScrapeTime)))
 	defer stop()
 
-	reached := connection.Open(probing, r.Session)
-	etcdAnswers := reached && r.examine(probing, whole)
-	if errors.Is(probing.Err(), context.DeadlineExceeded) {
+	reached := connection.Open(sending, r.Session)
+	etcdAnswers := reached && r.examine(sending, whole)
+	if errors.Is(sending.Err(), context.DeadlineExceeded) {
 		r.Note(func(run *evidence.Run) { run.Cut = evidence.CutByDeadline })
 	}
 	stop()
@@ -83,6 +86,7 @@ func (r *rounds) gather(interruptible context.Context) {
 
 func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	r.Progress("reading identity, permissions and webhooks")
+	r.SendControls(r.WarnAfter, probing.RoundTrip(sender.Records(r.Sent())))
 	r.scraper.Start(whole)
 	// None of this round needs etcd.
 	tasks := append(survey.Tasks(), session.Sending(samples.Baselines(r.Session)...))
@@ -95,9 +99,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	r.Briefly(ctx, r.handlers.BeginNamed)
 
 	r.Progress("sending dry runs")
-	if !r.walkPath(ctx) {
-		// If this hangs as well, the fault lies before etcd.
-		r.Briefly(ctx, session.Sending(samples.CachedRead(r.Session)))
+	if !r.walkPath(ctx) && !r.etcdAnswersAfterAll(ctx) {
 		return false
 	}
 	session.Await(ctx, surveyed, r.EtcdPatience())
@@ -106,6 +108,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	}
 	r.followLeads(ctx)
 	r.repeat(ctx)
+	r.resendUncounted(ctx)
 	repeats.Resample(ctx, r.Session)
 	r.scraper.WaitForStorageErrors(ctx)
 	return true
@@ -154,6 +157,25 @@ func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
 	return !frozen
 }
 
+// etcdAnswersAfterAll reads again after a read that hung, since the link may have stalled, or one apiserver of several.
+// If the cached read hangs as well, the fault lies before etcd.
+func (r *rounds) etcdAnswersAfterAll(ctx context.Context) bool {
+	read := samples.UncachedRead(r.Session)
+	read.Patience = r.Patience(session.ShortWait)
+	cached := samples.CachedRead(r.Session)
+	cached.Patience = read.Patience
+	session.Sending(cached, read, read)(ctx, r.Session)
+	return slices.ContainsFunc(r.Sent(), func(p sender.Probe) bool { return p.Kind == evidence.ProbeUncachedRead && p.Answered() })
+}
+
+// resendUncounted makes up for dry runs that were quicker than the first scrape.
+func (r *rounds) resendUncounted(ctx context.Context) {
+	if len(r.Seen().Webhooks) > 0 && !r.Throttled() {
+		hooked := func(p sender.Probe) bool { return len(r.Matching(p)) > 0 }
+		session.Sending(repeats.Uncounted(r.Sent(), r.scraper.CountsFrom(ctx), hooked)...)(ctx, r.Session)
+	}
+}
+
 // repeat sends again what was slow or failed, and in its first round also looks at other connections and at who holds the seats.
 func (r *rounds) repeat(ctx context.Context) {
 	for round := range repeatRounds {
@@ -162,7 +184,10 @@ func (r *rounds) repeat(ctx context.Context) {
 			r.Progress("repeating what was slow or failed")
 			r.scraper.Await(ctx, scraping.Patience)
 		}
-		tasks := []session.Task{session.Sending(again...)}
+		tasks := []session.Task{session.Sending(append(again, repeats.Companions(again, r.Sent())...)...)}
+		if round == 0 && len(again) > 0 {
+			tasks = append(tasks, survey.ControlPlaneLogs)
+		}
 		if round == 0 {
 			r.Briefly(ctx, r.handlers.BeginSuspects(again))
 			tasks = append(tasks, connection.Compare(r.scraper.Succeeded), load.Occupants(r.scraper.History()))

@@ -172,7 +172,7 @@ var webhooks = []Scenario{
 		},
 	},
 	{
-		Name: "sidecar-breaks-podsecurity", Also: []Finding{{"mutation-refused", stage.Validating, injector}},
+		Name: "sidecar-breaks-podsecurity", Also: []Finding{{"mutation-refused", stage.Validating, ""}}, Says: []string{injector},
 		Stage: then(amongFast(lab.Webhook{Patch: `[{"op":"add","path":"/spec/hostNetwork","value":true}]`}), apply(restricted)),
 	},
 	{
@@ -191,8 +191,8 @@ var webhooks = []Scenario{
 		Stage: then(func(l *lab.Lab) { l.Flag("disable-admission-plugins", "TaintNodesByCondition") }, start),
 	},
 	{
-		Name: "invalid-patch", Cause: Finding{"patch-invalid", stage.Schema, injector}, Says: []string{"spec.containers[0].name"},
-		Refused: createPod,
+		Name: "invalid-patch", Cause: Finding{"patch-invalid", stage.Schema, ""}, Candidates: []string{injector},
+		Says: []string{"spec.containers[0].name"}, Refused: createPod,
 		Stage:   amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
 	},
 	{

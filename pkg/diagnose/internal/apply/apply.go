@@ -174,11 +174,17 @@ func (j judge) unservedKind(o *Object) *Trouble {
 // podTrouble judges the Pod of a workload that was accepted.
 func (j judge) podTrouble(o *Object) *Trouble {
 	w := o.Pod
+	const unjudged = "accepted, but its Pod cannot be judged: "
+	if scc := o.Pods.CallersSCC; scc != "" {
+		t := unknown(stage.Mutating, unjudged+"it passes only on your SCC "+scc+", and its ServiceAccount may have none that fits",
+			command.New("kubectl reqpath who-can use securitycontextconstraints.security.openshift.io/%s -n %s", scc, o.Namespace))
+		t.Culprit = scc
+		return t
+	}
 	// The name is found taken only after admission has passed.
 	if w.OK() || w.Fault.Kind == classify.AlreadyExists {
 		return nil
 	}
-	const unjudged = "accepted, but its Pod cannot be judged: "
 	t := j.stopped(o, w)
 	switch {
 	case t.Status == finding.Unknown:

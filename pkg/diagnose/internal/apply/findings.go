@@ -94,7 +94,7 @@ func (o *Object) Explaining(findings []finding.Finding) int {
 		ofObject := slices.Contains([]string{Refused, PodsRefused, TooLarge}, f.ID)
 		return f.Stage == t.Stage && f.Status == finding.Fail && !ofObject
 	}
-	at := slices.IndexFunc(findings, func(f finding.Finding) bool { return atStage(f) && f.Culprit == t.Culprit })
+	at := slices.IndexFunc(findings, func(f finding.Finding) bool { return atStage(f) && (f.Culprit == t.Culprit || f.Culprit == "") })
 	// Admission and aggregation have many independent culprits; any other stage has one fault at a time.
 	if at < 0 && !slices.Contains(Stages, t.Stage) && t.Stage != stage.Aggregation {
 		return slices.IndexFunc(findings, atStage)
@@ -109,7 +109,8 @@ func (objects Objects) miss(f finding.Finding) bool {
 		return false
 	}
 	meets := func(w *Write) bool {
-		return slices.Contains(w.Matching(evidence.Mutating), f.Culprit) || slices.Contains(w.Matching(evidence.Validating), f.Culprit)
+		matching := append(w.Matching(evidence.Mutating), w.Matching(evidence.Validating)...)
+		return slices.ContainsFunc(matching, func(name string) bool { return name == f.Culprit || slices.Contains(f.Suspects, name) })
 	}
 	return !slices.ContainsFunc(objects, func(o *Object) bool { return o.Resource == f.Culprit || slices.ContainsFunc(o.Writes(), meets) })
 }

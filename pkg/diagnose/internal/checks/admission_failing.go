@@ -160,13 +160,14 @@ func brokenCondition(in Input) []Finding {
 		Stage: facts.StageOf(phase), Culprit: "matchConditions",
 		Summary: "a webhook's matchConditions cannot be evaluated, so " + text.Article(broken[0].Subject) + " is refused",
 	}, broken)
-	for _, name := range facts.Matching(broken[0].Probe, phase) {
-		if w := in.Webhook(phase, name); w != nil && len(w.Conditions) > 0 {
-			f.Basis = finding.Inferred
-			return one(in.AboutWebhook(f, phase, name))
-		}
+	names := facts.Where(facts.Matching(broken[0].Probe, phase), func(name string) bool {
+		w := in.Webhook(phase, name)
+		return w != nil && len(w.Conditions) > 0
+	})
+	if len(names) > 0 {
+		f.Basis = finding.Inferred
 	}
-	return one(f)
+	return one(aboutSuspects(in, f, phase, names))
 }
 
 // blameMutator names the mutating webhook behind an error that names none, or the candidates.
@@ -177,6 +178,12 @@ func blameMutator(in Input, f Finding, broken []*facts.Attempts, trouble string)
 	names := facts.Matching(broken[0].Probe, evidence.Mutating)
 	if !in.WebhooksKnown(evidence.Mutating) {
 		names = in.During.Of(evidence.WebhookTime).In(evidence.Mutating).Names()
+	}
+	if aborted := in.During.Of(evidence.WebhookRejections).In(evidence.Mutating).Ending("apiserver_internal_error"); f.Stage == stage.Mutating {
+		// The apiserver counts a patch that it cannot apply under the webhook's name.
+		if counted := facts.Where(names, func(name string) bool { return aborted.Named(name).Count() > 0 }); len(counted) > 0 {
+			names = counted
+		}
 	}
 	// One that other objects passed unharmed is less likely.
 	passed := func(name string) bool {
@@ -193,7 +200,7 @@ func blameMutator(in Input, f Finding, broken []*facts.Attempts, trouble string)
 		f.Culprit, f.Next = "mutating admission", next(facts.ListWebhooks(evidence.Mutating))
 	case 1:
 		who = "webhook " + names[0]
-		f.Evidence = append(f.Evidence, "it is the only mutating webhook that matches")
+		f.Evidence = append(f.Evidence, "it is the only mutating webhook that matches, or that the apiserver counted an error for")
 	default:
 		who = "one of the webhooks " + facts.Few(names)
 		f.Evidence = append(f.Evidence, "the audit log decides: see the patch.webhook.admission.k8s.io annotations of Audit-ID "+broken[0].AuditID)
@@ -206,12 +213,21 @@ func blameMutator(in Input, f Finding, broken []*facts.Attempts, trouble string)
 // A finding shows the configurations of this many suspects.
 const suspectsShown = 4
 
-// aboutSuspects makes a finding blame the likeliest of some webhooks, and shows the others too.
+// aboutSuspects makes a finding blame a webhook that no error or timer names. Among several it blames none.
 func aboutSuspects(in Input, f Finding, phase evidence.Phase, names []string) Finding {
-	for i, name := range names[:min(len(names), suspectsShown)] {
-		if w := in.Webhook(phase, name); i == 0 {
-			f = in.AboutWebhook(f, phase, name)
-		} else if w != nil {
+	if len(names) == 1 {
+		f = in.AboutWebhook(f, phase, names[0])
+		if f.Basis != finding.Inferred || !in.MayHaveStaticWebhooks() {
+			return f
+		}
+		f.Evidence = append(f.Evidence, "webhooks from the apiserver's own files cannot be listed, so it may be one of those instead")
+		names = append(names, "a static webhook")
+	}
+	if len(names) > 1 {
+		f.Stage, f.Culprit, f.Suspects = facts.StageOf(phase), "", names
+	}
+	for _, name := range names[:min(len(names), suspectsShown)] {
+		if w := in.Webhook(phase, name); w != nil {
 			f.Next = append(f.Next, facts.ShowConfiguration(*w))
 		}
 	}
@@ -222,7 +238,9 @@ func webhookFailingOpen(in Input) (findings []Finding) {
 	for _, phase := range facts.Phases {
 		skipped := in.During.Of(evidence.WebhookFailOpen).In(phase)
 		for _, name := range skipped.Names() {
-			bad, calls := skipped.Named(name).Count()-ownFailures(in, phase, name), in.WebhookCalls(phase, name).Count()
+			// A call that we abandoned counts as one that failed open.
+			abandoned := facts.Where(facts.Where(in.Sent, mayMeet(in, phase, name)), func(p evidence.Probe) bool { return !p.Answered() })
+			bad, calls := skipped.Named(name).Count()-float64(len(abandoned)), in.WebhookCalls(phase, name).Count()
 			if bad <= 0 {
 				continue
 			}

@@ -36,7 +36,7 @@ func webhookSlow(in Input) (findings []Finding) {
 	for _, phase := range facts.Phases {
 		for _, name := range timedWebhooks(in, phase) {
 			if s := webhookSlowness(in, phase, name); s.matters() {
-				findings = append(findings, s.report(in.AboutWebhook(slowWebhook(in, s, phase, name), phase, name))...)
+				findings = append(findings, s.report(slowWebhook(in, s, phase, name))...)
 			}
 		}
 	}
@@ -44,7 +44,7 @@ func webhookSlow(in Input) (findings []Finding) {
 }
 
 func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Finding {
-	f := Finding{Summary: "webhook " + name + " takes " + s.phrase()}
+	f, names := Finding{Summary: "webhook " + name + " takes " + s.phrase(), Basis: s.basis}, []string{name}
 	note := func(line string) { f.Evidence = append(f.Evidence, line) }
 	if s.probe != nil {
 		timer := in.WebhookCalls(phase, name)
@@ -57,9 +57,10 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 		case c.Twice:
 			note("each request calls it twice, because of reinvocationPolicy IfNeeded")
 		case len(c.Suspects) == 1:
-			note("it is the only matching webhook that no quick probe met")
+			note("of the listed webhooks that match, it is the only one that no quick probe met")
 		case len(c.Suspects) > 1:
 			f.Summary = "one or more of the webhooks " + facts.Few(c.Suspects) + " take " + s.phrase()
+			names = c.Suspects
 			note(whyUnnamed(in))
 		}
 		if w := in.Webhook(phase, name); s.basis == finding.Inferred && timing.TimedOut(w, s.took) && w.FailOpen {
@@ -67,7 +68,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 		}
 	}
 	note(handlerVerdict(in, name, s.took))
-	return f
+	return aboutSuspects(in, f, phase, names)
 }
 
 func whyUnnamed(in Input) string {
@@ -126,6 +127,8 @@ func admissionSlow(in Input) (findings []Finding) {
 		for _, name := range plugins.Names() {
 			s := ownSlowness(in, in.Shares.OfCall(phase, name)).or(othersSlowness(in, plugins.Named(name), "runs", anyProbe))
 			f := Finding{Stage: id, Culprit: name, Summary: "admission plugin " + name + " takes " + s.phrase(), Next: next(WatchLonger)}
+			// Built-in plugins wait for etcd.
+			f.Follows = []stage.ID{stage.Etcd}
 			if name == facts.PolicyPlugins[phase] {
 				f.Next = next(command.New("kubectl get %sadmissionpolicies", string(phase)))
 			}

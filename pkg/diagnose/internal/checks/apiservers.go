@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -16,11 +17,14 @@ import (
 
 // connectionsDiffer compares connections, which a balancer spreads over its apiservers.
 func connectionsDiffer(in Input) []Finding {
+	if len(in.Hung) > 0 {
+		return one(someRequestsHang(in))
+	}
 	all := in.All(evidence.ProbeConnection)
 	if !in.Reached || len(all) == 0 {
 		return nil
 	}
-	if !in.First.Answered() {
+	if keptByGateway := in.First.Code != 0 && in.First.Code < http.StatusInternalServerError; !keptByGateway {
 		all = append(all, in.SpokenFor(in.First, nil))
 	} else if main := in.Find(evidence.ProbeUncachedRead); main != nil {
 		all = append(all, main)
@@ -35,11 +39,14 @@ func connectionsDiffer(in Input) []Finding {
 	for _, a := range all {
 		switch {
 		case a.Code == http.StatusTooManyRequests || a.Pending && in.Cut != "":
-		case a.Affected > 0:
-			// One connection was both good and bad, so the fault is not the connection's.
+		case a.Affected > 0 || in.Controls.Gateway && a.FromAPIServer && !a.Failed():
+			// One connection was both good and bad, or a gateway picks an apiserver for each request.
 		case a.Failed() || a.Pending:
 			broken = append(broken, a)
-		case a.Took-quickest >= in.SlowAfter && quickest < in.SlowAfter && in.Shares.Of(stage.FlowControl).Took < in.WarnAfter:
+		case in.Controls.Noisy() || in.Shares.Of(stage.FlowControl).Took >= in.WarnAfter:
+		case a.Tries != nil && in.Net(a.Tries[len(a.Tries)-1]) < in.SlowAfter:
+			// Its repeat was quick.
+		case a.Took-quickest >= in.SlowAfter && quickest < in.SlowAfter:
 			slow = append(slow, a)
 		}
 	}
@@ -57,11 +64,26 @@ func connectionsDiffer(in Input) []Finding {
 	f.Brief = fmt.Sprintf("%d of %d connections %s", len(bad), len(all), verb)
 	f.Summary = f.Brief + ": the apiservers behind " + in.Server.Host + " differ"
 	f.Evidence = []string{facts.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
-	f.Next = next(
-		command.New("kubectl get endpointslices -n default -l kubernetes.io/service-name=kubernetes"),
-		command.New("kubectl get leases -n kube-system -l apiserver.kubernetes.io/identity=kube-apiserver"),
-	)
+	f.Next = listAPIServers
 	return one(f)
+}
+
+var listAPIServers = next(
+	command.New("kubectl get endpointslices -n default -l kubernetes.io/service-name=kubernetes"),
+	command.New("kubectl get leases -n kube-system -l apiserver.kubernetes.io/identity=kube-apiserver"),
+)
+
+func someRequestsHang(in Input) Finding {
+	var names []string
+	for _, p := range in.Hung {
+		names = append(names, probing.Name(p))
+	}
+	brief := fmt.Sprintf("%d of %d requests got no answer", len(in.Hung), len(in.Sent))
+	return Finding{
+		Stage: stage.Network, Status: finding.Fail, Culprit: in.Server.Host, Brief: brief, Next: listAPIServers,
+		Summary:  brief + ", whatever they asked: one of the apiservers behind " + in.Server.Host + " hangs",
+		Evidence: []string{"these hung, while the same requests were answered at once beside them: " + facts.Few(names)},
+	}
 }
 
 func connectionStage(a *facts.Attempts) stage.ID {

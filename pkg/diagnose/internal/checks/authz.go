@@ -2,10 +2,12 @@ package checks
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -62,6 +64,10 @@ func authorizerFailing(in Input) []Finding {
 }
 
 func impersonationDenied(in Input) []Finding {
+	// From 1.36 impersonation can be granted for some verbs only, so that reviews are refused while the real requests pass.
+	if slices.ContainsFunc(in.With(probing.DryRun), func(a *facts.Attempts) bool { return a.OK() }) {
+		return nil
+	}
 	refused := in.Failures(classify.ImpersonationForbidden)
 	return ifFailed(Finding{
 		Stage: stage.Authz, Culprit: "impersonation", Summary: "you may not act as " + in.Target.As,

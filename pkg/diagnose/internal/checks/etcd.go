@@ -2,11 +2,16 @@ package checks
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
@@ -60,6 +65,9 @@ func etcdUnavailable(in Input) []Finding {
 	stalled := read != nil && unanswered(read) && in.WaitedOut(read, in.HangsAfter()) && timing.Mostly(share.Took, read.Took)
 	check, notReady := in.FailingCheck(facts.IsEtcdCheck)
 	f := aboutEtcd("etcd does not answer")
+	if stalled {
+		f.Summary += read.HowOften()
+	}
 	switch broken := in.Failures(classify.EtcdUnavailable); {
 	case len(broken) > 0:
 		f = failed(aboutEtcd("etcd fails requests"), broken)
@@ -67,9 +75,8 @@ func etcdUnavailable(in Input) []Finding {
 		f.Evidence = []string{facts.Outcome(read.Probe), share.Reasoning}
 	case !notReady || read.ReadEtcd():
 		// A failed check beside a read that works is slowness, which has its own finding.
-		errors := facts.EtcdWrites(in.During.Of(evidence.EtcdErrors)).Count() - facts.RefusedForSpace(in.During)
 		f.Summary, f.Impact = "writes to etcd fail", finding.Blocks
-		return othersFailing(f, errors, in.Commits().Count(), "writes to etcd failed")
+		return othersFailing(f, failedCommits(in), in.Commits().Count(), "writes to etcd failed")
 	}
 	f.Status, f.Impact = finding.Fail, finding.Blocks
 	f.Evidence = append(f.Evidence, readyEvidence(check))
@@ -86,9 +93,50 @@ func etcdUnavailable(in Input) []Finding {
 	return one(f)
 }
 
+// failedCommits leaves out the errors of callers that had given up before, as after a slow webhook: the apiserver counts those too.
+func failedCommits(in Input) float64 {
+	errors := facts.EtcdWrites(in.During.Of(evidence.EtcdErrors)).Count() - facts.RefusedForSpace(in.During)
+	calls := in.During.Of(evidence.EtcdCalls).Doing("Txn", "Put")
+	refused := calls.Count() - calls.Ending("OK", "Canceled", "DeadlineExceeded", "ResourceExhausted").Count()
+	shown := refused + in.Commits().Histogram().Over(in.SlowAfter).Count
+	if len(calls) == 0 {
+		// Without etcd's own answers, errors count only as far as they outnumber the long waits before etcd.
+		waits := slices.Concat(in.During.Of(evidence.AdmissionTime), in.During.Of(evidence.WebhookTime), in.During.Of(evidence.FilterTime))
+		shown = max(shown, errors-slowCalls(in, waits))
+	}
+	return min(errors, shown)
+}
+
+func slowCalls(in Input, timers series.Set) (n float64) {
+	for _, timer := range timers {
+		n += in.SlowTail(series.Set{timer}).Count
+	}
+	return n
+}
+
+// oneAPIServersReads is the slowness of an apiserver whose reads of etcd are mostly slow, while another's are not.
+func oneAPIServersReads(in Input) (s slowness, which string) {
+	servers := in.ByAPIServer()
+	var slow []string
+	for _, instance := range slices.Sorted(maps.Keys(servers)) {
+		reads := servers[instance].Of(evidence.EtcdTime).Doing("get").Histogram()
+		if t := reads.From(in.WarnAfter); t.Count >= 2 && t.Count > reads.Count/2 {
+			slow = append(slow, "the one "+facts.StartedAt(instance))
+			s = slowness{status: in.Grade(t.Low), took: t.Low, basis: finding.FromMetrics, impact: finding.Slows}
+		}
+	}
+	if len(slow) == 0 || len(slow) == len(servers) {
+		return slowness{}, ""
+	}
+	s.evidence = []string{"it is " + strings.Join(slow, " and ") + "; its way to etcd, or the member that it talks to, is slow"}
+	return s, fmt.Sprintf("%d of %d apiservers", len(slow), len(servers))
+}
+
 // etcdSlowness judges reads, or commits. Every client needs etcd, so its slowness is always on the path.
 func etcdSlowness(in Input, commits bool, others slowness) slowness {
-	own := in.Shares.Longest(func(s timing.Share) bool { return s.Stage == stage.Etcd && s.Probe.Has(probing.Stores) == commits })
+	own := in.Shares.Longest(func(s timing.Share) bool {
+		return s.Stage == stage.Etcd && s.Placed() && s.Probe.Has(probing.Stores) == commits
+	})
 	s := ownSlowness(in, own).or(others)
 	s.impact = min(s.impact, finding.Slows)
 	return s
@@ -105,6 +153,9 @@ const nearlyAllReads = 0.9
 func etcdSlow(in Input) []Finding {
 	if in.SlowTail(in.Reads()).Count < nearlyAllReads*in.Reads().Count() && finding.Worse(commitSlowness(in).status, finding.Warn) {
 		return nil
+	}
+	if s, which := oneAPIServersReads(in); s.matters() {
+		return s.report(aboutEtcd("reading etcd takes " + text.Duration(s.took) + " for " + which))
 	}
 	s := etcdSlowness(in, false, othersSlowness(in, in.Reads(), "reads of one key", anyProbe))
 	return s.report(aboutEtcd("reading etcd takes "+s.phrase(), in.Storage().Summary))
@@ -127,13 +178,16 @@ const nearQuota, pastQuota = 0.8, 1.05
 func etcdLarge(in Input) []Finding {
 	storage, quota := in.Storage(), float64(defaultQuota)
 	size := float64(storage.Bytes)
-	if size > pastQuota*quota {
+	whose := "the usual"
+	if in.Platform.EtcdQuota > 0 {
+		quota, whose = float64(in.Platform.EtcdQuota), in.Platform.Name+"'s"
+	} else if size > pastQuota*quota {
 		quota = largestQuota
 	}
 	if size < nearQuota*quota {
 		return nil
 	}
-	f := aboutEtcd("the database is "+text.Bytes(storage.Bytes)+", near or past the usual quota of "+text.Bytes(int64(quota)),
+	f := aboutEtcd("the database is "+text.Bytes(storage.Bytes)+", near or past "+whose+" quota of "+text.Bytes(int64(quota)),
 		storage.Summary, "at its quota, which cannot be read from here, etcd refuses all writes")
 	f.Status, f.Basis, f.Next = finding.Warn, finding.FromMetrics, next(etcdStatus)
 	return one(f)

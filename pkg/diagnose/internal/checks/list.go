@@ -49,7 +49,7 @@ var All = []Check{
 	check("webhook-failing-open", "a webhook fails open", webhookFailingOpen),
 	check("webhook-slow", "a webhook is slow", webhookSlow),
 	check("webhooks-add-up", "several webhooks add up", webhooksAddUp),
-	check("admission-slow", "admission is slow", admissionSlow).symptomOf(stage.Etcd),
+	check("admission-slow", "admission is slow", admissionSlow),
 	check(namespaceUnusableID, "the namespace takes no objects", namespaceUnusable),
 	check("policy-broken", "a policy is misconfigured", policyBroken),
 	check("service-account-missing", "no default ServiceAccount", serviceAccountMissing),
@@ -113,6 +113,9 @@ var All = []Check{
 
 	check("request-pending", "a request got no answer", requestPending).symptomOf(stage.Etcd).lastResort(),
 	check("request-failed", "a request failed", requestFailed).symptomOf(stage.Etcd, stage.Encryption).lastResort(),
+	check("time-unattributed", "a delay that nothing accounts for", timeUnattributed).symptomOf(stage.FlowControl),
+	check("stages-add-up", "the largest of several delays", stagesAddUp),
+	check("others-unexplained", "other clients have trouble", othersUnexplained).lastResort(),
 	check(Intermittent, "one attempt went wrong", intermittent),
 }
 

@@ -70,12 +70,7 @@ func networkSlow(in Input) []Finding {
 		f.Summary = what + " takes " + text.Duration(took)
 		return measured(in, took).report(f)
 	}
-	f.Summary = "probably a proxy in front of the apiserver adds " + text.Duration(behind.Took) + " to requests"
-	if in.Measured {
-		f.Evidence = append(f.Evidence, "the apiserver's own metrics do not account for the time")
-	} else {
-		f.Evidence = append(f.Evidence, "the apiserver's own metrics would decide; they need get /metrics")
-	}
+	f.Summary = "something in front of the apiserver adds " + text.Duration(behind.Took) + " to requests"
 	return ownSlowness(in, behind).report(f)
 }
 
@@ -144,12 +139,12 @@ func serverSilent(in Input) []Finding {
 	switch {
 	case len(p.Dial.ClientCAs) == 0:
 	case in.Credential.Token != nil:
-		f.Stage, f.Culprit = stage.Authn, tokenWebhook
+		f = f.Among([]stage.ID{stage.Authn, stage.Authz, stage.Audit})
 		f.Summary += "; most likely its token webhook hangs"
 		hint = "it may also be an authorization or audit webhook; curl sends no token, so a quick answer to it confirms authn"
 	default:
 		// A dead authorizer gives up within seconds, while audit retries for a minute.
-		f.Stage, f.Culprit = stage.Audit, auditBackend(in)
+		f = f.Among([]stage.ID{stage.Audit, stage.Authz})
 		f.Summary += "; most likely a blocking audit backend hangs, or else an authorization webhook"
 		f.Next[1] = serverLog(`audit\|webhook`)
 		hint = "a member of system:masters skips the authorizers, so if that hangs too, it is audit"
@@ -175,7 +170,7 @@ func serverLost(in Input) []Finding {
 func notAnAPIServer(in Input) []Finding {
 	answered := facts.Where(in.With(probing.TestsPath), func(a *facts.Attempts) bool {
 		wrongContent := a.Kind == evidence.ProbeVersion && a.OK() && !in.Reached
-		return a.Code != 0 && !a.FromAPIServer && !keptByGateway(in, a) || wrongContent
+		return a.Code != 0 && !a.FromAPIServer || wrongContent
 	})
 	if len(answered) == 0 {
 		return nil
@@ -199,9 +194,4 @@ func notAnAPIServer(in Input) []Finding {
 		f.Summary = host + " is not a Kubernetes API server"
 	}
 	return one(failed(f, answered))
-}
-
-// keptByGateway is no fault: gateways that pass the API often keep /readyz to themselves.
-func keptByGateway(in Input, a *facts.Attempts) bool {
-	return in.Reached && a.Kind == evidence.ProbeReady && a.Code != 0 && !a.FromAPIServer
 }

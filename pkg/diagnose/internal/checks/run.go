@@ -4,6 +4,7 @@ package checks
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/apply"
@@ -42,7 +43,7 @@ type Check struct {
 	find  func(Input) []Finding
 	// follows are the stages whose faults also set this check off.
 	follows []stage.ID
-	// fallback checks speak only of probes that no other check explains.
+	// fallback checks speak only of probes that no other check explains, and of other clients only when no other check speaks.
 	fallback bool
 }
 
@@ -66,11 +67,11 @@ func Run(in Input, checks []Check) []Finding {
 	var explained Finding
 	for _, c := range checks {
 		for _, f := range c.find(in) {
-			f.ID, f.Follows = c.ID, c.follows
+			f.ID, f.Follows = c.ID, slices.Concat(c.follows, f.Follows)
 			f.Brief = cmp.Or(f.Brief, c.brief)
 			f.Basis = cmp.Or(f.Basis, finding.FromProbe)
 			f.Impact = cmp.Or(f.Impact, usualImpact[f.Status])
-			f.Ignored = slices.Contains(in.Settings.Ignore, f.ID) || slices.Contains(in.Settings.Ignore, f.ID+"="+f.Culprit)
+			f.Ignored = ignored(f, in.Settings.Ignore)
 			if c.fallback {
 				fallbacks = append(fallbacks, f)
 			} else {
@@ -81,8 +82,21 @@ func Run(in Input, checks []Check) []Finding {
 			}
 		}
 	}
-	found = append(found, slices.DeleteFunc(fallbacks, func(f Finding) bool { return f.ExplainedBy(explained) })...)
+	hurts := slices.ContainsFunc(found, func(f Finding) bool { return f.Impact != finding.Advises })
+	for _, f := range fallbacks {
+		if !f.ExplainedBy(explained) || len(f.Explains) == 0 && !hurts {
+			found = append(found, f)
+		}
+	}
 	return finding.Rank(aroundRequest(in, in.Objects.Lead(found)))
+}
+
+// ignored matches CHECK, and CHECK=NAME for the culprit or any suspect.
+func ignored(f Finding, ignore []string) bool {
+	return slices.ContainsFunc(ignore, func(entry string) bool {
+		id, name, named := strings.Cut(entry, "=")
+		return id == f.ID && (!named || name == f.Culprit || slices.Contains(f.Suspects, name))
+	})
 }
 
 func one(f Finding) []Finding { return []Finding{f} }

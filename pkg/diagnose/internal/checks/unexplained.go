@@ -18,7 +18,7 @@ import (
 
 // hangs reports a probe that stayed unanswered for long enough to mean something.
 func hangs(in Input, a *facts.Attempts) bool {
-	return (a.Pending || a.Fault.Kind == classify.ServerTimeout) && in.WaitedOut(a, in.SlowAfter)
+	return (a.Pending && a.Confirmed || a.Fault.Kind == classify.ServerTimeout) && in.WaitedOut(a, in.SlowAfter)
 }
 
 // requestPending blames, for a probe that never ended, the stage in which it spent its time.
@@ -45,10 +45,7 @@ func waitsLikeAll(in Input, a *facts.Attempts) bool {
 }
 
 func admissionHangs(in Input, f Finding, s timing.Share) Finding {
-	phase, c := evidence.Mutating, s.Calls[0]
-	if s.Stage == stage.Validating {
-		phase = evidence.Validating
-	}
+	phase, c := facts.PhaseOfStage(s.Stage), s.Calls[0]
 	f.Stage, f.Culprit, f.Basis = s.Stage, s.Culprit(), s.Basis
 	f.Evidence = append(f.Evidence, s.Reasoning)
 	switch {
@@ -63,7 +60,7 @@ func admissionHangs(in Input, f Finding, s timing.Share) Finding {
 		f.Summary = "admission plugin " + c.Name + " hangs: " + f.Summary
 	default:
 		f.Summary = "webhook " + c.Name + " hangs: " + f.Summary
-		f = in.AboutWebhook(f, phase, c.Name)
+		f = aboutSuspects(in, f, phase, []string{c.Name})
 	}
 	return f
 }
@@ -85,7 +82,7 @@ func requestFailed(in Input) (findings []Finding) {
 	for _, a := range in.With(probing.TestsPath) {
 		stray := a.Fault.Kind == classify.Throttled || a.Code == http.StatusTooManyRequests && len(a.Tries) == 1
 		objectsOwn := a.Has(probing.OfManifest) && (a.Fault.Refusal || a.Answered() && a.Fault.Kind == "")
-		if !a.Failed() || stray || objectsOwn || hangs(in, a) || keptByGateway(in, a) {
+		if !a.Failed() || stray || objectsOwn || hangs(in, a) {
 			continue
 		}
 		f := failed(Finding{Summary: a.One() + " fails: " + errorSummary(a)}, []*facts.Attempts{a})

@@ -1,10 +1,10 @@
 package facts
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
@@ -15,7 +15,7 @@ import (
 )
 
 // Attempts is every try at one probe. The embedded one speaks for them all:
-// a bad one if most were bad or they recur, and otherwise the median, or the quicker of two.
+// a bad one if most were bad or they recur, and otherwise a typical one.
 type Attempts struct {
 	evidence.Probe
 	Tries []evidence.Probe
@@ -24,6 +24,8 @@ type Attempts struct {
 	Fault classify.Fault
 	// Affected counts the bad tries of a probe that was bad only at times.
 	Affected int
+	// Confirmed is true when Took is the probe's own time, and not a stall of the way to the server.
+	Confirmed bool
 }
 
 func (f *Facts) groupAttempts() {
@@ -32,7 +34,11 @@ func (f *Facts) groupAttempts() {
 		p = f.seenThroughGateway(p)
 		throttledByUs := probing.Throttled(p.Exchange) && !p.Alone
 		replaced := i == 0 && f.Reached && !p.Answered() && !p.Pending
-		if p.Withheld || throttledByUs || replaced || p.Kind == evidence.ProbeParting || f.Lost != nil && !p.Answered() {
+		// Gateways that pass the API often keep its other paths to themselves.
+		keptByGateway := f.Reached && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
+			(p.Code < http.StatusInternalServerError || p.Kind == evidence.ProbeReady)
+		unanswered := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
+		if p.Withheld || throttledByUs || replaced || keptByGateway || p.Kind == evidence.ProbeParting || unanswered {
 			continue
 		}
 		purpose := probing.PurposeOf(p)
@@ -43,15 +49,15 @@ func (f *Facts) groupAttempts() {
 		groups[purpose].Tries = append(groups[purpose].Tries, p)
 	}
 	for _, a := range f.Probed {
-		speaker, affected := f.speaker(a.Tries)
-		*a = *f.SpokenFor(speaker, a.Tries)
-		a.Affected = affected
+		*a = *f.attempts(a.Tries)
 	}
 }
 
 // SpokenFor is the attempts for which one chosen try speaks.
 func (f *Facts) SpokenFor(p evidence.Probe, tries []evidence.Probe) *Attempts {
-	return &Attempts{Probe: p, Tries: tries, Took: f.Net(p), Fault: probing.FaultOf(p)}
+	a := &Attempts{Probe: p, Tries: tries, Took: f.Net(p), Fault: probing.FaultOf(p)}
+	a.Confirmed = f.confirmed(a)
+	return a
 }
 
 // seenThroughGateway treats a gateway that gave up waiting as a request that got no answer: the fault is behind it.
@@ -62,70 +68,6 @@ func (f *Facts) seenThroughGateway(p evidence.Probe) evidence.Probe {
 		p.Pending, p.Code = true, 0
 	}
 	return p
-}
-
-func typical(tries []evidence.Probe) evidence.Probe {
-	failed := Where(tries, probing.Failed)
-	most := Where(tries, func(p evidence.Probe) bool { return !p.Pending && !probing.Failed(p) })
-	if len(failed) > len(most) {
-		most = failed
-	}
-	if len(most) == 0 {
-		return tries[0]
-	}
-	slices.SortStableFunc(most, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
-	return most[(len(most)-1)/2]
-}
-
-// Malfunctioned is probing.Failed without a 429, which flow control's own checks judge.
-func Malfunctioned(p evidence.Probe) bool {
-	return probing.Failed(p) && p.Code != http.StatusTooManyRequests
-}
-
-// speaker lets the bad tries speak for a probe when they keep coming, though others pass.
-func (f *Facts) speaker(tries []evidence.Probe) (speaker evidence.Probe, affected int) {
-	speaker = typical(tries)
-	if !probing.Has(speaker.Kind, probing.Resampled) {
-		return speaker, 0
-	}
-	waitedLong := func(p evidence.Probe) bool { return probing.LongWait(p.Elapsed, f.SlowAfter) }
-	failing := func(p evidence.Probe) bool { return Malfunctioned(p) || p.Pending && waitedLong(p) }
-	slow := func(p evidence.Probe) bool { return !probing.Failed(p) && !p.Pending && f.Net(p) >= f.SlowAfter }
-	timedOut := slices.ContainsFunc(Where(tries, failing), waitedLong)
-	for _, isBad := range []func(evidence.Probe) bool{failing, slow} {
-		bad := Where(tries, isBad)
-		if len(bad) == 0 || !isBad(speaker) && !timedOut && !f.recurs(speaker.Subject, isBad) {
-			continue
-		}
-		if !isBad(speaker) {
-			speaker = typical(bad)
-		}
-		if len(bad) < len(tries) && len(tries) > MinBad {
-			affected = len(bad)
-		}
-		break
-	}
-	return speaker, affected
-}
-
-// recurs counts a probe's bad tries with its twin's.
-func (f *Facts) recurs(subject string, isBad func(evidence.Probe) bool) bool {
-	tries := Where(f.Sent, func(p evidence.Probe) bool { return p.Subject == subject && probing.Has(p.Kind, probing.Resampled) })
-	return Enough(float64(Occasions(Where(tries, isBad))), float64(len(tries)))
-}
-
-// Occasions counts tries that overlap as one, since one stall delays them all.
-func Occasions(tries []evidence.Probe) (n int) {
-	var over time.Time
-	for _, p := range tries {
-		if !p.Start.Before(over) {
-			n++
-		}
-		if end := p.Start.Add(p.Elapsed); end.After(over) {
-			over = end
-		}
-	}
-	return n
 }
 
 // Where returns the items that pass a test, in a new slice.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -35,21 +36,16 @@ func (f *Facts) DialTimes() string {
 	return fmt.Sprintf("quickest of %s: %s", text.Count(len(f.Dials), "connection"), strings.Join(taken, ", "))
 }
 
-// wholeTime includes opening the connection.
-func wholeTime(p evidence.Probe) time.Duration {
-	if dial := p.Dial; dial != nil {
-		return p.Elapsed + dial.DNS + dial.TCP + dial.Proxy + dial.TLS
-	}
-	return p.Elapsed
-}
-
 // A server is gone only if our last request waited this many times as long as the first one took.
 const lostFactor = 3
 
 func (f *Facts) findLoss() *evidence.Probe {
-	patience := max(f.SlowAfter/2, lostFactor*wholeTime(f.First))
+	if len(f.Hung) > 0 {
+		return nil
+	}
+	patience := max(f.SlowAfter/2, lostFactor*probing.WholeTime(f.First))
 	for i, p := range f.Sent {
-		if p.Kind == evidence.ProbeParting && !p.Answered() && (!p.Pending || wholeTime(p) >= patience) {
+		if p.Kind == evidence.ProbeParting && !p.Answered() && (!p.Pending || probing.WholeTime(p) >= patience) {
 			return &f.Sent[i]
 		}
 	}
@@ -62,7 +58,7 @@ func (f *Facts) ClockSkew() (skew time.Duration, words string) {
 	if p.Date.IsZero() || !p.FromAPIServer {
 		return 0, ""
 	}
-	answered := p.Start.Add(wholeTime(p))
+	answered := probing.End(p)
 	skew = max(p.Date.Sub(answered), 0) + min(p.Date.Add(time.Second).Sub(p.Start), 0)
 	switch {
 	case skew >= time.Second:

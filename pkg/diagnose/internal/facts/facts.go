@@ -29,6 +29,10 @@ type Facts struct {
 	// Now is the server's clock where it told it.
 	Now       time.Time
 	RoundTrip time.Duration
+	// Controls is what the cheap requests show of the way to the server. Hung are the requests that a gateway lost.
+	Controls probing.Controls
+	Hung     []evidence.Probe
+	Platform Platform
 	// Dials are the connections that were opened.
 	Dials []evidence.Dial
 
@@ -40,6 +44,8 @@ type Facts struct {
 	// During is what the apiserver counted in the run, window included, and Measured whether that is known.
 	During, History series.Set
 	Measured        bool
+	// Intervals are the parts of During, each of one apiserver.
+	Intervals []evidence.Interval
 }
 
 // New derives the facts of a run, which it does not change.
@@ -55,9 +61,12 @@ func New(run *evidence.Run) *Facts {
 		f.Server = *address
 	}
 	for _, p := range f.Probes {
-		f.Reached = f.Reached || p.FlowSchemaUID != ""
+		f.Reached = f.Reached || p.FlowSchemaUID != "" || p.Kind == evidence.ProbeControl && p.OK() && p.Dial == nil
 		if p.Dial != nil && p.Dial.StoppedAt == "" {
 			f.Dials = append(f.Dials, *p.Dial)
+		}
+		if isReview := strings.HasSuffix(p.Access.Resource, "reviews"); isReview && f.MayHaveStaticWebhooks() {
+			p.Matches = nil
 		}
 		if !probing.Has(p.Kind, probing.OfManifest) {
 			f.Sent = append(f.Sent, p)
@@ -67,19 +76,22 @@ func New(run *evidence.Run) *Facts {
 		f.First = f.Sent[0]
 		f.Now = cmp.Or(f.First.Date, f.Now)
 	}
-	if m := run.Metrics; m != nil {
-		f.History = m.History
-		for _, interval := range []*evidence.Interval{m.Probing, m.Window} {
-			if interval != nil {
-				f.During = append(f.During, interval.Series...)
-				f.Measured = true
-			}
-		}
-	}
+	f.addMetrics()
 	f.addObjectWrites()
+	f.Controls = probing.NewControls(f.Sent, f.WarnAfter, f.SlowAfter)
+	f.Platform = f.findPlatform()
+	f.Hung = f.findHangs()
 	f.Lost = f.findLoss()
 	f.groupAttempts()
 	return f
+}
+
+// FirstAnswered is the first request that an apiserver answered, or nil.
+func (f *Facts) FirstAnswered() *evidence.Probe {
+	if at := slices.IndexFunc(f.Sent, func(p evidence.Probe) bool { return p.Kind == evidence.ProbeVersion && p.Answered() }); at >= 0 {
+		return &f.Sent[at]
+	}
+	return nil
 }
 
 // Net is a probe's time without the network's.

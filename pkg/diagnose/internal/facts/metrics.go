@@ -17,11 +17,48 @@ import (
 // Other clients' traffic shows a fault only with this many bad observations, making up this share.
 const (
 	MinBad      = 3
-	minBadShare = 0.05
+	minBadShare = 0.01
 )
 
 // Enough reports whether bad observations are too many to be strays.
 func Enough(bad, total float64) bool { return bad >= MinBad && bad >= minBadShare*total }
+
+// addMetrics leaves out a scrape that a gateway answered with its own.
+func (f *Facts) addMetrics() {
+	m := f.Metrics
+	if m == nil {
+		return
+	}
+	if f.Lookup("get", "/metrics") != nil && !series.Set(m.History).FromAPIServer() {
+		f.Metrics = nil
+		return
+	}
+	f.History = m.History
+	for _, interval := range []*evidence.Interval{m.Probing, m.Window} {
+		if interval != nil {
+			f.Intervals = append(f.Intervals, *interval)
+		}
+	}
+	f.Intervals = slices.Concat(f.Intervals, m.OtherProbing, m.OtherWindows)
+	f.Measured = len(f.Intervals) > 0
+	for _, interval := range f.Intervals {
+		f.During = append(f.During, interval.Series...)
+	}
+}
+
+// ByAPIServer is During, split by the apiserver that counted it.
+func (f *Facts) ByAPIServer() map[string]series.Set {
+	counted := map[string]series.Set{}
+	for _, interval := range f.Intervals {
+		counted[interval.Instance] = append(counted[interval.Instance], interval.Series...)
+	}
+	return counted
+}
+
+// AllPaired reports whether every apiserver that was seen was also measured while we probed.
+func (f *Facts) AllPaired() bool {
+	return f.Measured && f.Metrics.Probing != nil && f.APIServers() <= 1+len(f.Metrics.OtherProbing)
+}
 
 // Noticeable is where a healthy stage ends, and a bound of every histogram that we read.
 const Noticeable = 100 * time.Millisecond
@@ -64,7 +101,8 @@ func (f *Facts) Auditing() bool { return f.During.Of(evidence.AuditEvents).Count
 
 // Counted reports whether the metrics are sure to include a probe.
 func (f *Facts) Counted(p evidence.Probe) bool {
-	return f.Measured && f.Metrics.Probing != nil && p.Start.After(f.Metrics.Probing.Start) && f.APIServers() <= 1
+	late := func(interval evidence.Interval) bool { return !p.Start.After(interval.Start) }
+	return f.AllPaired() && !late(*f.Metrics.Probing) && !slices.ContainsFunc(f.Metrics.OtherProbing, late)
 }
 
 // APIServers counts processes by their start times, or else by their certificates, which they may share.

@@ -21,6 +21,14 @@ func StageOf(phase evidence.Phase) stage.ID {
 	return stage.Validating
 }
 
+// PhaseOfStage is the reverse of StageOf.
+func PhaseOfStage(id stage.ID) evidence.Phase {
+	if id == stage.Mutating {
+		return evidence.Mutating
+	}
+	return evidence.Validating
+}
+
 // StagesOfFault are those that a classified error may come from, with a webhook's phase looked up.
 func (f *Facts) StagesOfFault(fault classify.Fault) []stage.ID {
 	for _, phase := range Phases {

@@ -21,14 +21,42 @@ func (f *Facts) WebhooksKnown(phase evidence.Phase) bool {
 	return f.Listed(string(phase) + "webhookconfigurations")
 }
 
-// Webhook finds a webhook by name. Among namesakes it prefers the one whose address an error gives.
-func (f *Facts) Webhook(phase evidence.Phase, name string) (found *evidence.Webhook) {
+// Webhook finds a webhook by name. Among namesakes it is the one whose address
+// an error gives, or else the one that no quick probe has passed.
+func (f *Facts) Webhook(phase evidence.Phase, name string) *evidence.Webhook {
+	var namesakes []*evidence.Webhook
 	for i, w := range f.Webhooks {
-		if w.Phase == phase && w.Name == name && (found == nil || f.addressedByError(w)) {
-			found = &f.Webhooks[i]
+		if w.Phase == phase && w.Name == name {
+			namesakes = append(namesakes, &f.Webhooks[i])
 		}
 	}
-	return found
+	if len(namesakes) == 0 {
+		return nil
+	}
+	return slices.MinFunc(namesakes, func(a, b *evidence.Webhook) int {
+		return cmp.Or(finding.TrueFirst(f.addressedByError(*a), f.addressedByError(*b)), cmp.Compare(f.quickestPass(*b), f.quickestPass(*a)))
+	})
+}
+
+// quickestPass is the least time of the probes that a webhook let through, or 0 if there are none.
+func (f *Facts) quickestPass(w evidence.Webhook) (quickest time.Duration) {
+	for _, a := range f.Probed {
+		if (a.OK() || a.Pending) && slices.Contains(a.Matches, w.WebhookRef) && (quickest == 0 || a.Took < quickest) {
+			quickest = a.Took
+		}
+	}
+	return quickest
+}
+
+// rivals are the other configurations with a webhook of w's name that nothing tells from it.
+func (f *Facts) rivals(w evidence.Webhook) (rivals []evidence.Webhook) {
+	for _, other := range f.Webhooks {
+		namesake := other.Phase == w.Phase && other.Name == w.Name && other.Configuration != w.Configuration
+		if namesake && f.addressedByError(other) == f.addressedByError(w) && f.quickestPass(w)-f.quickestPass(other) < f.WarnAfter {
+			rivals = append(rivals, other)
+		}
+	}
+	return rivals
 }
 
 func (f *Facts) addressedByError(w evidence.Webhook) bool {
@@ -144,6 +172,10 @@ func (f *Facts) AboutWebhook(found finding.Finding, phase evidence.Phase, name s
 			command.Kubectl(namespace, "logs %s --tail=50", backend.Pod), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
 	}
 	found.Next = append(found.Next, ShowConfiguration(*w))
+	for _, rival := range f.rivals(*w) {
+		found.Evidence = append(found.Evidence, "configuration "+rival.Configuration+" has a webhook of the same name, and it may be that one")
+		found.Next = append(found.Next, ShowConfiguration(rival))
+	}
 	return found
 }
 

@@ -3,6 +3,7 @@ package facts
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -87,6 +88,8 @@ func Obstacle(p *evidence.Probe) string {
 		return "no answer in time"
 	case p.Withheld:
 		return p.Message
+	case p.Kind == evidence.ProbeScrape && (p.OK() || p.Code != 0 && !p.FromAPIServer):
+		return "a gateway answers /metrics"
 	case Forbidden(*p):
 		return "needs " + Permission(p.Access)
 	case probing.FaultOf(*p).Refusal:
@@ -109,3 +112,11 @@ func DescribeCertificate(c evidence.Certificate) string {
 
 // Noun is the kind of a sample, as in "pod".
 func (a *Attempts) Noun() string { return strings.TrimSuffix(a.Access.Resource, "s") }
+
+// StartedAt names an apiserver by its Interval.Instance. A scrape knows it only by its start time.
+func StartedAt(instance string) string {
+	if start, err := strconv.ParseFloat(instance, 64); err == nil {
+		return "started at " + time.UnixMilli(int64(start*1000)).UTC().Format(time.RFC3339)
+	}
+	return "at " + instance
+}

@@ -33,7 +33,7 @@ func Rank(findings []Finding) (ranked []Finding) {
 // repeats reports whether f only says again what kept says. A failure is never lost behind slowness.
 func (f Finding) repeats(kept Finding) bool {
 	switch {
-	case kept.Stage != f.Stage || kept.Culprit != f.Culprit || !slices.Equal(kept.Suspects, f.Suspects) || Worse(f.Status, kept.Status):
+	case kept.Stage != f.Stage || kept.Culprit != f.Culprit || !slices.Equal(kept.Suspects, f.Suspects) || !slices.Equal(kept.Stages, f.Stages) || Worse(f.Status, kept.Status):
 		return false
 	case kept.Impact == Advises || f.Impact == Advises:
 		return kept.Summary == f.Summary

@@ -39,9 +39,12 @@ func near(took, known time.Duration) bool { return (took - known).Abs() < known/
 // TimedOut reports a wait that equals a webhook's timeout, and so probably is that timeout.
 func TimedOut(w *evidence.Webhook, took time.Duration) bool { return w != nil && near(took, w.Timeout) }
 
+// An answer of this size is slow by nature: to decode, to validate and to send.
+const largeObject = 128 << 10
+
 func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	left, slowEtcd := a.Took-l.front, l.read >= l.WarnAfter
-	readsEtcd := slices.Contains(probing.Stages(a.Kind), stage.Etcd) && (a.OK() || a.Kind == evidence.ProbeStale)
+	readsEtcd := slices.Contains(probing.Stages(a.Kind), stage.Etcd) && (a.OK() || a.Code == http.StatusConflict)
 	if readsEtcd {
 		left -= l.read
 	}
@@ -61,13 +64,21 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 			return
 		}
 	}
+	etcd := Share{Stage: stage.Etcd, Took: left, Probe: a, Reasoning: "a dry run reads etcd once, and some reads were as slow"}
 	switch {
-	case slowEtcd && left.Seconds() <= pluginReads*l.read.Seconds():
-	case !slowEtcd && a.OK() && readsEtcd && l.SlowTail(l.Reads()).Fit(left) >= max(left/2, l.WarnAfter):
-		l.add(Share{stage.Etcd, left, finding.FromMetrics, a, "a dry run reads etcd once, and some reads were as slow", nil})
+	case slowEtcd && l.mayBePluginReads(a, left), l.isLarge(a):
 	case a.Kind == evidence.ProbeCoverage && !a.KnownValid && a.Method == http.MethodPost && near(left, newCRDPause):
-	case l.Measured && !a.Pending && !l.metricsMissed(a, left) && (l.Auditing() || l.queueing() || l.delaysEveryWrite(left)):
+	case !slowEtcd && readsEtcd && l.SlowTail(l.Reads()).Fit(left) >= max(left/2, l.WarnAfter):
+		etcd.Basis = finding.FromMetrics
+		l.add(etcd)
+	case l.counted(a) && !l.metricsMissed(a, left), left >= l.WarnAfter && l.delaysEveryWrite(left) && !l.readAsSlow(left):
+		// The timers clear admission, or a write that never gets there is as slow.
 		l.attributeFilters(a, left)
+	case !slowEtcd && left >= l.WarnAfter && l.readAsSlow(left) && !l.alwaysSlow(a):
+		if readsEtcd {
+			etcd.Basis = finding.Inferred
+			l.add(etcd)
+		}
 	case !l.queueing():
 		left = l.measureFilters(a, left)
 		if !l.Measured || left >= l.WarnAfter {
@@ -76,11 +87,27 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	}
 }
 
-// delaysEveryWrite reports whether writes that meet little or no admission are about as slow.
-func (l *ledger) delaysEveryWrite(took time.Duration) bool {
-	return slices.ContainsFunc(l.All(evidence.ProbeWhoAmI, evidence.ProbeConflict), func(a *facts.Attempts) bool {
-		return a.Answered() && Mostly(a.Took, took)
-	})
+// mayBePluginReads reports time that the built-in plugins may have spent in a slow etcd. They cache what they read, so a repeat has none.
+func (l *ledger) mayBePluginReads(a *facts.Attempts, left time.Duration) bool {
+	if probing.Occasions(a.Tries) > 1 {
+		quickest := slices.MinFunc(a.Tries, func(x, y evidence.Probe) int { return cmp.Compare(x.Elapsed, y.Elapsed) })
+		if a.Affected == 0 && quickest.Code == a.Code {
+			left -= a.Elapsed - quickest.Elapsed
+		}
+		return left < series.Slack(l.read) || near(left, l.read)
+	}
+	return left.Seconds() <= pluginReads*l.read.Seconds()
+}
+
+// alwaysSlow reports a probe that was slow on too many tries to have met one bad apiserver each time.
+func (l *ledger) alwaysSlow(a *facts.Attempts) bool {
+	quick := func(p evidence.Probe) bool { return !Mostly(l.Net(p), a.Took) }
+	return len(a.Tries) > probing.ManyOccasions && !slices.ContainsFunc(a.Tries, quick)
+}
+
+// isLarge is true for the twin of a large object too, though its own answer is short.
+func (l *ledger) isLarge(a *facts.Attempts) bool {
+	return slices.ContainsFunc(l.Probed, func(other *facts.Attempts) bool { return other.Subject == a.Subject && other.Bytes >= largeObject })
 }
 
 // metricsMissed reports a probe that went to another apiserver than the scrapes did.
@@ -92,34 +119,27 @@ func (l *ledger) metricsMissed(a *facts.Attempts, left time.Duration) bool {
 
 // inferAdmission splits a dry run's time between the phases by its invalid twin, which stops between them.
 func (l *ledger) inferAdmission(a *facts.Attempts, left time.Duration) {
-	// A contested apply is a write that is refused before admission, so whatever delays it is not admission.
-	contested := l.Find(evidence.ProbeConflict)
-	if left >= l.WarnAfter && contested != nil && contested.Answered() && contested.Took >= a.Took-series.Slack(a.Took) {
-		const reasoning = "reads are quick, but even a write that never reaches admission is slow, as under an audit policy for writes"
-		l.add(Share{stage.Audit, left, finding.Inferred, a, reasoning, nil})
-		return
-	}
 	asSlow := func(sample *facts.Attempts) bool { return Mostly(sample.Took, a.Took) }
 	if a.Kind == evidence.ProbeWhoAmI && slices.ContainsFunc(l.With(probing.Sample), asSlow) {
 		// A sample shows the same delay, and has a twin to tell its phase.
 		return
 	}
-	mutating, reasoning := left, ""
-	switch twin := l.Twin(a); {
-	case twin == a:
-		reasoning = "this request ends right after mutating admission"
-	case twin != nil:
-		if !twin.Pending {
-			mutating = min(left, max(twin.Took-(a.Took-left), 0))
-		}
-		reasoning = twin.Timings() + "; that request ends between the two phases of admission"
-	case len(l.suspects(a, evidence.Mutating, left)) == 0 && len(l.suspects(a, evidence.Validating, left)) > 0:
-		mutating = 0
+	found := Share{Took: left, Basis: finding.Inferred, Probe: a}
+	mutating, known := l.mutatingPart(a, left)
+	if twin := l.Twin(a); twin == a {
+		found.Reasoning = "this request ends right after mutating admission"
+	} else if twin != nil {
+		found.Reasoning = twin.Timings() + "; that request ends between the two phases of admission"
+	}
+	if !known {
+		l.add(found.among([]stage.ID{stage.Mutating, stage.Validating}, cmp.Or(found.Reasoning, "only this kind of write is slow")))
+		return
 	}
 	addPhase := func(phase evidence.Phase, took time.Duration) {
 		c := Call{Took: took, Suspects: l.suspects(a, phase, took)}
 		c.Name = cmp.Or(c.Suspects...)
-		l.add(Share{facts.StageOf(phase), took, finding.Inferred, a, reasoning, []Call{c}})
+		found.Stage, found.Took, found.Calls = facts.StageOf(phase), took, []Call{c}
+		l.add(found)
 	}
 	addPhase(evidence.Mutating, mutating)
 	if !a.Has(probing.EndsAfterMutation) {
@@ -127,10 +147,43 @@ func (l *ledger) inferAdmission(a *facts.Attempts, left time.Duration) {
 	}
 }
 
+// mutatingPart is how much of a dry run's time in admission comes before validation.
+func (l *ledger) mutatingPart(a *facts.Attempts, left time.Duration) (took time.Duration, known bool) {
+	twin := l.Twin(a)
+	if twin == nil {
+		mutators, validators := l.suspects(a, evidence.Mutating, left), l.suspects(a, evidence.Validating, left)
+		if len(mutators) == 0 && len(validators) > 0 {
+			return 0, true
+		}
+		return left, len(mutators) > 0 && len(validators) == 0 || left < l.WarnAfter
+	}
+	if twin == a || twin.Pending {
+		return left, true
+	}
+	before := l.front
+	if twin.Code == http.StatusConflict {
+		before += l.read
+	}
+	took = min(left, max(l.sure(twin)-before, 0))
+	if Mostly(took, left) || left < l.WarnAfter {
+		return took, true
+	}
+	// A webhook that is slow only at times may have spared most of the twin's tries.
+	slow := facts.Where(twin.Tries, func(p evidence.Probe) bool { return Mostly(l.Net(p)-before-l.read, left) })
+	switch {
+	case l.Controls.CleanOccasions(slow) > 1:
+		return left, true
+	case a.Affected > 0:
+		return took, len(slow) == 0 && len(twin.Tries) >= probing.ManyOccasions
+	default:
+		return took, l.Controls.CleanOccasions(slow) == 0 && len(slow) < len(twin.Tries)
+	}
+}
+
 // suspects are the matching webhooks that neither a quick probe nor the metrics have cleared.
 func (l *ledger) suspects(a *facts.Attempts, phase evidence.Phase, took time.Duration) []string {
 	names := slices.DeleteFunc(facts.Matching(a.Probe, phase), func(name string) bool {
-		if calls := l.WebhookCalls(phase, name); calls.Count() > 0 && l.SlowTail(calls).Count == 0 && !a.Pending && l.APIServers() <= 1 {
+		if calls := l.WebhookCalls(phase, name); calls.Count() > 0 && l.SlowTail(calls).Count == 0 && !a.Pending && l.AllPaired() {
 			return true
 		}
 		return slices.ContainsFunc(l.With(probing.DryRun), func(other *facts.Attempts) bool {

@@ -31,21 +31,21 @@ type timer struct {
 	slow series.Tail
 }
 
-// timers lists those that a probe may have met: webhooks before plugins, by phase, the slowest first.
+// timers lists those that a probe may have met. The slowest come first, so that many small strays cannot take a long wait's place.
 func (l *ledger) timers(a *facts.Attempts) (timers []timer) {
 	for _, family := range []evidence.Family{evidence.WebhookTime, evidence.PluginTime} {
 		for _, phase := range facts.Phases {
 			if phase == evidence.Validating && a.Has(probing.EndsAfterMutation) {
 				continue
 			}
-			timed, from := l.During.Of(family).In(phase), len(timers)
+			timed := l.During.Of(family).In(phase)
 			for _, name := range timed.Names() {
 				own := timed.Named(name)
 				timers = append(timers, timer{own[0].Labels, own.Histogram(), l.SlowTail(own)})
 			}
-			slices.SortStableFunc(timers[from:], func(x, y timer) int { return cmp.Compare(y.slow.Low, x.slow.Low) })
 		}
 	}
+	slices.SortStableFunc(timers, func(x, y timer) int { return cmp.Compare(y.slow.Low, x.slow.Low) })
 	return timers
 }
 

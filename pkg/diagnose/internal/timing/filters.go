@@ -1,10 +1,11 @@
 package timing
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
@@ -19,14 +20,35 @@ const auditEventsPerRequest = 2.5
 // A timer must have seen a delay this often to show that it is no stray.
 const seenTwice = 2
 
+// attributeFront returns what every request spends before it reaches a handler.
+func (l *ledger) attributeFront() (front time.Duration) {
+	for _, kind := range []evidence.ProbeKind{evidence.ProbeVersion, evidence.ProbeControl, evidence.ProbeCachedRead} {
+		a := l.Find(kind)
+		if a == nil || kind != evidence.ProbeVersion && !a.Answered() && !a.Pending {
+			continue
+		}
+		// Controls are sent when something else is slow, so only many of them are a fair sample.
+		if kind == evidence.ProbeControl && (a.Pending || probing.Occasions(a.Tries) < probing.ManyOccasions) {
+			continue
+		}
+		// A small difference between them is only our other probes competing for the CPU.
+		if kind == evidence.ProbeVersion || kind == evidence.ProbeCachedRead && (a.Took < front || a.Took >= l.WarnAfter) {
+			front = a.Took
+		}
+		l.attributeFilters(a, a.Took)
+	}
+	return front
+}
+
 // measureFilters gives the filters what their histograms account for, and returns the rest.
 func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Duration {
 	for _, id := range []stage.ID{stage.Audit, stage.FlowControl, stage.Authz, stage.Authn} {
 		t := l.SlowTail(facts.Filter(l.During, id))
 		took := t.Fit(left)
 		if id == stage.FlowControl {
-			// Waits in a queue vary too much for their mean to bound ours.
-			t, took = l.SlowTail(l.queueWaits(a.Probe)), left
+			// Waits in a queue vary too much for their mean to bound ours, but the last bucket in use does.
+			waits := l.queueWaits(a.Probe)
+			t, took = l.SlowTail(waits), min(left, cmp.Or(waits.Histogram().Bound(1), left))
 		}
 		if left < l.WarnAfter || t.Count < seenTwice || took == 0 || id == stage.FlowControl && t.Floor > left {
 			continue
@@ -49,49 +71,23 @@ func (l *ledger) queueWaits(p evidence.Probe) series.Set {
 	return l.During.Of(evidence.QueueTime)
 }
 
-// A probe that takes less than a third of a delay did not meet it.
-const clearlyQuicker = 3
-
 // attributeFilters explains time that a request spent outside admission and storage.
 func (l *ledger) attributeFilters(a *facts.Attempts, left time.Duration) {
 	left = l.measureFilters(a, left)
 	if left < l.WarnAfter {
 		return
 	}
-	guess := Share{Took: left, Basis: finding.Inferred, Probe: a}
-	quick := func(kind evidence.ProbeKind) bool {
-		other := l.Find(kind)
-		return other != nil && other.Answered() && other.Took < left/clearlyQuicker
-	}
+	found := Share{Took: left, Basis: finding.Inferred, Probe: a}
 	_, etcdFails := l.FailingCheck(facts.IsEtcdCheck)
-	mayAudit := !l.Measured || l.Auditing()
-	endsLate := l.slowEnding() >= left/clearlyQuicker
-	switch chain, _ := l.authorizerChain(); {
+	switch {
 	case l.queueing():
-		guess.Stage = stage.FlowControl
-	case !l.Measured && quick(evidence.ProbeReady) && !quick(evidence.ProbeVersion) && !endsLate:
-		guess.Stage, guess.Reasoning = stage.FlowControl, "/readyz, which flow control exempts, is quick"
-	case !l.Measured && Mostly(chain, left):
-		guess.Stage, guess.Reasoning = stage.Authz, "an access review shows the authorizers taking as long"
-	case mayAudit && endsLate:
-		guess.Stage = stage.Audit
-		guess.Reasoning = "a long answer ends " + text.Duration(l.slowEnding()) + " after it begins, and only audit works between the two"
+		found.Stage = stage.FlowControl
 	case a.Kind == evidence.ProbeCachedRead && (etcdFails || l.SlowTail(l.Reads()).Fit(left) > 0):
-		guess.Stage, guess.Reasoning = stage.Etcd, "the watch cache did not answer, so the read went to etcd"
-	case mayAudit && (quick(evidence.ProbeVersion) || quick(evidence.ProbeReady) || quick(evidence.ProbeStream)):
-		guess.Stage, guess.Reasoning = stage.Audit, "other requests are quick, as when an audit policy skips them and its backend is slow"
+		found.Stage, found.Reasoning = stage.Etcd, "the watch cache did not answer, so the read went to etcd"
 	default:
-		guess.Stage, guess.Reasoning = stage.Network, "the TLS handshake is quick, so whatever ends TLS is near, and the delay is behind it"
+		found = found.among(l.eliminate(a, left))
 	}
-	l.add(guess)
-}
-
-// slowEnding is how long the server held back the end of an answer that it had begun.
-func (l *ledger) slowEnding() time.Duration {
-	if a := l.Find(evidence.ProbeStream); a != nil && a.OK() {
-		return a.Elapsed - a.FirstByte - l.RoundTrip
-	}
-	return 0
+	l.add(found)
 }
 
 // authorizerChain is how much longer a review takes when it must ask every authorizer.
@@ -101,47 +97,70 @@ func (l *ledger) authorizerChain() (took time.Duration, probe *facts.Attempts) {
 		return 0, nil
 	}
 	for _, a := range l.All(evidence.ProbeAuthorizers) {
-		if (a.OK() || a.Pending) && (probe == nil || a.Took-base.Took > took+l.WarnAfter) {
-			took, probe = max(a.Took-base.Took, 0), a
+		more := max(l.sure(a)-base.Took, 0)
+		if (a.OK() || a.Pending) && (probe == nil || more > took+l.WarnAfter) {
+			took, probe = more, a
 		}
 	}
 	return took, probe
 }
+
+// From this release every call to an authorization webhook is timed.
+const authorizersTimedFrom = 30
 
 func (l *ledger) attributeAuthorizers() {
 	took, a := l.authorizerChain()
 	if a == nil || l.queueing() || l.Measured && took < l.WarnAfter {
 		return
 	}
-	// From 1.30 every call to an authorization webhook is timed.
-	timed := l.Counted(a.Tries[len(a.Tries)-1]) && !a.Pending && !strings.HasPrefix(l.Version, "v1.29.")
-	if timed && l.SlowTail(l.During.Of(evidence.AuthorizerTime)).Count == 0 {
+	if l.counted(a) && l.AtLeast(authorizersTimedFrom) && l.SlowTail(l.During.Of(evidence.AuthorizerTime)).Count == 0 {
 		return
 	}
 	reasoning := "an identity review, which differs only in asking no authorizer, took " + text.Duration(l.Find(evidence.ProbeWhoAmI).Elapsed)
 	l.add(Share{Stage: stage.Authz, Took: took, Basis: finding.Inferred, Probe: a, Reasoning: reasoning})
 }
 
-// attributeFirstAuthentication blames a slow first request without a repeat, since the token cache hides it afterwards.
+// attributeFirstAuthentication judges a slow first request without a repeat, since the token cache hides it afterwards.
 func (l *ledger) attributeFirstAuthentication() {
 	version := l.Find(evidence.ProbeVersion)
-	if version == nil || l.Credential.Token == nil || !l.First.Answered() || l.queueing() {
+	first := l.FirstAnswered()
+	if version == nil || l.Credential.Token == nil || first == nil || l.queueing() {
 		return
 	}
 	found := Share{
-		Stage: stage.Authn, Took: l.Net(l.First) - version.Took, Basis: finding.Inferred, Probe: l.SpokenFor(l.First, version.Tries),
+		Stage: stage.Authn, Took: l.Net(*first) - version.Took, Basis: finding.Inferred, Probe: l.SpokenFor(*first, version.Tries),
 		Reasoning: "only the first request is slow: the server then remembers the token for 10 seconds",
 	}
 	if l.History != nil {
-		found.Basis = finding.FromMetrics
-		if t := facts.Filter(l.History, stage.Authn).Histogram().From(found.Took / 2); t.Count == 0 || !Mostly(t.High, found.Took) {
+		t := facts.Filter(l.History, stage.Authn).Histogram().From(found.Took / 2)
+		if t.Count == 0 || !Mostly(t.High, found.Took) {
 			return
 		}
-	} else if chain, _ := l.authorizerChain(); chain >= l.WarnAfter {
+		found.Basis, found.Took = finding.FromMetrics, min(found.Took, t.High+series.Slack(t.High))
+	} else {
 		// The authorizer's cache hides its first decision in the same way.
-		found.Took -= chain
+		if chain, _ := l.authorizerChain(); chain >= l.WarnAfter {
+			found.Took -= chain
+		}
+		if l.Controls.Gateway || !l.wayWasOpen(*first) {
+			const reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
+			found = found.among([]stage.ID{stage.Network, stage.Authn}, reasoning)
+			found.Once = true
+		}
 	}
-	if found.Took >= l.WarnAfter {
-		l.add(found)
+	if found.Took >= l.WarnAfter && !l.Controls.WithinNoise(found.Took) {
+		l.shares = append(l.shares, found)
 	}
+}
+
+// wayWasOpen looks at the second connection that is opened beside a slow first request.
+// If its handshake was quick and its request had to wait too, the server held both.
+func (l *ledger) wayWasOpen(first evidence.Probe) bool {
+	for _, p := range l.Sent {
+		if p.Kind == evidence.ProbeControl && p.Dial != nil && p.Start.Before(probing.End(first)) {
+			quick := p.Dial.StoppedAt == "" && p.Dial.TLS-probing.HandshakeTrips(*p.Dial)*l.RoundTrip < l.WarnAfter
+			return quick && probing.End(first).Sub(probing.End(p)) < l.WarnAfter
+		}
+	}
+	return !l.Controls.Noisy()
 }

@@ -1,10 +1,14 @@
 package timing
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -27,13 +31,34 @@ func (l *ledger) attributeRead() time.Duration {
 	switch {
 	case found.Took < l.WarnAfter && reads.Count() > 0:
 		found.Took, found.Basis = min(reads.Histogram().Mean(), a.Elapsed), finding.FromMetrics
-	case l.SlowTail(reads).Count > 0:
-		found.Basis = finding.FromMetrics
-	case l.queueing() || reads.Count() > 0 && a.Answered():
+	case Mostly(slowest(reads), found.Took) && l.SlowTail(reads).Count > 0:
+		found.Took, found.Basis = min(found.Took, slowest(reads)), finding.FromMetrics
+	case l.queueing() || reads.Count() > 0 && l.counted(a):
 		l.attributeFilters(a, found.Took)
 		return 0
 	}
-	return l.add(found)
+	l.add(found)
+	if a.Affected > 0 {
+		// Not every dry run pays for a read that is slow at times.
+		return 0
+	}
+	return found.Took
+}
+
+// slowest is the most that any one observation of a timer can have taken.
+func slowest(timer series.Set) time.Duration {
+	h := timer.Histogram()
+	sum := time.Duration(h.Sum * float64(time.Second))
+	return min(sum, cmp.Or(h.Bound(1), sum))
+}
+
+// readAsSlow reports whether a plain read of etcd ever took as long as a dry run's unexplained time, as when one apiserver of several is cut off.
+func (l *ledger) readAsSlow(took time.Duration) bool {
+	slow := facts.Where(l.Sent, func(p evidence.Probe) bool {
+		read := p.Kind == evidence.ProbeUncachedRead || p.Kind == evidence.ProbeConnection
+		return read && l.Net(p)-l.front >= max(took/2-series.Slack(took/2), l.WarnAfter) && l.Controls.Clean(p)
+	})
+	return len(slow) > 0 && l.Controls.Noise < took/2
 }
 
 // attributeReadiness explains a slow /readyz by its checks that call out: KMS and etcd.
@@ -46,78 +71,18 @@ func (l *ledger) attributeReadiness() {
 	first := l.SpokenFor(a.Tries[0], a.Tries)
 	switch kms := l.SlowTail(l.During.Of(evidence.KMSTime)).Fit(first.Took - l.front); {
 	case kms > 0:
-		l.add(Share{stage.Encryption, kms, finding.FromMetrics, first, "/readyz waited for the KMS plugin's status", nil})
+		const reasoning = "/readyz waited for the KMS plugin's status"
+		l.add(Share{Stage: stage.Encryption, Took: kms, Basis: finding.FromMetrics, Probe: first, Reasoning: reasoning})
 	case !l.Measured && l.HasKMS() && first.Took-a.Took >= l.SlowAfter:
 		const reasoning = "only the first /readyz is slow, and its KMS check is the one that is cached"
-		l.add(Share{stage.Encryption, first.Took - a.Took, finding.Inferred, first, reasoning, nil})
-	case a.Took-l.front >= l.WarnAfter && l.shares.Of(stage.Etcd).Probe == nil:
+		first.Confirmed = !l.Controls.Noisy() && l.Controls.Clean(first.Probe)
+		l.add(Share{Stage: stage.Encryption, Took: first.Took - a.Took, Basis: finding.Inferred, Probe: first, Reasoning: reasoning})
+	case a.Took-l.front >= l.WarnAfter && l.shares.Of(stage.Etcd).Probe == nil && !l.Find(evidence.ProbeUncachedRead).ReadEtcd():
 		const reasoning = "/readyz differs from /version, which is quick, in that it reads etcd"
-		l.add(Share{stage.Etcd, a.Took - l.front, finding.Inferred, a, reasoning, nil})
-	}
-}
-
-// attributeWrites explains how much longer real writes took than their own dry runs.
-func (l *ledger) attributeWrites() {
-	if l.queueing() {
-		return
-	}
-	plain := l.quickestWrite("configmaps")
-	for _, write := range []Share{plain, l.quickestWrite("secrets")} {
-		if write.Probe != nil {
-			write.Took -= l.attributeEncryption(write, plain)
-			l.attributeCommit(write)
+		found := Share{Stage: stage.Etcd, Took: a.Took - l.front, Basis: finding.Inferred, Probe: a, Reasoning: reasoning}
+		if l.HasKMS() {
+			found = found.among(probing.Stages(a.Kind), reasoning+" and asks the KMS plugin")
 		}
+		l.add(found)
 	}
-}
-
-func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
-	write.Stage = stage.Encryption
-	switch {
-	case l.Measured:
-		write.Basis = finding.FromMetrics
-		write.Took = l.SlowTail(l.During.Of(evidence.TransformTime).Doing("to_storage")).Fit(write.Took)
-	case plain.Probe == nil:
-		return 0
-	case len(l.Readiness) > 0 && !l.HasKMS() && write.Took-plain.Took >= l.WarnAfter:
-		write.Stage, write.Took = stage.Validating, write.Took-plain.Took
-		write.Calls = []Call{{Took: write.Took}}
-		write.Reasoning = "only real writes of Secrets are slow and /readyz lists no KMS plugin, which leaves a webhook that skips dry runs"
-	default:
-		write.Took -= plain.Took
-		write.Reasoning = "storing a ConfigMap takes " + text.Duration(plain.Took) + ", and usually only Secrets are encrypted"
-	}
-	if write.Took <= 0 {
-		return 0
-	}
-	return l.add(write)
-}
-
-func (l *ledger) attributeCommit(write Share) {
-	left := write.Took
-	write.Stage, write.Took = stage.Etcd, left+l.read
-	switch {
-	case l.Measured && left < l.WarnAfter:
-		write.Took, write.Basis = min(l.Commits().Histogram().Mean(), write.Probe.Elapsed), finding.FromMetrics
-	case l.SlowTail(l.Commits()).Count > 0:
-		write.Basis = finding.FromMetrics
-	case l.Measured && !write.Probe.Pending && !Mostly(l.measureAdmission(write.Probe, left), left):
-		// A webhook did its slow work only when the write was real.
-		return
-	}
-	l.add(write)
-}
-
-// quickestWrite is what the lesser of a canary's create and update took beyond its dry run: each repeats the other.
-func (l *ledger) quickestWrite(resource string) (quickest Share) {
-	for _, a := range l.All(evidence.ProbeWrite) {
-		rehearsal := l.Beside(a, evidence.ProbeRehearsal)
-		if rehearsal == nil || a.Access.Resource != resource || a.Failed() {
-			continue
-		}
-		if more := max(a.Took-rehearsal.Took, 0); quickest.Probe == nil || more < quickest.Took && !a.Pending {
-			reasoning := "its dry run, which differs only in storing nothing, took " + text.Duration(a.Elapsed-more)
-			quickest = Share{Took: more, Basis: finding.Inferred, Probe: a, Reasoning: reasoning}
-		}
-	}
-	return quickest
 }

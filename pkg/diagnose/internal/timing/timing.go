@@ -6,10 +6,13 @@
 package timing
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -25,10 +28,36 @@ type Share struct {
 	Reasoning string
 	// Calls are the webhooks and plugins inside an admission stage, the slowest first.
 	Calls []Call
+	// Stages are the candidates for time that is unattributed. Stage is then only the likeliest.
+	Stages []stage.ID
+	// Once marks a delay that no repeat could confirm.
+	Once bool
+}
+
+// Placed reports whether the time is known to be Stage's.
+func (s Share) Placed() bool { return len(s.Stages) == 0 }
+
+// among gives the time to the only stage that is left, or else leaves it unattributed.
+func (s Share) among(stages []stage.ID, reasoning string) Share {
+	if len(stages) == 0 {
+		// Every stage seems clear, so one of the two that no timer sees whole is not.
+		stages = []stage.ID{stage.Network, stage.Audit}
+	}
+	s.Stage, s.Reasoning = stages[0], reasoning
+	if len(stages) > 1 {
+		s.Stages = stages
+	}
+	return s
 }
 
 // Culprit is the slowest call, or else the stage.
 func (s Share) Culprit() string {
+	if !s.Placed() {
+		return finding.Finding{Stages: s.Stages}.Where()
+	}
+	if len(s.Calls) > 0 && len(s.Calls[0].Suspects) > 1 {
+		return "one of " + facts.Few(s.Calls[0].Suspects)
+	}
 	if len(s.Calls) > 0 && s.Calls[0].Name != "" {
 		return s.Calls[0].Name
 	}
@@ -40,7 +69,7 @@ type Shares []Share
 
 // Of is the largest share of a stage.
 func (all Shares) Of(id stage.ID) Share {
-	return all.Longest(func(s Share) bool { return s.Stage == id })
+	return all.Longest(func(s Share) bool { return s.Stage == id && s.Placed() })
 }
 
 // OfProbe is the stage in which a probe spent the most time.
@@ -60,6 +89,21 @@ func (all Shares) OfCall(phase evidence.Phase, name string) Share {
 		}
 	}
 	return single.Of(facts.StageOf(phase))
+}
+
+// Along lists the shares that a dry run pays, the largest first: its own, the filters' and one read of etcd.
+func (all Shares) Along(a *facts.Attempts) (parts Shares) {
+	for _, id := range stage.All() {
+		part := all.Longest(func(s Share) bool {
+			common := s.Probe.Kind == evidence.ProbeCachedRead || s.Probe.Kind == evidence.ProbeUncachedRead
+			return s.Stage == id && s.Placed() && (s.Probe == a || common)
+		})
+		if part.Probe != nil {
+			parts = append(parts, part)
+		}
+	}
+	slices.SortStableFunc(parts, func(x, y Share) int { return cmp.Compare(y.Took, x.Took) })
+	return parts
 }
 
 // Longest is the largest of the shares that pass a test.
@@ -93,11 +137,33 @@ type ledger struct {
 // Over a long link, requests that queue behind each other differ by a few round trips, which is no stage's doing.
 const strayRoundTrips = 3
 
+// add keeps a share, unless it is only a difference between probes that the way to the server could have made.
 func (l *ledger) add(s Share) time.Duration {
-	if s.Basis != finding.Inferred || l.RoundTrip < facts.Noticeable || s.Took >= strayRoundTrips*l.RoundTrip {
+	stray := l.RoundTrip >= facts.Noticeable && s.Took < strayRoundTrips*l.RoundTrip
+	doubtful := s.Took >= l.WarnAfter && (!s.Probe.Confirmed || l.Controls.WithinNoise(s.Took))
+	switch {
+	case s.Basis != finding.Inferred || !stray && !doubtful:
 		l.shares = append(l.shares, s)
+	case s.Probe.Affected > 0 && s.Took >= l.SlowAfter:
+		// It came too often to be dropped, but the way to the server is not cleared of it.
+		stages := text.Distinct(append([]stage.ID{stage.Network, s.Stage}, s.Stages...))
+		unplaced := Share{Took: s.Took, Basis: finding.Inferred, Probe: s.Probe, Once: true}
+		l.shares = append(l.shares, unplaced.among(stages, "it was slow only at times, as a stall on the way to the server would be"))
 	}
 	return s.Took
+}
+
+// sure is as much of a probe's time as a stage may be blamed for. What is taken off another probe's time needs no such proof.
+func (l *ledger) sure(a *facts.Attempts) time.Duration {
+	if a.Took >= l.WarnAfter && (!a.Confirmed || l.Controls.WithinNoise(a.Took)) {
+		return 0
+	}
+	return a.Took
+}
+
+// counted reports whether the apiserver's timers are sure to have seen one of a probe's slow tries, to its end.
+func (l *ledger) counted(a *facts.Attempts) bool {
+	return slices.ContainsFunc(a.Tries, func(p evidence.Probe) bool { return !p.Pending && Mostly(l.Net(p), a.Took) && l.Counted(p) })
 }
 
 // queueing makes every probe wait by chance, so that differences between them mean nothing.
@@ -109,15 +175,7 @@ func Attribute(f *facts.Facts) Shares {
 		return nil
 	}
 	l := &ledger{Facts: f}
-	for _, a := range l.All(evidence.ProbeVersion, evidence.ProbeCachedRead) {
-		if a.Answered() || a.Pending || a.Kind == evidence.ProbeVersion {
-			// A small difference between the two is only our other probes competing for the CPU.
-			if a.Kind == evidence.ProbeVersion || a.Took < l.front || a.Took >= l.WarnAfter {
-				l.front = a.Took
-			}
-			l.attributeFilters(a, a.Took)
-		}
-	}
+	l.front = l.attributeFront()
 	l.attributeAuthorizers()
 	l.attributeFirstAuthentication()
 	l.read = l.attributeRead()
@@ -131,6 +189,7 @@ func Attribute(f *facts.Facts) Shares {
 		}
 	}
 	l.attributeWrites()
+	l.attributeDeletes()
 	l.attributeReadiness()
 	return l.shares
 }

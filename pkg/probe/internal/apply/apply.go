@@ -55,6 +55,7 @@ type applier struct {
 
 	lookups        session.Shared[*unstructured.Unstructured]
 	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
+	sccs           session.Shared[bool]
 	repeats, twins atomic.Int32
 }
 

@@ -255,6 +255,7 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	t.resource, _ = a.served.ForKind(t.sent.GroupVersionKind())
 	pods := workload.Count
 	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
+	a.checkSCC(ctx, t, &pods)
 	if faultIn(pods.Exchange).Kind == classify.ServiceAccountMissing && a.createsAccount(manifest.ServiceAccount(t.sent)) {
 		// The missing account hides every later plugin. These two refuse a Pod whatever its account.
 		standIn := a.write(ctx, t, apiclient.Post(t.path(""), manifest.WithDefaultAccount(t.sent).Object))

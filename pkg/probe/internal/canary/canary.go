@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/match"
 	"github.com/reqpath/kubectl-reqpath/internal/sample"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
@@ -94,15 +96,44 @@ func (c *canary) live(ctx context.Context) {
 	response := c.write(creating, create)
 	created, err := apiclient.Decode[metav1.PartialObjectMetadata](response)
 	if err == nil {
-		existing := samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: object.GetKind()}
-		update := existing.Update(c.Session, evidence.ProbeRehearsal, `{"metadata":{"annotations":{"reqpath/updated":"true"}}}`)
-		if ctx.Err() == nil && c.sendNow(ctx, update).OK() {
-			c.write(ctx, update)
-		}
+		c.update(ctx, samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: object.GetKind()})
 	}
 	// A refusal stored nothing, and a 409 would mean that the name is somebody else's.
 	if err == nil || !response.Answered() || response.Code >= http.StatusInternalServerError {
-		c.remove(cleaning, created.UID, response)
+		c.remove(cleaning, *create.Admission, created.UID, response)
+	}
+}
+
+// A slow probe is blamed only on a second occasion.
+const unchangedTries = 2
+
+// update changes the canary once. If that is slower than its dry run, real updates
+// that store nothing tell a slow commit from a webhook that spares dry runs.
+func (c *canary) update(ctx context.Context, existing samples.Existing) {
+	if ctx.Err() != nil {
+		return
+	}
+	update := existing.Update(c.Session, evidence.ProbeRehearsal, `{"metadata":{"annotations":{"reqpath/updated":"true"}}}`)
+	rehearsal := c.sendNow(ctx, update)
+	if !rehearsal.OK() {
+		return
+	}
+	written := c.write(ctx, update)
+	if !written.OK() || written.Elapsed-rehearsal.Elapsed < c.WarnAfter {
+		return
+	}
+	probes := []sender.Probe{
+		existing.Update(c.Session, evidence.ProbeUnchanged, samples.NoChange),
+		existing.Update(c.Session, evidence.ProbeUnchangedStale, samples.Stale),
+	}
+	for range unchangedTries {
+		if session.TimeLeft(ctx) < 2*written.Elapsed {
+			return
+		}
+		session.Each(probes, func(p sender.Probe) {
+			p.Subject = "real " + p.Subject + " with no change"
+			c.sendNow(ctx, forReal(p))
+		})
 	}
 }
 
@@ -137,23 +168,37 @@ func (c *canary) sendNow(ctx context.Context, p sender.Probe) apiclient.Response
 
 // write sends a rehearsed request for real.
 func (c *canary) write(ctx context.Context, p sender.Probe) apiclient.Response {
-	p.Kind, p.Request.Query = evidence.ProbeWrite, nil
-	p.Request = p.Request.With("fieldManager", samples.FieldManager)
-	response := c.sendNow(ctx, p)
+	p.Kind = evidence.ProbeWrite
+	response := c.sendNow(ctx, forReal(p))
 	if response.OK() {
 		c.written = append(c.written, time.Now())
 	}
 	return response
 }
 
-func (c *canary) remove(ctx context.Context, uid types.UID, create apiclient.Response) {
+// forReal takes the dry run off a probe.
+func forReal(p sender.Probe) sender.Probe {
+	p.Request.Query = nil
+	p.Request = p.Request.With("fieldManager", samples.FieldManager)
+	return p
+}
+
+// deleteOf is how admission sees the delete of what a create stored.
+func deleteOf(create match.Request, stored *unstructured.Unstructured) match.Request {
+	create.Operation, create.Object, create.OldObject = registration.Delete, nil, stored
+	return create
+}
+
+func (c *canary) remove(ctx context.Context, admitted match.Request, uid types.UID, create apiclient.Response) {
 	var options metav1.DeleteOptions
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
 	request := apiclient.Object(c.resource, c.Namespace, c.Name)
 	request.Method, request.Body = http.MethodDelete, apiclient.Encode(options)
-	response := c.sendNow(ctx, sender.NewProbe(evidence.ProbeCleanup, strings.TrimSuffix(c.Resource, "s")+" delete", request))
+	p := sender.NewProbe(evidence.ProbeCleanup, strings.TrimSuffix(c.Resource, "s")+" delete", request)
+	p.Admission = new(deleteOf(admitted, admitted.Object))
+	response := c.sendNow(ctx, p)
 	deleted, _ := apiclient.Decode[metav1.PartialObjectMetadata](response)
 	switch gone := response.Code == http.StatusNotFound; {
 	case gone && (!create.Answered() || create.Code == http.StatusGatewayTimeout):

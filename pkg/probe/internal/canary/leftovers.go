@@ -96,8 +96,7 @@ func readPolicies(ctx context.Context, s *session.Session) (read deletePolicies)
 // refuser names what is certain to refuse the delete of the object that a create would store.
 // No dry run can tell, since the delete of an object that does not exist ends before admission.
 func (c *canary) refuser(create sender.Probe, stored *unstructured.Unstructured) string {
-	request := c.Complete(*create.Admission)
-	request.Operation, request.Object, request.OldObject = registration.Delete, nil, stored
+	request := c.Complete(deleteOf(*create.Admission, stored))
 	for _, binding := range c.bindings {
 		for _, policy := range c.policies {
 			if match.Denies(policy, binding, request) {

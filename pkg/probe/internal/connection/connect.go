@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
@@ -32,19 +33,15 @@ const (
 // Open sends the first request, and reports whether an apiserver accepts us.
 func Open(ctx context.Context, s *session.Session) bool {
 	s.Progress("connecting to " + s.Client().Server())
-	first := samples.Version()
-	first.Alone, first.Urgent = true, true
-	var response apiclient.Response
-	done := s.Begin(ctx, func(context.Context, *session.Session) { response = s.Send(ctx, first) })
-	early, abandon := context.WithCancel(ctx)
-	if !session.Await(ctx, done, min(firstWait, s.Timeout/firstWaitShare)) {
-		// Flow control exempts /readyz, so its answer tells a full queue from a hang.
-		s.Begin(early, Readiness)
+	response := firstRequest(ctx, s)
+	if response.Code != 0 && !response.FromAPIServer && response.Code < http.StatusInternalServerError && response.Location == "" {
+		s.APIOnly = true
+		if api := s.Send(ctx, samples.Version(s)); api.Answered() {
+			response = api
+		} else {
+			s.APIOnly = false
+		}
 	}
-	<-done
-	abandon()
-	s.Wait()
-
 	if rejected := response.Dial != nil && response.Dial.TLSProblem != ""; !response.Answered() && !rejected {
 		response = findWorking(ctx, s, response)
 	}
@@ -52,10 +49,44 @@ func Open(ctx context.Context, s *session.Session) bool {
 	if response.OK() {
 		info, _ := apiclient.Decode[version.Info](response)
 		s.Note(func(run *evidence.Run) { run.Version = info.GitVersion })
-		return info.GitVersion != ""
+		return info.GitVersion != "" || s.APIOnly
 	}
 	// More requests with a refused credential would only look like an attack.
 	return response.Answered() && response.Code != http.StatusUnauthorized
+}
+
+// firstRequest is the one that no cache has seen. What is sent beside it tells why it is slow, if it is.
+func firstRequest(ctx context.Context, s *session.Session) (response apiclient.Response) {
+	first := samples.Version(s)
+	first.Alone, first.Urgent = true, true
+	waiting, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	done := s.Begin(waiting, func(ctx context.Context, _ *session.Session) { response = s.Send(ctx, first) })
+	beside, abandon := context.WithCancel(ctx)
+	defer s.Wait()
+	defer abandon()
+	if !session.Await(ctx, done, 2*s.WarnAfter) && s.Seen().Credential.Token != nil {
+		s.Begin(beside, controlOverNewConnection)
+	}
+	if !session.Await(ctx, done, min(firstWait, s.Timeout/firstWaitShare)) {
+		// Flow control exempts /readyz, so its answer tells a full queue from a hang.
+		s.Begin(beside, Readiness, func(ctx context.Context, s *session.Session) {
+			// If the same request is answered at once, a balancer gave the first to a dead apiserver.
+			if again := s.Send(ctx, sender.Control()); again.OK() && again.Elapsed < s.SlowAfter && !session.Await(ctx, done, s.SlowAfter) {
+				giveUp()
+			}
+		})
+	}
+	<-done
+	return response
+}
+
+// controlOverNewConnection has a handshake that needs no token, so it tells a stalled link from a slow authenticator.
+func controlOverNewConnection(ctx context.Context, s *session.Session) {
+	p := sender.Control()
+	p.Via = s.Client().Fork()
+	defer p.Via.Close()
+	s.Send(ctx, p)
 }
 
 // overOthers gives use a probe for each further connection, and then closes those that were not adopted.
@@ -78,7 +109,9 @@ func overOthers(s *session.Session, request apiclient.Request, use func(sender.P
 func findWorking(ctx context.Context, s *session.Session, failed apiclient.Response) apiclient.Response {
 	best := failed
 	var adopt sync.Once
-	overOthers(s, samples.Version().Request, func(p sender.Probe) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	overOthers(s, samples.Version(s).Request, func(p sender.Probe) {
 		if failed.Dial != nil && failed.Dial.StoppedAt != "" {
 			// A dial that timed out need not be waited out again: a good one is quick.
 			p.Patience = session.ShortWait
@@ -87,6 +120,7 @@ func findWorking(ctx context.Context, s *session.Session, failed apiclient.Respo
 			adopt.Do(func() {
 				best = response
 				s.Adopt(p.Via)
+				time.AfterFunc(session.AnswerWait, cancel)
 			})
 		}
 	})
@@ -102,7 +136,7 @@ func Compare(metricsReadable func() bool) session.Task {
 		overOthers(s, samples.UncachedRead(s).Request, func(p sender.Probe) {
 			p.Patience = s.EtcdPatience()
 			response := s.Send(ctx, p)
-			if barelySlow := response.Elapsed >= s.SlowAfter && response.Elapsed < 2*s.SlowAfter; barelySlow && response.Answered() {
+			if response.Elapsed >= s.SlowAfter && response.Answered() && !probing.LongWait(response.Elapsed, s.SlowAfter) {
 				s.Send(ctx, p)
 			}
 			if response.Answered() && response.Code != http.StatusUnauthorized && metricsReadable() {
@@ -131,6 +165,9 @@ func CheckStillThere(ctx context.Context, s *session.Session) {
 	}
 	// Flow control exempts /livez, so neither a full queue nor etcd can delay this.
 	p := sender.URL(evidence.ProbeParting, apiclient.Get("/livez").With("exclude", "etcd"))
+	if s.APIOnly {
+		p.Request = sender.Control().Request
+	}
 	p.Via, p.Patience, p.Urgent = s.Client().Fork(), s.Patience(session.AnswerWait), true
 	defer p.Via.Close()
 	s.Send(ctx, p)

@@ -2,6 +2,7 @@
 package repeats
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -20,8 +21,10 @@ type tally struct {
 	// probe is the latest try.
 	probe     sender.Probe
 	good, bad int
-	accepted  bool
-	longest   time.Duration
+	// slow are the bad tries that were answered.
+	slow     []evidence.Probe
+	accepted bool
+	longest  time.Duration
 	// timedOut is true when a try failed after a long wait, which needs no repeat.
 	timedOut bool
 }
@@ -40,9 +43,13 @@ func tallyAll(sent []sender.Probe, trait probing.Trait, threshold, slowAfter tim
 			at, all = len(all), append(all, tally{})
 		}
 		t, failed := &all[at], try.Pending || probing.Failed(try.Probe)
-		if failed || try.Elapsed-roundTrip >= threshold && !waitedForServiceAccount(try) {
+		switch {
+		case failed:
 			t.bad++
-		} else {
+		case try.Elapsed-roundTrip >= threshold && !waitedForServiceAccount(try):
+			t.bad++
+			t.slow = append(t.slow, try.Probe)
+		default:
 			t.good++
 		}
 		t.probe, t.accepted, t.longest = try, t.accepted || try.OK(), max(t.longest, try.Elapsed)
@@ -52,13 +59,73 @@ func tallyAll(sent []sender.Probe, trait probing.Trait, threshold, slowAfter tim
 	return all
 }
 
-// Due lists what was bad once, and what two tries disagree about. A long wait needs no repeat if an error or another one confirms it.
+// Only the worst probes are worth a third try and more.
+const maxSuspects = 8
+
+// Due lists what must be tried again before it can be blamed, or cleared.
 func Due(sent []sender.Probe, settings evidence.Settings, timeLeft time.Duration) (again []sender.Probe) {
-	quick := func(p sender.Probe) bool { return !probing.LongWait(p.Elapsed, settings.SlowAfter) }
-	longWaits := len(slices.DeleteFunc(slices.Clone(sent), quick))
-	for _, t := range tallyAll(sent, probing.Repeated, settings.WarnAfter, settings.SlowAfter) {
-		confirmed := !quick(t.probe) && (longWaits > 1 || t.timedOut)
-		if t.bad == 1 && t.good <= 1 && !confirmed && timeForAnother(t.probe.Elapsed, timeLeft) {
+	controls := probing.NewControls(sender.Records(sent), settings.WarnAfter, settings.SlowAfter)
+	all := tallyAll(sent, probing.Repeated, settings.WarnAfter, settings.SlowAfter)
+	long := func(t tally) bool { return probing.LongWait(t.probe.Elapsed, settings.SlowAfter) }
+	longWaits := len(slices.DeleteFunc(slices.Clone(all), func(t tally) bool { return !long(t) }))
+	slowRead := slices.ContainsFunc(all, func(t tally) bool { return t.probe.Kind == evidence.ProbeUncachedRead && t.good == 0 })
+	var suspects []sender.Probe
+	for _, t := range all {
+		// A long wait needs no repeat if an error or another one confirms it. Behind a slow etcd it may be several reads.
+		confirmed := long(t) && controls.Clean(t.probe.Probe) && (t.timedOut || longWaits > 1 && !slowRead)
+		switch {
+		case confirmed || !timeForAnother(t.probe.Elapsed, timeLeft):
+		case t.bad == 1 && (t.good == 0 || t.good == 1 && (len(t.slow) == 0 || !controls.Noisy())):
+			again = append(again, t.probe)
+		case t.good == 0 && t.unproven(controls):
+			suspects = append(suspects, t.probe)
+		}
+	}
+	slices.SortStableFunc(suspects, func(a, b sender.Probe) int { return cmp.Compare(b.Elapsed, a.Elapsed) })
+	return append(again, suspects[:min(len(suspects), maxSuspects)]...)
+}
+
+// unproven reports a probe that has always been slow, but not yet often enough for this path.
+func (t tally) unproven(controls probing.Controls) bool {
+	if len(t.slow) < t.bad || len(t.slow) == 0 {
+		return false
+	}
+	needed := 2
+	if controls.Gateway {
+		// It may delay one request and not the control beside it.
+		needed++
+	}
+	quickest := slices.MinFunc(t.slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
+	return controls.CleanOccasions(t.slow) < needed && len(t.slow) < probing.ManyOccasions && !controls.WithinNoise(quickest.Elapsed)
+}
+
+// Companions are what the due probes are compared with, sent at the same time: a control, each dry run's
+// twin and a read of etcd, and beside a slow read of the filters the one request that flow control exempts.
+func Companions(due, sent []sender.Probe) (companions []sender.Probe) {
+	if len(due) == 0 {
+		return nil
+	}
+	wanted := func(p sender.Probe) bool {
+		return slices.ContainsFunc(due, func(d sender.Probe) bool {
+			twin := p.Subject == d.Subject && probing.Has(p.Kind, probing.EndsAfterMutation)
+			read := p.Kind == evidence.ProbeUncachedRead && probing.Has(d.Kind, probing.DryRun)
+			return (twin || read) && !probing.Failed(d.Probe) || p.Kind == evidence.ProbeReady && probing.Has(d.Kind, probing.FiltersOnly)
+		})
+	}
+	companions = []sender.Probe{sender.Control()}
+	for _, p := range sent {
+		listed := func(other sender.Probe) bool { return probing.PurposeOf(other.Probe) == probing.PurposeOf(p.Probe) }
+		if probing.Has(p.Kind, probing.Repeated) && p.Answered() && wanted(p) && !slices.ContainsFunc(slices.Concat(due, companions), listed) {
+			companions = append(companions, p)
+		}
+	}
+	return companions
+}
+
+// Uncounted lists the dry runs that were over before the metrics began to count. Only those show a webhook that fails open.
+func Uncounted(sent []sender.Probe, countsFrom time.Time, hooked func(sender.Probe) bool) (again []sender.Probe) {
+	for _, t := range tallyAll(sent, probing.Sample|probing.OffPath, time.Hour, time.Hour) {
+		if t.probe.Start.Before(countsFrom) && t.bad == 0 && probing.Has(t.probe.Kind, probing.Repeated) && hooked(t.probe) {
 			again = append(again, t.probe)
 		}
 	}
@@ -92,10 +159,15 @@ func Resample(ctx context.Context, s *session.Session) {
 		return p.Kind != evidence.ProbeInvalid && len(s.Matching(p)) > 0
 	}
 	session.Sending(resampled(s.Sent(), s.SlowAfter).spotChecks(hooked, s.BudgetLeft()-followUpRoom)...)(ctx, s)
-	for range maxBursts {
-		again := resampled(s.Sent(), s.SlowAfter).followUp(session.TimeLeft(ctx))
+	gateway := s.Controls().Gateway
+	for n := range maxBursts {
+		// Behind a balancer, a few slow tries in a row may all have met one apiserver.
+		again := resampled(s.Sent(), s.SlowAfter).followUp(session.TimeLeft(ctx), gateway && n == 0)
 		if len(again) == 0 || s.Throttled() {
 			return
+		}
+		if gateway {
+			again = append(again, slices.Repeat([]sender.Probe{sender.Control()}, burst)...)
 		}
 		s.Progress("trying again what fails only at times")
 		session.Sending(again...)(ctx, s)
@@ -109,7 +181,10 @@ func resampled(sent []sender.Probe, slowAfter time.Duration) tallies {
 }
 
 // settled reports a fault that needs no more tries.
-func (t tally) settled() bool { return t.bad > t.good || t.timedOut }
+func (t tally) settled() bool {
+	failures := t.bad - len(t.slow)
+	return t.good == 0 || failures > t.good || t.timedOut
+}
 
 // spotChecks plans a burst in all, up to room, at each dry run that has passed its webhooks so far.
 // Once a fault is settled only its twin gets one, since a lucky twin would put it in the wrong phase.
@@ -129,11 +204,14 @@ func (all tallies) spotChecks(hooked func(sender.Probe) bool, room int) (again [
 
 // followUp plans a burst at the probe that was most often bad, if only at times. Its twin
 // tells the phase of admission, and the uncached read whether it is etcd instead.
-func (all tallies) followUp(timeLeft time.Duration) (again []sender.Probe) {
-	if len(all) == 0 || slices.ContainsFunc(all, tally.settled) {
+func (all tallies) followUp(timeLeft time.Duration, evenIfAlwaysSlow bool) (again []sender.Probe) {
+	if len(all) == 0 {
 		return nil
 	}
 	worst := slices.MaxFunc(all, func(a, b tally) int { return a.bad - b.bad })
+	if slices.ContainsFunc(all, tally.settled) && (!evenIfAlwaysSlow || len(worst.slow) < worst.bad) {
+		return nil
+	}
 	if worst.bad == 0 || !timeForAnother(worst.longest, timeLeft) {
 		return nil
 	}

@@ -17,6 +17,10 @@ func try(kind evidence.ProbeKind, code int, took time.Duration) sender.Probe {
 
 func TestDue(t *testing.T) {
 	create := func(code int, took time.Duration) sender.Probe { return try(evidence.ProbeCreate, code, took) }
+	later := func(p sender.Probe) sender.Probe {
+		p.Start = p.Start.Add(time.Second)
+		return p
+	}
 	for _, c := range []struct {
 		name   string
 		tries  []sender.Probe
@@ -26,7 +30,8 @@ func TestDue(t *testing.T) {
 		{"slow once", []sender.Probe{create(201, 600*ms)}, true},
 		{"failed once", []sender.Probe{create(500, 260*ms)}, true},
 		{"refused by a rule", []sender.Probe{create(403, 260*ms)}, false},
-		{"slow twice", []sender.Probe{create(201, 600*ms), create(201, 600*ms)}, false},
+		{"slow twice at once", []sender.Probe{create(201, 600*ms), create(201, 600*ms)}, true},
+		{"slow on two occasions", []sender.Probe{create(201, 600*ms), later(create(201, 600*ms))}, false},
 		{"two that disagree", []sender.Probe{create(201, 600*ms), create(201, 260*ms)}, true},
 		{"two against one", []sender.Probe{create(201, 600*ms), create(201, 260*ms), create(201, 260*ms)}, false},
 		{"a timeout with its error", []sender.Probe{create(500, 10*time.Second)}, false},
@@ -60,7 +65,7 @@ func TestResampling(t *testing.T) {
 		{"no time for another wait", []sender.Probe{good, good, try(evidence.ProbeCreate, 201, 18*time.Second)}, 50, 0, 0},
 	} {
 		all := resampled(append(c.tries, try(evidence.ProbeInvalid, 422, 2*ms)), time.Second)
-		spotChecks, followUp := all.spotChecks(func(sender.Probe) bool { return true }, c.room), all.followUp(20*time.Second)
+		spotChecks, followUp := all.spotChecks(func(sender.Probe) bool { return true }, c.room), all.followUp(20*time.Second, false)
 		if len(spotChecks) != c.spotChecks || len(followUp) != c.followUp {
 			t.Errorf("%s: %d spot checks, and %d to follow up", c.name, len(spotChecks), len(followUp))
 		}

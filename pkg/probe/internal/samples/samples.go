@@ -29,11 +29,17 @@ const FieldManager = "kubectl-reqpath"
 
 var created = []schema.GroupVersionResource{session.ConfigMaps, session.Pods, {Group: "apps", Version: "v1", Resource: "deployments"}}
 
-func Version() sender.Probe { return sender.URL(evidence.ProbeVersion, apiclient.Get("/version")) }
+// Version passes the filters and nothing else.
+func Version(s *session.Session) sender.Probe {
+	if s.APIOnly {
+		return sender.URL(evidence.ProbeVersion, sender.Control().Request)
+	}
+	return sender.URL(evidence.ProbeVersion, apiclient.Get("/version"))
+}
 
 // Baselines are the reads that need no etcd, which other probes are compared with.
 func Baselines(s *session.Session) []sender.Probe {
-	return []sender.Probe{Version(), CachedRead(s), sender.URL(evidence.ProbeStream, apiclient.Get("/api/v1"))}
+	return []sender.Probe{Version(s), sender.Control(), CachedRead(s), sender.URL(evidence.ProbeStream, apiclient.Get("/api/v1"))}
 }
 
 // UncachedRead differs from CachedRead only in that it goes to etcd. A 404 serves as well as the object.
@@ -133,9 +139,7 @@ func SendConflicts(ctx context.Context, s *session.Session) {
 	if target.Name == "" {
 		return
 	}
-	probes := []sender.Probe{
-		target.Update(s, evidence.ProbeStale, Stale), target.Update(s, evidence.ProbeUpdate, NoChange),
-	}
+	probes := []sender.Probe{target.Update(s, evidence.ProbeStale, Stale), target.Update(s, evidence.ProbeUpdate, NoChange)}
 	if field := ownedField(target.ObjectMeta); field != nil {
 		object := target.skeleton()
 		_ = unstructured.SetNestedField(object.Object, "reqpath-probe", field...)

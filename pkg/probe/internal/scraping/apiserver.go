@@ -3,8 +3,8 @@ package scraping
 
 import (
 	"context"
+	"errors"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
@@ -25,8 +25,6 @@ const (
 	Patience, windowPatience = 2500 * time.Millisecond, 10 * time.Second
 	// A cache that cannot decrypt its objects tries again every second or two.
 	cacheRetry = 2500 * time.Millisecond
-	// Behind a balancer that picks a backend for each request, a third try may reach the first of three apiservers again.
-	pairingTries = 3
 )
 
 // APIServer scrapes /metrics. The first scrape runs beside the probes, because it hangs when etcd does.
@@ -36,7 +34,9 @@ type APIServer struct {
 	gathered, done chan struct{}
 	began          time.Time
 	abandon        context.CancelFunc
-	first, latest  scrape
+	first          scrape
+	// latest has each apiserver's last scrape. It belongs to the first scrape's goroutine until done is closed.
+	latest sweep
 	// metrics is nil until the first scrape is in the evidence.
 	metrics *evidence.Metrics
 }
@@ -80,6 +80,9 @@ func read(ctx context.Context, s *session.Session, p sender.Probe, onHeaders fun
 		got.at = time.Now()
 		onHeaders()
 		got.Snapshot, err = metrics.Read(response.Body, response.Header)
+		if err == nil && p.Kind == evidence.ProbeScrape && !series.Set(got.Series).FromAPIServer() {
+			got.Snapshot, err = nil, errors.New("a gateway answers with metrics of its own")
+		}
 		return err
 	}
 	got.took = s.Send(ctx, p).Elapsed
@@ -105,7 +108,20 @@ func (a *APIServer) Start(ctx context.Context) {
 	go func() {
 		defer close(a.done)
 		defer gathered()
-		a.first = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), gathered)
+		gateway := a.s.Controls().Gateway
+		a.first = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), func() {
+			if !gateway {
+				gathered()
+			}
+		})
+		if a.first.Snapshot == nil {
+			return
+		}
+		a.latest = sweep{a.first.ProcessStart: a.first}
+		if gateway {
+			a.findAPIServers(ctx)
+			a.complete(ctx, a.latest, a.s.Seen().Processes, maxScrapes)
+		}
 	}()
 }
 
@@ -138,37 +154,24 @@ func (a *APIServer) Finish(ctx context.Context, etcdAnswers bool) {
 	if !a.Succeeded() {
 		return
 	}
-	a.latest, a.metrics = a.first, &evidence.Metrics{History: a.first.Series}
+	a.metrics = &evidence.Metrics{History: a.first.Series}
 	if a.first.ProcessStart != 0 {
 		a.metrics.ProcessStart = time.Unix(int64(a.first.ProcessStart), 0).UTC()
 	}
-	a.metrics.Probing, a.metrics.Gap = a.nextInterval(ctx)
+	a.metrics.Probing, a.metrics.OtherProbing, a.metrics.Gap = a.nextIntervals(ctx)
 	a.s.Note(func(run *evidence.Run) { run.Metrics = a.metrics })
 }
 
-// nextInterval scrapes again and subtracts the latest scrape, or says why it cannot.
-func (a *APIServer) nextInterval(ctx context.Context) (interval *evidence.Interval, gap string) {
-	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.first.took))
-	defer cancel()
-	before := a.latest
-	for range pairingTries {
-		after := read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), func() {})
-		if after.Snapshot == nil {
-			return nil, "a later scrape gave no answer"
+// CountsFrom is when the last apiserver took its first snapshot. It is zero without metrics.
+func (a *APIServer) CountsFrom(ctx context.Context) (from time.Time) {
+	if a.Await(ctx, Patience) && session.Await(ctx, a.done, session.ShortWait) {
+		for _, first := range a.latest {
+			if first.at.After(from) {
+				from = first.at
+			}
 		}
-		a.latest = after
-		grown, err := metrics.Subtract(after.Snapshot, before.Snapshot)
-		if err != nil {
-			gap = err.Error()
-			continue
-		}
-		interval = &evidence.Interval{Start: before.at.UTC(), Elapsed: after.at.Sub(before.at), Series: grown}
-		if after.ProcessStart != 0 {
-			interval.Instance = strconv.FormatFloat(after.ProcessStart, 'f', -1, 64)
-		}
-		return interval, ""
 	}
-	return nil, gap
+	return from
 }
 
 // ObserveWindow lets other clients' traffic fill the counters. On Ctrl-C it reports the part that has passed.
@@ -180,5 +183,5 @@ func (a *APIServer) ObserveWindow(ctx context.Context) {
 	session.Await(ctx, nil, a.s.Window)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), session.TimeLeft(ctx))
 	defer cancel()
-	a.metrics.Window, a.metrics.Gap = a.nextInterval(ctx)
+	a.metrics.Window, a.metrics.OtherWindows, a.metrics.Gap = a.nextIntervals(ctx)
 }

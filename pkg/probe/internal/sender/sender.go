@@ -65,9 +65,10 @@ func (p Probe) About(subject string) Probe {
 
 // Sender keeps a connection and what its guard has learnt, for one run after another.
 type Sender struct {
-	client atomic.Pointer[apiclient.Client]
-	pace   *pace
-	budget atomic.Int64
+	client   atomic.Pointer[apiclient.Client]
+	pace     *pace
+	budget   atomic.Int64
+	controls controls
 
 	mu   sync.Mutex
 	sent []Probe
@@ -84,6 +85,7 @@ func New(config *rest.Config) (*Sender, error) {
 // Reset begins a run, with an empty record. Nothing may be in flight.
 func (s *Sender) Reset(budget int) {
 	s.sent = nil
+	s.SendControls(0, 0)
 	s.budget.Store(int64(budget))
 	s.pace.throttled.Store(false)
 }
@@ -137,6 +139,7 @@ func (s *Sender) try(ctx context.Context, p Probe) (response apiclient.Response,
 	if p.Renew != nil {
 		p.Request = p.Renew()
 	}
+	answered := s.escort(ctx, p)
 	if p.Patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, p.Patience)
@@ -147,6 +150,7 @@ func (s *Sender) try(ctx context.Context, p Probe) (response apiclient.Response,
 	} else {
 		response = client.Do(ctx, p.Request)
 	}
+	answered(response.Exchange)
 	if refusedByGuard := response.Withheld && response.Code == 0; !refusedByGuard {
 		s.record(p, response.Exchange)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 )
 
-// A run sends at most 150 requests. Probes stop short of that, to leave room for the last scrapes.
-const budget, deepBudget = 135, 600
+// A run sends at most 150 requests. Probes stop short of that, to leave room for the scrapes.
+const budget, deepBudget = 129, 600
 
 // The resources that several kinds of gathering use.
 var (
@@ -37,6 +37,8 @@ type Session struct {
 	Progress  func(step string)
 	// FirstAnswer is how long the request that proved the connection took. It is set before any round.
 	FirstAnswer time.Duration
+	// APIOnly is true behind a gateway that passes /api and /apis, and keeps other paths to itself.
+	APIOnly bool
 	// WebhooksHidden is true when this user may not list the webhook configurations, or they are too many.
 	WebhooksHidden atomic.Bool
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 )
 
@@ -24,6 +25,11 @@ func (s *Session) Patience(wait time.Duration) time.Duration {
 
 // EtcdPatience is the wait for a request that reaches etcd. It is well past --slow-after, so that slow is told from frozen.
 func (s *Session) EtcdPatience() time.Duration { return s.Patience(max(etcdWait, 2*s.SlowAfter)) }
+
+// Controls is what the cheap requests so far show about the way to the server.
+func (s *Session) Controls() probing.Controls {
+	return probing.NewControls(sender.Records(s.Sent()), s.WarnAfter, s.SlowAfter)
+}
 
 // Task is one piece of gathering. It notes what it finds in the session.
 type Task = func(context.Context, *Session)
@@ -50,7 +56,10 @@ func (s *Session) Briefly(ctx context.Context, task Task) {
 	Await(ctx, s.Begin(ctx, task), s.Patience(ShortWait))
 }
 
-func (s *Session) Wait() { s.tasks.Wait() }
+func (s *Session) Wait() {
+	s.tasks.Wait()
+	s.AwaitControls()
+}
 
 // Each does all items side by side, and waits for them.
 func Each[T any](items []T, do func(T)) {

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/sample"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -47,6 +49,8 @@ type Question struct {
 	// Subresource and Name narrow the question, and ClusterWide asks it outside any namespace.
 	Subresource, Name string
 	ClusterWide       bool
+	// Namespace, if set, replaces the examined one.
+	Namespace string
 	// Optional is true when a no takes nothing from the run.
 	Optional bool
 }
@@ -77,7 +81,7 @@ func (q Question) ask(ctx context.Context, s *session.Session, kind evidence.Pro
 			Subresource: q.Subresource, Name: q.Name,
 		}
 		if !q.ClusterWide {
-			review.Spec.ResourceAttributes.Namespace = s.Namespace
+			review.Spec.ResourceAttributes.Namespace = cmp.Or(q.Namespace, s.Namespace)
 		}
 		if kind == evidence.ProbeAuthorizers {
 			review.Spec.ResourceAttributes.Name = sample.NewName()
@@ -102,5 +106,13 @@ func probeAuthorizers(ctx context.Context, s *session.Session) {
 	if q.ask(ctx, s, evidence.ProbeAuthorizers, "access review", "") {
 		// An admin is allowed before any webhook is asked, so ask about nobody.
 		q.ask(ctx, s, evidence.ProbeAuthorizers, "access review for a user with no roles", sample.NamePrefix+"user")
+	}
+}
+
+// ControlPlaneLogs finds out whether the apiserver's log is worth suggesting. With --as, the review would be about somebody else.
+func ControlPlaneLogs(ctx context.Context, s *session.Session) {
+	if s.Seen().Target.As == "" && !s.Throttled() {
+		logs := probing.ControlPlaneLogs
+		Question{Verb: logs.Verb, Resource: session.Pods, Subresource: logs.Subresource, Namespace: "kube-system", Optional: true}.Review(ctx, s)
 	}
 }

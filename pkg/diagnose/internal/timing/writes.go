@@ -1,0 +1,147 @@
+package timing
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// attributeWrites explains how much longer real writes took than the same requests when they stored nothing.
+func (l *ledger) attributeWrites() {
+	if l.queueing() {
+		return
+	}
+	plain := l.quickestWrite("configmaps")
+	for _, write := range []Share{plain, l.quickestWrite("secrets")} {
+		if write.Probe != nil {
+			write.Took -= l.attributeEncryption(write, plain)
+			l.attributeCommit(write)
+		}
+	}
+	l.attributeCreates()
+}
+
+func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
+	write.Stage = stage.Encryption
+	switch {
+	case l.counted(write.Probe) || l.Measured && l.SlowTail(l.encryptions()).Count > 0:
+		write.Basis, write.Took = finding.FromMetrics, l.SlowTail(l.encryptions()).Fit(write.Took)
+	case plain.Probe == nil:
+		return 0
+	case len(l.Readiness) > 0 && !l.HasKMS() && write.Took-plain.Took >= l.WarnAfter:
+		write.Took -= plain.Took
+		const reasoning = "only real writes of Secrets are slow and /readyz lists no KMS plugin, which leaves a webhook that skips dry runs"
+		write = write.among([]stage.ID{stage.Validating, stage.Mutating}, reasoning)
+	default:
+		write.Took -= plain.Took
+		write.Reasoning = "storing a ConfigMap takes " + text.Duration(plain.Took) + ", and usually only Secrets are encrypted"
+	}
+	if write.Took <= 0 {
+		return 0
+	}
+	return l.add(write)
+}
+
+func (l *ledger) encryptions() series.Set {
+	return l.During.Of(evidence.TransformTime).Doing("to_storage")
+}
+
+func (l *ledger) attributeCommit(write Share) {
+	left, commits := write.Took, l.Commits()
+	write.Stage = stage.Etcd
+	switch {
+	case l.Measured && left < l.WarnAfter:
+		write.Took, write.Basis = min(commits.Histogram().Mean(), write.Probe.Elapsed), finding.FromMetrics
+	case l.SlowTail(commits).Count > 0 && Mostly(slowest(commits), left):
+		write.Took, write.Basis = min(left+l.read, slowest(commits)), finding.FromMetrics
+	case l.counted(write.Probe):
+		// A webhook may do its slow work only when the write is real.
+		l.attributeFilters(write.Probe, l.measureAdmission(write.Probe, left))
+		return
+	case left >= l.WarnAfter && l.unchanged(write.Probe) == nil && write.Probe.Pending:
+		write = write.among([]stage.ID{stage.Etcd, stage.Validating, stage.Mutating}, write.Reasoning+"; a webhook may skip dry runs")
+	default:
+		write.Took += l.read
+	}
+	l.add(write)
+}
+
+// unchanged is the real update of a canary that passed admission and was not committed, or nil.
+func (l *ledger) unchanged(write *facts.Attempts) *facts.Attempts {
+	for _, a := range l.All(evidence.ProbeUnchanged) {
+		if a.Access.Resource == write.Access.Resource && a.OK() {
+			return a
+		}
+	}
+	return nil
+}
+
+// beyondRehearsal is what a real write took beyond the same request when it stored nothing.
+func (l *ledger) beyondRehearsal(a *facts.Attempts) (Share, bool) {
+	rehearsal := l.Beside(a, evidence.ProbeRehearsal)
+	if rehearsal == nil || a.Failed() {
+		return Share{}, false
+	}
+	without, what := rehearsal.Took, "its dry run, which differs only in storing nothing, took "
+	if unchanged := l.unchanged(a); unchanged != nil {
+		if a.Method == http.MethodPatch || unchanged.Took > without {
+			without, what = unchanged.Took, "a real update that changes nothing, and so is not committed, took "
+		}
+	}
+	return Share{Took: max(a.Took-without, 0), Basis: finding.Inferred, Probe: a, Reasoning: what + text.Duration(without+l.RoundTrip)}, true
+}
+
+// quickestWrite is the lesser of a canary's create and update: each repeats the other.
+func (l *ledger) quickestWrite(resource string) (quickest Share) {
+	var tries []evidence.Probe
+	for _, a := range l.All(evidence.ProbeWrite) {
+		write, ok := l.beyondRehearsal(a)
+		if !ok || a.Access.Resource != resource {
+			continue
+		}
+		tries = append(tries, a.Tries...)
+		if quickest.Probe == nil || write.Took < quickest.Took && !a.Pending {
+			quickest = write
+		}
+	}
+	if quickest.Probe != nil {
+		quickest.Probe = l.SpokenFor(quickest.Probe.Probe, tries)
+	}
+	return quickest
+}
+
+// attributeCreates and attributeDeletes look at the writes that nothing repeats. A webhook may see only one verb.
+func (l *ledger) attributeCreates() {
+	for _, a := range l.All(evidence.ProbeWrite) {
+		if write, ok := l.beyondRehearsal(a); ok && a.Method == http.MethodPost {
+			l.attributeVerb(a, write.Took-l.quickestWrite(a.Access.Resource).Took)
+		}
+	}
+}
+
+func (l *ledger) attributeDeletes() {
+	for _, a := range l.All(evidence.ProbeCleanup) {
+		if update := l.quickestWrite(a.Access.Resource); update.Probe != nil && !a.Failed() && !l.queueing() {
+			// A delete reads etcd twice where an update reads it once, and is a new question for the authorizer.
+			chain, _ := l.authorizerChain()
+			l.attributeVerb(a, a.Took-update.Probe.Took-2*l.read-chain)
+		}
+	}
+}
+
+func (l *ledger) attributeVerb(a *facts.Attempts, left time.Duration) {
+	switch {
+	case left < l.WarnAfter:
+	case l.counted(a):
+		l.measureAdmission(a, left)
+	case left >= l.SlowAfter && !l.Controls.Noisy() && l.shares.Longest(func(s Share) bool { return len(s.Calls) == 0 }).Took < l.WarnAfter:
+		found := Share{Took: left, Basis: finding.Inferred, Probe: a, Once: l.Controls.Gateway}
+		l.add(found.among([]stage.ID{stage.Validating, stage.Mutating, stage.Etcd}, "the canary's other writes were quicker"))
+	}
+}

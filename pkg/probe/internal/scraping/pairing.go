@@ -1,0 +1,85 @@
+package scraping
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+const (
+	// Requests that are sent together reach one backend after another, so this many find the usual three apiservers.
+	usualAPIServers = 3
+	// One sweep sends no more scrapes than this, however many apiservers it misses.
+	maxScrapes = 6
+	// Without known apiservers to look for, a third try may reach the first of three again.
+	pairingTries = 3
+)
+
+// sweep has one scrape of each apiserver, by its start time.
+type sweep map[float64]scrape
+
+// findAPIServers asks a gateway for the start times of those behind it. A direct connection stays with one.
+func (a *APIServer) findAPIServers(ctx context.Context) {
+	session.Each(make([]struct{}, usualAPIServers), func(struct{}) { Identify(ctx, a.s, nil) })
+}
+
+// complete scrapes until it has each of the wanted apiservers, or has sent limit scrapes.
+func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, limit int) sweep {
+	missing := func(process float64) bool { return got[process].Snapshot == nil }
+	for sent := 0; sent < limit && slices.ContainsFunc(wanted, missing); {
+		batch := make([]scrape, min(len(wanted), limit-sent))
+		var scraping sync.WaitGroup
+		for i := range batch {
+			scraping.Go(func() { batch[i] = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), func() {}) })
+		}
+		scraping.Wait()
+		sent += len(batch)
+		batch = slices.DeleteFunc(batch, func(one scrape) bool { return one.Snapshot == nil })
+		if len(batch) == 0 {
+			break
+		}
+		for _, one := range batch {
+			got[one.ProcessStart] = one
+		}
+	}
+	return got
+}
+
+// nextIntervals scrapes again and subtracts each apiserver's latest scrape, or says why it cannot.
+func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval, others []evidence.Interval, gap string) {
+	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.first.took))
+	defer cancel()
+	before, wanted := a.latest, slices.Sorted(maps.Keys(a.latest))
+	after := a.complete(ctx, sweep{}, wanted, min(pairingTries*len(wanted), maxScrapes))
+	gap = "a later scrape gave no answer"
+	if len(after) > 0 {
+		a.latest, gap = after, "the scrapes came from different apiserver processes"
+	}
+	var intervals []evidence.Interval
+	for _, process := range wanted {
+		was, is := before[process], after[process]
+		if is.Snapshot == nil {
+			continue
+		}
+		grown, err := metrics.Subtract(is.Snapshot, was.Snapshot)
+		if err != nil {
+			gap = err.Error()
+			continue
+		}
+		interval := evidence.Interval{Start: was.at.UTC(), Elapsed: is.at.Sub(was.at), Series: grown}
+		if process != 0 {
+			interval.Instance = strconv.FormatFloat(process, 'f', -1, 64)
+		}
+		intervals = append(intervals, interval)
+	}
+	if len(intervals) == 0 {
+		return nil, nil, gap
+	}
+	return &intervals[0], intervals[1:], ""
+}
