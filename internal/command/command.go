@@ -62,6 +62,18 @@ func Sequence(steps ...Command) Command {
 	return Command{strings.Join(lines, stepBreak)}
 }
 
+// Likewise, only Reading can put a tab in a line.
+const pipeBreak = "\t"
+
+// Reading pipes one line of text into a single command.
+func (c Command) Reading(input string) Command {
+	if c.line == "" {
+		return c
+	}
+	// Not echo, which reads backslashes in some shells.
+	return Command{"printf %s " + quote(input) + pipeBreak + c.line}
+}
+
 // Kubectl is a kubectl command in a namespace, or at cluster scope if that is empty.
 func Kubectl(namespace string, template Template, values ...string) Command {
 	if namespace == "" {
@@ -96,6 +108,9 @@ func (c Command) For(flags []string) string {
 }
 
 func withFlags(step string, flags []string) string {
+	if writer, reader, piped := strings.Cut(step, pipeBreak); piped {
+		return writer + " | " + withFlags(reader, flags)
+	}
 	prefix := kubectlPrefix.FindString(step)
 	if prefix == "" {
 		return step

@@ -50,3 +50,13 @@ func TestEveryStepOfASequenceReachesTheExaminedCluster(t *testing.T) {
 		t.Errorf("a step runs without the one before it: %s", got)
 	}
 }
+
+func TestInputSurvivesARealShell(t *testing.T) {
+	const input = `{"name":"it's $(here) \u003c %d"}`
+	if got, err := exec.Command("sh", "-c", New("cat").Reading(input).String()).Output(); err != nil || string(got) != input {
+		t.Errorf("%v: %s", err, got)
+	}
+	if got := New("kubectl apply -f -").Reading("x").For([]string{"--context=prod"}); got != "printf %s x | kubectl --context=prod apply -f -" {
+		t.Error(got)
+	}
+}
