@@ -90,6 +90,7 @@ var sources = map[string]source{
 var gauges = []evidence.Family{
 	evidence.SeatsInUse, evidence.Queued, evidence.Seats, evidence.APIServiceDown,
 	evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers, evidence.FreeServiceIPs,
+	evidence.DeprecatedAPIs,
 }
 
 func (s source) labels(metric *dto.Metric) evidence.Labels {

@@ -33,8 +33,11 @@ func Read(body io.Reader, header http.Header) (*Snapshot, error) {
 	snapshot := &Snapshot{startHeader: header.Get("Process-Start-Time-Unix")}
 	totals := map[evidence.Labels]evidence.Series{}
 	err := decode(body, header, visitor{
-		wants: func(family string) bool { return sources[family].family != "" || family == processStart },
+		wants: func(family string) bool {
+			return sources[family].family != "" || describesLoad(family) || family == processStart
+		},
 		visit: func(family string, metric *dto.Metric) {
+			addLoad(totals, family, metric)
 			switch from := sources[family]; {
 			case family == processStart:
 				snapshot.ProcessStart = value(metric)
