@@ -108,6 +108,7 @@ var table = []row{
 	{evidence.ProbePermission, "", 0, nil},
 	{evidence.ProbeScrape, "GET ", 0, nil},
 	{evidence.ProbeHandlerScrape, "", 0, nil},
+	{evidence.ProbeLoad, "GET ", 0, nil},
 	{evidence.ProbeLookup, "", 0, nil},
 	{evidence.ProbeObjectRead, "", OfManifest, nil},
 	{evidence.ProbeObjectWrite, "", OfManifest | TestsPath | DryRun | Sample, admission},

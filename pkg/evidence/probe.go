@@ -49,6 +49,8 @@ const (
 	ProbeScrape  ProbeKind = "scrape"
 	// ProbeHandlerScrape reads a webhook's own metrics through the apiserver's proxy.
 	ProbeHandlerScrape ProbeKind = "handler-scrape"
+	// ProbeLoad reads flow control's list of the requests that are running or queued.
+	ProbeLoad ProbeKind = "load"
 	// ProbeLookup reads configuration or state; its Access says which.
 	ProbeLookup ProbeKind = "lookup"
 

@@ -37,6 +37,8 @@ type Run struct {
 	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
 	// EventsUnread counts the Events that were too many to search for FailedCreates.
 	EventsUnread int `json:"eventsUnread,omitempty"`
+	// Load is absent unless something gave a reason to sample.
+	Load *Load `json:"load,omitempty"`
 
 	// ServiceRange and Weighed are read only where something hints that the range, or etcd, is full.
 	ServiceRange *ServiceRange `json:"serviceRange,omitempty"`

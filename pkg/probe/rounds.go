@@ -37,6 +37,7 @@ type rounds struct {
 	*session.Session
 	scraper  *scraping.APIServer
 	handlers *scraping.Webhooks
+	load     load.Inquiry
 	// apply is nil without -f.
 	apply *apply.Input
 	// authenticated may be nil.
@@ -71,6 +72,7 @@ func (r *rounds) gather(interruptible context.Context) {
 	if !reached {
 		return
 	}
+	r.load.BeforeLastScrape(whole, r.Session, r.scraper.History(), etcdAnswers)
 	r.Progress("reading metrics")
 	r.Begin(whole, connection.CheckStillThere)
 	r.scraper.Finish(whole, etcdAnswers)
@@ -78,7 +80,10 @@ func (r *rounds) gather(interruptible context.Context) {
 
 	closing, cancel := context.WithDeadline(interruptible, deadline.Add(r.Window))
 	defer cancel()
+	metrics := r.Seen().Metrics
+	sampled := r.Begin(closing, func(ctx context.Context, s *session.Session) { r.load.AfterLastScrape(ctx, s, metrics) })
 	r.scraper.ObserveWindow(closing)
+	<-sampled
 	r.Begin(closing, connection.CheckStillThere)
 	r.handlers.Finish(closing)
 	r.Wait()
@@ -190,7 +195,7 @@ func (r *rounds) repeat(ctx context.Context) {
 		}
 		if round == 0 {
 			r.Briefly(ctx, r.handlers.BeginSuspects(again))
-			tasks = append(tasks, connection.Compare(r.scraper.Succeeded), load.Occupants(r.scraper.History()))
+			tasks = append(tasks, connection.Compare(r.scraper.Succeeded), r.load.Glance)
 		}
 		<-r.Begin(ctx, tasks...)
 	}

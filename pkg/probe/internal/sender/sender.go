@@ -110,6 +110,15 @@ func (s *Sender) Sent() []Probe {
 	return slices.Clone(s.sent)
 }
 
+// Drain is Sent for a run with no end: it also empties the record.
+func (s *Sender) Drain() []Probe {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sent := s.sent
+	s.sent = nil
+	return sent
+}
+
 // Send sends a probe and records it. A 429 may be of our own making, so it gets one more try, alone.
 func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
 	response, alone := s.try(ctx, p)

@@ -1,0 +1,49 @@
+package probe
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/load"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+)
+
+// LoadOptions says for how long to sample.
+type LoadOptions struct {
+	// For is how long, unless Live is set.
+	For time.Duration
+	// Live, if set, is given the last few seconds once a second, until the context ends.
+	Live func(*evidence.Run)
+	// Progress is as in Options.
+	Progress func(step string)
+}
+
+// SampleLoad finds out who keeps the apiservers busy, by reads alone. The run has no Load if none could be
+// reached, and its Probes are the last request of each kind. An error means that config is unusable.
+func SampleLoad(ctx context.Context, config *rest.Config, options LoadOptions) (*evidence.Run, error) {
+	through, err := sender.New(config)
+	if err != nil {
+		return nil, err
+	}
+	defer through.Close()
+	usual := Options{Progress: options.Progress}.withDefaults()
+	s := session.New(through, usual.Settings, usual.Namespace, usual.Progress)
+	deadline, usable := connection.Credential(ctx, s)
+	connecting, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if !usable || !connection.Open(connecting, s) {
+		return s.Finish(ctx), nil
+	}
+	top := load.NewTop(ctx, s)
+	defer top.Close()
+	s.Progress("sampling who loads the apiserver")
+	if options.Live != nil {
+		return top.Live(ctx, options.Live), nil
+	}
+	return top.For(ctx, options.For), nil
+}
