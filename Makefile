@@ -13,7 +13,7 @@ build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
 
 demo: build
-	@go run ./internal/lab/demo -scenario=$(or $(SCENARIO),slow-webhook) -- $(ARGS)
+	@go run ./internal/lab/demo -scenario=$(or $(SCENARIO),slow-webhook) -command=$(or $(COMMAND),diagnose) -- $(ARGS)
 
 lab: build
 	@go run ./internal/lab/demo -scenario=$(or $(SCENARIO),healthy) -keep

@@ -41,7 +41,12 @@ func (c Caller) Ignore(ctx context.Context, path string, d time.Duration) {
 
 // HoldSeat occupies a seat of flow control for d, by being slow to send a body once the server asks for it.
 func (c Caller) HoldSeat(ctx context.Context, d time.Duration) {
-	c.send(ctx, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews", slowBody{ctx, d}, func(io.Reader) {})
+	c.SendSlowly(ctx, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews", d)
+}
+
+// SendSlowly keeps any write running for d in that way. Its body is an empty object.
+func (c Caller) SendSlowly(ctx context.Context, method, path string, d time.Duration) {
+	c.send(ctx, method, path, slowBody{ctx, d}, func(io.Reader) {})
 }
 
 type slowBody struct {

@@ -16,7 +16,7 @@ import (
 // Traffic is what other clients did during --window, on the apiservers that were measured.
 type Traffic struct {
 	Seconds float64 `json:"seconds"`
-	// Requests leaves out watches, lists and dry runs. Errors are those answered with 429 or 5xx.
+	// Requests leaves out watches, dry runs and the lists that succeeded. Errors are those answered with 429 or 5xx.
 	Requests int `json:"requests"`
 	Errors   int `json:"errors"`
 	// OverBudget counts the requests that took longer than BudgetSeconds.
@@ -68,8 +68,10 @@ func (r reporter) traffic() *Traffic {
 	}
 	timed, requests := in.Of(evidence.RequestTime).Histogram(), in.Of(evidence.Requests)
 	errors := requests.Where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") })
+	failedLists := in.Of(evidence.Unsuccessful).Doing("LIST")
+	errors = append(errors, failedLists...)
 	t := &Traffic{
-		Seconds: *seconds(elapsed), Requests: whole(max(timed.Count, requests.Count())), Errors: whole(errors.Count()),
+		Seconds: *seconds(elapsed), Requests: whole(max(timed.Count, requests.Count()) + failedLists.Count()), Errors: whole(errors.Count()),
 		BudgetSeconds: latencyBudget.Seconds(), OverBudget: whole(timed.From(latencyBudget).Count),
 		Stages: stageTraffic(in, elapsed), Rejections: rejections(in), Summary: "no requests but watches and lists in " + text.Duration(elapsed),
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -20,14 +19,15 @@ import (
 func main() {
 	keep := flag.Bool("keep", false, "keep the lab running until Ctrl-C")
 	name := flag.String("scenario", "slow-webhook", "the scenario to stage")
+	command := flag.String("command", "diagnose", "the plugin's command to run")
 	flag.Parse()
-	if err := lab.Run(func(t lab.T) { demo(t, *name, *keep) }); err != nil {
+	if err := lab.Run(func(t lab.T) { demo(t, *name, *command, *keep) }); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func demo(t lab.T, name string, keep bool) {
+func demo(t lab.T, name, command string, keep bool) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
@@ -36,7 +36,11 @@ func demo(t lab.T, name string, keep bool) {
 	l := lab.New(t)
 	chosen.Stage(l)
 	kubeconfig := l.Kubeconfig(l.Client)
-	args := slices.Concat([]string{"reqpath", "diagnose"}, chosen.Flags(l), flag.Args())
+	args := []string{"reqpath", command}
+	if command == "diagnose" {
+		args = append(args, chosen.Flags(l)...)
+	}
+	args = append(args, flag.Args()...)
 	if keep {
 		fmt.Printf("export KUBECONFIG=%s PATH=%s:%s:$PATH\n", kubeconfig, os.Getenv("PLUGIN_DIR"), l.Binary(""))
 		fmt.Fprintf(os.Stderr, "Paste that into another terminal and run: kubectl %s\nCtrl-C ends the lab.\n", strings.Join(args, " "))

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"path"
+	"strings"
+	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/clients"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -33,25 +38,70 @@ func concurrencyRow(in Input) Row {
 	}
 }
 
-// Controllers conflict all the time. A storm is when that is a large part of what they do.
-const (
-	stormConflicts = 10
-	stormShare     = 0.25
-)
-
 func conflictStorm(in Input) (findings []Finding) {
-	// A 409 on a create is AlreadyExists.
-	updates := in.During.Of(evidence.Requests).Doing("PUT", "PATCH", "APPLY")
+	updates := clients.Updates(in.During)
 	for _, resource := range updates.Ending("409").Resources() {
-		conflicts, all := updates.About(resource).Ending("409").Count(), updates.About(resource).Count()
-		if conflicts >= stormConflicts && conflicts >= stormShare*all {
-			findings = append(findings, Finding{
-				Stage: stage.Concurrency, Status: finding.Warn, Culprit: cmp.Or(resource, "unknown"), Basis: finding.FromMetrics,
-				Summary:  fmt.Sprintf("%.0f of %.0f updates of %s ended in a 409 conflict during the run", conflicts, all, resource),
+		if of := updates.About(resource); clients.IsConflictStorm(of) {
+			findings = append(findings, nameWriters(in, resource, Finding{
+				Summary:  fmt.Sprintf("%.0f of %.0f updates of %s ended in a 409 conflict during the run", of.Ending("409").Count(), of.Count(), resource),
 				Evidence: []string{"two controllers are fighting over an object, or one retries from a stale cache"},
-				Next:     next(command.New("kubectl get %s -A --watch-only", resource)), Impact: finding.Degrades,
-			})
+			}))
 		}
 	}
 	return findings
+}
+
+// No controller needs to write one object this many times a second. Most limit themselves to 20 requests a second in all.
+const hotLoopRate = 15
+
+// A slow server holds a loop to fewer. It is still one if a write is running for this much of the time.
+const slowedLoopRate, slowedLoopRunning = 5, 0.25
+
+// hotLoop reports one object that is written over and over. The metrics give the rate, and the samples the object.
+func hotLoop(in Input) (findings []Finding) {
+	updates := clients.Updates(in.During)
+	for _, resource := range updates.Resources() {
+		caught := sampledUpdates(in, resource)
+		object, share := clients.HotObject(caught)
+		rate := share * updates.About(resource).Count() / max(measuredFor(in), time.Millisecond).Seconds()
+		loops := rate >= hotLoopRate || rate >= slowedLoopRate && share*clients.Total(caught).Running >= slowedLoopRunning
+		if loops && !clients.IsConflictStorm(updates.About(resource)) {
+			findings = append(findings, nameWriters(in, resource, Finding{
+				Summary:  fmt.Sprintf("%s %s is written about %.0f times a second", resource, object, rate),
+				Evidence: []string{"a controller reacts to its own writes, or two undo each other's; each change is a commit, and an event for every watcher"},
+			}))
+		}
+	}
+	return findings
+}
+
+func sampledUpdates(in Input, resource string) []evidence.Activity {
+	return sampled(in, func(a evidence.Activity) bool {
+		return clients.IsUpdate(a.Access) && clients.Resource(a.Access) == resource
+	})
+}
+
+// nameWriters completes a warning about the updates of a resource.
+func nameWriters(in Input, resource string, f Finding) Finding {
+	f.Stage, f.Status, f.Basis, f.Impact = stage.Concurrency, finding.Warn, finding.FromMetrics, finding.Degrades
+	f.Culprit, f.Next = cmp.Or(resource, "unknown"), next(command.New("kubectl get %s -A --watch-only", resource))
+	updates := sampledUpdates(in, resource)
+	if len(updates) == 0 {
+		f.Evidence, f.Next = append(f.Evidence, whyNoClient(in)), append(f.Next, showTop)
+		return f
+	}
+	if object, _ := clients.HotObject(updates); object != "" {
+		namespace, name := path.Split(object)
+		f.Evidence = append(f.Evidence, "most of the updates that were sampled are of "+object)
+		f.Next = next(command.Kubectl(strings.TrimSuffix(namespace, "/"), "get %s %s -o yaml --show-managed-fields", resource, name))
+		updates = clients.Where(updates, func(a evidence.Activity) bool { return a.Object == object })
+	}
+	writers := clients.Rank(updates)
+	var names []string
+	for _, writer := range writers {
+		names = append(names, writer.Narrowed().Name())
+	}
+	f.Summary += "; written by " + facts.Few(names)
+	f.Evidence = append(f.Evidence, "the writers are "+sharesOf(in, writers))
+	return aboutClient(in, f, writers[0])
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/clients"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
@@ -62,15 +63,31 @@ func fullLevel(in Input, schema evidence.FlowSchema, trouble string) Finding {
 		if seats := in.History.Of(evidence.Seats).Named(level); len(seats) > 0 {
 			f.Evidence = []string{fmt.Sprintf("seats in use: %.0f of %.0f", in.History.Of(evidence.SeatsInUse).Named(level).Count(), seats.Count())}
 		}
-		f.Evidence = append(f.Evidence, whoFills(in, level))
-		f.Next = next(
-			command.New("kubectl get --raw '/debug/api_priority_and_fairness/dump_requests?includeRequestDetails=1'"),
-			command.New("kubectl get prioritylevelconfiguration %s -o yaml", level),
-		)
+		f.Next = next(showTop, command.New("kubectl get prioritylevelconfiguration %s -o yaml", level))
+		f = nameOccupants(in, f, level)
 	}
 	return f
 }
 
+// A client fills a level when it holds this share of the seats that are in use.
+const fillingShare = 0.4
+
+// nameOccupants says who holds a level's seats, and with what. A watch holds one too, while it starts.
+func nameOccupants(in Input, f Finding, level string) Finding {
+	holders := clients.RankBySeats(sampled(in, func(a evidence.Activity) bool { return a.PriorityLevel == level }))
+	if len(holders) == 0 {
+		f.Evidence = append(f.Evidence, whoFills(in, level))
+		return f
+	}
+	f.Evidence = append(f.Evidence, "its seats are held by "+sharesOf(in, holders))
+	if first := holders[0]; first.Share >= fillingShare {
+		f.Summary += fmt.Sprintf("; it is filled by %s with %s", first.Narrowed().Name(), first.Requests[0])
+		return aboutClient(in, f, first)
+	}
+	return f
+}
+
+// whoFills is for a run with no samples. One that an older release saved may have counted the users.
 func whoFills(in Input, level string) string {
 	var users []string
 	for _, occupant := range in.Occupants {

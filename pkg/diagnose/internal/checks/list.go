@@ -35,6 +35,9 @@ var All = []Check{
 	check("throttled", "requests get 429", throttled),
 	check("queued", "requests wait in a queue", queued).symptomOf(stage.Etcd, stage.Authz, stage.Mutating, stage.Validating),
 
+	check(listStormID, "a storm of large lists", listStorm).symptomOf(stage.Schema, stage.Encryption),
+	check(listsFailingID, "other clients' lists fail", listsFailing).symptomOf(stage.Etcd, stage.Encryption, stage.Schema, stage.Aggregation),
+
 	check("authorizer-failing", "an authorizer fails", authorizerFailing),
 	check("impersonation-denied", "--as is not allowed", impersonationDenied),
 	check("authz-slow", "authorization is slow", authzSlow),
@@ -66,6 +69,7 @@ var All = []Check{
 	check("conversion-webhook", "CRD conversion is in trouble", conversionWebhook),
 	check("refusal-missing", "a bad write was accepted", refusalMissing),
 	check("conflict-storm", "many writes conflict", conflictStorm),
+	check("hot-loop", "one object is written in a loop", hotLoop),
 
 	check("kms-down", "the KMS plugin fails", kmsDown),
 	check("undecryptable", "data cannot be decrypted", undecryptable),
