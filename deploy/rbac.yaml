@@ -48,6 +48,16 @@ rules:
   resources: [events]
   verbs: [list]
 ---
+# Only to name the workloads of a client that loads the apiserver. "top" needs nothing else but the URLs of reqpath-diagnose.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: reqpath-workloads
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+---
 # Only for --write, with a RoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -57,6 +57,13 @@ var runbooks = map[string]struct {
 		func(l *lab.Lab) { l.Mutating(lab.Webhook{Name: "inject.example.com", Delay: 1100 * time.Millisecond}) },
 		[]string{"webhook inject.example.com takes", "Other clients", "6 canary writes", "webhook-slow"},
 	},
+	"The apiserver is overloaded": {
+		func(l *lab.Lab) {
+			scenario.StockInventory(l)
+			scenario.ListSlowly(l, l.User(scenario.Exporter), 6, scenario.FromCache, 1400*time.Millisecond)
+		},
+		[]string{scenario.Exporter + " takes", "list-storm"},
+	},
 	"My apply is refused": {
 		func(l *lab.Lab) {
 			l.Validating(lab.Webhook{Name: "owners.example.com", Resources: []string{"deployments.apps"}, Deny: "an owner label is required"})

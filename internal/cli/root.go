@@ -68,6 +68,9 @@ func newRoot(a *app) *cobra.Command {
   # Why does this apply fail, hang or change my object?
   kubectl reqpath diagnose -f app.yaml
 
+  # Who is loading the apiserver?
+  kubectl reqpath top
+
   # May I do this, and why?
   kubectl reqpath whoami-can create deployments
 
@@ -84,6 +87,7 @@ func newRoot(a *app) *cobra.Command {
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
 	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))
+	root.AddCommand(newTop(a))
 	addHelp(a, root)
 	return root
 }

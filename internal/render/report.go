@@ -139,12 +139,16 @@ func findingSection(f diagnose.Finding, style Style) section {
 	}
 	s.Blocks = append(s.Blocks, bullets(f.Evidence), bullets(each(f.Policies, policyLine)),
 		note{Label: "candidates", Text: strings.Join(f.Candidates, ", ")}, commands{"next", f.Next})
-	for _, m := range f.Mitigations {
-		s.Blocks = append(s.Blocks, note{"mitigation", "this changes the cluster. Risk: " + cmp.Or(m.Risk, "not known"), diagnose.Warn},
+	s.Blocks = filled(append(s.Blocks, mitigationBlocks(f.Mitigations)...))
+	return s
+}
+
+func mitigationBlocks(mitigations []diagnose.Mitigation) (blocks []block) {
+	for _, m := range mitigations {
+		blocks = append(blocks, note{"mitigation", "this changes the cluster. Risk: " + cmp.Or(m.Risk, "not known"), diagnose.Warn},
 			commands{"change", []string{m.Command}}, commands{"undo", text.Distinct([]string{m.Undo})})
 	}
-	s.Blocks = filled(s.Blocks)
-	return s
+	return blocks
 }
 
 func policyLine(p diagnose.Policy) string {
