@@ -46,7 +46,8 @@ type rounds struct {
 	named *named.Input
 }
 
-func (r *rounds) gather(interruptible context.Context) {
+// gather connects, examines the cluster if that works, and reads the metrics.
+func (r *rounds) gather(interruptible context.Context, examine func(sending, whole context.Context) (etcdAnswers bool)) {
 	deadline, usable := connection.Credential(interruptible, r.Session)
 	if r.authenticated != nil {
 		r.authenticated()
@@ -63,7 +64,7 @@ func (r *rounds) gather(interruptible context.Context) {
 	defer stop()
 
 	reached := connection.Open(sending, r.Session)
-	etcdAnswers := reached && r.examine(sending, whole)
+	etcdAnswers := reached && examine(sending, whole)
 	if errors.Is(sending.Err(), context.DeadlineExceeded) {
 		r.Note(func(run *evidence.Run) { run.Cut = evidence.CutByDeadline })
 	}
@@ -136,10 +137,8 @@ func (r *rounds) followLeads(ctx context.Context) {
 	session.Each(follow, func(lead leads.Lead) { lead(ctx, r.Session, history) })
 }
 
-// walkPath sends the probes that pass admission and storage. When etcd does not answer, waiting for the rest would tell nothing more.
+// walkPath sends the probes that pass admission and storage.
 func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
 	tasks := []session.Task{connection.Readiness, survey.Backends, survey.GuardedNamespaces}
 	switch {
 	case r.apply != nil:
@@ -153,6 +152,13 @@ func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
 	if r.apply == nil || r.Write {
 		tasks = append(tasks, canary.FindOld)
 	}
+	return r.besideEtcdRead(ctx, tasks)
+}
+
+// besideEtcdRead does tasks beside one read of etcd. When that gets no answer, waiting for the rest would tell nothing more.
+func (r *rounds) besideEtcdRead(ctx context.Context, tasks []session.Task) (etcdAnswers bool) {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
 	done := r.Begin(ctx, tasks...)
 	frozen := r.Send(ctx, samples.UncachedRead(r.Session)).Pending
 	if frozen {

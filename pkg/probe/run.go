@@ -88,6 +88,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) (*evidence.R
 
 // runOver is one run over a sender, which may go on to serve others.
 func runOver(ctx context.Context, through *sender.Sender, options Options) *evidence.Run {
+	r := newRounds(through, options)
+	r.gather(ctx, r.examine)
+	return r.Finish(ctx)
+}
+
+func newRounds(through *sender.Sender, options Options) *rounds {
 	options = options.withDefaults()
 	s := session.New(through, options.Settings, options.Namespace, options.Progress)
 	r := &rounds{Session: s, scraper: scraping.NewAPIServer(s), handlers: &scraping.Webhooks{Session: s}}
@@ -111,8 +117,7 @@ func runOver(ctx context.Context, through *sender.Sender, options Options) *evid
 		}
 		r.named.Announce(s)
 	}
-	r.gather(ctx)
-	return s.Finish(ctx)
+	return r
 }
 
 func (o Options) withDefaults() Options {

@@ -26,6 +26,8 @@ const (
 // Inquiry is a diagnosis's look at who loads the apiserver. A healthy run pays for one dump, beside other
 // probes; sampling begins only when that dump or the metrics give a reason, or during --window.
 type Inquiry struct {
+	// Off keeps a run that must stay light from sampling.
+	Off bool
 	// glance is that one dump, if it came. closed is true when it is no use asking for more.
 	glance          *dump
 	glanced, closed bool
@@ -62,6 +64,9 @@ func (q *Inquiry) Glance(ctx context.Context, s *session.Session) {
 // BeforeLastScrape samples a pile of lists or a full level, which also lets the metrics count more of them.
 // None of our probes may be in flight.
 func (q *Inquiry) BeforeLastScrape(ctx context.Context, s *session.Session, history series.Set, etcdAnswers bool) {
+	if q.Off {
+		return
+	}
 	if !q.glanced {
 		brief, cancel := context.WithTimeout(ctx, min(time.Second, session.TimeLeft(ctx)/2))
 		defer cancel()
@@ -92,6 +97,9 @@ func (q *Inquiry) BeforeLastScrape(ctx context.Context, s *session.Session, hist
 
 // AfterLastScrape samples during --window, or else if the metrics have shown trouble that has no name yet.
 func (q *Inquiry) AfterLastScrape(ctx context.Context, s *session.Session, metrics *evidence.Metrics) {
+	if q.Off {
+		return
+	}
 	var probing evidence.Interval
 	if metrics != nil && metrics.Probing != nil {
 		probing = *metrics.Probing

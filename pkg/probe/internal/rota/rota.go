@@ -1,0 +1,108 @@
+// Package rota picks the few probes of a light run from those that a full run has planned.
+package rota
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+)
+
+const (
+	// A light run has this many places beside its fixed probes. Half of them may go to probes that were lately bad.
+	places, suspectPlaces = 4, 2
+	// A probe that was bad stays a suspect for this many runs: long enough for one failure in twenty to come again.
+	suspectRuns = 60
+)
+
+// Rota goes round the probes, one light run after another. The zero value has none.
+type Rota struct {
+	// fixed are sent every time, and turning in turn. Of both, hooked are those that may meet a webhook.
+	fixed, turning, hooked []sender.Probe
+	// suspects has the runs left to each.
+	suspects             map[probing.Purpose]int
+	turn, suspect, spare int
+}
+
+// Plan takes the probes of a full run. The turn and the suspects are kept.
+func (r *Rota) Plan(sent []sender.Probe, hooked func(sender.Probe) bool) {
+	latest := map[probing.Purpose]sender.Probe{}
+	var review []sender.Probe
+	for _, p := range sent {
+		switch p.Kind {
+		case evidence.ProbeCreate, evidence.ProbeUpdate, evidence.ProbeCoverage:
+			latest[probing.PurposeOf(p.Probe)] = p
+		case evidence.ProbeAuthorizers:
+			// An admin is allowed before any webhook is asked, so the review of another user tells more.
+			if len(review) == 0 || p.OK() && p.Access.Resource == "subjectaccessreviews" {
+				review = []sender.Probe{p}
+			}
+		}
+	}
+	r.fixed, r.turning, r.hooked = review, nil, nil
+	for _, p := range slices.SortedFunc(maps.Values(latest), bySubject) {
+		if probing.Has(p.Kind, probing.Sample) {
+			r.fixed = append(r.fixed, p)
+		} else {
+			r.turning = append(r.turning, p)
+		}
+		if hooked(p) {
+			r.hooked = append(r.hooked, p)
+		}
+	}
+}
+
+func bySubject(a, b sender.Probe) int {
+	return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Kind, b.Kind))
+}
+
+// Next returns the probes of one light run. Places that are left over go to further tries at the webhooks.
+func (r *Rota) Next() []sender.Probe {
+	suspects := slices.DeleteFunc(r.all(), func(p sender.Probe) bool { return r.suspects[probing.PurposeOf(p.Probe)] == 0 })
+	picked := take(suspects, &r.suspect, suspectPlaces)
+	picked = append(picked, take(r.turning, &r.turn, min(places-len(picked), len(r.turning)))...)
+	picked = append(picked, take(r.hooked, &r.spare, places-len(picked))...)
+	return slices.Concat(r.fixed, picked)
+}
+
+func (r *Rota) all() []sender.Probe { return slices.Concat(r.fixed, r.turning) }
+
+// take returns n probes, going round from a place that it advances.
+func take(from []sender.Probe, place *int, n int) (taken []sender.Probe) {
+	for ; len(from) > 0 && len(taken) < n; *place++ {
+		*place %= len(from)
+		taken = append(taken, from[*place])
+	}
+	return taken
+}
+
+// Note makes suspects of the probes that were bad in a run.
+func (r *Rota) Note(sent []sender.Probe, slowAfter time.Duration) {
+	suspects := map[probing.Purpose]int{}
+	for purpose, left := range r.suspects {
+		if left > 1 {
+			suspects[purpose] = left - 1
+		}
+	}
+	for _, p := range sent {
+		if p.Code != http.StatusTooManyRequests && (probing.Failed(p.Probe) || p.Elapsed >= slowAfter) {
+			suspects[probing.PurposeOf(p.Probe)] = suspectRuns
+		}
+	}
+	r.suspects = suspects
+}
+
+// Outdated reports whether a probe no longer gets as far as it did: its object is gone, or a permission.
+func (r *Rota) Outdated(sent []sender.Probe) bool {
+	return slices.ContainsFunc(r.all(), func(planned sender.Probe) bool {
+		return slices.ContainsFunc(sent, func(p sender.Probe) bool {
+			stopped := p.Code == http.StatusNotFound || p.Code == http.StatusForbidden
+			return stopped && p.Code != planned.Code && probing.PurposeOf(p.Probe) == probing.PurposeOf(planned.Probe)
+		})
+	})
+}

@@ -1,0 +1,111 @@
+package probe
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/rota"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
+)
+
+// Monitor probes one cluster again and again, one run at a time. The zero value is ready for a first Full.
+type Monitor struct {
+	options Options
+	through *sender.Sender
+	scraper *scraping.APIServer
+	rota    rota.Rota
+	// known is the last full run, or nil if that did not get through.
+	known          *evidence.Run
+	webhooksHidden bool
+}
+
+// Full is Run, but keeps its connection and what it discovers for Light. After an error, nothing has changed.
+func (m *Monitor) Full(ctx context.Context, config *rest.Config, options Options) (*evidence.Run, error) {
+	through, err := sender.New(config)
+	if err != nil {
+		return nil, err
+	}
+	m.Close()
+	m.through, m.options, m.known = through, options, nil
+	r := newRounds(through, options)
+	r.gather(ctx, r.examine)
+	run := r.Finish(ctx)
+	if gotThrough(run) {
+		m.known, m.scraper, m.webhooksHidden = run, r.scraper, r.WebhooksHidden.Load()
+		m.rota.Plan(r.Sent(), func(p sender.Probe) bool { return m.webhooksHidden || len(r.Matching(p)) > 0 })
+		m.rota.Note(r.Sent(), r.SlowAfter)
+	}
+	return run, nil
+}
+
+// Light sends about 15 of the last full run's requests again, and goes round its webhooks from one call to the next.
+// Its metrics count from the end of the run before. The run is nil when only Full can tell anything.
+// Outdated means that the cluster has changed, so that Full should plan again.
+func (m *Monitor) Light(ctx context.Context) (run *evidence.Run, outdated bool) {
+	if m.known == nil {
+		return nil, true
+	}
+	r := newRounds(m.through, m.options)
+	m.scraper = m.scraper.Resume(r.Session)
+	r.scraper, r.load.Off = m.scraper, true
+	r.WebhooksHidden.Store(m.webhooksHidden)
+	r.Note(func(run *evidence.Run) {
+		// Only what explains is kept. What shows a fault must be seen again.
+		run.User, run.Permissions, run.Unexercised = m.known.User, slices.Clip(m.known.Permissions), m.known.Unexercised
+		run.Namespaces, run.FlowSchemas = slices.Clip(m.known.Namespaces), m.known.FlowSchemas
+	})
+	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, m.rota.Next()) })
+	run = r.Finish(ctx)
+	if gotThrough(run) {
+		run.Probes = append(run.Probes, openingOf(m.known)...)
+	}
+	m.rota.Note(r.Sent(), r.SlowAfter)
+	webhooksChanged := !m.webhooksHidden && !reflect.DeepEqual(run.Webhooks, m.known.Webhooks)
+	return run, webhooksChanged || m.rota.Outdated(r.Sent()) || !gotThrough(run)
+}
+
+// gotThrough reports whether the read of etcd had an answer, without which a run gives up on its dry runs.
+func gotThrough(run *evidence.Run) bool {
+	return slices.ContainsFunc(run.Probes, func(p evidence.Probe) bool { return p.Kind == evidence.ProbeUncachedRead && p.Answered() })
+}
+
+// Close ends the connection.
+func (m *Monitor) Close() {
+	if m.through != nil {
+		m.through.Close()
+	}
+}
+
+// examineLightly reads again what may change, and sends the given probes.
+func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, probes []sender.Probe) (etcdAnswers bool) {
+	r.SendControls(r.WarnAfter, probing.RoundTrip(sender.Records(r.Sent())))
+	if !r.besideEtcdRead(ctx, append(survey.Again(known), connection.Readiness, session.Sending(probes...))) {
+		return false
+	}
+	for range repeatRounds {
+		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx))
+		session.Sending(append(again, repeats.Companions(again, r.Sent())...)...)(ctx, r.Session)
+	}
+	return true
+}
+
+// openingOf is the request that opened a run's connection, as something that only explains. Its handshake still holds.
+func openingOf(run *evidence.Run) []evidence.Probe {
+	for _, p := range run.Probes {
+		if p.Dial != nil && p.Answered() {
+			p.Kind, p.Subject = evidence.ProbeLookup, "opening of the connection"
+			return []evidence.Probe{p}
+		}
+	}
+	return nil
+}
