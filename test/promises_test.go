@@ -17,6 +17,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/fleet"
 	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
+	"github.com/reqpath/kubectl-reqpath/internal/monitor"
 	"github.com/reqpath/kubectl-reqpath/internal/top"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -31,6 +32,8 @@ var documents = map[string]reflect.Type{
 	"Report":       reflect.TypeFor[compare.Report](),
 	"Fleet":        reflect.TypeFor[fleet.Report](),
 	"Load":         reflect.TypeFor[top.Load](),
+	"Change":       reflect.TypeFor[monitor.Change](),
+	"Summary":      reflect.TypeFor[monitor.Summary](),
 	"Access":       reflect.TypeFor[access.Access](),
 	"Subjects":     reflect.TypeFor[access.Subjects](),
 	"Explanations": reflect.TypeFor[explain.Report](),

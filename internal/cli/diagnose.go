@@ -77,11 +77,8 @@ ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window and waiting for stdin")
 	flags.DurationVar(&f.settings.Window, "window", 0, "Also watch other clients' traffic for this long")
-	flags.DurationVar(&f.settings.WarnAfter, "warn-after", evidence.DefaultWarnAfter, "Time in one stage that is a warning")
-	flags.DurationVar(&f.settings.SlowAfter, "slow-after", evidence.DefaultSlowAfter, "Time in one stage that is slow")
 	flags.BoolVar(&f.settings.Write, "write", false, "Create, update and delete one canary ConfigMap and Secret")
 	flags.BoolVar(&f.settings.Deep, "deep", false, "Also dry-run RBAC objects, Nodes and kube-* namespaces, with a larger request budget")
-	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
 	f.manifests.register(cmd)
 	f.request.register(a, cmd)
@@ -90,11 +87,20 @@ ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
 	a.addContexts(cmd, &f.contexts, "Examine these contexts side by side")
 	flags.IntVar(&f.parallel, "parallel", defaultParallel, "With --contexts, examine at most this many at once")
-	f.changed = flags.Changed
+	f.addJudging(cmd)
 	f.output = addOutput(cmd, string(render.Markdown), string(render.HTML))
+	return cmd
+}
+
+// addJudging adds the flags that say what counts as a finding.
+func (f *diagnoseFlags) addJudging(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.DurationVar(&f.settings.WarnAfter, "warn-after", evidence.DefaultWarnAfter, "Time in one stage that is a warning")
+	flags.DurationVar(&f.settings.SlowAfter, "slow-after", evidence.DefaultSlowAfter, "Time in one stage that is slow")
+	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
+	f.changed = flags.Changed
 	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
-	return cmd
 }
 
 func (f *diagnoseFlags) options() (probe.Options, error) {
@@ -239,11 +245,20 @@ func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run,
 
 // probe makes one run against the cluster.
 func (c cluster) probe(ctx context.Context, options probe.Options) (*evidence.Run, error) {
-	options.Namespace, options.NamespaceChosen = c.namespace, c.namespaceGiven
-	run, err := probe.Run(ctx, c.config, options)
+	run, err := probe.Run(ctx, c.config, c.scoped(options))
 	if err != nil {
 		return nil, err
 	}
+	return c.named(run), nil
+}
+
+func (c cluster) scoped(options probe.Options) probe.Options {
+	options.Namespace, options.NamespaceChosen = c.namespace, c.namespaceGiven
+	return options
+}
+
+// named adds to a run what only the kubeconfig and the flags know.
+func (c cluster) named(run *evidence.Run) *evidence.Run {
 	run.Target.Context, run.Target.Flags = c.context, c.flags
-	return run, nil
+	return run
 }

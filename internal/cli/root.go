@@ -43,7 +43,8 @@ type app struct {
 
 // Run executes the command line and returns the exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	root := newRoot(&app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true)})
+	// Not persistent, since the monitor reads the kubeconfig again and again.
+	root := newRoot(&app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(false)})
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if errors.Is(err, syscall.EPIPE) {
@@ -87,7 +88,7 @@ func newRoot(a *app) *cobra.Command {
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
 	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))
-	root.AddCommand(newTop(a))
+	root.AddCommand(newTop(a), newMonitor(a))
 	addHelp(a, root)
 	return root
 }

@@ -17,10 +17,15 @@ import (
 )
 
 // JSON prints a document. Characters that a terminal would act on are escaped, which changes no value.
-func JSON[T any](w io.Writer, document T) error {
+func JSON[T any](w io.Writer, document T) error { return encodeJSON(w, document, "  ") }
+
+// JSONLine is JSON on one line, for a stream of documents.
+func JSONLine[T any](w io.Writer, document T) error { return encodeJSON(w, document, "") }
+
+func encodeJSON[T any](w io.Writer, document T, indent string) error {
 	encoder := json.NewEncoder(escaping{w})
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	return encoder.Encode(document)
 }
 

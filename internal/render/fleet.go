@@ -147,7 +147,12 @@ func (f fleetView) remarks(of func(*diagnose.Report) []string) []string {
 			all = append(all, remark{cluster.Context, words})
 		}
 	}
-	return byReason(all, f.atMost(contextsListed), func(r remark) (string, string) { return r.context, r.words })
+	return byContext(all, f.Style)
+}
+
+// byContext says each remark once, after the contexts that it is about.
+func byContext(remarks []remark, style Style) []string {
+	return byReason(remarks, style.atMost(contextsListed), func(r remark) (string, string) { return r.context, r.words })
 }
 
 func (f fleetView) warnings() block {

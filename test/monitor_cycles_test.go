@@ -1,0 +1,254 @@
+package test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/internal/monitor"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe"
+)
+
+// stepped is a monitor that makes a cycle only when told to, so that cycles can be counted on a busy machine.
+type stepped struct {
+	t       *testing.T
+	config  *rest.Config
+	options probe.Options
+	prober  probe.Monitor
+	// idle is sent to between cycles, and proceed lets the next one begin.
+	idle, proceed chan struct{}
+	// faults and runs are those of the last cycle. A busy machine makes true warnings, so those are left out.
+	faults []monitor.Change
+	runs   []*evidence.Run
+}
+
+func startStepped(t *testing.T, l *lab.Lab, client lab.Client) *stepped {
+	s := &stepped{t: t, config: l.RESTConfig(client), idle: make(chan struct{}, 1), proceed: make(chan struct{})}
+	s.options.WarnAfter = evidence.DefaultSlowAfter
+	m := &monitor.Monitor{Targets: []monitor.Target{{Context: "lab", Source: s}}, Interval: time.Nanosecond, Started: func(monitor.State) {}}
+	m.Announce = func(c *monitor.Change) error {
+		if c.Finding.Status != diagnose.Warn {
+			s.faults = append(s.faults, *c)
+		}
+		return nil
+	}
+	go func() {
+		defer close(s.idle)
+		defer s.prober.Close()
+		_, _ = m.Run(t.Context())
+	}()
+	t.Cleanup(func() { <-s.idle })
+	<-s.idle
+	return s
+}
+
+func (s *stepped) Full(ctx context.Context) (*evidence.Run, error) {
+	run, err := s.prober.Full(ctx, s.config, s.options)
+	s.runs = append(s.runs, run)
+	return run, err
+}
+
+func (s *stepped) Light(ctx context.Context) (*evidence.Run, bool) {
+	s.idle <- struct{}{}
+	select {
+	case <-s.proceed:
+	case <-ctx.Done():
+	}
+	run, outdated := s.prober.Light(ctx)
+	if run != nil {
+		s.runs = append(s.runs, run)
+	}
+	return run, outdated
+}
+
+func (s *stepped) cycle() []monitor.Change {
+	s.faults, s.runs = nil, nil
+	s.proceed <- struct{}{}
+	<-s.idle
+	return s.faults
+}
+
+// hears wants one change within so many cycles, and no other before it.
+func (s *stepped) hears(within int, step monitor.Step, check string) monitor.Change {
+	s.t.Helper()
+	for n := range within {
+		if changes := s.cycle(); len(changes) == 1 && changes[0].Step == step && changes[0].Finding.ID == check {
+			s.t.Logf("%s %s in cycle %d: %s", check, step, n+1, changes[0].Finding.Summary)
+			return changes[0]
+		} else if len(changes) > 0 {
+			s.t.Fatalf("waiting until %s %s, heard %+v", check, step, changes)
+		}
+	}
+	for _, run := range s.runs {
+		s.t.Log("the last cycle saw:", diagnose.Judge(run).Summary)
+	}
+	s.t.Fatalf("not heard in %d cycles: %s %s", within, check, step)
+	return monitor.Change{}
+}
+
+func (s *stepped) silentFor(cycles int) {
+	s.t.Helper()
+	for range cycles {
+		if changes := s.cycle(); len(changes) > 0 {
+			s.t.Fatalf("heard %+v", changes)
+		}
+	}
+}
+
+// staysLight wants most of some cycles to be one small run on the connection that there was. A busy machine causes repeats.
+func (s *stepped) staysLight(cycles, requests int) {
+	s.t.Helper()
+	var sent []int
+	for range cycles {
+		s.silentFor(1)
+		dialled := slices.ContainsFunc(s.runs[0].Probes, func(p evidence.Probe) bool { return p.Dial != nil && p.Start.After(s.runs[0].Started) })
+		if len(s.runs) == 1 && !dialled {
+			sent = append(sent, s.runs[0].Requests)
+		}
+	}
+	if s.t.Logf("light cycles sent %v", sent); len(sent) <= cycles/2 || slices.Min(sent) > requests {
+		s.t.Errorf("of %d cycles, the light ones sent %v", cycles, sent)
+	}
+}
+
+// moody is a webhook's server whose behaviour can be changed. It is given the number of each call.
+type moody struct {
+	calls atomic.Int64
+	mood  atomic.Pointer[func(ctx context.Context, call int64) error]
+}
+
+var errBroken = errors.New("this replica is broken")
+
+func (m *moody) set(mood func(context.Context, int64) error) {
+	m.calls.Store(0)
+	m.mood.Store(&mood)
+}
+
+func (m *moody) mend()     { m.mood.Store(nil) }
+func (m *moody) breakAll() { m.set(func(context.Context, int64) error { return errBroken }) }
+
+func (m *moody) slowDown() {
+	m.set(func(ctx context.Context, _ int64) error { lab.Sleep(ctx, 1200*time.Millisecond); return nil })
+}
+
+func (m *moody) failEvery(n int64) {
+	m.set(func(_ context.Context, call int64) error {
+		if call%n == 0 {
+			return errBroken
+		}
+		return nil
+	})
+}
+
+func (m *moody) serve(l *lab.Lab) string {
+	return l.Serve(lab.Reviewer(func(ctx context.Context, review *admissionv1.AdmissionReview) error {
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+		if mood := m.mood.Load(); mood != nil {
+			return (*mood)(ctx, m.calls.Add(1))
+		}
+		return nil
+	}))
+}
+
+const moodyWebhook = "policy.example.com"
+
+func TestAFaultIsAnnouncedOnceAndSoIsItsEnd(t *testing.T) {
+	t.Parallel()
+	l := planes.New(t).Start()
+	s := startStepped(t, l, l.Client)
+	s.silentFor(1)
+	s.staysLight(4, 15)
+
+	var server moody
+	server.breakAll()
+	l.Validating(lab.Webhook{Name: moodyWebhook, Resources: []string{"services"}, URL: server.serve(l), Timeout: 5})
+	if began := s.hears(2, monitor.Began, "webhook-error"); began.Finding.Culprit != moodyWebhook {
+		t.Errorf("a new webhook: %+v", began.Finding)
+	}
+	s.staysLight(3, 30)
+	server.slowDown()
+	s.hears(2, monitor.Changed, "webhook-slow")
+	server.mend()
+	s.hears(3, monitor.Ended, "webhook-slow")
+	s.staysLight(4, 16)
+
+	server.set(func(ctx context.Context, call int64) error {
+		if call == 1 {
+			<-ctx.Done()
+		}
+		return nil
+	})
+	s.silentFor(5)
+}
+
+func TestOneFailureInTwentyIsCaughtAndHeld(t *testing.T) {
+	t.Parallel()
+	l := planes.New(t).Start()
+	var server moody
+	l.Mutating(lab.Webhook{Name: moodyWebhook, URL: server.serve(l)})
+	// This user has no metrics, so only the probes can add up.
+	l.Grant("dev", "default", lab.Rule("get,list,create,patch", ",apps", "configmaps,pods,deployments"))
+	s := startStepped(t, l, l.User("dev"))
+	s.silentFor(2)
+
+	server.failEvery(20)
+	began := s.hears(30, monitor.Began, "webhook-error")
+	if cause := diagnose.Judge(began.Run).Cause; cause == nil || cause.Culprit != moodyWebhook || cause.Summary != began.Finding.Summary {
+		t.Errorf("its run is judged as %+v", cause)
+	}
+	s.silentFor(30)
+	server.mend()
+	s.hears(60, monitor.Ended, "webhook-error")
+	s.silentFor(3)
+}
+
+func TestOtherClientsAreSeenBetweenCycles(t *testing.T) {
+	t.Parallel()
+	l := planes.New(t).Start()
+	var server moody
+	// No dry run of the monitor's reaches this webhook.
+	l.Validating(lab.Webhook{Name: moodyWebhook, Resources: []string{"roles.rbac.authorization.k8s.io"}, URL: server.serve(l)})
+	s, other := startStepped(t, l, l.Client), l.Caller(l.Client)
+	s.silentFor(2)
+	create := func(times int) {
+		for range times {
+			other.Send(t.Context(), http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/namespaces/default/roles?dryRun=All", `{"metadata":{"name":"r"}}`)
+		}
+	}
+	server.failEvery(20)
+	for range 2 {
+		create(20)
+		s.silentFor(1)
+	}
+	create(20)
+	if f := s.hears(1, monitor.Began, "webhook-error").Finding; f.Culprit != moodyWebhook || !strings.Contains(f.Summary, "other clients") {
+		t.Errorf("%+v", f)
+	}
+}
+
+func TestItCarriesOnThroughARestart(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t)
+	s := startStepped(t, l, l.Client)
+	s.silentFor(2)
+	start := l.StopAPIServer()
+	s.hears(2, monitor.Began, "server-unreachable")
+	s.silentFor(1)
+	start()
+	s.hears(3, monitor.Ended, "server-unreachable")
+	s.staysLight(3, 15)
+	if run := s.runs[0]; run.Metrics == nil || run.Metrics.Probing == nil {
+		t.Errorf("the new process is not measured: %+v", run.Metrics)
+	}
+}
