@@ -3,6 +3,7 @@ package test
 import (
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -39,7 +40,8 @@ func TestCronJob(t *testing.T) {
 	_, err = l.Admin.CoreV1().Pods(name).Create(t.Context(), &pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	l.Must(err)
 	l.Bind(user, "default", "reqpath-probe")
-	inPod := podRunner(t, l, name, pod.Spec.ServiceAccountName)
+	asPod := podCommand(t, l, name, pod.Spec.ServiceAccountName)
+	inPod := func(args ...string) result { return finish(t, asPod(args...)) }
 
 	r := inPod(pod.Spec.Containers[0].Args...)
 	if shown := strings.Join(strings.Fields(r.stdout), " "); r.code != 0 || r.stderr != "" ||
@@ -57,8 +59,8 @@ func TestCronJob(t *testing.T) {
 	}
 }
 
-// podRunner runs the plugin with what a kubelet gives a container, and no kubeconfig.
-func podRunner(t *testing.T, l *lab.Lab, namespace, serviceAccount string) func(args ...string) result {
+// podCommand prepares the plugin with what a kubelet gives a container, and no kubeconfig.
+func podCommand(t *testing.T, l *lab.Lab, namespace, serviceAccount string) func(args ...string) *exec.Cmd {
 	token, err := l.Admin.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), serviceAccount, &authenticationv1.TokenRequest{},
 		metav1.CreateOptions{})
 	l.Must(err)
@@ -68,10 +70,10 @@ func podRunner(t *testing.T, l *lab.Lab, namespace, serviceAccount string) func(
 	}
 	host, port, err := net.SplitHostPort(l.Address())
 	l.Must(err)
-	return func(args ...string) result {
+	return func(args ...string) *exec.Cmd {
 		cmd := command(t, "", "unshare", append([]string{"--user", "--map-root-user", "--mount", "sh", "-c", enterPod, volume, plugin},
 			args...)...)
 		cmd.Env = append(cmd.Env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
-		return finish(t, cmd)
+		return cmd
 	}
 }
