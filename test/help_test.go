@@ -13,7 +13,7 @@ import (
 )
 
 func TestHelpLeadsWithExamples(t *testing.T) {
-	for _, name := range []string{"", "diagnose", "top", "whoami-can", "who-can", "explain", "version", "completion", "options"} {
+	for _, name := range commandNames(t) {
 		r := reqpath(t, "", strings.Fields(name+" --help")...)
 		sections := strings.Split(r.stdout, "\n\n")
 		if r.code != 0 || len(sections) < 3 || !strings.HasPrefix(sections[1], "Examples:") ||

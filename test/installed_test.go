@@ -47,6 +47,16 @@ func TestInstalledPlugins(t *testing.T) {
 			if page := run("diagnose", "-o", "html"); !strings.Contains(page.stdout, culprit) {
 				t.Errorf("no page:\n%s", page)
 			}
+			for line, says := range map[string]string{
+				"diagnose --contexts=l* -o html":                        culprit,
+				"diagnose delete namespace/default":                     "default",
+				"monitor --for=1s --save-dir=runs --listen=127.0.0.1:0": "saved as runs/",
+				"top --for=1s -o json":                                  `"kind": "Load"`,
+			} {
+				if r := run(strings.Fields(line)...); r.code > 1 || !strings.Contains(r.stdout, says) {
+					t.Errorf("%s does not say %q:\n%s", line, says, r)
+				}
+			}
 		})
 	}
 }
