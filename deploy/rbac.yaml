@@ -29,6 +29,9 @@ rules:
 - apiGroups: [""]
   resources: [namespaces, services]
   verbs: [get, list]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -47,6 +50,17 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
+# A workload whose Pods are refused.
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets, daemonsets]
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get]
+# Tried when every sample is denied.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
 ---
 # Only to name the workloads of a client that loads the apiserver. "top" needs nothing else but the URLs of reqpath-diagnose.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -68,7 +82,7 @@ rules:
   resources: [configmaps, secrets]
   verbs: [create, patch, delete, list, watch]
 ---
-# Only for webhooks' own metrics, with a RoleBinding in each webhook's namespace.
+# Only for webhooks' own metrics and Pods, with a RoleBinding in each webhook's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -77,3 +91,9 @@ rules:
 - apiGroups: [""]
   resources: [pods, pods/proxy, services/proxy]
   verbs: [get]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list]

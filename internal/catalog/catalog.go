@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
@@ -87,7 +88,13 @@ func (c *Catalog) ForKind(kind schema.GroupVersionKind) (Resource, bool) {
 
 // Backend picks a Service's slices from all, and counts each of its pods once.
 func Backend(namespace, service string, all []discoveryv1.EndpointSlice) evidence.Backend {
-	backend := evidence.Backend{Namespace: namespace, Name: service}
+	backend, _ := BackendWithPods(namespace, service, all)
+	return backend
+}
+
+// BackendWithPods also names the ready pods.
+func BackendWithPods(namespace, service string, all []discoveryv1.EndpointSlice) (backend evidence.Backend, ready []string) {
+	backend = evidence.Backend{Namespace: namespace, Name: service}
 	// A dual-stack pod is in a slice of each family.
 	seen := sets.New[string]()
 	for _, slice := range all {
@@ -104,8 +111,10 @@ func Backend(namespace, service string, all []discoveryv1.EndpointSlice) evidenc
 			backend.Endpoints++
 			if ptr.Deref(endpoint.Conditions.Ready, true) {
 				backend.Ready, backend.Pod = backend.Ready+1, pod
+				ready = append(ready, pod)
 			}
 		}
 	}
-	return backend
+	// An endpoint need not be a pod.
+	return backend, slices.DeleteFunc(ready, func(pod string) bool { return pod == "" })
 }

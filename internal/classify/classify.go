@@ -27,6 +27,8 @@ type Fault struct {
 	Pattern string
 	// Object is the object concerned, as in `pods "web"`, if one is named.
 	Object string
+	// Binding is that of the CEL policy concerned.
+	Binding string
 	// Verb and Resource are the request that the authorizer refused.
 	Verb, Resource string
 	// Took is how long the slow operation took, where the message says.
@@ -132,6 +134,7 @@ func (m match) fault() Fault {
 		Culprit: cmp.Or(values["webhook"], values.phrase(m.rule.culprit)),
 		Summary: values.phrase(m.rule.summary),
 		Field:   values["field"],
+		Binding: values["binding"],
 		Detail:  values["detail"],
 		Meaning: m.rule.meaning,
 		Next:    values.commands(next),

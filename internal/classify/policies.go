@@ -39,6 +39,27 @@ var celPolicyKinds = map[string]string{
 	"ivpol": "imagevalidatingpolicies.policies.kyverno.io",
 }
 
+// A denial of this length holds about a hundred violations.
+const longestListKept = 24 << 10
+
+// LengthWorthKeeping is the usual limit of a stored message, unless an engine lists its policies there.
+func LengthWorthKeeping(message string, usual int) int {
+	if len(message) > usual && strings.Contains(message, " denied the request:") {
+		if fault, _ := Message(message); len(fault.Policies) > 0 {
+			return max(longestListKept, usual)
+		}
+	}
+	return usual
+}
+
+// ShowKyvernoPolicy finds a policy by its name. One without rules is a ValidatingPolicy.
+func ShowKyvernoPolicy(name, rule string) command.Command {
+	if rule == "" {
+		return command.New(showPolicy, celPolicyKinds["vpol"], name)
+	}
+	return command.New(showPolicy, "clusterpolicies.kyverno.io,policies.kyverno.io", name)
+}
+
 // validatingEngines begin the names of webhooks that their engines register in the validating phase only.
 var validatingEngines = text.Lazy(`^(?:validation\.gatekeeper\.sh|(?:n?vpol\.|ivpol\.)?validate\.kyverno\.svc)`)
 
@@ -150,7 +171,7 @@ func kyvernoRules(rest string) []Policy {
 		if key[1] != "" {
 			name, rule = key[1], key[2]
 		}
-		policy := Policy{Name: name, Rule: rule, Next: command.New(showPolicy, "clusterpolicies.kyverno.io,policies.kyverno.io", name)}
+		policy := Policy{Name: name, Rule: rule, Next: ShowKyvernoPolicy(name, rule)}
 		policy.Message, rest = cutScalar(rest[len(key[0]):])
 		policies = append(policies, policy)
 	}

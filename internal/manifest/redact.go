@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -163,7 +164,7 @@ var (
 func (r *Redactor) Text(message string) string {
 	message = echoedObject.ReplaceAllString(message, `Invalid value: "(the object)"`)
 	frame := refuser.FindString(message)
-	return frame + r.hide(message[len(frame):], longestMessage)
+	return frame + r.hide(message[len(frame):], classify.LengthWorthKeeping(message, longestMessage))
 }
 
 // hide cuts after it has redacted, so that no half of a value is left.

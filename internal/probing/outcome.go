@@ -49,6 +49,14 @@ func Throttled(e evidence.Exchange) bool {
 	return e.Code == http.StatusTooManyRequests && !deniedByRule(evidence.Probe{Exchange: e})
 }
 
+// Denier is the webhook or CEL policy that denied a probe, or "".
+func Denier(p evidence.Probe) string {
+	if fault := FaultOf(p); fault.Kind == classify.WebhookDenied || fault.Kind == classify.PolicyDenied {
+		return fault.Culprit
+	}
+	return ""
+}
+
 // A wait of this many times --slow-after is too long to sit through again.
 const longWaitFactor = 5
 

@@ -4,28 +4,33 @@ items:
 - {apiVersion: v1, kind: ConfigMap, data: {probe: dry-run}}
 - apiVersion: v1
   kind: Pod
-  # Passes PodSecurity "restricted", and has the resources that quotas ask for.
+  metadata: &usual
+    labels: {app: reqpath-probe, app.kubernetes.io/name: reqpath-probe, app.kubernetes.io/instance: reqpath-probe}
+  # Passes PodSecurity "restricted", quotas and the common policies: an engine may store an Event for each violation.
   spec: &pod
     automountServiceAccountToken: false
     securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
     containers:
     - name: probe
       image: registry.k8s.io/pause:3.10
+      livenessProbe: {tcpSocket: {port: 8080}}
+      readinessProbe: {httpGet: {port: 8080, path: /ready}}
       resources: {requests: {cpu: 10m, memory: 16Mi}, limits: {cpu: 10m, memory: 16Mi}}
       securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 - apiVersion: apps/v1
   kind: Deployment
+  metadata: *usual
   spec: &workload
     selector: {matchLabels: &labels {app.kubernetes.io/name: reqpath-probe}}
-    template: {metadata: {labels: *labels}, spec: *pod}
-- {apiVersion: apps/v1, kind: ReplicaSet, spec: *workload}
-- {apiVersion: apps/v1, kind: DaemonSet, spec: *workload}
-- {apiVersion: apps/v1, kind: StatefulSet, spec: *workload}
+    template: {metadata: *usual, spec: *pod}
+- {apiVersion: apps/v1, kind: ReplicaSet, metadata: *usual, spec: *workload}
+- {apiVersion: apps/v1, kind: DaemonSet, metadata: *usual, spec: *workload}
+- {apiVersion: apps/v1, kind: StatefulSet, metadata: *usual, spec: *workload}
 - apiVersion: batch/v1
   kind: Job
-  spec: &job {template: {spec: {<<: *pod, restartPolicy: Never}}}
+  spec: &job {template: {metadata: *usual, spec: {<<: *pod, restartPolicy: Never}}}
 - {apiVersion: batch/v1, kind: CronJob, spec: {schedule: "0 0 1 1 *", suspend: true, jobTemplate: {spec: *job}}}
-- {apiVersion: v1, kind: ReplicationController, spec: {template: {metadata: {labels: *labels}, spec: *pod}}}
+- {apiVersion: v1, kind: ReplicationController, spec: {template: {metadata: *usual, spec: *pod}}}
 - {apiVersion: v1, kind: Service, spec: {clusterIP: None, selector: *labels, ports: [{port: 80}]}}
 - {apiVersion: v1, kind: Endpoints}
 - {apiVersion: v1, kind: Secret}

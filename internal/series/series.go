@@ -57,6 +57,17 @@ func (s Set) About(resource string) Set {
 	return s.Where(func(c evidence.Series) bool { return c.Resource == resource })
 }
 
+// Handling keeps a webhook's own histogram of its calls. Gatekeeper counts each call in two, of which this takes the longer.
+func (s Set) Handling(webhook evidence.WebhookRef) (longest Set) {
+	calls := s.Of(evidence.HandlerTime).In(webhook.Phase).Named(webhook.Name)
+	for _, name := range calls.Operations() {
+		if candidate := calls.Doing(name); longest == nil || candidate.Histogram().Sum > longest.Histogram().Sum {
+			longest = candidate
+		}
+	}
+	return longest
+}
+
 // Count adds up the values. Prometheus extrapolates, so it need not be whole.
 func (s Set) Count() (total float64) {
 	for _, c := range s {

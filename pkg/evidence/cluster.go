@@ -46,3 +46,10 @@ type FailedCreate struct {
 	Count   int       `json:"count"`
 	Last    time.Time `json:"last"`
 }
+
+// NodeLeases is one page of the kubelets' heartbeats.
+type NodeLeases struct {
+	Count int `json:"count"`
+	// Renewed is the latest among them.
+	Renewed time.Time `json:"renewed,omitzero"`
+}

@@ -57,6 +57,8 @@ type Object struct {
 	Write  *Write    `json:"write,omitempty"`
 	Pods   *Pods     `json:"pods,omitempty"`
 
+	// Lacks are the verbs that an apply takes and this user may not use on Resource. They are asked for after a refusal.
+	Lacks []string `json:"lacks,omitempty"`
 	// Mistyped locates a value of the wrong type in an object that was refused.
 	Mistyped  *Flaw       `json:"mistyped,omitempty"`
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
@@ -146,6 +148,8 @@ type Pods struct {
 	Rollout Rollout `json:"rollout,omitempty"`
 	// CallersSCC is the security context constraint that admitted the Pod on OpenShift, if only we are known to have it.
 	CallersSCC string `json:"callersSCC,omitempty"`
+	// StandInFor is a ServiceAccount that the input creates. The Pod was sent under the default one instead.
+	StandInFor string `json:"standInFor,omitempty"`
 	// Scheduled is true for a CronJob, whose Pods come later.
 	Scheduled bool `json:"scheduled,omitempty"`
 }

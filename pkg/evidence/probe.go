@@ -33,6 +33,10 @@ const (
 	ProbeConflict ProbeKind = "conflict"
 	// ProbeCoverage is a dry run that reaches a webhook which the samples miss.
 	ProbeCoverage ProbeKind = "coverage"
+	// ProbeWorkloadPod is the dry run of the Pod that an Event says a controller could not create.
+	ProbeWorkloadPod ProbeKind = "workload-pod"
+	// ProbeLease is the dry run of a Lease, sent when one webhook or policy denies every sample.
+	ProbeLease ProbeKind = "lease"
 	// ProbeRehearsal is the dry run of the ProbeWrite with the same subject.
 	ProbeRehearsal ProbeKind = "rehearsal"
 	ProbeWrite     ProbeKind = "write"

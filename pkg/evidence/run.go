@@ -39,6 +39,8 @@ type Run struct {
 	EventsUnread int `json:"eventsUnread,omitempty"`
 	// Load is absent unless something gave a reason to sample.
 	Load *Load `json:"load,omitempty"`
+	// NodeLeases are read only when even a Lease is denied.
+	NodeLeases *NodeLeases `json:"nodeLeases,omitempty"`
 
 	// ServiceRange and Weighed are read only where something hints that the range, or etcd, is full.
 	ServiceRange *ServiceRange `json:"serviceRange,omitempty"`

@@ -91,6 +91,11 @@ type Backend struct {
 	Down *BackendPods `json:"down,omitempty"`
 }
 
+// Serves reports whether w calls this Service.
+func (b Backend) Serves(w Webhook) bool {
+	return w.Service != nil && b.Namespace == w.Service.Namespace && b.Name == w.Service.Name
+}
+
 // BackendPods is what a Service's selector finds.
 type BackendPods struct {
 	Selector string     `json:"selector"`

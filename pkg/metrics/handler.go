@@ -3,11 +3,14 @@ package metrics
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -27,42 +30,68 @@ var handlerHistograms = map[string]func(*dto.Metric, evidence.Webhook) bool{
 		kind := strings.ToLower(label(metric, "request_webhook"))
 		return kind == "" || strings.HasPrefix(kind, string(w.Phase))
 	},
-	"gatekeeper_validation_request_duration_seconds": inPhase(evidence.Validating),
-	"gatekeeper_mutation_request_duration_seconds":   inPhase(evidence.Mutating),
+	"gatekeeper_validation_request_duration_seconds": func(_ *dto.Metric, w evidence.Webhook) bool {
+		return w.Phase == evidence.Validating && !strings.HasSuffix(w.Path, "/admitlabel")
+	},
+	"gatekeeper_mutation_request_duration_seconds": func(_ *dto.Metric, w evidence.Webhook) bool { return w.Phase == evidence.Mutating },
 }
 
-func inPhase(phase evidence.Phase) func(*dto.Metric, evidence.Webhook) bool {
-	return func(_ *dto.Metric, w evidence.Webhook) bool { return w.Phase == phase }
+// Kyverno times each rule of a classic policy, and each CEL policy.
+var ruleHistograms = []string{"kyverno_policy_execution_duration_seconds", "kyverno_validating_policy_execution_duration_seconds"}
+
+// ruleLabels is false for a rule that no request waits for: Kyverno audits and generates in the background.
+func ruleLabels(metric *dto.Metric) (evidence.Labels, bool) {
+	labels := evidence.Labels{
+		Family: evidence.RuleTime, Phase: evidence.Mutating, Name: label(metric, "policy_name"), Operation: label(metric, "rule_name"),
+	}
+	switch label(metric, "rule_type") {
+	case "mutate", "imageVerify":
+		return labels, true
+	case "validate":
+		labels.Phase = evidence.Validating
+		return labels, label(metric, "policy_validation_mode") != "audit"
+	default:
+		labels.Phase = evidence.Validating
+		return labels, labels.Operation == ""
+	}
 }
 
-// ReadHandler decodes the metrics of a webhook's own server: controller-runtime, Kyverno or Gatekeeper.
+// ReadHandlers decodes the metrics of the server behind some webhooks: controller-runtime, Kyverno or Gatekeeper.
 // A histogram appears with its first call, so none is no error.
-func ReadHandler(body io.Reader, header http.Header, webhook evidence.Webhook) (HandlerTotals, error) {
-	var start float64
-	byFamily := map[string]HandlerTotals{}
+func ReadHandlers(body io.Reader, header http.Header, webhooks []evidence.Webhook) (*Snapshot, error) {
+	snapshot, totals := &Snapshot{}, map[evidence.Labels]evidence.Series{}
 	err := decode(body, header, visitor{
-		wants: func(family string) bool { return handlerHistograms[family] != nil || family == processStart },
+		wants: func(family string) bool {
+			return handlerHistograms[family] != nil || slices.Contains(ruleHistograms, family) || family == processStart
+		},
 		visit: func(family string, metric *dto.Metric) {
+			counted := sets.New[evidence.Labels]()
+			for _, w := range webhooks {
+				if belongs := handlerHistograms[family]; belongs != nil && belongs(metric, w) {
+					counted.Insert(evidence.Labels{Family: evidence.HandlerTime, Name: w.Name, Phase: w.Phase, Operation: family})
+				}
+			}
+			if labels, waitedFor := ruleLabels(metric); waitedFor && slices.Contains(ruleHistograms, family) {
+				counted.Insert(labels)
+			}
+			for labels := range counted {
+				totals[labels] = accumulate(totals[labels], labels, metric)
+			}
 			if family == processStart {
-				start = value(metric)
-			} else if belongs := handlerHistograms[family]; belongs != nil && belongs(metric, webhook) {
-				totals := byFamily[family]
-				totals.Calls += int(observations(metric.GetHistogram()))
-				totals.Total += time.Duration(metric.GetHistogram().GetSampleSum() * float64(time.Second))
-				byFamily[family] = totals
+				snapshot.ProcessStart = value(metric)
 			}
 		},
 	})
+	snapshot.Series = sortedSeries(totals)
+	return snapshot, err
+}
+
+// ReadHandler is the totals of ReadHandlers for one webhook.
+func ReadHandler(body io.Reader, header http.Header, webhook evidence.Webhook) (HandlerTotals, error) {
+	snapshot, err := ReadHandlers(body, header, []evidence.Webhook{webhook})
 	if err != nil {
 		return HandlerTotals{}, err
 	}
-	// Gatekeeper is built on controller-runtime, and counts each call in both histograms.
-	var best HandlerTotals
-	for _, totals := range byFamily {
-		if totals.Total >= best.Total {
-			best = totals
-		}
-	}
-	best.ProcessStart = start
-	return best, nil
+	calls := series.Set(snapshot.Series).Handling(webhook.WebhookRef).Histogram()
+	return HandlerTotals{snapshot.ProcessStart, int(calls.Count), time.Duration(calls.Sum * float64(time.Second))}, nil
 }

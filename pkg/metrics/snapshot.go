@@ -50,11 +50,15 @@ func Read(body io.Reader, header http.Header) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot.Series = slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int {
+	snapshot.Series = sortedSeries(totals)
+	return snapshot, nil
+}
+
+func sortedSeries(totals map[evidence.Labels]evidence.Series) []evidence.Series {
+	return slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int {
 		return cmp.Or(cmp.Compare(a.Family, b.Family), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Phase, b.Phase),
 			cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Outcome, b.Outcome))
 	})
-	return snapshot, nil
 }
 
 // accumulate adds a series to the total of those that differ only in labels that we drop.

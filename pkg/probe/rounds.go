@@ -15,6 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/leads"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/load"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/named"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/refusals"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
@@ -109,6 +110,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		return false
 	}
 	session.Await(ctx, surveyed, r.EtcdPatience())
+	refusals.Follow(ctx, r.Session)
 	if r.Write {
 		canary.Write(ctx, r.Session)
 	}

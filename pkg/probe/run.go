@@ -109,6 +109,7 @@ func newRounds(through *sender.Sender, options Options) *rounds {
 		for _, object := range a.Objects {
 			r.apply.Objects = append(r.apply.Objects, manifest.Object(object))
 		}
+		r.apply.Suspect = r.handlers.BeginAmong
 		r.apply.List(s)
 	}
 	if q := options.Request; q != nil && options.Apply == nil {

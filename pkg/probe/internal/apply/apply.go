@@ -37,6 +37,8 @@ type Input struct {
 	OnlyPods bool
 	// Measured reports whether the apiserver's metrics can be read.
 	Measured func() bool
+	// Suspect begins to read the metrics of webhooks that may be slow.
+	Suspect func([]evidence.WebhookRef) session.Task
 }
 
 // Few enough to be gentle with a struggling cluster, and enough to hide a distant one's round trips.
@@ -56,7 +58,9 @@ type applier struct {
 	lookups        session.Shared[*unstructured.Unstructured]
 	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
 	sccs           session.Shared[bool]
+	reviews        session.Shared[[]string]
 	repeats, twins atomic.Int32
+	suspected      sync.Once
 }
 
 // Judging and printing take about a fifth of this for each object, on two idle cores.

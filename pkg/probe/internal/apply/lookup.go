@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 
-	registration "k8s.io/api/admissionregistration/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +16,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
 )
 
 var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -80,66 +79,31 @@ func (a *applier) readQuotas(ctx context.Context, objects []evidence.Object) []e
 	return slices.Concat(found...)
 }
 
-// policyOrBinding holds what is needed of any version of either kind of policy, or of a binding.
-type policyOrBinding struct {
-	Metadata metav1.ObjectMeta
-	Spec     struct {
-		MatchConstraints, MatchResources *registration.MatchResources
-		MatchConditions                  []registration.MatchCondition
-		FailurePolicy                    registration.FailurePolicyType
-		Variables, Validations           []struct{ Expression string }
-		PolicyName                       string
-		ValidationActions                []registration.ValidationAction
-	}
-}
-
-var asksWho = regexp.MustCompile(`\b(userInfo|authorizer)\b`)
-
 func (a *applier) readPolicies(ctx context.Context) (all []evidence.Policy, unread string) {
 	for _, phase := range []evidence.Phase{evidence.Mutating, evidence.Validating} {
-		policies, err := a.listPolicyResource(ctx, string(phase)+"admissionpolicies")
-		var bindings []policyOrBinding
-		if len(policies) > 0 {
-			bindings, err = a.listPolicyResource(ctx, string(phase)+"admissionpolicybindings")
-		}
+		policies, err := survey.Policies(a.served, phase, func(request apiclient.Request) apiclient.Response { return a.read(ctx, request) })
 		if err != nil {
 			unread = err.Error()
-			continue
 		}
-		for _, policy := range policies {
-			all = append(all, bind(phase, policy, bindings)...)
-		}
+		all = append(all, policies...)
 	}
 	return all, unread
 }
 
-// listPolicyResource reads whichever version is served, and nothing where the feature is off.
-func (a *applier) listPolicyResource(ctx context.Context, resource string) ([]policyOrBinding, error) {
-	versions := a.served.Versions(schema.GroupResource{Group: registration.GroupName, Resource: resource})
-	if len(versions) == 0 {
-		return nil, nil
-	}
-	items, err := listItems[policyOrBinding](ctx, a, versions[0].GroupVersionResource, "")
-	slices.SortFunc(items, func(x, y policyOrBinding) int { return cmp.Compare(x.Metadata.Name, y.Metadata.Name) })
-	return items, err
-}
+// applyVerbs are those that kubectl apply takes, now or the next time. A server-side apply needs no get.
+var applyVerbs = []string{"get", "create", "patch"}
 
-func bind(phase evidence.Phase, p policyOrBinding, bindings []policyOrBinding) (bound []evidence.Policy) {
-	policy := evidence.Policy{
-		Phase: phase, Name: p.Metadata.Name, Constraints: p.Spec.MatchConstraints, Conditions: p.Spec.MatchConditions,
-		FailOpen: p.Spec.FailurePolicy == registration.Ignore,
-		ReadsUser: slices.ContainsFunc(slices.Concat(p.Spec.Variables, p.Spec.Validations), func(e struct{ Expression string }) bool {
-			return asksWho.MatchString(e.Expression)
-		}),
-	}
-	for _, b := range bindings {
-		if b.Spec.PolicyName == policy.Name {
-			policy.Binding, policy.BoundTo, policy.Actions = b.Metadata.Name, b.Spec.MatchResources, b.Spec.ValidationActions
-			bound = append(bound, policy)
+// lacks asks for every verb at once, since the first refusal hides the others.
+func (a *applier) lacks(ctx context.Context, t *dryRun) []string {
+	return a.reviews.Get(t.path(""), func() (verbs []string) {
+		for _, verb := range applyVerbs {
+			if verb == "get" && a.ServerSide {
+				continue
+			}
+			if survey.Refuses(ctx, a.Session, verb, t.resource.GroupVersionResource, t.sent.GetNamespace()) {
+				verbs = append(verbs, verb)
+			}
 		}
-	}
-	if bound == nil {
-		return []evidence.Policy{policy}
-	}
-	return bound
+		return verbs
+	})
 }

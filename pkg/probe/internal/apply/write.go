@@ -19,6 +19,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/match"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
@@ -49,6 +50,9 @@ func (a *applier) follow(ctx context.Context, index int, record *evidence.Object
 		a.Client().AllowSecret(record.Namespace, record.Name)
 	}
 	if !a.readLive(ctx, t, record) {
+		if faultIn(*record.Read).Kind == classify.Forbidden {
+			record.Lacks = a.lacks(ctx, t)
+		}
 		return
 	}
 	if a.OnlyPods {
@@ -201,11 +205,30 @@ func (a *applier) sendWrite(ctx context.Context, t *dryRun, request apiclient.Re
 		sendTwin()
 	}
 	if last.OK() && last.Elapsed >= a.WarnAfter && session.TimeLeft(ctx) > roomToRepeat*last.Elapsed && a.repeats.Add(1) <= mostRepeats {
+		a.suspect(ctx, t, last.Exchange)
 		if second, _ := a.send(ctx, t, evidence.ProbeObjectWrite, request); second.OK() {
 			return second, new(last.Exchange), twin
 		}
 	}
 	return last, earlier, twin
+}
+
+// suspect has the webhooks of the first slow write count its repeat in their own metrics.
+func (a *applier) suspect(ctx context.Context, t *dryRun, slow evidence.Exchange) {
+	if slow.Elapsed < a.SlowAfter || a.Suspect == nil {
+		return
+	}
+	a.suspected.Do(func() {
+		write := evidence.Write{Exchange: slow}
+		a.noteChain(ctx, t, &write)
+		var met []evidence.WebhookRef
+		for _, link := range write.Chain {
+			if !link.Policy && link.Match != string(match.No) {
+				met = append(met, link.WebhookRef)
+			}
+		}
+		a.Briefly(ctx, a.Suspect(met))
+	})
 }
 
 // faultIn only plans the next request. What the fault means is left to judging.
@@ -218,6 +241,8 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 	// JSON is never smaller than what etcd holds, so most objects need no measuring.
 	const worthMeasuring = 1 << 20
 	switch write := record.Write; {
+	case faultIn(write.Exchange).Kind == classify.Forbidden:
+		record.Lacks = a.lacks(ctx, t)
 	case t.stored == nil:
 		record.Conflicts = manifest.Conflicts(write.Causes, t.sent, t.live, a.secrets.For(t.sent, t.live))
 		record.Mistyped = manifest.Mistyped(t.sent)
@@ -255,14 +280,16 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	t.resource, _ = a.served.ForKind(t.sent.GroupVersionKind())
 	pods := workload.Count
 	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
-	a.checkSCC(ctx, t, &pods)
-	if faultIn(pods.Exchange).Kind == classify.ServiceAccountMissing && a.createsAccount(manifest.ServiceAccount(t.sent)) {
-		// The missing account hides every later plugin. These two refuse a Pod whatever its account.
-		standIn := a.write(ctx, t, apiclient.Post(t.path(""), manifest.WithDefaultAccount(t.sent).Object))
-		if slices.Contains([]classify.Kind{classify.PodSecurity, classify.LimitRange}, faultIn(standIn.Exchange).Kind) {
-			pods.Write = standIn
+	account := manifest.ServiceAccount(t.sent)
+	if faultIn(pods.Exchange).Kind == classify.ServiceAccountMissing && a.createsAccount(account) {
+		// The missing account hides every later plugin, webhook and policy.
+		t.sent = manifest.WithDefaultAccount(t.sent)
+		standIn := a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
+		if faultIn(standIn.Exchange).Kind != classify.ServiceAccountMissing {
+			pods.Write, pods.StandInFor = standIn, account
 		}
 	}
+	a.checkSCC(ctx, t, &pods)
 	return &pods
 }
 

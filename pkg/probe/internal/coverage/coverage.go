@@ -1,4 +1,4 @@
-// Package coverage finds a dry run for each webhook that the samples miss.
+// Package coverage finds a dry run for each webhook and admission policy that the samples miss.
 package coverage
 
 import (
@@ -18,7 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/sample"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
@@ -30,8 +32,8 @@ import (
 const (
 	// Coverage may spend about half of a run's requests, and two thirds of a deep run's.
 	budget, deepBudget = 70, 400
-	// Each resource that is tried for a webhook may cost a list.
-	maxResourcesTried = 3
+	// Each resource that is tried for a webhook may cost a list and a dry run. An operator seldom has more kinds.
+	maxResourcesTried = 8
 	// Few plan at once, so that the budget does not go to lookups for every webhook, and probes for none.
 	maxPlanners = 6
 )
@@ -42,9 +44,10 @@ type coverage struct {
 	budget   atomic.Int64
 	planners chan struct{}
 	// Webhooks that ask the same question share its request.
-	namespaces    func() (namespaceIndex, error)
-	objectLists   session.Shared[unstructured.UnstructuredList]
-	paid, dryRuns session.Shared[bool]
+	namespaces  func() (namespaceIndex, error)
+	objectLists session.Shared[unstructured.UnstructuredList]
+	paid        session.Shared[bool]
+	dryRuns     session.Shared[evidence.Exchange]
 }
 
 // Cover sends the dry runs, and notes why any webhook got none.
@@ -54,10 +57,12 @@ func Cover(ctx context.Context, s *session.Session) {
 		return
 	}
 	creates := samples.Creates(s)
-	missed := slices.DeleteFunc(slices.Clone(s.Seen().Webhooks), func(w evidence.Webhook) bool {
+	sampled := func(w evidence.Webhook) bool {
 		return slices.ContainsFunc(creates, func(p sender.Probe) bool { return s.Meets(p, w).Verdict == match.Yes })
-	})
-	if len(missed) == 0 {
+	}
+	missed := slices.DeleteFunc(slices.Clone(s.Seen().Webhooks), sampled)
+	withPolicies := hasPolicies(ctx, s)
+	if len(missed) == 0 && !withPolicies {
 		return
 	}
 	c := &coverage{Session: s, served: s.Discover(ctx), planners: make(chan struct{}, maxPlanners)}
@@ -72,6 +77,9 @@ func Cover(ctx context.Context, s *session.Session) {
 			s.Note(func(run *evidence.Run) { run.Unexercised = append(run.Unexercised, left) })
 		}
 	})
+	if withPolicies && c.served != nil {
+		session.Each(slices.DeleteFunc(c.policies(ctx), sampled), func(w evidence.Webhook) { c.exercise(ctx, w) })
+	}
 }
 
 // oftenHooked are the kinds, beside the samples, that webhooks most often match.
@@ -97,7 +105,7 @@ func (c *coverage) afford() bool { return c.budget.Add(-1) >= 0 }
 
 const budgetSpent = "the request budget was spent: add --deep"
 
-// exercise sends one dry run that w matches, or says why there is none.
+// exercise sends dry runs that w matches until one gets to it, or says why there is none.
 func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string, idle bool) {
 	if c.served == nil {
 		return "discovery failed", false
@@ -106,6 +114,7 @@ func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string
 		return "it has side effects, so the server refuses dry runs", false
 	}
 	targets, why, idle := c.targetsFor(w)
+	sent := false
 	for _, to := range targets[:min(len(targets), maxResourcesTried)] {
 		c.planners <- struct{}{}
 		p, obstacle := c.plan(ctx, w, to)
@@ -115,12 +124,30 @@ func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string
 			why, idle = cmp.Or(why, obstacle), obstacle == noNamespaceMatches
 			continue
 		}
-		if paid && c.dryRuns.Get(p.Subject, func() bool { return !c.Send(ctx, p).Withheld }) {
+		if !paid {
+			return budgetSpent, false
+		}
+		switch answer := c.dryRuns.Get(p.Subject, func() evidence.Exchange { return c.Send(ctx, p).Exchange }); {
+		case answer.Withheld:
+			return budgetSpent, false
+		case !stoppedBefore(w, answer):
 			return "", false
 		}
-		return budgetSpent, false
+		sent = true
+	}
+	if sent {
+		// The probes themselves say what stopped them.
+		return "", false
 	}
 	return why, idle
+}
+
+// stoppedBefore reports a refusal of this one object on its way to w, which an object of another kind may not meet.
+func stoppedBefore(w evidence.Webhook, answer evidence.Exchange) bool {
+	fault := probing.FaultOf(evidence.Probe{Exchange: answer})
+	// Validation and CEL policies come after the mutating webhooks, and before the validating ones.
+	between := fault.Kind == classify.Invalid || fault.Kind == classify.PolicyDenied || fault.Kind == classify.PodSecurity
+	return between && w.Phase == evidence.Validating && fault.Culprit != w.Name
 }
 
 // plan builds a dry run on one resource that w matches, or names the obstacle.

@@ -156,7 +156,7 @@ func Resample(ctx context.Context, s *session.Session) {
 			return p.Kind != evidence.ProbeCoverage
 		}
 		// The configurations tell a webhook's phase, so twins need no more tries.
-		return p.Kind != evidence.ProbeInvalid && len(s.Matching(p)) > 0
+		return p.Kind != evidence.ProbeInvalid && len(s.Matching(p)) > 0 && !recordedInVain(s, p)
 	}
 	session.Sending(resampled(s.Sent(), s.SlowAfter).spotChecks(hooked, s.BudgetLeft()-followUpRoom)...)(ctx, s)
 	gateway := s.Controls().Gateway

@@ -1,59 +1,23 @@
 package scraping
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
-
-// Source is where a webhook's server exports its own metrics: a path through
-// the apiserver's proxy, or a URL that is dialled without credentials.
-type Source struct {
-	webhook, label, proxyPath string
-	url                       *url.URL
-}
-
-var serviceTarget = regexp.MustCompile(`^([a-z0-9-]+)/((?:https?:)?[a-z0-9-]+:[a-z0-9-]+)$`)
-
-// ParseSource reads WEBHOOK=namespace/service:port or WEBHOOK=URL.
-func ParseSource(value string) (Source, error) {
-	webhook, target, _ := strings.Cut(value, "=")
-	if parts := serviceTarget.FindStringSubmatch(target); webhook != "" && parts != nil {
-		return throughProxy(webhook, session.Services, parts[1], parts[2]), nil
-	}
-	address, err := url.Parse(target)
-	if err != nil || webhook == "" || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return Source{}, errors.New("write WEBHOOK=namespace/service:port or WEBHOOK=http://host:port/metrics")
-	}
-	address.Path = cmp.Or(address.Path, "/metrics")
-	// The label leaves out a password or token that the URL may carry.
-	return Source{webhook: webhook, label: address.Scheme + "://" + address.Host + address.Path, url: address}, nil
-}
-
-func throughProxy(webhook string, resource schema.GroupVersionResource, namespace, nameAndPort string) Source {
-	return Source{
-		webhook: webhook, label: fmt.Sprintf("%s %s/%s", strings.TrimSuffix(resource.Resource, "s"), namespace, nameAndPort),
-		proxyPath: apiclient.Path(resource, namespace, nameAndPort) + "/proxy/metrics",
-	}
-}
 
 // Webhooks scrapes webhooks' own servers, before and after the probes that call them.
 type Webhooks struct {
@@ -62,150 +26,184 @@ type Webhooks struct {
 	Named []Source
 
 	mu    sync.Mutex
-	begun []*handlerScrape
+	begun []*server
 }
 
-// handlerScrape is a webhook's own totals from before the probes.
-type handlerScrape struct {
-	webhook evidence.Webhook
-	source  Source
-	before  metrics.HandlerTotals
-	err     error
+// server is what stands behind some webhooks. A Service's webhooks share their scrapes.
+type server struct {
+	webhooks []evidence.Webhook
+	replicas []*replica
+	// err says why it has no replicas.
+	err   error
+	since time.Time
 }
 
-// Each suspect costs up to four requests.
-const maxSuspects = 3
+type replica struct {
+	Source
+	before, after *metrics.Snapshot
+	err           error
+}
+
+// A Service costs up to three lookups, and a replica two scrapes. The likeliest Service is served first.
+const maxSuspects, maxReplicas = 3, 8
 
 // BeginNamed begins the scrapes that the user asked for.
 func (h *Webhooks) BeginNamed(ctx context.Context, s *session.Session) {
-	webhooks := s.Seen().Webhooks
 	session.Each(h.Named, func(source Source) {
-		begun := &handlerScrape{source: source}
-		if at := slices.IndexFunc(webhooks, func(w evidence.Webhook) bool { return w.Name == source.webhook }); at >= 0 {
-			begun.webhook = webhooks[at]
-		} else {
-			begun.webhook.Name, begun.err = source.webhook, errors.New("no webhook of this name could be read")
+		named := &server{replicas: []*replica{{Source: source}}}
+		named.webhooks = slices.DeleteFunc(slices.Clone(s.Seen().Webhooks), func(w evidence.Webhook) bool { return w.Name != source.webhook })
+		if len(named.webhooks) == 0 {
+			named.webhooks = []evidence.Webhook{{WebhookRef: evidence.WebhookRef{Name: source.webhook}}}
+			named.replicas[0].err = errors.New("no webhook of this name could be read")
 		}
-		h.begin(ctx, begun)
+		h.begin(ctx, named)
 	})
 }
 
 // BeginSuspects finds and begins scrapes for the webhooks that the probes to be repeated meet.
 func (h *Webhooks) BeginSuspects(again []sender.Probe) session.Task {
-	met := sets.New[evidence.WebhookRef]()
+	var longest time.Duration
 	for _, p := range again {
-		met.Insert(h.Matching(p)...)
+		if len(h.Matching(p)) > 0 {
+			longest = max(longest, p.Elapsed)
+		}
 	}
-	suspects := slices.DeleteFunc(slices.Clone(h.Seen().Webhooks), func(w evidence.Webhook) bool {
+	var met []evidence.WebhookRef
+	for _, p := range again {
+		// A probe that is far quicker than the slowest does not wait for the same webhook.
+		if p.Elapsed >= longest/2 {
+			met = append(met, h.Matching(p)...)
+		}
+	}
+	return h.BeginAmong(met)
+}
+
+// BeginAmong finds and begins scrapes for the likeliest of some webhooks.
+func (h *Webhooks) BeginAmong(met []evidence.WebhookRef) session.Task {
+	suspects := h.suspects(sets.New(met...))
+	return func(ctx context.Context, s *session.Session) {
+		session.Each(suspects, func(suspect *server) {
+			var sources []Source
+			sources, suspect.err = findSources(ctx, s, *suspect.webhooks[0].Service)
+			for _, source := range sources {
+				suspect.replicas = append(suspect.replicas, &replica{Source: source})
+			}
+		})
+		room := min(maxReplicas, max(s.BudgetLeft(), 0)/2)
+		for _, suspect := range suspects {
+			if room == 0 {
+				suspect.err = errors.New("the request budget was spent")
+			}
+			suspect.replicas = suspect.replicas[:min(len(suspect.replicas), room)]
+			room -= len(suspect.replicas)
+			s.Reserve(len(suspect.replicas))
+		}
+		session.Each(suspects, func(suspect *server) { h.begin(ctx, suspect) })
+	}
+}
+
+// suspects groups webhooks by their Service. Those that the fewest quick probes met come first.
+func (h *Webhooks) suspects(met sets.Set[evidence.WebhookRef]) (servers []*server) {
+	cleared := map[evidence.WebhookRef]int{}
+	for _, p := range h.Sent() {
+		if p.OK() && p.Elapsed-h.FirstAnswer < h.WarnAfter {
+			for _, ref := range h.Matching(p) {
+				cleared[ref]++
+			}
+		}
+	}
+	webhooks := slices.DeleteFunc(slices.Clone(h.Seen().Webhooks), func(w evidence.Webhook) bool {
 		named := slices.ContainsFunc(h.Named, func(source Source) bool { return source.webhook == w.Name })
 		return named || w.Service == nil || !met.Has(w.WebhookRef)
 	})
-	// A webhook with many rules also meets the probes that were fast.
-	slices.SortStableFunc(suspects, func(a, b evidence.Webhook) int { return len(a.Rules) - len(b.Rules) })
-	return func(ctx context.Context, s *session.Session) {
-		session.Each(suspects[:min(len(suspects), maxSuspects)], func(w evidence.Webhook) {
-			source, err := findSource(ctx, s, w)
-			h.begin(ctx, &handlerScrape{webhook: w, source: source, err: err})
-		})
+	slices.SortStableFunc(webhooks, func(a, b evidence.Webhook) int { return cleared[a.WebhookRef] - cleared[b.WebhookRef] })
+	for _, w := range webhooks {
+		if at := slices.IndexFunc(servers, func(s *server) bool { return *s.webhooks[0].Service == *w.Service }); at >= 0 {
+			servers[at].webhooks = append(servers[at].webhooks, w)
+		} else if len(servers) < maxSuspects {
+			servers = append(servers, &server{webhooks: []evidence.Webhook{w}})
+		}
 	}
+	return servers
 }
 
-// findSource looks for a port named for metrics: on a ready pod, so that
-// both scrapes reach one process, or else on a Service that selects the same pods.
-func findSource(ctx context.Context, s *session.Session, w evidence.Webhook) (Source, error) {
-	namespace, podName := w.Service.Namespace, ""
-	for _, backend := range s.Seen().Backends {
-		if backend.Namespace == namespace && backend.Name == w.Service.Name {
-			podName = backend.Pod
-		}
-	}
-	if podName == "" {
-		return Source{}, errors.New("no ready pod was found behind its Service")
-	}
-	pod := session.Lookup[corev1.Pod](ctx, s, apiclient.Object(session.Pods, namespace, podName).Cached())
-	for _, container := range pod.Spec.Containers {
-		for _, port := range container.Ports {
-			if strings.Contains(port.Name, "metrics") {
-				return throughProxy(w.Name, session.Pods, namespace, fmt.Sprintf("%s:%d", podName, port.ContainerPort)), nil
-			}
-		}
-	}
-	list := session.Lookup[corev1.ServiceList](ctx, s, apiclient.List(session.Services, namespace).Cached())
-	for _, service := range list.Items {
-		samePods := len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
-		for _, port := range service.Spec.Ports {
-			if (samePods || service.Name == w.Service.Name) && strings.Contains(service.Name+port.Name, "metrics") {
-				scheme := "http"
-				if strings.Contains(port.Name, "https") {
-					scheme = "https"
-				}
-				return throughProxy(w.Name, session.Services, namespace, fmt.Sprintf("%s:%s:%d", scheme, service.Name, port.Port)), nil
-			}
-		}
-	}
-	return Source{}, errors.New("no port named metrics was found beside its Service")
-}
-
-func (h *Webhooks) begin(ctx context.Context, begun *handlerScrape) {
-	begun.before, begun.err = h.scrape(ctx, begun)
+func (h *Webhooks) begin(ctx context.Context, of *server) {
+	session.Each(of.replicas, func(r *replica) { r.before = h.scrape(ctx, of, r) })
+	of.since = time.Now().UTC()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.begun = append(h.begun, begun)
+	h.begun = append(h.begun, of)
 }
 
-func (h *Webhooks) scrape(ctx context.Context, of *handlerScrape) (totals metrics.HandlerTotals, err error) {
+// scrape does nothing for a replica that has failed once.
+func (h *Webhooks) scrape(ctx context.Context, of *server, r *replica) (snapshot *metrics.Snapshot) {
 	ctx, cancel := context.WithTimeout(ctx, h.Patience(session.ShortWait))
 	defer cancel()
-	p := metricsProbe(evidence.ProbeHandlerScrape, of.source.proxyPath)
-	p.Read = func(response *http.Response) (err error) {
-		totals, err = metrics.ReadHandler(response.Body, response.Header, of.webhook)
+	read := func(response *http.Response) (err error) {
+		snapshot, err = metrics.ReadHandlers(response.Body, response.Header, of.webhooks)
 		return err
+	}
+	send := func() apiclient.Response {
+		p := metricsProbe(evidence.ProbeHandlerScrape, r.proxyPath)
+		// Without the second scrape, the first would be wasted.
+		p.Read, p.Unbudgeted = read, r.before != nil
+		return h.Send(ctx, p)
 	}
 	switch {
-	case of.err != nil:
-		err = of.err
-	case of.source.url != nil:
-		err = getWithoutCredentials(ctx, of.source.url, p.Read)
+	case r.err != nil:
+	case r.url != nil:
+		r.err = getWithoutCredentials(ctx, r.url, read)
 	default:
-		err = h.Send(ctx, p).Err()
+		response := send()
+		// A TLS port answers plain HTTP with 400, or hangs up.
+		if r.before == nil && r.tlsPath != "" && (response.Code == http.StatusBadRequest || response.Code == http.StatusServiceUnavailable) {
+			r.proxyPath = r.tlsPath
+			response = send()
+		}
+		r.err = response.Err()
 	}
-	return totals, err
-}
-
-func getWithoutCredentials(ctx context.Context, address *url.URL, read func(*http.Response) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Accept", metrics.Accept)
-	request.Close = true
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
-	if err != nil {
-		// Unwrapped, because the wrapper quotes the whole URL.
-		return errors.Unwrap(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("HTTP %d", response.StatusCode)
-	}
-	return read(response)
+	return snapshot
 }
 
 // Finish scrapes each again, and notes what it counted in between.
 func (h *Webhooks) Finish(ctx context.Context) {
-	session.Each(h.begun, func(begun *handlerScrape) {
-		handler := evidence.Handler{Webhook: begun.webhook.Name, Source: begun.source.label}
-		switch after, err := h.scrape(ctx, begun); {
-		case err != nil:
-			handler.Problem = err.Error()
-		case after.Calls == 0:
-			handler.Problem = "it has no admission histogram that we know, or has never been called"
-		case after.ProcessStart != begun.before.ProcessStart || after.Calls < begun.before.Calls:
-			handler.Problem = "the two scrapes came from different processes"
-		default:
-			handler.Calls, handler.Total = after.Calls-begun.before.Calls, after.Total-begun.before.Total
+	session.Each(h.begun, func(of *server) {
+		session.Each(of.replicas, func(r *replica) { r.after = h.scrape(ctx, of, r) })
+		for _, w := range of.webhooks {
+			h.Note(func(run *evidence.Run) { run.Handlers = append(run.Handlers, of.account(w)) })
 		}
-		h.Note(func(run *evidence.Run) { run.Handlers = append(run.Handlers, handler) })
 	})
+}
+
+// account adds up the replicas that could be read. It has a problem only if none could.
+func (s *server) account(w evidence.Webhook) evidence.Handler {
+	handler := evidence.Handler{Webhook: w.Name, Phase: w.Phase, Since: s.since}
+	var grown series.Set
+	problem, everCalled := s.err, false
+	for _, r := range s.replicas {
+		handler.Source = r.label
+		if r.err != nil {
+			problem = r.err
+		} else if difference, err := metrics.Subtract(r.after, r.before); err != nil {
+			problem = errors.New("the two scrapes came from different processes")
+		} else {
+			handler.Replicas++
+			grown = append(grown, difference...)
+			everCalled = everCalled || series.Set(r.after.Series).Handling(w.WebhookRef) != nil
+		}
+	}
+	switch {
+	case handler.Replicas == 0:
+		handler.Problem = problem.Error()
+		return handler
+	case !everCalled:
+		handler.Problem = "it has no admission histogram that we know, or has never been called"
+		return handler
+	case len(s.replicas) > 1:
+		handler.Source = text.Count(handler.Replicas, "replica")
+	}
+	calls := grown.Handling(w.WebhookRef)
+	handler.Calls, handler.Total = int(calls.Count()), time.Duration(calls.Histogram().Sum*float64(time.Second))
+	handler.Histograms = &evidence.HandlerHistograms{Calls: calls, Rules: grown.Of(evidence.RuleTime).In(w.Phase)}
+	return handler
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/match"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -100,6 +101,9 @@ func (s *Sender) Close() { s.Client().Close() }
 
 func (s *Sender) BudgetLeft() int { return int(s.budget.Load()) }
 
+// Reserve pays now for Unbudgeted probes that will be sent later.
+func (s *Sender) Reserve(requests int) { s.budget.Add(-int64(requests)) }
+
 // Throttled reports whether a request of this run got a 429.
 func (s *Sender) Throttled() bool { return s.pace.throttled.Load() }
 
@@ -176,7 +180,7 @@ func (s *Sender) record(p Probe, exchange evidence.Exchange) {
 	if p.Amend != nil {
 		p.Amend(&p.Exchange)
 	}
-	p.Message = text.Shorten(p.Message, MaxMessage)
+	p.Message = text.Shorten(p.Message, classify.LengthWorthKeeping(p.Message, MaxMessage))
 	if probing.Has(p.Kind, probing.OfManifest) {
 		// These are many, and are never sent again from the record, so their objects need not be held.
 		p = Probe{Probe: p.Probe}

@@ -116,3 +116,17 @@ func ControlPlaneLogs(ctx context.Context, s *session.Session) {
 		Question{Verb: logs.Verb, Resource: session.Pods, Subresource: logs.Subresource, Namespace: "kube-system", Optional: true}.Review(ctx, s)
 	}
 }
+
+// Refuses reports a clear no, in any namespace or at cluster scope. It is for -f, whose input decides how many questions there are.
+func Refuses(ctx context.Context, s *session.Session, verb string, resource schema.GroupVersionResource, namespace string) bool {
+	subject := "access review of " + Question{Verb: verb, Resource: resource}.Access().String()
+	p := reviewProbe(evidence.ProbePermission, subject, selfAccessReviews, func() (review authorizationv1.SelfSubjectAccessReview) {
+		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Verb: verb, Group: resource.Group, Resource: resource.Resource, Namespace: namespace,
+		}
+		return review
+	})
+	p.Unbudgeted = true
+	review, err := apiclient.Decode[authorizationv1.SelfSubjectAccessReview](s.Send(ctx, p))
+	return err == nil && !review.Status.Allowed
+}
