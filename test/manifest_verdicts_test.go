@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
@@ -60,6 +61,10 @@ func (c applyCase) check(s stand) {
 	file := s.file(c.input)
 	report, r := s.report(file, c.flags...)
 	last := report.Objects[len(report.Objects)-1]
+	if first := report.Objects[0]; first.Status == "fail" {
+		// It came before what it needs.
+		last = first
+	}
 	got, fails := last.Status, last.Status == "fail"
 	if fails {
 		got = strings.TrimSpace(last.Stage + " " + last.Culprit)
@@ -85,6 +90,7 @@ func (c applyCase) check(s stand) {
 			applied = s.kubectl("apply", "-f", file)
 			return applied.code == 0
 		})
+		return
 	}
 	if last.Kind == "CronJob" && c.pods > 0 {
 		s.must("create", "job", "now", "--from=cronjob/web")
@@ -303,20 +309,32 @@ func workloadCases() (cases []applyCase) {
 func dependentCases() []applyCase {
 	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}"
 	inside := configMapOf("a, namespace: $NS-new", "")
+	withAccount := inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}",
+		workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))
+	denyingPods := func(why, condition string) func(stand) {
+		only := []registration.MatchCondition{{Name: "only", Expression: condition}}
+		return denying((*lab.Lab).Validating, lab.Webhook{Name: "pods.example.com", Deny: why, Conditions: only})
+	}
 	return []applyCase{
 		{name: "Namespace in the input", input: inputOf(namespace, inside), want: "unknown", says: "Namespace/$NS-new"},
-		{name: "Namespace too late in the input", input: inputOf(inside, namespace, configMapOf("b", "")), want: "ok", says: "second apply"},
+		{
+			name: "Namespace too late in the input", input: inputOf(inside, namespace, configMapOf("b", "")),
+			want: mutating + "Namespace/$NS-new", says: "second apply",
+		},
 		{name: "typo beside a new Namespace", input: inputOf(namespace, configMapOf("a, namespace: $NS-new", "dta: {}")), want: "schema dta"},
 		{
 			name: "CRD in the input", input: inputOf(widgetDefinition("gizmos", "Gizmo", ""), widgetOf("Gizmo", "v1", "size: 1")),
 			want: "unknown", says: "second apply",
 		},
-		{name: "ServiceAccount in the input", pods: 1, want: "unknown", says: "ServiceAccount/robot",
-			input: inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}",
-				workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))},
+		{name: "ServiceAccount in the input", pods: 1, want: "ok", says: "standing in for the new robot",
+			input: withAccount},
 		{name: "ServiceAccount in the input of a Pod that is refused anyway", prepare: restricted, pods: 1, want: validating + "PodSecurity",
-			input: inputOf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}",
-				workloadOf("Deployment", "", "serviceAccountName: robot, "+webContainer))},
+			input: withAccount},
+		{name: "ServiceAccount in the input of a Pod that a webhook denies", prepare: denyingPods("no team", "true"), pods: 1,
+			input: withAccount, want: validating + "pods.example.com"},
+		{name: "rule against the ServiceAccount that stands in", pods: 1, input: withAccount,
+			prepare: denyingPods("no default service account", "object.spec.serviceAccountName == 'default'"),
+			want:    "unknown", says: "may refuse only"},
 		{name: "Role in the input", want: "unknown", says: "Role/reader", flags: []string{"--as=ci"},
 			prepare: func(s stand) {
 				s.Grant("ci", s.namespace, lab.Rule("get,create", "rbac.authorization.k8s.io", "roles,rolebindings"))

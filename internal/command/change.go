@@ -16,14 +16,11 @@ func BackUpAndDelete(file string, objects ...string) (remove, restore Command) {
 	if len(objects) == 0 {
 		return Command{}, Command{}
 	}
-	of := func(verb Template) Command {
-		c := New(verb)
-		for _, object := range objects {
-			c = c.Then("%s", object)
-		}
-		return c
+	get := New("kubectl get")
+	for _, object := range objects {
+		get = get.Then("%s", object)
 	}
 	// The first step keeps a second run from emptying the backup.
-	remove = Sequence(of("kubectl get"), of("kubectl get").Then("-o yaml > %s", file), of("kubectl delete"))
+	remove = Sequence(New("kubectl get %s", objects[0]), get.Then("-o yaml > %s", file), New("kubectl delete -f %s", file))
 	return remove, New("kubectl create -f %s", file)
 }

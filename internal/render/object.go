@@ -97,7 +97,7 @@ func titles(objects []diagnose.ObjectResult) func(diagnose.ObjectResult) string 
 func (d diagnosis) objectDetails() block {
 	inFindings := map[string]bool{}
 	for _, f := range d.Findings {
-		for _, line := range slices.Concat(f.Evidence, f.Next) {
+		for _, line := range slices.Concat(f.Evidence, f.Next, each(f.Policies, policyLine)) {
 			inFindings[line] = true
 		}
 	}
@@ -113,7 +113,8 @@ func (d diagnosis) objectDetails() block {
 			break
 		}
 		details := titled(fmt.Sprintf("%s (%s)%s", title(o), o.Source, way(o.WriteResult)),
-			bullets(onlyNew(o.Evidence)), commands{"next", onlyNew(o.Next)}, d.admission(o.WriteResult), d.conflicts(o), d.pod(o))
+			bullets(onlyNew(slices.Concat(o.Evidence, each(o.Policies, policyLine)))), commands{"next", onlyNew(o.Next)},
+			d.admission(o.WriteResult), d.conflicts(o), d.pod(o))
 		if details.empty() {
 			continue
 		}

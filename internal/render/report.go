@@ -30,7 +30,7 @@ func (d diagnosis) document(comparison block) document {
 		blocks = slices.Insert(blocks, 0, d.diagram())
 	}
 	blocks = append(blocks, d.objectDetails(), d.history(), d.traffic(), d.unexercised(),
-		notesSection("Limits of this run", d.Run.Limits), comparison)
+		notesSection("Limits of this run", d.notes()), comparison)
 	if d.Wide {
 		blocks = append(blocks, d.managedHazards(), d.connection(), d.storage(), d.webhooks(), d.requests())
 	}
@@ -114,12 +114,20 @@ func (d diagnosis) findings() block {
 	return obvious("Findings", blocks...)
 }
 
+// notes count the hazards that only -o wide lists.
+func (d diagnosis) notes() []string {
+	if d.Wide || len(d.ManagedHazards) == 0 {
+		return d.Run.Limits
+	}
+	return append(slices.Clip(d.Run.Limits), text.Count(len(d.ManagedHazards), "provider or vendor default")+" not counted (see -o wide)")
+}
+
 func (d diagnosis) managedHazards() block {
 	var blocks []block
 	for _, f := range d.ManagedHazards {
 		blocks = append(blocks, findingSection(f, d.Style))
 	}
-	return titled("Hazards managed by the provider, which count toward no status", blocks...)
+	return titled("Defaults of the provider or a vendor, which count toward no status", blocks...)
 }
 
 func findingSection(f diagnose.Finding, style Style) section {

@@ -26,6 +26,8 @@ type ObjectResult struct {
 	// Next are shell commands.
 	Next      []string        `json:"next"`
 	Conflicts []FieldConflict `json:"conflicts"`
+	// Policies are those inside a policy engine that refuse it or its Pod.
+	Policies []Policy `json:"policies"`
 
 	WriteResult
 	// Pod is the dry run of the Pod that a workload's controller would create.

@@ -53,7 +53,7 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Objects are those of a manifest, in its order. They are absent without one.
 	Objects []ObjectResult `json:"objects,omitempty"`
-	// ManagedHazards are those of the cloud provider's webhooks. They count toward no status.
+	// ManagedHazards are those of the cloud provider's webhooks, and vendors' harmless defaults. They count toward no status.
 	ManagedHazards []Finding `json:"managedHazards"`
 	// History is what went wrong since the apiserver started but was not seen now. It counts toward no status.
 	History    []PastTrouble   `json:"history"`

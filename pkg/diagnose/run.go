@@ -75,7 +75,7 @@ func (r reporter) limits() (limits []string) {
 			note(true, facts.Permission(p.Access)+" was given up: "+facts.Excerpt(p.Message))
 		}
 	}
-	limits = append(limits, r.refusedByPolicy())
+	limits = append(limits, r.refusedByPolicy(), r.recordedByEngine())
 	for _, canary := range r.Canaries {
 		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+facts.Excerpt(canary.Skipped))
 	}
@@ -106,7 +106,24 @@ func (r reporter) refusedByPolicy() string {
 	for _, a := range r.All(evidence.ProbeCreate) {
 		explained := slices.ContainsFunc(r.found, finding.Finding{Explains: facts.Purposes(a)}.ExplainedBy)
 		if a.Fault.Refusal && !explained && a.Fault.Stage != stage.Authz {
-			return "a rule refuses our sample " + a.Noun() + ", which is no fault (" + facts.Excerpt(a.Message) + "); -f tries your own objects"
+			why := facts.Excerpt(a.Message)
+			if len(a.Fault.Policies) > 0 {
+				why = a.Fault.Summary
+			}
+			return "a rule refuses our sample " + a.Noun() + ", which is no fault (" + why + "); -f tries your own objects"
+		}
+	}
+	return ""
+}
+
+// recordedByEngine qualifies "nothing written". It is empty unless a dry run met an engine's policies, not just its own kinds.
+func (r reporter) recordedByEngine() string {
+	for _, a := range r.With(probing.DryRun) {
+		for _, w := range a.Matches {
+			vendor := probing.VendorOf(w.Name)
+			if vendor.Records && !vendor.Owns(a.Access.Group) && (a.OK() || a.Fault.Refusal) && a.Has(probing.Sample) {
+				return vendor.Name + " may store an Event for each policy that a dry run violates, in Audit mode too"
+			}
 		}
 	}
 	return ""
@@ -138,7 +155,7 @@ func (r reporter) webhookStatuses() []WebhookStatus {
 		if calls := r.WebhookCalls(w.Phase, w.Name).Histogram(); calls.Count > 0 {
 			status.Calls, status.Seconds = whole(calls.Count), seconds(calls.Mean())
 		}
-		if handler, mean := r.Handler(w.Name); handler.Calls > 0 {
+		if handler, mean := r.Handler(w.Phase, w.Name); handler.Calls > 0 {
 			status.HandlerSeconds = seconds(mean)
 		}
 		statuses = append(statuses, status)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/timing"
@@ -108,12 +109,16 @@ func Judge(f *facts.Facts, shares timing.Shares) (objects Objects) {
 			o.Notes = append(o.Notes, "defined again at "+last.Source+", which wins")
 		}
 		o.Notes = append(o.Notes, o.Remark)
+		if o.Pods != nil && o.Pods.StandInFor != "" {
+			o.Notes = append(o.Notes, "its Pod was tried with ServiceAccount default standing in for the new "+o.Pods.StandInFor)
+		}
 		if o.Deleting {
 			o.Notes = append(o.Notes, "the live object is being deleted")
 		}
 	}
 	j.addUpQuotas(objects)
 	j.addUpServices(objects)
+	j.addUpPermissions(objects)
 	for _, o := range objects {
 		if o.Trouble == nil && o.Scaler != nil {
 			o.Trouble = fightsAutoscaler(o)
@@ -151,6 +156,9 @@ func (j judge) unservedKind(o *Object) *Trouble {
 	if definition := j.defining(o); definition != nil {
 		t := unknown(stage.Schema, "its kind comes from "+definition.Title()+" in the same input, so it needs a second apply")
 		t.ID, t.Culprit = Order, definition.Title()
+		if definition.place > o.place {
+			t.Status = finding.Fail
+		}
 		return t
 	}
 	if o.Unserved.Stale {
@@ -170,6 +178,8 @@ func (j judge) unservedKind(o *Object) *Trouble {
 	}
 	return t
 }
+
+var mentionsAccount = text.Lazy(`(?i)service.?account|default.sa\b`)
 
 // podTrouble judges the Pod of a workload that was accepted.
 func (j judge) podTrouble(o *Object) *Trouble {
@@ -197,6 +207,9 @@ func (j judge) podTrouble(o *Object) *Trouble {
 	case w.Fault.Kind == classify.QuotaExceeded && !needsQuota(o.Pods, w.Fault.NoRoom):
 		o.Notes = append(o.Notes, "quota "+t.Culprit+" would refuse one more Pod, but this apply needs none now")
 		return nil
+	case o.Pods.StandInFor != "" && mentionsAccount().MatchString(w.Message):
+		t.ID, t.Status = "", finding.Unknown
+		t.Summary = unjudged + t.Culprit + " may refuse only the ServiceAccount that stands in"
 	case o.Pods.Wanted == 0:
 		t.ID, t.Status = PodsRefused, finding.Warn
 		t.Summary = "accepted, and runs no Pods now; later ones would be refused: " + t.Summary

@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -36,6 +37,7 @@ func (objects Objects) Findings(id string, ignored int) (findings []finding.Find
 		f := o.Trouble.Finding
 		if at := slices.IndexFunc(findings, o.Trouble.sameFault); at >= 0 {
 			others[at] = append(others[at], o.Title())
+			findings[at] = withPoliciesOf(f, findings[at])
 		} else if key := (group{f.Stage, f.Status}); listed[key] < findingsPerStage+ignored {
 			listed[key]++
 			f.Summary = o.Title() + " (" + o.Source + "): " + f.Summary
@@ -49,11 +51,26 @@ func (objects Objects) Findings(id string, ignored int) (findings []finding.Find
 			f.Evidence = append(f.Evidence, "likewise: "+facts.Few(others[i]))
 		}
 		if id == Order {
-			f.Status, f.Basis = finding.Warn, finding.FromConfig
+			f.Basis = finding.FromConfig
+			if f.Status == finding.Unknown {
+				f.Status = finding.Warn
+			}
 			f.Evidence = append(f.Evidence, "the first kubectl apply would fail here: apply "+f.Culprit+" on its own first")
 		}
 	}
 	return findings
+}
+
+// withPoliciesOf adds the policies that only another object violates.
+func withPoliciesOf(other, f finding.Finding) finding.Finding {
+	for _, policy := range other.Policies {
+		listed := slices.ContainsFunc(f.Policies, func(p finding.Policy) bool { return p.Name == policy.Name && p.Rule == policy.Rule })
+		if !listed && len(f.Policies) < classify.MostPolicies {
+			f.Policies = append(slices.Clip(f.Policies), policy)
+			f.Next = slices.Concat(f.Next, other.Next)
+		}
+	}
+	return f
 }
 
 func (t *Trouble) sameFault(f finding.Finding) bool {
@@ -91,7 +108,7 @@ func (o *Object) Explaining(findings []finding.Finding) int {
 		return -1
 	}
 	atStage := func(f finding.Finding) bool {
-		ofObject := slices.Contains([]string{Refused, PodsRefused, TooLarge}, f.ID)
+		ofObject := slices.Contains([]string{Refused, PodsRefused, TooLarge, Order}, f.ID)
 		return f.Stage == t.Stage && f.Status == finding.Fail && !ofObject
 	}
 	at := slices.IndexFunc(findings, func(f finding.Finding) bool { return atStage(f) && (f.Culprit == t.Culprit || f.Culprit == "") })

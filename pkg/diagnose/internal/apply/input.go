@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
 )
 
 // input finds the objects that others depend on. Of two with one name, it knows the later.
@@ -54,7 +55,8 @@ func (in input) awaited(o *Object, w *Write) *Trouble {
 		t := unknown(w.Stage, "it needs "+missing.Title()+" from the same input, which a dry run does not create")
 		t.Culprit = missing.Title()
 		if !inTime(missing) {
-			t.ID, t.Summary = Order, "it needs "+missing.Title()+", which comes later in the same input, so it needs a second apply"
+			t.ID, t.Status = Order, finding.Fail
+			t.Summary = "it needs " + missing.Title() + ", which comes later in the same input, so it needs a second apply"
 		}
 		return t
 	}

@@ -41,7 +41,10 @@ func (j judge) stopped(o *Object, w *Write) *Trouble {
 		summary = strings.Replace(summary, fault.Object, subject, 1)
 	}
 	t := refusal(w.Stage, cmp.Or(fault.Culprit, w.Stage.Name()), summary, fault.Next...)
-	t.Evidence, t.broken = []string{w.outcome()}, !fault.Refusal || fault.Kind == classify.ImpersonationForbidden
+	t.broken = !fault.Refusal || fault.Kind == classify.ImpersonationForbidden
+	if len(fault.Policies) == 0 {
+		t.Evidence = []string{w.outcome()}
+	}
 	if fault.Stage == "" && !fault.Webhook {
 		t.Basis = finding.Inferred
 		t.Evidence = append(t.Evidence, "the error names no stage; the apiserver's log has more under Audit-ID "+w.AuditID)
@@ -88,11 +91,11 @@ func (j judge) addDetail(t *Trouble, o *Object, w *Write) {
 	case classify.PodSecurity:
 		t.Next = []command.Command{command.New("kubectl get namespace %s -L pod-security.kubernetes.io/enforce", o.Namespace)}
 	case classify.WebhookDenied, classify.PolicyDenied:
-		if _, reason, ok := strings.Cut(w.Message, "request: "); ok {
-			t.Summary = strings.Replace(t.Summary, "the request", "it", 1) + ": " + facts.Excerpt(reason)
-		}
+		t.Summary = strings.Replace(t.Summary, "the request", "it", 1) + facts.ReasonOfDenial(w.Fault, w.Message)
 	}
-	if w.Fault.Webhook {
+	if len(w.Fault.Policies) > 0 {
+		t.Finding = facts.AboutPolicies(t.Finding, w.Fault)
+	} else if w.Fault.Webhook {
 		t.Next = nil
 		t.Finding = j.AboutWebhook(t.Finding, w.phase, w.Fault.Culprit)
 	}

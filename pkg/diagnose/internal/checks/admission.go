@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
@@ -73,7 +72,7 @@ func policyBroken(in Input) []Finding {
 	}
 	fault := refused[0].Fault
 	return one(failed(Finding{
-		Stage: fault.Stages()[0], Culprit: fault.Culprit, Next: fault.Next,
+		Stage: fault.Stages()[0], Culprit: fault.Culprit, Next: fault.Next, Mitigations: removeBinding(in, fault),
 		Summary: "policy " + fault.Culprit + " is misconfigured, and refuses all that it matches",
 	}, refused))
 }
@@ -113,38 +112,4 @@ func quotaExhausted(in Input) []Finding {
 		Stage: stage.Validating, Culprit: name, Summary: "quota " + name + " has no room for even a minimal " + refused[0].Noun(),
 		Next: next(command.Kubectl(in.Target.Namespace, "describe resourcequota %s", name)),
 	}, refused))
-}
-
-const (
-	// Controllers retry within 17 minutes, so an event older than this is about something that has ended.
-	recentEvent = time.Hour
-	// A broken namespace has very many events, and a few tell the story.
-	eventFindings, ownersPerEvent = 5, 3
-)
-
-func failedCreate(in Input) (findings []Finding) {
-	newestFirst := func(a, b evidence.FailedCreate) int { return b.Last.Compare(a.Last) }
-	places := map[string]int{}
-	for _, event := range slices.SortedStableFunc(slices.Values(in.FailedCreates), newestFirst) {
-		fault, _ := classify.Message(event.Message)
-		stages, age := in.StagesOfFault(fault), in.Now.Sub(event.Last)
-		if len(stages) == 0 || age > recentEvent {
-			continue
-		}
-		owner := event.Kind + " " + event.Name
-		line := fmt.Sprintf("%s failed %s, last %s ago", owner, text.Count(event.Count, "time"), text.Span(age))
-		switch at, seen := places[fault.Pattern]; {
-		case seen && len(findings[at].Evidence) <= ownersPerEvent:
-			findings[at].Evidence = append(findings[at].Evidence, line)
-		case !seen && len(findings) < eventFindings:
-			places[fault.Pattern] = len(findings)
-			findings = append(findings, Finding{
-				Stage: stages[0], Status: finding.Warn, Culprit: fault.Culprit, Basis: finding.FromConfig,
-				Summary:  fmt.Sprintf("%s could not create its objects %s ago: %s", owner, text.Span(age), fault.Summary),
-				Evidence: []string{facts.Quote(event.Message), line},
-				Next:     next(command.Kubectl(in.Target.Namespace, "describe %s %s", strings.ToLower(event.Kind), event.Name)),
-			})
-		}
-	}
-	return findings
 }

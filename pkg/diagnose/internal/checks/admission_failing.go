@@ -43,10 +43,7 @@ func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 				f.Evidence = []string{"it may be in the other phase of admission: the error does not say, and the configurations could not tell"}
 			}
 			if a.Fault.Kind == classify.WebhookTimeout {
-				f.Evidence = append(f.Evidence, handlerVerdict(in, name, a.Took))
-			}
-			if w := in.Webhook(phase, name); w != nil {
-				f.Mitigations = in.Unblock(*w)
+				f.Evidence = append(f.Evidence, handlerVerdict(in, phase, name, a.Took))
 			}
 			findings = append(findings, in.AboutWebhook(failed(f, facts.Where(broken, same)), phase, name))
 			broken = slices.DeleteFunc(broken, same)
@@ -65,7 +62,7 @@ func brokenByConfig(in Input, trouble func(evidence.Webhook) string) (findings [
 		if exercised, _ := in.Exercised(w); exercised && (!w.FailOpen || in.Measured) {
 			continue
 		}
-		f := Finding{Status: finding.Fail, Basis: finding.FromConfig, Impact: finding.BlocksOthers, Mitigations: in.Unblock(w)}
+		f := Finding{Status: finding.Fail, Basis: finding.FromConfig, Impact: finding.BlocksOthers}
 		effect := "so what it matches is refused"
 		if w.FailOpen {
 			f.Impact, effect = finding.Degrades, "so what it matches passes unchecked"
@@ -254,7 +251,7 @@ func webhookFailingOpen(in Input) (findings []Finding) {
 			}
 			if s := webhookSlowness(in, phase, name); s.status == finding.Slow {
 				f.Summary = "webhook " + name + " fails open, and waiting for it takes " + s.phrase()
-				f.Evidence = append(f.Evidence, cmp.Or(handlerVerdict(in, name, s.took), "requests then pass unchecked"))
+				f.Evidence = append(f.Evidence, cmp.Or(handlerVerdict(in, phase, name, s.took), "requests then pass unchecked"))
 				s.status, s.basis = finding.Fail, finding.FromMetrics
 				f = s.report(f)[0]
 			}

@@ -30,12 +30,35 @@ func hazard(test func(Input, evidence.Webhook) (risk, remedy string)) func(Input
 	}
 }
 
+// shipped sets aside the hazards that a vendor's manifest comes with, unless the webhook can lock the cluster out.
+func shipped(find func(Input) []Finding, byDefault func(probing.Vendor) bool) func(Input) []Finding {
+	return func(in Input) []Finding {
+		findings := find(in)
+		for i, f := range findings {
+			if w := blamedWebhook(in, f); w != nil && isHarmlessDefault(in, *w, byDefault) {
+				findings[i].Managed = true
+			}
+		}
+		return findings
+	}
+}
+
+func isHarmlessDefault(in Input, w evidence.Webhook, byDefault func(probing.Vendor) bool) bool {
+	risk, _ := lockout(in, w)
+	return risk == "" && byDefault(probing.VendorOf(w.Name))
+}
+
+func shipsWildcard(v probing.Vendor) bool   { return v.ShipsWildcard }
+func shipsOneReplica(v probing.Vendor) bool { return v.ShipsOneReplica }
+
 func hazardOf(w evidence.Webhook, summary string, lines ...string) Finding {
 	return Finding{
 		Stage: facts.StageOf(w.Phase), Status: finding.Warn, Culprit: w.Name, Basis: finding.FromConfig, Managed: w.Managed,
 		Summary: summary, Evidence: lines, Next: next(facts.ShowConfiguration(w)),
 	}
 }
+
+const leases = "leases.coordination.k8s.io"
 
 // intercepts reports whether w certainly sees a system component's write of a resource in a namespace.
 func intercepts(in Input, w evidence.Webhook, namespace string, resources ...string) bool {
@@ -62,7 +85,6 @@ func lockout(in Input, w evidence.Webhook) (risk, remedy string) {
 	if w.FailOpen {
 		return "", ""
 	}
-	const leases = "leases.coordination.k8s.io"
 	var covered []string
 	if intercepts(in, w, "kube-system", "pods", "configmaps", "secrets", "deployments.apps", "daemonsets.apps") {
 		covered = append(covered, "kube-system")
@@ -110,7 +132,7 @@ func singleEndpoint(in Input, w evidence.Webhook) (risk, remedy string) {
 // The apiserver ends a write after this long, whatever the client asked for.
 const writeDeadline = 34 * time.Second
 
-func timeoutsExceedDeadline(in Input) []Finding {
+func timeoutsExceedDeadline(in Input) (found []Finding) {
 	for _, a := range in.With(probing.Sample | probing.OffPath) {
 		var serial, parallel time.Duration
 		var longest evidence.Webhook
@@ -126,14 +148,18 @@ func timeoutsExceedDeadline(in Input) []Finding {
 				longest = w
 			}
 			parts = append(parts, w.Name+" "+text.Duration(w.Timeout))
-			managed = managed && w.Managed
+			shipsTimeout := func(v probing.Vendor) bool { return w.Timeout <= v.ShipsTimeout }
+			managed = managed && (w.Managed || isHarmlessDefault(in, w, shipsTimeout))
 		}
 		if serial+parallel > writeDeadline {
 			summary := fmt.Sprintf("the timeouts of the webhooks on %s add up to %s, past a write's %s deadline",
 				a.One(), text.Duration(serial+parallel), text.Duration(writeDeadline))
 			longest.Managed = managed
-			return one(hazardOf(longest, summary, facts.Few(parts), "if they hang together the write fails, even under failurePolicy Ignore"))
+			found = one(hazardOf(longest, summary, facts.Few(parts), "if they hang together the write fails, even under failurePolicy Ignore"))
+			if !managed {
+				break
+			}
 		}
 	}
-	return nil
+	return found
 }

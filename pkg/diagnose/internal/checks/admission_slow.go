@@ -3,7 +3,6 @@ package checks
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -67,7 +66,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 			note("that is its timeout, so it probably fails open and checks nothing")
 		}
 	}
-	note(handlerVerdict(in, name, s.took))
+	note(handlerVerdict(in, phase, name, s.took))
 	return aboutSuspects(in, f, phase, names)
 }
 
@@ -76,24 +75,6 @@ func whyUnnamed(in Input) string {
 		return "the metrics that we read do not account for the time; another apiserver may have served the request"
 	}
 	return "the apiserver's metrics would name the culprit, but were not read"
-}
-
-// handlerVerdict tells a slow handler from a slow path to it.
-func handlerVerdict(in Input, name string, seen time.Duration) string {
-	handler, mean := in.Handler(name)
-	own := "its own metrics (" + handler.Source + ")"
-	switch {
-	case handler.Webhook == "":
-		return ""
-	case handler.Problem != "":
-		return "its own metrics were not read (" + handler.Problem + "); --webhook-metrics says where they are"
-	case handler.Calls == 0:
-		return own + " count no finished call: the calls never arrive, never end, or go to another replica"
-	case timing.Mostly(mean, seen):
-		return "the handler itself is slow: " + text.Duration(mean) + " a call by " + own
-	default:
-		return "the path to it is slow: the handler takes only " + text.Duration(mean) + " a call by " + own
-	}
 }
 
 // A webhook with less than a twentieth of the time is not worth naming.

@@ -88,7 +88,7 @@ func Run(in Input, checks []Check) []Finding {
 			found = append(found, f)
 		}
 	}
-	return finding.Rank(aroundRequest(in, in.Objects.Lead(found)))
+	return finding.Rank(aboutWebhookServers(in, aroundRequest(in, in.Objects.Lead(found))))
 }
 
 // ignored matches CHECK, and CHECK=NAME for the culprit or any suspect.

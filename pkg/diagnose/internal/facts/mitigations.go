@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -17,19 +18,34 @@ import (
 )
 
 // Unblock gives the changes that get requests past webhooks which cannot be called, the most fitting first.
-// The webhooks share a backend. No webhook is asked about a change to these configurations, so each change gets through.
+// The webhooks share a backend, and the first is the culprit. No webhook is asked about a change to these configurations.
 func (f *Facts) Unblock(webhooks ...evidence.Webhook) (mitigations []finding.Mitigation) {
 	if len(webhooks) == 0 {
 		return nil
 	}
-	closed := Where(webhooks, func(w evidence.Webhook) bool { return !w.FailOpen })
+	// An operator's own kinds can wait for it, unless they are what is refused.
+	closed := Where(webhooks, func(w evidence.Webhook) bool {
+		return !w.FailOpen && (w.WebhookRef == webhooks[0].WebhookRef || matchesBuiltInKinds(w))
+	})
+	// A patch lists webhooks in the server's order, or it would reorder them.
+	closed = Where(f.Webhooks, func(w evidence.Webhook) bool {
+		return slices.ContainsFunc(closed, func(c evidence.Webhook) bool { return c.WebhookRef == w.WebhookRef })
+	})
 	if f.RefusesOwnPods(webhooks[0]) {
 		mitigations = f.Exempt(closed, webhooks[0].Service.Namespace)
 	}
-	if f.Abandoned(webhooks[0]) {
-		mitigations = append(mitigations, f.Remove(webhooks)...)
+	if removal := f.Remove(webhooks); removal != nil && f.Abandoned(webhooks[0]) {
+		return removal
 	}
 	return append(mitigations, f.LetFailOpen(closed)...)
+}
+
+func matchesBuiltInKinds(w evidence.Webhook) bool {
+	return slices.ContainsFunc(w.Rules, func(rule registration.RuleWithOperations) bool {
+		return slices.ContainsFunc(rule.APIGroups, func(group string) bool {
+			return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+		})
+	})
 }
 
 // Abandoned reports a webhook whose Service is gone, or has nothing behind it that could come back.
@@ -80,11 +96,19 @@ func (f *Facts) Remove(webhooks []evidence.Webhook) []finding.Mitigation {
 	if len(webhooks) == 0 || len(held) > len(webhooks) {
 		return nil
 	}
-	// The time keeps the backups of two clusters apart.
-	backup := "backup-" + webhooks[0].Configuration + "-" + f.Started.UTC().Format("20060102T150405") + ".yaml"
-	remove, restore := command.BackUpAndDelete(backup, objects...)
-	risk := "what it matches is no longer checked or changed, even if its server runs" + putBack(webhooks)
+	remove, restore := command.BackUpAndDelete(f.BackupFile(webhooks[0].Configuration), objects...)
+	risk := "what the deleted webhooks match is no longer checked or changed" + putBack(webhooks)
 	return []finding.Mitigation{{Command: remove, Undo: restore, Risk: risk}}
+}
+
+// RemoveConfiguration is Remove for w and all that stand beside it.
+func (f *Facts) RemoveConfiguration(w evidence.Webhook) []finding.Mitigation {
+	return f.Remove(Where(f.Webhooks, func(other evidence.Webhook) bool { return configurationOf(other) == configurationOf(w) }))
+}
+
+// BackupFile has the time in its name, which keeps the backups of two clusters apart.
+func (f *Facts) BackupFile(name string) string {
+	return "backup-" + name + "-" + f.Started.UTC().Format("20060102T150405") + ".yaml"
 }
 
 // webhookPatch changes one webhook of a configuration, which the server finds by its name.
@@ -153,7 +177,7 @@ func (f *Facts) Exempt(webhooks []evidence.Webhook, namespaces ...string) []find
 		})
 	}
 	outside := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: namespaces}
-	risk := "nothing in " + strings.Join(namespaces, " or ") + " is checked by it any more" + putBack(webhooks)
+	risk := "nothing in " + strings.Join(namespaces, " or ") + " is checked by it any more; elsewhere it stays in the way" + putBack(webhooks)
 	return []finding.Mitigation{{Command: set(outside), Undo: set(), Risk: risk}}
 }
 

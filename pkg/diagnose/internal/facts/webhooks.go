@@ -96,7 +96,7 @@ func (f *Facts) WebhookCalls(phase evidence.Phase, name string) series.Set {
 // Backend is nil for a webhook whose Service was not read.
 func (f *Facts) Backend(w evidence.Webhook) *evidence.Backend {
 	for i, backend := range f.Backends {
-		if w.Service != nil && backend.Namespace == w.Service.Namespace && backend.Name == w.Service.Name {
+		if backend.Serves(w) {
 			return &f.Backends[i]
 		}
 	}
@@ -104,9 +104,10 @@ func (f *Facts) Backend(w evidence.Webhook) *evidence.Backend {
 }
 
 // Handler is a webhook's own account of its calls, and their mean.
-func (f *Facts) Handler(name string) (handler evidence.Handler, mean time.Duration) {
+func (f *Facts) Handler(phase evidence.Phase, name string) (handler evidence.Handler, mean time.Duration) {
 	for _, h := range f.Handlers {
-		if h.Webhook == name {
+		// Older runs have no phase.
+		if h.Webhook == name && cmp.Or(h.Phase, phase) == phase {
 			return h, h.Total / time.Duration(max(h.Calls, 1))
 		}
 	}
@@ -165,11 +166,11 @@ func (f *Facts) AboutWebhook(found finding.Finding, phase evidence.Phase, name s
 	found.Evidence = append(found.Evidence, fmt.Sprintf("%s %s: timeout %s, failurePolicy %s; %s",
 		configurationKinds[phase], w.Configuration, text.Duration(w.Timeout), FailurePolicy(w.FailOpen), f.BackendState(*w)))
 	found.Next = append(found.Next, f.NamedRequestFor(*w))
+	found.Evidence = append(found.Evidence, f.WhyDown(*w), f.lastChange(*w))
 	backend := cmp.Or(f.Backend(*w), &evidence.Backend{})
 	if w.Service != nil && !backend.Missing {
 		namespace := w.Service.Namespace
-		found.Next = append(found.Next,
-			command.Kubectl(namespace, "logs %s --tail=50", backend.Pod), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
+		found.Next = append(found.Next, showPods(namespace, *backend), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
 	}
 	found.Next = append(found.Next, ShowConfiguration(*w))
 	for _, rival := range f.rivals(*w) {

@@ -84,7 +84,7 @@ type Finding struct {
 	Took  time.Duration
 	// Brief is what the stage's row says.
 	Brief string
-	// Managed marks a hazard that the provider owns.
+	// Managed marks a hazard that the provider owns, or that a vendor ships.
 	Managed bool
 	Ignored bool
 
