@@ -1,17 +1,19 @@
 package test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,7 +29,7 @@ const podIP = "192.0.2.10"
 func inOwnNetwork(t *testing.T) bool {
 	lab.SkipIfShort(t)
 	if os.Getenv("REQPATH_OWN_NETWORK") != "" {
-		bringUpLoopback(t)
+		lab.New(t).Must(lab.BringUpLoopback())
 		return true
 	}
 	binaries, err := lab.Binaries()
@@ -36,30 +38,11 @@ func inOwnNetwork(t *testing.T) bool {
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), "REQPATH_OWN_NETWORK=1", "REQPATH_PLUGIN="+plugin, "KUBEBUILDER_ASSETS="+binaries)
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
+	lab.InOwnNetwork(cmd)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("in a network namespace, which needs unprivileged user namespaces: %v\n%s", err, out)
 	}
 	return false
-}
-
-func bringUpLoopback(t *testing.T) {
-	must := lab.New(t).Must
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	must(err)
-	defer unix.Close(socket)
-	device, err := unix.NewIfreq("lo")
-	must(err)
-	device.SetUint16(unix.IFF_UP)
-	must(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, device))
-	alias, err := unix.NewIfreq("lo:1")
-	must(err)
-	must(alias.SetInet4Addr([]byte{192, 0, 2, 10}))
-	must(unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias))
 }
 
 func TestWebhookBehindAService(t *testing.T) {
@@ -115,6 +98,80 @@ endpoints:
 		}
 		if !slices.ContainsFunc(report.Findings, func(f diagnose.Finding) bool { return f.ID == "webhook-single-endpoint" }) {
 			t.Errorf("no warning of the single endpoint:\n%s", r)
+		}
+	}
+}
+
+// engineReplica counts its calls as Kyverno does. Only a Pod is slow, and only in one rule.
+type engineReplica struct{ reviews, rules *prometheus.HistogramVec }
+
+func (e engineReplica) observe(ctx context.Context, request *admissionv1.AdmissionRequest) {
+	start := time.Now()
+	if request.Kind.Kind == "Pod" {
+		lab.Sleep(ctx, 1400*time.Millisecond)
+		e.rules.WithLabelValues("images", "signed", "validate").Observe(time.Since(start).Seconds())
+	}
+	e.rules.WithLabelValues("images", "tagged", "validate").Observe(0.001)
+	e.reviews.WithLabelValues().Observe(time.Since(start).Seconds())
+}
+
+// startEngineReplica serves the webhook and, also over TLS, the metrics at a Pod's address.
+func startEngineReplica(l *lab.Lab, name, address string) {
+	histogram := func(name string, labels ...string) *prometheus.HistogramVec {
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name}, labels)
+	}
+	e := engineReplica{
+		histogram("kyverno_admission_review_duration_seconds"),
+		histogram("kyverno_policy_execution_duration_seconds", "policy_name", "rule_name", "rule_type"),
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(e.reviews, e.rules)
+	pair := l.CA.Issue(lab.Validity{}, "engine.default.svc")
+	l.RelayAt(address+":9443", strings.TrimPrefix(l.ServeAs(pair, lab.Webhook{Observe: e.observe}.Handler()), "https://"))
+	l.RelayAt(address+":8443", strings.TrimPrefix(l.ServeAs(pair, promhttp.HandlerFor(registry, promhttp.HandlerOpts{})), "https://"))
+	l.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s},
+		spec: {containers: [{name: engine, image: engine, ports: [{name: metrics, containerPort: 8443}]}]}}`, name))
+	_, err := l.Admin.CoreV1().Pods("default").Patch(context.Background(), name, types.MergePatchType,
+		fmt.Appendf(nil, `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, address), metav1.PatchOptions{}, "status")
+	l.Must(err)
+}
+
+func TestSlowRuleAmongReplicasWithTLSMetrics(t *testing.T) {
+	t.Parallel()
+	if !inOwnNetwork(t) {
+		return
+	}
+	l := lab.Start(t)
+	startEngineReplica(l, "engine-0", "192.0.2.10")
+	startEngineReplica(l, "engine-1", "192.0.2.11")
+	l.Apply(`
+apiVersion: v1
+kind: Service
+metadata: {name: engine}
+spec: {ports: [{name: hook, port: 443, targetPort: 9443}]}
+---
+apiVersion: v1
+kind: Endpoints
+metadata: {name: engine}
+subsets: [{addresses: [{ip: 192.0.2.10}, {ip: 192.0.2.11}], ports: [{name: hook, port: 9443}]}]
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: engine, labels: {kubernetes.io/service-name: engine}}
+addressType: IPv4
+ports: [{name: hook, port: 9443}]
+endpoints:
+- {addresses: [192.0.2.10], conditions: {ready: true}, targetRef: {kind: Pod, namespace: default, name: engine-0}}
+- {addresses: [192.0.2.11], conditions: {ready: true}, targetRef: {kind: Pod, namespace: default, name: engine-1}}`)
+	l.Validating(lab.Webhook{
+		Name: "validate.kyverno.svc-fail", Resources: []string{"pods", "configmaps", "deployments.apps"},
+		Service: &registration.ServiceReference{Namespace: "default", Name: "engine"},
+	})
+	for _, args := range [][]string{nil, {"-f", l.File("pod-*.yaml", podOf(webContainer))}} {
+		report, r := diagnoseJSON(t, l.Kubeconfig(l.Client), args...)
+		mustContain(t, r, "the handler itself is slow", "2 replicas", "mostly in policy images, rule signed")
+		if report.Cause == nil || len(report.Cause.Policies) != 1 || *report.Cause.Policies[0].Seconds < 1 {
+			t.Errorf("the slow rule is not the only one named:\n%s", r)
 		}
 	}
 }

@@ -19,7 +19,18 @@ func (l *Lab) Relay(delay Delay, backends ...string) string {
 }
 
 func (l *Lab) relay(delay Delay, backend func() string) string {
-	listener := l.Listen()
+	return relayFrom(l.Listen(), delay, backend)
+}
+
+// RelayAt forwards the connections to a chosen address, such as a Pod's in a network namespace of the lab's own.
+func (l *Lab) RelayAt(address, backend string) {
+	listener, err := net.Listen("tcp", address)
+	l.Must(err)
+	l.T.Cleanup(func() { _ = listener.Close() })
+	relayFrom(listener, nil, func() string { return backend })
+}
+
+func relayFrom(listener net.Listener, delay Delay, backend func() string) string {
 	go func() {
 		for {
 			client, err := listener.Accept()

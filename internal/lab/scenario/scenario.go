@@ -60,7 +60,8 @@ func (s Scenario) Flags(l *lab.Lab) []string {
 // All returns every scenario.
 func All() []Scenario {
 	named := slices.Concat(deletes, evictions, reads, workloads, leads)
-	return slices.Concat(named, connection, identity, flowControl, load, webhooks, coverage, flaky, storage, audit, conditions, healthy)
+	admission := slices.Concat(webhooks, coverage, policies, flaky)
+	return slices.Concat(named, connection, identity, flowControl, load, admission, storage, audit, conditions, healthy)
 }
 
 const (

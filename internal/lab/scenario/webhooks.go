@@ -193,7 +193,7 @@ var webhooks = []Scenario{
 	{
 		Name: "invalid-patch", Cause: Finding{"patch-invalid", stage.Schema, ""}, Candidates: []string{injector},
 		Says: []string{"spec.containers[0].name"}, Refused: createPod,
-		Stage:   amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
+		Stage: amongFast(lab.Webhook{Patch: `[{"op":"replace","path":"/spec/containers/0/name","value":"Not Valid"}]`}),
 	},
 	{
 		Name: "patch-does-not-apply", Cause: Finding{"webhook-error", stage.Mutating, injector}, Refused: createPod,
