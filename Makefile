@@ -7,7 +7,7 @@ export PLUGIN_DIR = $(CURDIR)/bin
 GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
 CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
-.PHONY: build demo lab test test-fast test-core test-race record accuracy promise bench lint
+.PHONY: build demo lab test test-fast test-core test-race test-engines record accuracy promise bench lint
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -32,6 +32,10 @@ test-race:
 	CGO_ENABLED=1 $(GO_TEST) -race ./pkg/probe/... ./internal/apiclient/...
 	CGO_ENABLED=1 go build -race -o bin/race/kubectl-reqpath ./cmd/kubectl-reqpath
 	REQPATH_PLUGIN=$(PLUGIN_DIR)/race/kubectl-reqpath $(GO_TEST) $(CORE_SCENARIOS)
+
+# ENGINES is a folder with the real policy engines: docs/engines.md says what it must hold.
+test-engines: build
+	go run ./internal/lab/engines -engines=$(ENGINES) -only='$(INCIDENT)' $(if $(RECORD),-record) $(ARGS)
 
 # SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
 record:

@@ -18,7 +18,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/saved"
 )
 
-//go:embed runs format1
+//go:embed runs format1 engines
 var files embed.FS
 
 const suffix = ".json.gz"
@@ -36,7 +36,10 @@ func Scenarios() []Recording { return list("runs/*") }
 // Format1 returns the runs that the first release saved. They are never replaced.
 func Format1() []Recording { return list("format1/*") }
 
-// All returns both kinds. A name may come twice.
+// Engines returns the runs against real policy engines, which "make test-engines RECORD=1" replaces.
+func Engines() []Recording { return list("engines/*") }
+
+// All returns every kind. A name may come twice.
 func All() []Recording { return list("*/*") }
 
 func list(pattern string) (recordings []Recording) {
@@ -86,7 +89,14 @@ func (r Recording) Run(t testing.TB) *evidence.Run {
 }
 
 // Store makes savedRun, a file, the recording of a scenario. Root is the top of the source tree.
-func Store(root, scenario, savedRun string) error {
+func Store(root, scenario, savedRun string) error { return store(root, "runs", scenario, savedRun) }
+
+// StoreOfEngines is Store for an incident with real policy engines.
+func StoreOfEngines(root, incident, savedRun string) error {
+	return store(root, "engines", incident, savedRun)
+}
+
+func store(root, folder, scenario, savedRun string) error {
 	content, err := os.ReadFile(savedRun)
 	if err != nil {
 		return err
@@ -100,5 +110,5 @@ func Store(root, scenario, savedRun string) error {
 	if err = errors.Join(err, writer.Close()); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(root, "internal/lab/recorded/runs", scenario+suffix), packed.Bytes(), 0o644)
+	return os.WriteFile(filepath.Join(root, "internal/lab/recorded", folder, scenario+suffix), packed.Bytes(), 0o644)
 }
