@@ -131,7 +131,7 @@ type Deletion struct {
 	// Conditions are those of a Namespace that are true, and Swept whether its controller has reported any.
 	Conditions []Condition `json:"conditions,omitempty"`
 	Swept      bool        `json:"swept,omitempty"`
-	// Contents are a few of the objects that remain in a Namespace, or of a CRD.
+	// Contents are a few of the objects that remain in a Namespace or of a CRD, or that a foreground deletion waits for.
 	Contents []Deletion `json:"contents,omitempty"`
 }
 

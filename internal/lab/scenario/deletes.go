@@ -1,6 +1,8 @@
 package scenario
 
 import (
+	"context"
+	"net/http"
 	"strings"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -110,6 +112,18 @@ var deletes = []Scenario{
 		Cause: stuckOnBackup, Says: []string{"because of widget/blue"},
 		Stage: then(start, apply(Widgets), apply(heldWidget), remove(definitions+"widgets.example.com"),
 			await("/apis/example.com/v1/widgets", "deletionTimestamp")),
+	},
+	{
+		Name: "foreground-delete-held-by-a-pod", Args: words("delete deploy/web"), Hangs: words("delete deploy/web --cascade=foreground"),
+		Cause: stuckOnBackup, Says: []string{"deployment/web stays Terminating because of pod/web-"},
+		Stage: func(l *lab.Lab) {
+			const pods = "/api/v1/namespaces/default/pods"
+			l.Start().StartControllers("deployment", "replicaset", "garbagecollector")
+			l.Apply(strings.Replace(webDeployment, "{metadata: {", "{metadata: {finalizers: ["+backup+"], ", 1))
+			l.AwaitText(pods, backup)
+			l.Caller(l.Client).Send(context.Background(), http.MethodDelete, webPath, `{"propagationPolicy":"Foreground"}`)
+			l.AwaitText(pods, "deletionTimestamp")
+		},
 	},
 	{
 		Name: "pod-on-a-lost-node", Args: words("delete pod/web"), Hangs: words("delete pod/web"),

@@ -107,6 +107,11 @@ var evictions = []Scenario{
 		Stage: then(start, WebPods(2, 2), onEvictions(lab.Webhook{Deny: "a backup is running"})),
 	},
 	{
+		Name: "drain-whose-cordon-is-refused", Args: drainNode, Refused: drainNode, Cause: Finding{"request-refused", stage.Validating, policy},
+		Says:  []string{"a cordon of node/node-1 is refused"},
+		Stage: then(start, WebPods(1, 1), install(on(lab.Webhook{Deny: "outside the maintenance window"}, "nodes"))),
+	},
+	{
 		Name: "drain-slowed-by-a-webhook", Args: drainNode, Cause: Finding{"webhook-slow", stage.Validating, policy},
 		Stage: then(start, WebPods(6, 6), onEvictions(lab.Webhook{Delay: slow})),
 	},

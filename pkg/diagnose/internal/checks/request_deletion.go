@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
@@ -74,16 +77,26 @@ var builtIn = map[string]struct{ waitsFor, risk string }{
 	"service.kubernetes.io/load-balancer-cleanup": {"the cloud to delete its load balancer", "the load balancer is left, and billed"},
 }
 
+// atWork reports one of Kubernetes's own finalizers whose controller waits for something else, which has its own finding.
+func atWork(in Input, d evidence.Deletion, finalizer evidence.Finalizer) bool {
+	held := func(content evidence.Deletion) bool {
+		return overdue(in, content) && len(content.Finalizers) > 0 || content.Node != nil
+	}
+	switch finalizer.Name {
+	case string(corev1.FinalizerKubernetes):
+		return finalizer.InSpec && (len(d.Conditions) > 0 || waited(in, d) < controllerPatience)
+	case crdCleanup, metav1.FinalizerDeleteDependents:
+		return slices.ContainsFunc(d.Contents, held)
+	default:
+		return false
+	}
+}
+
 func finalizerStuck(in Input) (findings []Finding) {
 	var holds []hold
-	held := func(d evidence.Deletion) bool { return overdue(in, d) && len(d.Finalizers) > 0 }
 	for _, d := range allDeletions(in) {
 		for i, finalizer := range d.Finalizers {
-			// The namespace controller's own finalizer is to blame only if that reports nothing in its way.
-			atWork := finalizer.InSpec && finalizer.Name == "kubernetes" && (len(d.Conditions) > 0 || waited(in, d) < controllerPatience)
-			// A CRD's own finalizer waits for its objects, whose holds are reported.
-			atWork = atWork || finalizer.Name == crdCleanup && slices.ContainsFunc(d.Contents, held)
-			if overdue(in, d) && !atWork {
+			if overdue(in, d) && !atWork(in, d, finalizer) {
 				holds = append(holds, hold{finalizer, d, i})
 			}
 		}

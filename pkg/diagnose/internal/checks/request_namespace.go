@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,7 +70,7 @@ func undeletable(in Input, d evidence.Deletion) []Finding {
 	message := conditionOf(d, corev1.NamespaceDeletionContentFailure)
 	fault, _ := classify.Message(message)
 	stages := in.StagesOfFault(fault)
-	if len(stages) == 0 {
+	if len(stages) == 0 || fault.Vague && strings.Contains(message, "unexpected items still remain") {
 		// Most likely objects remain past their time, and what holds those has its own finding.
 		return nil
 	}

@@ -77,6 +77,9 @@ func (f *follower) terminating(ctx context.Context) evidence.Deletion {
 	if versions := f.served.Versions(schema.ParseGroupResource(f.Name)); isCRD && len(versions) > 0 {
 		deletion.Contents = f.contents(ctx, f.served, versions[0], metav1.NamespaceAll)
 	}
+	if f.target.namespace != "" && slices.Contains(f.target.live.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+		deletion.Contents = f.dependents(ctx)
+	}
 	if deletion.Node != nil {
 		// The kubelet ends a Pod with a delete of its own, which admission may refuse.
 		f.send(ctx, f.deleteProbe(evidence.ProbeControllerWrite, "final delete of "+f.target.title(),

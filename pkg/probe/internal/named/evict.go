@@ -81,21 +81,27 @@ func (f *follower) drain(ctx context.Context) {
 	f.noteTerminating(ctx, evictable)
 }
 
-// tryCordon only asks for the permission, unless dry runs on Nodes are welcome.
+// tryCordon mostly just asks for the permission, since a dry run on a Node may set off a security alert.
 func (f *follower) tryCordon(ctx context.Context) {
-	if f.Deep {
-		f.send(ctx, f.target.patch(evidence.ProbeNamedWrite, "cordon of "+f.target.title(), types.MergePatchType,
-			`{"spec":{"unschedulable":true}}`))
+	if f.target.live != nil && typed[corev1.Node](f.target.live).Spec.Unschedulable {
+		return
+	}
+	cordon := f.target.patch(evidence.ProbeNamedWrite, "cordon of "+f.target.title(), types.MergePatchType, `{"spec":{"unschedulable":true}}`)
+	if f.Deep || len(f.Matching(cordon)) > 0 {
+		f.send(ctx, cordon)
 		return
 	}
 	f.review(ctx, survey.Question{Verb: "patch", Resource: nodes, Name: f.Name, ClusterWide: true})
 }
 
-// review asks about a step that is never sent.
-func (f *follower) review(ctx context.Context, question survey.Question) {
-	if question.Review(ctx, f.Session); f.Denied(question.Access()) {
-		f.record.Refused = question.Access()
+// review asks about a step that is never sent. Any one of the permissions would do for it.
+func (f *follower) review(ctx context.Context, alternatives ...survey.Question) {
+	for _, question := range alternatives {
+		if question.Review(ctx, f.Session); !f.Denied(question.Access()) {
+			return
+		}
 	}
+	f.record.Refused = alternatives[0].Access()
 }
 
 // podsOnNode leaves out mirror Pods, as kubectl does. The first Pod of each controller comes first, in case time runs out.

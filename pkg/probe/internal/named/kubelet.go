@@ -9,6 +9,7 @@ import (
 
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
@@ -33,9 +34,19 @@ func (f *follower) exec(ctx context.Context) {
 	if !f.readTarget(ctx) {
 		return
 	}
-	f.review(ctx, survey.Question{Verb: "create", Resource: session.Pods, Subresource: "exec", Name: f.Name})
+	ways := []survey.Question{{Verb: "create", Resource: session.Pods, Subresource: "exec", Name: f.Name}}
+	if getOpensExec(f.Seen().Version) {
+		ways = append(ways, survey.Question{Verb: "get", Resource: session.Pods, Subresource: "exec", Name: f.Name, Optional: true})
+	}
+	f.review(ctx, ways...)
 	f.record.Webhooks = f.Matching(sender.Probe{Admission: f.target.subresourceAdmission(registration.Connect, "exec", "v1", "PodExecOptions")})
 	f.reachKubelet(ctx)
+}
+
+// kubectl opens a WebSocket, which is a GET, from 1.30. The apiserver asks for create as well from 1.35.
+func getOpensExec(release string) bool {
+	server, err := version.ParseGeneric(release)
+	return err == nil && server.Minor() >= 30 && server.Minor() < 35
 }
 
 func (f *follower) reachKubelet(ctx context.Context) {
