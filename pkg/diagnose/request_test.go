@@ -34,6 +34,15 @@ func (s *sketch) readsLog(code int, message string) {
 	s.probe(evidence.ProbeKubelet, "log read of pod/web", code, ms).Message = message
 }
 
+// lists adds two tries at a list, a minute apart.
+func (s *sketch) lists(took time.Duration, bytes int64) *evidence.Request {
+	for try := range 2 {
+		p := s.probe(evidence.ProbeNamedRead, "list of pods", 200, took)
+		p.Access, p.Bytes, p.Start = evidence.Access{Verb: "list", Resource: "pods"}, bytes, noon.Add(time.Duration(try+1)*time.Minute)
+	}
+	return s.asks(evidence.VerbList)
+}
+
 func TestJudgeNamedRequests(t *testing.T) {
 	const (
 		overBudget = "Cannot evict pod as it would violate the pod's disruption budget."
@@ -94,6 +103,20 @@ func TestJudgeNamedRequests(t *testing.T) {
 		{"a kubelet that refuses the apiserver's user", func(s *sketch) {
 			s.readsLog(403, "Forbidden (user=kube-apiserver, verb=get, resource=nodes, subresource=proxy) ( pods/log web)")
 		}, Fail, "authz: the kubelet of node node-1 refuses the apiserver", []string{"kubelet-unreachable"}},
+
+		{"a large list", func(s *sketch) { s.lists(2*time.Second, 40<<20) }, Slow, "MiB", []string{"read-slow"}},
+		{"a list that waits for etcd", func(s *sketch) {
+			s.lists(2*time.Second, 100)
+			s.counted(observed(evidence.Labels{Family: evidence.EtcdTime, Operation: "list"}, 1.9, 1.9))
+		}, Slow, "reading etcd", []string{"etcd-slow"}},
+		{"a list that waits for the KMS plugin", func(s *sketch) {
+			s.lists(2*time.Second, 100)
+			s.counted(observed(evidence.Labels{Family: evidence.TransformTime, Operation: "from_storage"}, slices.Repeat([]float64{.02}, 190)...))
+		}, Slow, "KMS plugin", []string{"encryption-slow"}},
+		{"a list from a slow aggregated server", func(s *sketch) { s.lists(2*time.Second, 100).APIService = "v1.example.com" },
+			Slow, "v1.example.com takes", []string{"aggregated-read"}},
+		{"a list with a converter, and no metrics", func(s *sketch) { s.lists(2*time.Second, 100).Converted = true },
+			Slow, "conversion webhook", []string{"conversion-webhook"}},
 
 		{"a Service range with one address left", func(s *sketch) {
 			s.ServiceRange = &evidence.ServiceRange{CIDRs: []string{"127.77.0.0/28"}, Size: 14, Used: 13}

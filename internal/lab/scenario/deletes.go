@@ -87,6 +87,10 @@ var deletes = []Scenario{
 		Stage: then(start, apply(settings), install(only(registration.Delete, lab.Webhook{Delay: slow}, "configmaps"))),
 	},
 	{
+		Name: "delete-slow-as-developer", Args: deleteSettings, Candidates: []string{string(stage.Mutating), string(stage.Validating)},
+		Stage: then(start, apply(settings), install(only(registration.Delete, lab.Webhook{Delay: slow}, "configmaps")), developer),
+	},
+	{
 		Name: "delete-behind-slow-etcd", Args: deleteSettings, Cause: Finding{"etcd-slow", stage.Etcd, "etcd"},
 		Stage: func(l *lab.Lab) { slowEtcd(l, apply(settings)) },
 	},

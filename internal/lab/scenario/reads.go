@@ -63,7 +63,11 @@ func deadConverter(namespace string) func(*lab.Lab) {
 	}
 }
 
-func slowConverter(l *lab.Lab) {
+func slowConverter(by time.Duration) func(*lab.Lab) {
+	return func(l *lab.Lab) { convertLate(l).Set(by) }
+}
+
+func convertLate(l *lab.Lab) *lab.Knob {
 	var delay lab.Knob
 	storeGadget(l, "default")
 	convertGadgets(l, l.Serve(lab.Reviewer(func(ctx context.Context, review *apiextensionsv1.ConversionReview) error {
@@ -80,7 +84,7 @@ func slowConverter(l *lab.Lab) {
 		return nil
 	})))
 	l.AwaitText(gadgetsInV2, `"red"`)
-	delay.Set(slow)
+	return &delay
 }
 
 // removedVersion does as a hasty upgrade does: it drops v1 from the CRD while an object is still stored in it.
@@ -122,7 +126,11 @@ var reads = []Scenario{
 	},
 	{
 		Name: "get-behind-a-slow-converter", Args: words("get gadget/red"), Passes: words("get gadget/red"),
-		Cause: Finding{"read-slow", stage.Schema, gadgets}, Stage: then(start, slowConverter),
+		Cause: Finding{"conversion-webhook", stage.Schema, gadgets}, Stage: then(start, slowConverter(slow)),
+	},
+	{
+		Name: "delete-behind-a-hung-converter", Args: words("delete gadget/red --timeout=10s"), Fails: impatient(words("delete gadget/red")),
+		Cause: Finding{"conversion-webhook", stage.Schema, gadgets}, Stage: then(start, slowConverter(time.Hour)),
 	},
 	{
 		Name: "list-of-a-removed-version", Args: listGadgets, Refused: words("get gadgets"),

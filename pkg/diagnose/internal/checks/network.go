@@ -12,6 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/timing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -65,7 +66,10 @@ func networkSlow(in Input) []Finding {
 	}
 	f := Finding{Stage: stage.Network, Culprit: in.Server.Host, Evidence: []string{in.DialTimes()}, Next: next(curlServer(in))}
 	took, what := networkTime(in)
-	behind := in.Shares.Of(stage.Network)
+	// The way on to a kubelet has its own check.
+	behind := in.Shares.Longest(func(s timing.Share) bool {
+		return s.Stage == stage.Network && s.Placed() && s.Probe.Kind != evidence.ProbeKubelet
+	})
 	if behind.Took <= took {
 		f.Summary = what + " takes " + text.Duration(took)
 		return measured(in, took).report(f)

@@ -29,24 +29,15 @@ func aboutNode(in Input, id stage.ID) (f Finding, kubelet string) {
 	return f, "the kubelet of node " + node.Name
 }
 
-// kubeletRead is the read of a log, unless plain reads fare no better, which puts the fault before the kubelet.
-func kubeletRead(in Input) *facts.Attempts {
-	a, plain := in.Find(evidence.ProbeKubelet), in.Find(evidence.ProbeUncachedRead)
-	if a == nil || plain != nil && (plain.Pending || plain.Failed() || plain.Took >= in.WarnAfter && timing.Mostly(plain.Took, a.Took)) {
-		return nil
-	}
-	return a
-}
-
 func kubeletUnreachable(in Input) []Finding {
-	a := kubeletRead(in)
-	if a == nil {
+	a := in.Find(evidence.ProbeKubelet)
+	if a == nil || plainReadsFail(in) {
 		return removalFromDeadNode(in)
 	}
 	id, trouble := stage.Network, "cannot be reached by the apiserver"
 	advice := "a firewall, a dead tunnel or a stopped kubelet; your own request was accepted"
 	switch {
-	case hangs(in, a):
+	case hangs(in, a) && timing.Mostly(kubeletShare(in).Took, a.Took):
 		trouble = "gives the apiserver no answer"
 	case !a.Answered() || a.OK() || lacksLogPermission(a) || a.Code == http.StatusTooManyRequests:
 		return nil
@@ -89,14 +80,19 @@ func removalFromDeadNode(in Input) []Finding {
 	return one(f)
 }
 
+// kubeletShare is the time of a log's read that lies beyond the apiserver.
+func kubeletShare(in Input) timing.Share {
+	return in.Shares.Longest(func(s timing.Share) bool { return s.Probe.Kind == evidence.ProbeKubelet && s.Stage == stage.Network })
+}
+
 func kubeletSlow(in Input) []Finding {
-	a := kubeletRead(in)
-	if a == nil || !a.OK() {
+	share := kubeletShare(in)
+	if share.Probe == nil || !share.Probe.OK() {
 		return nil
 	}
 	f, kubelet := aboutNode(in, stage.Network)
-	f.Summary = kubelet + " takes " + text.Duration(a.Took) + " to send one byte of log"
-	s := measured(in, a.Took)
-	s.probe, s.evidence = a, []string{a.Timings() + ", and a plain read is quick"}
+	f.Summary = kubelet + " takes " + text.Duration(share.Took) + " to send one byte of log"
+	s := ownSlowness(in, share)
+	s.impact = finding.Slows
 	return s.report(f)
 }

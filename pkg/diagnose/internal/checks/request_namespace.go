@@ -81,7 +81,7 @@ func undeletable(in Input, d evidence.Deletion) []Finding {
 		f.Next = fault.Next
 		for _, read := range in.Failures(classify.ConversionWebhook, classify.StoredVersionRemoved) {
 			if read.Kind == evidence.ProbeLead && read.Fault.Culprit == fault.Culprit {
-				f.Culprit, f.Basis, f.Explains = resourceOf(read), finding.FromProbe, append(f.Explains, facts.Purposes(read)...)
+				f.Culprit, f.Basis, f.Explains = read.Resource(), finding.FromProbe, append(f.Explains, facts.Purposes(read)...)
 				f.Evidence = append(f.Evidence, facts.Outcome(read.Probe))
 				f.Next = next(showConversion(f.Culprit))
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/timing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -49,10 +50,16 @@ func conversionWebhook(in Input) (findings []Finding) {
 			Causes: func(other Finding) bool { return other.ID == quotaExhaustedID },
 		}
 	}
-	for _, broken := range groupBy(in.Failures(classify.ConversionWebhook), resourceOf) {
-		f := about(resourceOf(broken[0]), "fails, so its objects cannot be read or written")
+	for _, broken := range groupBy(in.Failures(classify.ConversionWebhook), (*facts.Attempts).Resource) {
+		f := about(broken[0].Resource(), "fails, so its objects cannot be read or written")
 		f.Evidence = []string{"that can also freeze quota usage, garbage collection and the deletion of namespaces"}
 		findings = append(findings, failed(f, broken))
+	}
+	own := in.Shares.Longest(func(s timing.Share) bool {
+		return s.Stage == stage.Schema && s.Placed() && !s.Probe.Has(probing.DryRun)
+	})
+	if s := ownSlowness(in, own); s.matters() && in.HasConverter(own.Probe) {
+		findings = append(findings, s.report(about(own.Probe.Resource(), "takes "+s.phrase()))...)
 	}
 	conversions := in.During.Of(evidence.ConversionTime)
 	for _, crd := range conversions.Names() {

@@ -179,8 +179,11 @@ func Attribute(f *facts.Facts) Shares {
 	l.attributeAuthorizers()
 	l.attributeFirstAuthentication()
 	l.read = l.attributeRead()
+	l.attributeObjectReads()
 	for _, a := range l.With(probing.DryRun) {
-		l.attributeDryRun(a)
+		if !l.mayBeDecoding(a) {
+			l.attributeDryRun(a)
+		}
 	}
 	for _, rehearsal := range l.All(evidence.ProbeRehearsal) {
 		// The real write is the rehearsal's repeat.

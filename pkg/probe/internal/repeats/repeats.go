@@ -82,7 +82,7 @@ func Due(sent []sender.Probe, settings evidence.Settings, timeLeft time.Duration
 		}
 	}
 	slices.SortStableFunc(suspects, func(a, b sender.Probe) int { return cmp.Compare(b.Elapsed, a.Elapsed) })
-	return append(again, suspects[:min(len(suspects), maxSuspects)]...)
+	return fewEvictions(append(again, suspects[:min(len(suspects), maxSuspects)]...))
 }
 
 // unproven reports a probe that has always been slow, but not yet often enough for this path.
@@ -129,7 +129,19 @@ func Uncounted(sent []sender.Probe, countsFrom time.Time, hooked func(sender.Pro
 			again = append(again, t.probe)
 		}
 	}
-	return again
+	return fewEvictions(again)
+}
+
+// fewEvictions keeps the repeats of a drain to a burst. Its evictions are many, and mostly fare alike.
+func fewEvictions(again []sender.Probe) []sender.Probe {
+	evictions := 0
+	return slices.DeleteFunc(again, func(p sender.Probe) bool {
+		if p.Access.Subresource != "eviction" {
+			return false
+		}
+		evictions++
+		return evictions > burst
+	})
 }
 
 func timeForAnother(took, timeLeft time.Duration) bool { return took+series.Slack(took) < timeLeft }
