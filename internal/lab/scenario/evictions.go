@@ -108,7 +108,7 @@ var evictions = []Scenario{
 	},
 	{
 		Name: "drain-whose-cordon-is-refused", Args: drainNode, Refused: drainNode, Cause: Finding{"request-refused", stage.Validating, policy},
-		Says:  []string{"a cordon of node/node-1 is refused"},
+		Says: []string{"a cordon of node/node-1 is refused"}, Also: []Finding{{"webhook-lockout", stage.Validating, policy}},
 		Stage: then(start, WebPods(1, 1), install(on(lab.Webhook{Deny: "outside the maintenance window"}, "nodes"))),
 	},
 	{

@@ -129,7 +129,7 @@ var reads = []Scenario{
 		Cause: Finding{"conversion-webhook", stage.Schema, gadgets}, Stage: then(start, slowConverter(slow)),
 	},
 	{
-		Name: "delete-behind-a-hung-converter", Args: words("delete gadget/red --timeout=10s"), Fails: impatient(words("delete gadget/red")),
+		Name: "delete-behind-a-hung-converter", Args: words("delete gadget/red"), Fails: impatient(words("delete gadget/red")),
 		Cause: Finding{"conversion-webhook", stage.Schema, gadgets}, Stage: then(start, slowConverter(time.Hour)),
 	},
 	{

@@ -155,11 +155,16 @@ func (f *follower) resolve() error {
 	return nil
 }
 
-// readTarget reports false if the object does not exist. Any other error is left for the request itself to meet.
-func (f *follower) readTarget(ctx context.Context) (mayExist bool) {
+// readTarget reports false if the object does not exist, or if its read hangs, as the request then would.
+// Any other error is left for the request itself to meet.
+func (f *follower) readTarget(ctx context.Context) (goOn bool) {
 	p := sender.NewProbe(evidence.ProbeTargetRead, "read of "+f.target.title(), f.target.read().Caller())
 	p.Patience = f.EtcdPatience()
 	response := f.Send(ctx, p)
+	if response.Pending {
+		f.record.NotSent = "a read of the object got no answer"
+		return false
+	}
 	f.target.live = objectIn(response)
 	return f.found(response)
 }
