@@ -55,7 +55,9 @@ func perRequest(family evidence.Family) labelling {
 		if label(metric, "resource") == "" {
 			return evidence.Labels{}
 		}
-		return evidence.Labels{Family: family, Operation: label(metric, "verb"), Resource: resourceOf(metric), Name: label(metric, "subresource")}
+		return evidence.Labels{
+			Family: family, Operation: label(metric, "verb"), Resource: resourceOf(metric), Name: label(metric, "subresource"),
+		}
 	}
 }
 

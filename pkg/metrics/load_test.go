@@ -17,7 +17,9 @@ func TestLoadHasTheSameLabelsInEveryRelease(t *testing.T) {
 		`apiserver_cache_list_fetched_objects_total{resource_prefix="/example.com/gadgets"}`: {
 			Family: evidence.ListFetched, Name: "watchcache", Resource: "gadgets.example.com",
 		},
-		`apiserver_storage_list_returned_objects_total{resource="jobs.batch"}`: {Family: evidence.ListReturned, Name: "etcd", Resource: "jobs.batch"},
+		`apiserver_storage_list_returned_objects_total{resource="jobs.batch"}`: {
+			Family: evidence.ListReturned, Name: "etcd", Resource: "jobs.batch",
+		},
 		`apiserver_storage_list_fetched_objects_total{group="batch",resource="jobs",storage="watchcache"}`: {
 			Family: evidence.ListFetched, Name: "watchcache", Resource: "jobs.batch",
 		},

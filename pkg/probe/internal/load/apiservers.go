@@ -21,8 +21,9 @@ import (
 const metricsPath, identityPath = "/metrics", "/metrics/slis"
 
 const (
-	// Behind a balancer that picks at random, twelve connections miss one of three apiservers once in 40 times.
-	connections = 12
+	// Behind a balancer that picks at random, the first six connections all reach one of three apiservers once in 240 times.
+	// If they find several, twelve miss one of three once in 40 times.
+	firstConnections, connections = 6, 12
 	// A balancer of requests may send a scrape to an apiserver that has already been read.
 	scrapeTries = 4
 )
@@ -41,7 +42,7 @@ func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
 		return found
 	}
 	var mu sync.Mutex
-	session.Each(make([]struct{}, connections-1), func(struct{}) {
+	tryAnother := func(struct{}) {
 		via := s.Client().Fork()
 		start := identify(via)
 		mu.Lock()
@@ -51,7 +52,11 @@ func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
 			return
 		}
 		found, seen = append(found, via), append(seen, start)
-	})
+	}
+	session.Each(make([]struct{}, firstConnections-1), tryAnother)
+	if len(found) > 1 {
+		session.Each(make([]struct{}, connections-firstConnections), tryAnother)
+	}
 	return found
 }
 

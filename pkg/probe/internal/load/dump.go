@@ -43,7 +43,8 @@ func (r request) queued() bool { return r.started.IsZero() }
 // columns are those of dump_requests from 1.29 to 1.37, in its spelling.
 var columns = []string{
 	"PriorityLevelName", "FlowSchemaName", "QueueIndex", "RequestIndexInQueue", "FlowDistingsher", "ArriveTime", "InitialSeats",
-	"FinalSeats", "AdditionalLatency", "StartTime", "UserName", "Verb", "APIPath", "Namespace", "Name", "APIVersion", "Resource", "SubResource",
+	"FinalSeats", "AdditionalLatency", "StartTime",
+	"UserName", "Verb", "APIPath", "Namespace", "Name", "APIVersion", "Resource", "SubResource",
 }
 
 // The server quotes nothing, and any client chooses its own path, so a cell may hold commas, tabs and line breaks.

@@ -89,7 +89,8 @@ func TestTally(t *testing.T) {
 		t.Fatalf("%+v", load)
 	}
 	// A request that two samples show is caught once.
-	if a := load.Activities[0]; a.Running != 1 || a.Seats != 2 || a.Queued != 1.0/3 || a.Caught != 3 || a.Age.Round(time.Second) != 2*time.Second {
+	a := load.Activities[0]
+	if a.Running != 1 || a.Seats != 2 || a.Queued != 1.0/3 || a.Caught != 3 || a.Age.Round(time.Second) != 2*time.Second {
 		t.Errorf("%+v", a)
 	}
 }

@@ -19,6 +19,8 @@ const (
 	blindLook = 3 * time.Second
 	// More samples than this would not change who comes first, and would fill the list of requests.
 	mostSamples = 45
+	// This is room for a dozen samples, and for finding the first clients' workloads.
+	reservedRequests = 15
 	// Catching this many writes shows who sends them, and whether they are all for one object.
 	enoughWrites = 6
 )
@@ -31,6 +33,8 @@ type Inquiry struct {
 	// glance is that one dump, if it came. closed is true when it is no use asking for more.
 	glance          *dump
 	glanced, closed bool
+	// reserved is the part of the budget that is kept for sampling.
+	reserved int
 	// wanted is true once there is a reason to name clients.
 	wanted bool
 	tally  tally
@@ -59,6 +63,11 @@ func (q *Inquiry) Glance(ctx context.Context, s *session.Session) {
 		ours = append(ours, user.Name)
 	}
 	q.glance = new(d.without(func(r request) bool { return slices.Contains(ours, r.user) && r.access.Verb != "list" }))
+	if oldestOfListPile(*q.glance, s.WarnAfter) > 0 || contended(*q.glance, nil) {
+		// Under load every probe is slow, and their repeats would leave nothing.
+		q.reserved = min(reservedRequests, max(s.BudgetLeft(), 0)/2)
+		s.Reserve(q.reserved)
+	}
 }
 
 // BeforeLastScrape samples a pile of lists or a full level, which also lets the metrics count more of them.
@@ -71,6 +80,9 @@ func (q *Inquiry) BeforeLastScrape(ctx context.Context, s *session.Session, hist
 		brief, cancel := context.WithTimeout(ctx, min(time.Second, session.TimeLeft(ctx)/2))
 		defer cancel()
 		q.Glance(brief, s)
+	}
+	if q.reserved > 0 {
+		s.Release(q.reserved)
 	}
 	var others dump
 	if q.glance != nil {

@@ -20,6 +20,8 @@ const (
 	// One sample falls at a random moment of each slot, so that no client's period can keep in step with ours.
 	// With slots of this length, no second holds more than ten.
 	shortestSlot = 115 * time.Millisecond
+	// Each row of a dump costs the server time, and a long dump says as much as several short ones. So each makes the slot longer.
+	slotPerRow, longestSlot = 6 * time.Millisecond, 2 * time.Second
 	// After a slow answer we pause for as long again, and after a failure for at least this long.
 	pauseAfterFailure = 400 * time.Millisecond
 )
@@ -71,7 +73,7 @@ func (r sampler) run(ctx context.Context, end time.Time, slot time.Duration, tak
 		default:
 			pause = max(pause, pauseAfterFailure)
 		}
-		begin = begin.Add(slot)
+		begin = begin.Add(max(slot, min(time.Duration(len(d.requests))*slotPerRow, longestSlot)))
 		if rested := time.Now().Add(pause); rested.After(begin) {
 			begin = rested
 		}

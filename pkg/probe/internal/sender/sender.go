@@ -104,6 +104,9 @@ func (s *Sender) BudgetLeft() int { return int(s.budget.Load()) }
 // Reserve pays now for Unbudgeted probes that will be sent later.
 func (s *Sender) Reserve(requests int) { s.budget.Add(-int64(requests)) }
 
+// Release gives back what was reserved, for any probe to use. Probes that were refused meanwhile have cost nothing.
+func (s *Sender) Release(requests int) { s.budget.Store(max(s.budget.Load(), 0) + int64(requests)) }
+
 // Throttled reports whether a request of this run got a 429.
 func (s *Sender) Throttled() bool { return s.pace.throttled.Load() }
 

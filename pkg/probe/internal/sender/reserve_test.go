@@ -1,0 +1,16 @@
+package sender
+
+import "testing"
+
+func TestAReserveOutlastsTheBudget(t *testing.T) {
+	s := &Sender{pace: newPace()}
+	s.Reset(5)
+	s.Reserve(5)
+	if response := s.Send(t.Context(), Probe{}); !response.Withheld {
+		t.Errorf("a request was paid from the reserve: %+v", response)
+	}
+	s.Release(5)
+	if left := s.BudgetLeft(); left != 5 {
+		t.Errorf("%d requests are left", left)
+	}
+}
