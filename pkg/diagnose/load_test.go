@@ -37,7 +37,8 @@ func patching(user, object string, caught int) evidence.Activity {
 }
 
 func patches(code string, count float64) evidence.Series {
-	return evidence.Series{Labels: evidence.Labels{Family: evidence.Requests, Operation: "PATCH", Resource: "configmaps", Outcome: code}, Value: count}
+	labels := evidence.Labels{Family: evidence.Requests, Operation: "PATCH", Resource: "configmaps", Outcome: code}
+	return evidence.Series{Labels: labels, Value: count}
 }
 
 func TestLoadFindings(t *testing.T) {
@@ -88,7 +89,8 @@ func TestLoadFindings(t *testing.T) {
 		{"lists that fail", func(s *sketch) {
 			failed := evidence.Labels{Family: evidence.Unsuccessful, Operation: "LIST", Resource: "pods", Outcome: "504"}
 			errors := evidence.Labels{Family: evidence.EtcdErrors, Operation: "list"}
-			s.countedFor(30*time.Second, append(podLists(5, "etcd", 3), evidence.Series{Labels: failed, Value: 4}, evidence.Series{Labels: errors, Value: 4})...)
+			s.countedFor(30*time.Second, append(podLists(5, "etcd", 3),
+				evidence.Series{Labels: failed, Value: 4}, evidence.Series{Labels: errors, Value: 4})...)
 		}, []string{"fail lists-failing etcd pods"}, "get 504"},
 		{"a storm of conflicts", func(s *sketch) {
 			s.countedFor(2*time.Second, patches("200", 50), patches("409", 50))

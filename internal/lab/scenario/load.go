@@ -23,7 +23,8 @@ const inventorySize = 150
 
 // StockInventory makes the Inventory, and two Pods of a Deployment that runs as the Exporter.
 func StockInventory(l *lab.Lab) {
-	l.Apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: inventory}\n---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {namespace: inventory, name: exporter}")
+	l.Apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: inventory}")
+	l.Apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {namespace: inventory, name: exporter}")
 	for _, suffix := range []string{"a", "b"} {
 		l.Apply(`
 apiVersion: v1
@@ -102,5 +103,20 @@ var load = []Scenario{
 			ListSlowly(l, l.User(Exporter), 6, "", 2*slow)
 			time.Sleep(2 * slow)
 		},
+	},
+	{
+		Name: "lists-fill-a-level", Cause: Finding{"queued", stage.FlowControl, "narrow"},
+		Says: []string{"filled by " + Exporter + " with list configmaps"},
+		Stage: func(l *lab.Lab) {
+			oneSeat(l, Queueing)
+			StockInventory(l)
+			ListSlowly(l, l.User(Exporter, Tenants), 6, FromCache, slow/4)
+			time.Sleep(slow)
+		},
+	},
+	{
+		Name: "hot-loop", Args: []string{"--window=3s"}, Also: []Finding{{"hot-loop", stage.Concurrency, "configmaps"}},
+		Says:  []string{"configmaps default/flapping is written", "written by syncer"},
+		Stage: func(l *lab.Lab) { Rewrite(l.Start(), "syncer", 2*time.Millisecond) },
 	},
 }

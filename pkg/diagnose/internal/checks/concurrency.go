@@ -43,7 +43,8 @@ func conflictStorm(in Input) (findings []Finding) {
 	for _, resource := range updates.Ending("409").Resources() {
 		if of := updates.About(resource); clients.IsConflictStorm(of) {
 			findings = append(findings, nameWriters(in, resource, Finding{
-				Summary:  fmt.Sprintf("%.0f of %.0f updates of %s ended in a 409 conflict during the run", of.Ending("409").Count(), of.Count(), resource),
+				Summary: fmt.Sprintf("%.0f of %.0f updates of %s ended in a 409 conflict during the run",
+					of.Ending("409").Count(), of.Count(), resource),
 				Evidence: []string{"two controllers are fighting over an object, or one retries from a stale cache"},
 			}))
 		}
@@ -68,7 +69,7 @@ func hotLoop(in Input) (findings []Finding) {
 		if loops && !clients.IsConflictStorm(updates.About(resource)) {
 			findings = append(findings, nameWriters(in, resource, Finding{
 				Summary:  fmt.Sprintf("%s %s is written about %.0f times a second", resource, object, rate),
-				Evidence: []string{"a controller reacts to its own writes, or two undo each other's; each change is a commit, and an event for every watcher"},
+				Evidence: []string{"a controller reacts to its own writes, or two undo each other's; every watcher gets each change"},
 			}))
 		}
 	}

@@ -52,7 +52,7 @@ var All = []Check{
 	check("webhook-failing-open", "a webhook fails open", webhookFailingOpen),
 	check("webhook-slow", "a webhook is slow", webhookSlow),
 	check("webhooks-add-up", "several webhooks add up", webhooksAddUp),
-	check("admission-slow", "admission is slow", admissionSlow),
+	check(admissionSlowID, "admission is slow", admissionSlow),
 	check(namespaceUnusableID, "the namespace takes no objects", namespaceUnusable),
 	check("policy-broken", "a policy is misconfigured", policyBroken),
 	check("service-account-missing", "no default ServiceAccount", serviceAccountMissing),

@@ -20,7 +20,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-const listStormID, listsFailingID = "list-storm", "lists-failing"
+const listStormID, listsFailingID, admissionSlowID = "list-storm", "lists-failing", "admission-slow"
 
 const (
 	// Three clients that list in a loop keep at least this many lists running, since each also has to read its answers.
@@ -98,16 +98,26 @@ func listStorm(in Input) []Finding {
 	if running < stormRunning || len(in.History) == 0 && running < unweighedPile {
 		return nil
 	}
-	worst := storming[0]
+	listers := clients.Rank(caught)
+	if len(listers) > 0 {
+		// The first line pairs the first client with a resource, which must be its own.
+		own := clients.Resource(listers[0].Requests[0].Access)
+		slices.SortStableFunc(storming, func(a, b slowLists) int { return finding.TrueFirst(a.resource == own, b.resource == own) })
+	}
+	worst, what := storming[0], "lists of "
+	if len(storming) > 1 {
+		what = "lists, above all of "
+	}
 	f := Finding{
 		Stage: stage.FlowControl, Status: in.Grade(worst.took), Culprit: worst.resource, Basis: finding.FromMetrics,
 		Impact: finding.SlowsOthers, Took: worst.took, Evidence: stormEvidence(in, storming), Next: next(showTop),
-		Summary: fmt.Sprintf("a storm of lists of %s: %.0f run at a time, and take %s or more each", worst.resource, running, text.Duration(worst.took)),
+		Summary: fmt.Sprintf("a storm of %s: %.0f run at a time, and take %s or more each",
+			what+worst.resource, running, text.Duration(worst.took)),
 	}
 	if worst.size.ReachesEtcd() {
 		f.Stage = stage.Etcd
 	}
-	f = nameListers(in, f, clients.Rank(caught))
+	f = nameListers(in, f, listers)
 	if doubt := whyListsMayOnlyWait(in, worst); doubt != "" {
 		f.Status, f.Basis, f.Evidence = finding.Warn, finding.Inferred, append(f.Evidence, doubt)
 		return one(f)
@@ -180,7 +190,8 @@ func withStormSymptoms(in Input, storm Finding) Finding {
 		return took >= in.WarnAfter && took <= storm.Took && (starved || behindInEtcd)
 	}
 	storm.Causes = func(f Finding) bool {
-		return f.ID == listsFailingID || f.ID != listStormID && f.Status != finding.Fail && explains(f.Stage, f.Took)
+		starvedPlugin := f.ID == admissionSlowID && f.Status == finding.Warn
+		return f.ID == listsFailingID || starvedPlugin || f.ID != listStormID && f.Status != finding.Fail && explains(f.Stage, f.Took)
 	}
 	// A storm that slows the usual requests is on their path.
 	slowed := in.Shares.Longest(func(s timing.Share) bool { return explains(s.Stage, s.Took) })
