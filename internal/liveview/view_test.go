@@ -12,7 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// crowd has two nodes, and after them thirty users.
+// crowd has two nodes, a ServiceAccount and thirty users.
 func crowd() *top.Load {
 	load := &evidence.Load{Elapsed: 10 * time.Second, Samples: 80, APIServers: 1}
 	add := func(user string, running float64) {
@@ -21,6 +21,7 @@ func crowd() *top.Load {
 	}
 	add("system:node:worker-1", 50)
 	add("system:node:worker-2", 50)
+	add("system:serviceaccount:observability:a-long-name-with-a-TAIL", 40)
 	for i := range 30 {
 		add(fmt.Sprintf("user-%02d\x1b[2J", i), float64(30-i))
 	}
@@ -59,7 +60,8 @@ func TestKeysAtEverySize(t *testing.T) {
 		shows("system:nodes (2 nodes)")
 		shows("list pods", tcell.KeyEnter)
 		shows("system:node:worker-2", tcell.KeyPgDn)
-		shows(`user-29\x1b[2J`, tcell.KeyEscape, tcell.KeyPgDn, tcell.KeyPgDn, tcell.KeyPgDn)
+		shows("TAIL", tcell.KeyEscape, tcell.KeyDown)
+		shows(`user-29\x1b[2J`, tcell.KeyPgDn, tcell.KeyPgDn, tcell.KeyPgDn)
 	}
 }
 

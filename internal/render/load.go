@@ -23,7 +23,7 @@ func Load(w io.Writer, load *top.Load, selected string, style Style) error {
 	d := loading{load, style}
 	blocks := []block{d.clients(0, style.atMost(clientsShown), ""), d.resources(style.atMost(resourcesShown)), d.deprecated()}
 	for i, c := range load.Clients {
-		if style.Wide || i == detailed {
+		if i == detailed || style.Wide && (i < clients.MaxLeading || len(c.Members) > 0) {
 			blocks = append(blocks, titled(c.Name(), append(d.members(c), d.followUp(c, c.User == selected)...)...))
 		}
 	}
@@ -90,6 +90,10 @@ func (d loading) clientTable(shown []top.Client, selected string) table {
 	fits := d.Markup != "" || usageWidth+nameWidth+levelWidth+leastRequestsWidth <= d.Width
 	if !fits {
 		t.Columns = t.Columns[:len(usageColumns)+1]
+	}
+	if !fits && !d.Wide && usageWidth+nameWidth > d.Width && d.Width < narrowForRates {
+		// The share says as much, and a name needs the room.
+		t.Spare = []string{"Time"}
 	}
 	for _, c := range shown {
 		figures, levels := usageCells(c.Usage), strings.Join(c.PriorityLevels, ", ")

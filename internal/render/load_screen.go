@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
+
 	"github.com/reqpath/kubectl-reqpath/internal/top"
 )
 
@@ -61,9 +63,30 @@ func ClientScreen(load *top.Load, user string, width int) []string {
 	return d.lines([]block{titled(c.Name()+" at "+strings.Join(c.PriorityLevels, ", "), blocks...)})
 }
 
-func (d loading) lines(blocks []block) []string {
+func (d loading) lines(blocks []block) (lines []string) {
 	var out strings.Builder
 	// Nothing here can fail: the text goes to memory.
 	_ = d.document(blocks...).write(&out, d.Style)
-	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
+	for line := range strings.Lines(out.String()) {
+		lines = append(lines, fold(strings.TrimSuffix(line, "\n"), d.Width)...)
+	}
+	return lines
+}
+
+// fold breaks a name that is wider than the screen, which would cut it off. What follows keeps the line's indent, if there is room.
+func fold(line string, width int) (lines []string) {
+	if twwidth.Width(line) <= width {
+		return []string{line}
+	}
+	margin := strings.Repeat(" ", min(max(len(line)-len(strings.TrimLeft(line, " ")), 2*len(indent)), width/2))
+	current, used := "", 0
+	for _, r := range line {
+		size := twwidth.Width(string(r))
+		if used+size > width && used > len(margin) {
+			lines, current, used = append(lines, current), margin, len(margin)
+		}
+		current += string(r)
+		used += size
+	}
+	return append(lines, current)
 }

@@ -9,11 +9,14 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+// Commands are given for this many clients. They are long, and a large cluster has hundreds.
+const followedUp = 10
+
 func rankedClients(run *evidence.Run) []Client {
 	ranked, published := clients.Rank(clients.Working(run.Load.Activities)), []Client{}
 	for i, c := range ranked {
 		client := publishClient(c, run.Load)
-		if i < len(clients.Leading(ranked)) {
+		if i < followedUp {
 			client.followUp(c, run)
 		}
 		published = append(published, client)

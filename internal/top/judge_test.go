@@ -11,7 +11,8 @@ import (
 )
 
 func doing(user, verb, resource string, running float64) evidence.Activity {
-	return evidence.Activity{User: user, Access: evidence.Access{Verb: verb, Resource: resource}, PriorityLevel: "workload-low", Running: running}
+	access := evidence.Access{Verb: verb, Resource: resource}
+	return evidence.Activity{User: user, Access: access, PriorityLevel: "workload-low", Running: running}
 }
 
 func sampledRun(activities ...evidence.Activity) *evidence.Run {
@@ -70,7 +71,8 @@ func TestContainment(t *testing.T) {
 		{activities: []evidence.Activity{exempt}},
 	} {
 		got := Judge(sampledRun(c.activities...)).Clients[0].Mitigations
-		if (len(got) > 0) != (c.has != "") || len(got) > 0 && (!strings.Contains(got[0].Command, c.has) || strings.Contains(got[0].Command, c.lacks)) {
+		if (len(got) > 0) != (c.has != "") ||
+			len(got) > 0 && (!strings.Contains(got[0].Command, c.has) || strings.Contains(got[0].Command, c.lacks)) {
 			t.Errorf("for %+v, got %+v", c.activities, got)
 		}
 	}
@@ -78,7 +80,8 @@ func TestContainment(t *testing.T) {
 
 func TestRatesAddUpOverAPIServers(t *testing.T) {
 	counted := func(family evidence.Family, verb, name string, value, sum float64) evidence.Series {
-		return evidence.Series{Labels: evidence.Labels{Family: family, Operation: verb, Resource: "jobs.batch", Name: name}, Value: value, Sum: sum}
+		labels := evidence.Labels{Family: family, Operation: verb, Resource: "jobs.batch", Name: name}
+		return evidence.Series{Labels: labels, Value: value, Sum: sum}
 	}
 	run := sampledRun()
 	run.Load.Intervals = []evidence.Interval{

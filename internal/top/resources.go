@@ -17,12 +17,14 @@ var rbacVerbs = map[string]string{"POST": "create", "PUT": "update", "APPLY": "p
 
 func targetOf(labels evidence.Labels) Target {
 	resource, group, _ := strings.Cut(labels.Resource, ".")
-	return Target{Verb: cmp.Or(rbacVerbs[labels.Operation], strings.ToLower(labels.Operation)), Group: group, Resource: resource, Subresource: labels.Name}
+	verb := cmp.Or(rbacVerbs[labels.Operation], strings.ToLower(labels.Operation))
+	return Target{Verb: verb, Group: group, Resource: resource, Subresource: labels.Name}
 }
 
 // staysOpen requests last as long as their client likes, so their duration is no work.
 func (t Target) staysOpen() bool {
-	return t.Verb == "watch" || t.Verb == "connect" || slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, t.Subresource)
+	streams := []string{"log", "exec", "attach", "portforward", "proxy"}
+	return t.Verb == "watch" || t.Verb == "connect" || slices.Contains(streams, t.Subresource)
 }
 
 // perSecond divides each apiserver's counts by its own interval, so that they can be added up.
@@ -89,7 +91,8 @@ func (r Resource) rounded() Resource {
 	// A request that flow control turns away is never timed.
 	r.RequestsPerSecond = max(r.RequestsPerSecond, r.ErrorsPerSecond)
 	for _, figure := range []*float64{
-		&r.RequestsPerSecond, &r.ErrorsPerSecond, &r.Seconds, &r.BytesPerSecond, &r.ObjectsReadPerSecond, &r.ReadPerReturned, &r.EventsPerSecond,
+		&r.RequestsPerSecond, &r.ErrorsPerSecond, &r.Seconds, &r.BytesPerSecond,
+		&r.ObjectsReadPerSecond, &r.ReadPerReturned, &r.EventsPerSecond,
 	} {
 		*figure = round(*figure)
 	}
