@@ -203,9 +203,9 @@ func testTopPermissions(t *testing.T, l *lab.Lab) {
 // testShares has lists, writes and gets, which the apiserver spends its time on in different ways.
 func testShares(t *testing.T, l *lab.Lab, auditLog string) {
 	users := []string{"lister", "writer", "getter"}
-	scenario.Rewrite(l, "writer", 5*time.Millisecond)
-	repeatGet(l, l.User("lister", "readers"), 2, 10*time.Millisecond, scenario.Inventory)
-	repeatGet(l, l.User("getter", "readers"), 1, 10*time.Millisecond, scenario.Inventory+"/item-1")
+	scenario.Rewrite(l, "writer", 0)
+	scenario.ListSlowly(l, l.User("lister", "readers"), 3, scenario.FromCache, 300*time.Millisecond)
+	repeatGet(l, l.User("getter", "readers"), 1, 0, scenario.Inventory+"/item-1")
 	load, r := topJSON(t, l, l.Client, "10s")
 
 	log, err := os.ReadFile(auditLog)

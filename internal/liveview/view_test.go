@@ -53,7 +53,9 @@ func TestKeysAtEverySize(t *testing.T) {
 			for _, cell := range cells {
 				shown = append(shown, cell.Bytes...)
 			}
-			if !strings.Contains(string(shown), want) || !strings.Contains(string(shown), "q quit") {
+			// A long name may be folded.
+			unspaced := strings.NewReplacer(" ", "").Replace
+			if !strings.Contains(unspaced(string(shown)), unspaced(want)) || !strings.Contains(string(shown), "q quit") {
 				t.Errorf("at %v, %q is not in %s", size, want, shown)
 			}
 		}

@@ -18,8 +18,8 @@ import (
 
 const (
 	// One sample falls at a random moment of each slot, so that no client's period can keep in step with ours.
-	// With slots of this length, no second holds more than ten.
-	shortestSlot = 115 * time.Millisecond
+	// With slots of this length, no second holds ten, and sampling takes some 2% of a core.
+	shortestSlot = 130 * time.Millisecond
 	// Each row of a dump costs the server time, and a long dump says as much as several short ones. So each makes the slot longer.
 	slotPerRow, longestSlot = 6 * time.Millisecond, 2 * time.Second
 	// After a slow answer we pause for as long again, and after a failure for at least this long.
