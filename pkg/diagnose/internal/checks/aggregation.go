@@ -32,13 +32,16 @@ func apiServiceUnavailable(in Input) (findings []Finding) {
 		})
 	}
 	for _, service := range in.APIServices {
-		if service.Unavailable {
+		switch {
+		case service.Unavailable && service.Service.Name == "":
+			report(service.Name, finding.FromProbe, "discovery marks its group as stale, and a request to it gets 503")
+		case service.Unavailable:
 			seen := service.Reason + " for " + text.Span(in.Now.Sub(service.Since)) + ": " + facts.Quote(service.Message)
 			report(service.Name, finding.FromConfig, seen, facts.ShowService(service.Service))
 		}
 	}
 	for _, gauge := range in.History.Of(evidence.APIServiceDown) {
-		if gauge.Value > 0 && !in.Listed("apiservices") {
+		if gauge.Value > 0 && !in.Listed("apiservices") && len(in.APIServices) == 0 {
 			report(gauge.Name, finding.FromMetrics, "the apiserver's gauge aggregator_unavailable_apiservice says so")
 		}
 	}

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -43,7 +44,7 @@ func (f *Facts) findLoss() *evidence.Probe {
 	if len(f.Hung) > 0 {
 		return nil
 	}
-	patience := max(f.SlowAfter/2, lostFactor*probing.WholeTime(f.First))
+	patience := max(f.SlowAfter/2, lostFactor*probing.WholeTime(*cmp.Or(f.FirstAnswered(), &f.First)))
 	for i, p := range f.Sent {
 		if p.Kind == evidence.ProbeParting && !p.Answered() && (!p.Pending || probing.WholeTime(p) >= patience) {
 			return &f.Sent[i]

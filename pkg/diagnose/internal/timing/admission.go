@@ -79,6 +79,10 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 			etcd.Basis = finding.Inferred
 			l.add(etcd)
 		}
+	case slowEtcd && (l.Controls.Gateway || l.Controls.Noisy()) && left.Seconds() <= pluginReads*l.read.Seconds():
+		// Each apiserver's plugins have a cache of their own to fill, and on a noisy path the read's time is known only roughly.
+		unplaced := Share{Took: left, Basis: finding.Inferred, Probe: a, Once: true}
+		l.add(unplaced.among([]stage.ID{stage.Etcd, stage.Mutating, stage.Validating}, "admission plugins may have read the slow etcd too"))
 	case !l.queueing():
 		left = l.measureFilters(a, left)
 		if !l.Measured || left >= l.WarnAfter {
@@ -143,8 +147,28 @@ func (l *ledger) inferAdmission(a *facts.Attempts, left time.Duration) {
 	}
 	addPhase(evidence.Mutating, mutating)
 	if !a.Has(probing.EndsAfterMutation) {
-		addPhase(evidence.Validating, left-mutating)
+		addPhase(evidence.Validating, min(left-mutating, l.beyondTwin(a)))
 	}
+}
+
+// beyondTwin is how much longer than its twin a dry run is sure to take. On a noisy path, two pairs that were sent side by side must show it.
+func (l *ledger) beyondTwin(a *facts.Attempts) time.Duration {
+	twin := l.Twin(a)
+	if twin == nil || !l.Controls.Noisy() || a.Pending {
+		return a.Took
+	}
+	var differences []time.Duration
+	for _, try := range a.Tries {
+		at := slices.IndexFunc(twin.Tries, func(p evidence.Probe) bool { return p.Start.Sub(try.Start).Abs() < l.WarnAfter })
+		if at >= 0 {
+			differences = append(differences, try.Elapsed-twin.Tries[at].Elapsed)
+		}
+	}
+	if len(differences) < seenTwice {
+		return max(a.Took-twin.Took, 0)
+	}
+	slices.Sort(differences)
+	return max(differences[len(differences)-seenTwice], 0)
 }
 
 // mutatingPart is how much of a dry run's time in admission comes before validation.

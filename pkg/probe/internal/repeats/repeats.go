@@ -198,14 +198,24 @@ func (t tally) settled() bool {
 	return t.good == 0 || failures > t.good || t.timedOut
 }
 
+// worstSettled is the first of the settled faults that took about the longest, or nil.
+func (all tallies) worstSettled() (worst *tally) {
+	for i, t := range all {
+		if t.settled() && (worst == nil || t.probe.Elapsed > worst.probe.Elapsed+series.Slack(worst.probe.Elapsed)) {
+			worst = &all[i]
+		}
+	}
+	return worst
+}
+
 // spotChecks plans a burst in all, up to room, at each dry run that has passed its webhooks so far.
 // Once a fault is settled only its twin gets one, since a lucky twin would put it in the wrong phase.
 func (all tallies) spotChecks(hooked func(sender.Probe) bool, room int) (again []sender.Probe) {
-	fault := slices.IndexFunc(all, tally.settled)
+	fault := all.worstSettled()
 	for _, t := range all {
 		wanted := t.accepted && probing.Has(t.probe.Kind, probing.Sample|probing.OffPath)
-		if fault >= 0 {
-			wanted = t.probe.Kind == evidence.ProbeInvalid && t.probe.Subject == all[fault].probe.Subject
+		if fault != nil {
+			wanted = t.probe.Kind == evidence.ProbeInvalid && t.probe.Subject == fault.probe.Subject
 		}
 		if more := burst - t.good; wanted && t.bad == 0 && more > 0 && len(again)+more <= min(room, maxSpotChecks) && hooked(t.probe) {
 			again = append(again, slices.Repeat([]sender.Probe{t.probe}, more)...)

@@ -4,6 +4,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
@@ -11,6 +12,7 @@ import (
 	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -72,7 +74,11 @@ type apiServiceList struct {
 func readAPIServices(ctx context.Context, s *session.Session) {
 	// The apiserver keeps one under this label for each version of each CRD's group, and discovery tells those.
 	request := apiclient.Get("/apis/apiregistration.k8s.io/v1/apiservices").Cached()
-	list := session.Lookup[apiServiceList](ctx, s, request.With("labelSelector", "kube-aggregator.kubernetes.io/automanaged!=true"))
+	response := s.Send(ctx, sender.Lookup(request.With("labelSelector", "kube-aggregator.kubernetes.io/automanaged!=true")))
+	if response.Code == http.StatusForbidden {
+		findStaleGroups(ctx, s)
+	}
+	list, _ := apiclient.Decode[apiServiceList](response)
 	for _, item := range list.Items {
 		s.Client().NoteGroup(item.Spec.Group, item.Spec.Service == nil)
 		if item.Spec.Service == nil {
@@ -85,6 +91,25 @@ func readAPIServices(ctx context.Context, s *session.Session) {
 		}
 		s.Note(func(run *evidence.Run) { run.APIServices = append(run.APIServices, service) })
 	}
+}
+
+// One dead server often serves several versions, and a few show that.
+const staleGroupsTried = 3
+
+// findStaleGroups goes by discovery, which any user may read. A group may be stale only because it is new, so each is tried.
+func findStaleGroups(ctx context.Context, s *session.Session) {
+	served := s.Discover(ctx)
+	if served == nil {
+		return
+	}
+	session.Each(served.Stale[:min(len(served.Stale), staleGroupsTried)], func(stale schema.GroupVersion) {
+		p := sender.Lookup(apiclient.Get("/apis/" + stale.String()))
+		p.Patience = s.Patience(session.AnswerWait)
+		if response := s.Send(ctx, p); response.Code == http.StatusServiceUnavailable {
+			service := evidence.APIService{Name: stale.Version + "." + stale.Group, Unavailable: true}
+			s.Note(func(run *evidence.Run) { run.APIServices = append(run.APIServices, service) })
+		}
+	})
 }
 
 func readFlowSchemas(ctx context.Context, s *session.Session) {
