@@ -41,7 +41,7 @@ func (l *ledger) timers(a *facts.Attempts) (timers []timer) {
 			timed := l.During.Of(family).In(phase)
 			for _, name := range timed.Names() {
 				own := timed.Named(name)
-				timers = append(timers, timer{own[0].Labels, own.Histogram(), l.SlowTail(own)})
+				timers = append(timers, timer{own[0].Labels, own.Histogram(), l.tailNear(own, a.Took)})
 			}
 		}
 	}

@@ -43,8 +43,12 @@ func (l *ledger) attributeFront() (front time.Duration) {
 // measureFilters gives the filters what their histograms account for, and returns the rest.
 func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Duration {
 	for _, id := range []stage.ID{stage.Audit, stage.FlowControl, stage.Authz, stage.Authn} {
-		t := l.SlowTail(facts.Filter(l.During, id))
+		t := l.tailNear(facts.Filter(l.During, id), left)
 		took := t.Fit(left)
+		if t.Low < l.WarnAfter {
+			// The timer shows no fault by itself, so it gets no benefit of the doubt.
+			took = min(took, t.Low)
+		}
 		if id == stage.FlowControl {
 			// Waits in a queue vary too much for their mean to bound ours, but the last bucket in use does.
 			waits := l.queueWaits(a.Probe)
@@ -82,7 +86,7 @@ func (l *ledger) attributeFilters(a *facts.Attempts, left time.Duration) {
 	switch {
 	case l.queueing():
 		found.Stage = stage.FlowControl
-	case a.Kind == evidence.ProbeCachedRead && (etcdFails || l.SlowTail(l.Reads()).Fit(left) > 0):
+	case a.Kind == evidence.ProbeCachedRead && (etcdFails || Mostly(l.tailNear(l.Reads(), left).Fit(left), left)):
 		found.Stage, found.Reasoning = stage.Etcd, "the watch cache did not answer, so the read went to etcd"
 	default:
 		found = found.among(l.eliminate(a, left))

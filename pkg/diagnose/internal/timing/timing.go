@@ -166,6 +166,15 @@ func (l *ledger) counted(a *facts.Attempts) bool {
 	return slices.ContainsFunc(a.Tries, func(p evidence.Probe) bool { return !p.Pending && Mostly(l.Net(p), a.Took) && l.Counted(p) })
 }
 
+// tailNear is the observations that could be most of a delay, if there are some, and else all that are noticeable.
+// A busy server has many that are just noticeable, and those would dilute the mean.
+func (l *ledger) tailNear(timer series.Set, took time.Duration) series.Tail {
+	if t := timer.Histogram().From(took / 2); took >= l.SlowAfter && t.Count >= seenTwice && t.Fit(took) > 0 {
+		return t
+	}
+	return l.SlowTail(timer)
+}
+
 // queueing makes every probe wait by chance, so that differences between them mean nothing.
 func (l *ledger) queueing() bool { return l.shares.Of(stage.FlowControl).Took >= l.WarnAfter }
 
