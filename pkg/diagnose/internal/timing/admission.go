@@ -79,8 +79,7 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 			etcd.Basis = finding.Inferred
 			l.add(etcd)
 		}
-	case slowEtcd && (l.Controls.Gateway || l.Controls.Noisy()) && left.Seconds() <= pluginReads*l.read.Seconds():
-		// Each apiserver's plugins have a cache of their own to fill, and on a noisy path the read's time is known only roughly.
+	case slowEtcd && l.resemblesPluginReads(a, left):
 		unplaced := Share{Took: left, Basis: finding.Inferred, Probe: a, Once: true}
 		l.add(unplaced.among([]stage.ID{stage.Etcd, stage.Mutating, stage.Validating}, "admission plugins may have read the slow etcd too"))
 	case !l.queueing():
@@ -101,6 +100,15 @@ func (l *ledger) mayBePluginReads(a *facts.Attempts, left time.Duration) bool {
 		return left < series.Slack(l.read) || near(left, l.read)
 	}
 	return left.Seconds() <= pluginReads*l.read.Seconds()
+}
+
+// resemblesPluginReads reports time that a repeat does not tell from such reads. Behind a gateway each apiserver
+// has caches of its own to fill, and on a noisy path the time of a read is known only roughly.
+func (l *ledger) resemblesPluginReads(a *facts.Attempts, left time.Duration) bool {
+	if l.Controls.Gateway && !l.alwaysSlow(a) {
+		return left.Seconds() <= pluginReads*l.read.Seconds()
+	}
+	return l.Controls.Noisy() && left < l.read+l.Controls.Noise
 }
 
 // alwaysSlow reports a probe that was slow on too many tries to have met one bad apiserver each time.

@@ -54,7 +54,7 @@ func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Dura
 			waits := l.queueWaits(a.Probe)
 			t, took = l.SlowTail(waits), min(left, cmp.Or(waits.Histogram().Bound(1), left))
 		}
-		if left < l.WarnAfter || t.Count < seenTwice || took == 0 || id == stage.FlowControl && t.Floor > left {
+		if left < l.WarnAfter || t.Count < l.sightingsDue(left) || took == 0 || id == stage.FlowControl && t.Floor > left {
 			continue
 		}
 		reasoning := fmt.Sprintf("the apiserver measured about %s in %s for %s", text.Duration(t.Low), id.Name(), text.Count(t.Count, "request"))
@@ -65,6 +65,14 @@ func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Dura
 		left -= l.add(Share{Stage: id, Took: took, Basis: finding.FromMetrics, Probe: a, Reasoning: reasoning})
 	}
 	return left
+}
+
+// sightingsDue is how often a filter's timer must have seen a delay to be its origin: for half of the cheap requests that met it.
+func (l *ledger) sightingsDue(took time.Duration) float64 {
+	met := facts.Where(l.Sent, func(p evidence.Probe) bool {
+		return probing.Has(p.Kind, probing.FiltersOnly) && !p.Pending && Mostly(l.Net(p), took) && l.Counted(p)
+	})
+	return max(seenTwice, float64(len(met))/2)
 }
 
 // queueWaits are those at a probe's priority level, or at any if that is not known.
@@ -114,10 +122,11 @@ const authorizersTimedFrom = 30
 
 func (l *ledger) attributeAuthorizers() {
 	took, a := l.authorizerChain()
-	if a == nil || l.queueing() || l.Measured && took < l.WarnAfter {
+	if a == nil || l.Measured && took < l.WarnAfter {
 		return
 	}
-	if l.counted(a) && l.AtLeast(authorizersTimedFrom) && l.SlowTail(l.During.Of(evidence.AuthorizerTime)).Count == 0 {
+	timed := Mostly(l.tailNear(l.During.Of(evidence.AuthorizerTime), took).Fit(took), took)
+	if !timed && (l.queueing() || l.counted(a) && l.AtLeast(authorizersTimedFrom)) {
 		return
 	}
 	reasoning := "an identity review, which differs only in asking no authorizer, took " + text.Duration(l.Find(evidence.ProbeWhoAmI).Elapsed)
