@@ -121,12 +121,19 @@ func (l *ledger) authorizerChain() (took time.Duration, probe *facts.Attempts) {
 const authorizersTimedFrom = 30
 
 func (l *ledger) attributeAuthorizers() {
+	for _, a := range l.All(evidence.ProbeAuthorizers) {
+		t := l.tailNear(l.During.Of(evidence.AuthorizerTime), a.Took)
+		if took := t.Fit(a.Took); took >= l.WarnAfter && Mostly(t.Low, a.Took) && a.OK() {
+			reasoning := "the apiserver measured about " + text.Duration(t.Low) + " for " + text.Count(t.Count, "call") + " to it"
+			l.add(Share{Stage: stage.Authz, Took: took, Basis: finding.FromMetrics, Probe: a, Reasoning: reasoning})
+			return
+		}
+	}
 	took, a := l.authorizerChain()
-	if a == nil || l.Measured && took < l.WarnAfter {
+	if a == nil || l.queueing() || l.Measured && took < l.WarnAfter {
 		return
 	}
-	timed := Mostly(l.tailNear(l.During.Of(evidence.AuthorizerTime), took).Fit(took), took)
-	if !timed && (l.queueing() || l.counted(a) && l.AtLeast(authorizersTimedFrom)) {
+	if l.counted(a) && l.AtLeast(authorizersTimedFrom) && l.SlowTail(l.During.Of(evidence.AuthorizerTime)).Count == 0 {
 		return
 	}
 	reasoning := "an identity review, which differs only in asking no authorizer, took " + text.Duration(l.Find(evidence.ProbeWhoAmI).Elapsed)
