@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -12,6 +11,7 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/reqpath/kubectl-reqpath/internal/families"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -34,15 +34,13 @@ func Read(body io.Reader, header http.Header) (*Snapshot, error) {
 	totals := map[evidence.Labels]evidence.Series{}
 	err := decode(body, header, visitor{
 		wants: func(family string) bool {
-			return sources[family].family != "" || describesLoad(family) || family == processStart
+			return families.Wanted(family) || describesLoad(family) || family == processStart
 		},
 		visit: func(family string, metric *dto.Metric) {
 			addLoad(totals, family, metric)
-			switch from := sources[family]; {
-			case family == processStart:
+			if family == processStart {
 				snapshot.ProcessStart = value(metric)
-			case from.family != "" && (from.keep == nil || from.keep(metric)):
-				labels := from.labels(metric)
+			} else if labels, kept := families.Identify(family, func(name string) string { return label(metric, name) }); kept {
 				totals[labels] = accumulate(totals[labels], labels, metric)
 			}
 		},
@@ -55,10 +53,7 @@ func Read(body io.Reader, header http.Header) (*Snapshot, error) {
 }
 
 func sortedSeries(totals map[evidence.Labels]evidence.Series) []evidence.Series {
-	return slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int {
-		return cmp.Or(cmp.Compare(a.Family, b.Family), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Phase, b.Phase),
-			cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Outcome, b.Outcome))
-	})
+	return slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int { return series.Compare(a.Labels, b.Labels) })
 }
 
 // accumulate adds a series to the total of those that differ only in labels that we drop.
@@ -113,7 +108,7 @@ func Subtract(after, before *Snapshot) ([]evidence.Series, error) {
 		if now.Family == evidence.FilterTime && now.Value < was.Value {
 			return nil, errors.New("the apiserver's counters fell between the scrapes")
 		}
-		if slices.Contains(gauges, now.Family) || now.Value <= was.Value {
+		if families.IsGauge(now.Family) || now.Value <= was.Value {
 			continue
 		}
 		now.Value, now.Sum = now.Value-was.Value, now.Sum-was.Sum

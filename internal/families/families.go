@@ -1,10 +1,9 @@
-package metrics
+// Package families is the table from the metrics that are exported to those that we judge, for scrapes and for PromQL alike. It is pure.
+package families
 
 import (
 	"slices"
 	"strings"
-
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -14,9 +13,19 @@ type source struct {
 	family                   evidence.Family
 	name, operation, outcome string
 	phased, byResource       bool
-	// keep drops series that would mislead; nil keeps all.
-	keep func(*dto.Metric) bool
+	// keep drops series that would mislead, unless they meet also.
+	keep, also []condition
 }
+
+// condition wants a label to have one of some values, or none of them.
+type condition struct {
+	label  string
+	values []string
+	wanted bool
+}
+
+func is(label string, values ...string) condition    { return condition{label, values, true} }
+func isNot(label string, values ...string) condition { return condition{label, values, false} }
 
 const (
 	request     = "apiserver_request_"
@@ -32,7 +41,9 @@ func perFlow(family evidence.Family, outcome string) source {
 
 var sources = map[string]source{
 	request + "duration_seconds": {family: evidence.RequestTime, operation: "verb", keep: ordinaryRequest},
-	request + "total":            {family: evidence.Requests, operation: "verb", outcome: "code", byResource: true, keep: countedRequest},
+	request + "total": {
+		family: evidence.Requests, operation: "verb", outcome: "code", byResource: true, keep: ordinaryRequest, also: failedList,
+	},
 
 	request + "filter_duration_seconds":                {family: evidence.FilterTime, name: "filter"},
 	"authentication_attempts":                          {family: evidence.AuthnAttempts, outcome: "result"},
@@ -93,40 +104,60 @@ var gauges = []evidence.Family{
 	evidence.DeprecatedAPIs,
 }
 
-func (s source) labels(metric *dto.Metric) evidence.Labels {
-	labels := evidence.Labels{
-		Family: s.family, Name: label(metric, s.name), Operation: label(metric, s.operation), Outcome: label(metric, s.outcome),
+var (
+	etcdCall      = []condition{is("grpc_service", "etcdserverpb.KV")}
+	wholeDispatch = []condition{is("stage", "total")}
+	watch         = []condition{is("verb", "WATCH")}
+
+	ordinaryRequest = []condition{
+		isNot("resource", ""), is("dry_run", ""),
+		isNot("verb", "LIST", "WATCH", "WATCHLIST", "CONNECT", "DELETECOLLECTION"),
+		isNot("subresource", "log", "exec", "attach", "portforward", "proxy"),
 	}
+	// A list is slow by nature, but its failure is news.
+	failedList = []condition{is("verb", "LIST"), is("code", "500", "501", "502", "503", "504", "507")}
+	// The two dispatchers' time is their webhooks' time, which must not be counted twice.
+	inProcessPlugin = []condition{isNot("name", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")}
+)
+
+// IsGauge is false for counters and histograms, which are subtracted.
+func IsGauge(family evidence.Family) bool {
+	return slices.Contains(gauges, family) || family == ProcessStart || family == Release
+}
+
+// Wanted reports whether a scrape's family is in the table.
+func Wanted(exported string) bool { return sources[exported].family != "" }
+
+// Identify gives a scraped series our labels, unless it is to be left out.
+func Identify(exported string, label func(name string) string) (labels evidence.Labels, kept bool) {
+	s := sources[exported]
+	if !meets(s.keep, label) && (s.also == nil || !meets(s.also, label)) {
+		return labels, false
+	}
+	return s.labels(label), s.family != ""
+}
+
+func meets(conditions []condition, label func(name string) string) bool {
+	for _, c := range conditions {
+		if slices.Contains(c.values, label(c.label)) != c.wanted {
+			return false
+		}
+	}
+	return true
+}
+
+func (s source) labels(label func(name string) string) evidence.Labels {
+	labels := evidence.Labels{Family: s.family, Name: label(s.name), Operation: label(s.operation), Outcome: label(s.outcome)}
 	if s.phased {
 		// Plugins say "validate" and webhooks "validating".
 		labels.Phase = evidence.Validating
-		if label(metric, "type") == "admit" {
+		if label("type") == "admit" {
 			labels.Phase = evidence.Mutating
 		}
 	}
 	if s.byResource {
 		// Before 1.34 some families had no group label, and wrote "deployments.apps" as the resource.
-		labels.Resource = strings.TrimSuffix(label(metric, "resource")+"."+label(metric, "group"), ".")
+		labels.Resource = strings.TrimSuffix(label("resource")+"."+label("group"), ".")
 	}
 	return labels
-}
-
-func etcdCall(metric *dto.Metric) bool      { return label(metric, "grpc_service") == "etcdserverpb.KV" }
-func wholeDispatch(metric *dto.Metric) bool { return label(metric, "stage") == "total" }
-func watch(metric *dto.Metric) bool         { return label(metric, "verb") == "WATCH" }
-
-func ordinaryRequest(metric *dto.Metric) bool {
-	return label(metric, "resource") != "" && label(metric, "dry_run") == "" &&
-		!slices.Contains([]string{"LIST", "WATCH", "WATCHLIST", "CONNECT", "DELETECOLLECTION"}, label(metric, "verb")) &&
-		!slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, label(metric, "subresource"))
-}
-
-// A list is slow by nature, but its failure is news.
-func countedRequest(metric *dto.Metric) bool {
-	return ordinaryRequest(metric) || label(metric, "verb") == "LIST" && strings.HasPrefix(label(metric, "code"), "5")
-}
-
-// The two dispatchers' time is their webhooks' time, which must not be counted twice.
-func inProcessPlugin(metric *dto.Metric) bool {
-	return !strings.HasSuffix(label(metric, "name"), "AdmissionWebhook")
 }
