@@ -7,7 +7,7 @@ export PLUGIN_DIR = $(CURDIR)/bin
 GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
 CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
-.PHONY: build demo lab test test-fast test-core test-race test-engines record accuracy promise bench lint
+.PHONY: build demo lab test test-fast test-core test-race test-engines record record-history accuracy promise bench lint
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -40,6 +40,9 @@ test-engines: build
 # SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
 record:
 	$(GO_TEST) -parallel=2 ./test -run='^TestScenarios$$/^($(or $(SCENARIO),.*))$$' -record
+
+record-history:
+	$(GO_TEST) ./test -run='^TestHistoryOfLiveIncidents$$' -record
 
 # SEED, DRAWS, KEEP and FROM are explained in docs/testing.md.
 accuracy: $(if $(FROM),,build)

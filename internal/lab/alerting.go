@@ -14,7 +14,7 @@ import (
 func (l *Lab) StartAlerting(rules string, jobs ...ScrapeJob) *Prometheus {
 	l.T.Helper()
 	SkipIfShort(l.T)
-	binary, err := prometheusBinary()
+	binary, err := PrometheusBinary()
 	l.Must(err)
 	rules, err = filepath.Abs(rules)
 	l.Must(err)

@@ -73,3 +73,6 @@ func (l *Lab) proxyEtcd(onResponse func(*http.Response), onRequest func(*http.Re
 	go func() { _ = server.Serve(listener) }()
 	l.etcdURL = "http://" + listener.Addr().String()
 }
+
+// EtcdAddress is the host and port at which etcd also serves its own metrics.
+func (l *Lab) EtcdAddress() string { return l.etcd.URL.Host }

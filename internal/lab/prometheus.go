@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -65,12 +66,14 @@ type Prometheus struct {
 func (l *Lab) StartPrometheus(jobs ...ScrapeJob) *Prometheus {
 	l.T.Helper()
 	SkipIfShort(l.T)
-	binary, err := prometheusBinary()
+	binary, err := PrometheusBinary()
 	l.Must(err)
 	return l.startStore(binary, "/-/ready", func(address, data string) []string {
 		return []string{
 			"--web.listen-address=" + address, "--storage.tsdb.path=" + data, "--config.file=" + l.scrapeConfig(jobs),
 			"--storage.tsdb.retention.time=10y", "--web.enable-remote-write-receiver",
+			// One block takes written series in any order.
+			"--storage.tsdb.min-block-duration=60d", "--storage.tsdb.max-block-duration=60d",
 		}
 	})
 }
@@ -115,15 +118,26 @@ func (l *Lab) startStore(binary, readyPath string, flags func(address, data stri
 // Query evaluates PromQL now.
 func (p *Prometheus) Query(promQL string) model.Vector {
 	p.lab.T.Helper()
+	return evaluate[model.Vector](p, promQL, time.Now())
+}
+
+// Samples returns what is stored of the series that a selector picks.
+func (p *Prometheus) Samples(selector string, since, until time.Time) model.Matrix {
+	p.lab.T.Helper()
+	return evaluate[model.Matrix](p, fmt.Sprintf("%s[%dms]", selector, until.Sub(since).Milliseconds()), until)
+}
+
+func evaluate[T model.Value](p *Prometheus, promQL string, at time.Time) T {
+	p.lab.T.Helper()
 	client, err := api.NewClient(api.Config{Address: p.URL})
 	p.lab.Must(err)
-	value, _, err := promv1.NewAPI(client).Query(context.Background(), promQL, time.Now())
+	value, _, err := promv1.NewAPI(client).Query(context.Background(), promQL, at)
 	p.lab.Must(err)
-	vector, isVector := value.(model.Vector)
-	if !isVector {
+	result, expected := value.(T)
+	if !expected {
 		p.lab.T.Fatalf("lab: %s gives a %s", promQL, value.Type())
 	}
-	return vector
+	return result
 }
 
 // Await waits until the query has a result, and returns it.
@@ -136,7 +150,8 @@ func (p *Prometheus) Await(promQL string) (result model.Vector) {
 	return result
 }
 
-var prometheusBinary = sync.OnceValues(func() (string, error) {
+// PrometheusBinary returns the path of Prometheus, and fetches it on first use.
+var PrometheusBinary = sync.OnceValues(func() (string, error) {
 	prefix, err := condaPrefix("prometheus-"+prometheusRelease, "prometheus="+prometheusRelease)
 	if !errors.Is(err, errNoConda) {
 		return filepath.Join(prefix, "bin", "prometheus"), err
@@ -146,3 +161,11 @@ var prometheusBinary = sync.OnceValues(func() (string, error) {
 	}
 	return "", errors.New("the lab needs Prometheus 2.34 or later on PATH, or micromamba or conda to fetch it")
 })
+
+// StartVictoriaMetrics runs the given program in place of Prometheus. conda-forge has no build of it.
+func (l *Lab) StartVictoriaMetrics(binary string, jobs ...ScrapeJob) *Prometheus {
+	l.T.Helper()
+	return l.startStore(binary, "/health", func(address, data string) []string {
+		return []string{"-httpListenAddr=" + address, "-storageDataPath=" + data, "-promscrape.config=" + l.scrapeConfig(jobs)}
+	})
+}

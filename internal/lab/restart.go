@@ -11,3 +11,15 @@ func (l *Lab) StopAPIServer() (start func()) {
 		l.connect(server.HostPort())
 	}
 }
+
+// RestartAPIServer kills the apiserver at a place of Addresses, and starts it again on the same port. The lab must not be borrowed.
+func (l *Lab) RestartAPIServer(place int) {
+	l.T.Helper()
+	server := l.servers[place]
+	l.signal(server.Path, "KILL")
+	_ = server.Stop()
+	l.Must(server.Start())
+}
+
+// ThawEtcd lets a frozen etcd go on.
+func (l *Lab) ThawEtcd() { l.signal(l.etcd.Path, "CONT") }

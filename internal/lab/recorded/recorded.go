@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/saved"
 )
 
-//go:embed runs format1 engines
+//go:embed runs format1 engines series
 var files embed.FS
 
 const suffix = ".json.gz"
@@ -40,7 +41,7 @@ func Format1() []Recording { return list("format1/*") }
 func Engines() []Recording { return list("engines/*") }
 
 // All returns every kind. A name may come twice.
-func All() []Recording { return list("*/*") }
+func All() []Recording { return slices.Concat(Engines(), Format1(), Scenarios()) }
 
 func list(pattern string) (recordings []Recording) {
 	// Glob fails only on a malformed pattern.
@@ -101,6 +102,10 @@ func store(root, folder, scenario, savedRun string) error {
 	if err != nil {
 		return err
 	}
+	return pack(filepath.Join(root, "internal/lab/recorded", folder, scenario+suffix), content)
+}
+
+func pack(file string, content []byte) error {
 	var packed bytes.Buffer
 	writer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
 	if err != nil {
@@ -110,5 +115,5 @@ func store(root, folder, scenario, savedRun string) error {
 	if err = errors.Join(err, writer.Close()); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(root, "internal/lab/recorded", folder, scenario+suffix), packed.Bytes(), 0o644)
+	return os.WriteFile(file, packed.Bytes(), 0o644)
 }
