@@ -91,8 +91,8 @@ func (g *Guard) objection(request *http.Request) string {
 	switch {
 	case request.Header.Get("Upgrade") != "" || slices.Contains([]string{"exec", "attach", "portforward"}, to.Subresource):
 		return "it would open a session"
-	case to.Subresource == "proxy" && (!reads || !slices.Equal(to.Parts[3:], []string{"metrics"})):
-		return "only /metrics is read through the proxy"
+	case to.Subresource == "proxy" && (!reads || !servesMetrics(to)):
+		return "only /metrics and Prometheus queries are read through the proxy"
 	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed && !listsCanaries(request, to) && !g.listsNames(request, to):
 		return "it would read a Secret that you did not name"
 	case reads:
@@ -121,6 +121,13 @@ var CanaryLabel = labels.Set{"app.kubernetes.io/managed-by": "kubectl-reqpath"}
 func listsCanaries(request *http.Request, to target) bool {
 	ours := slices.Equal(request.URL.Query()["labelSelector"], []string{CanaryLabel.String()})
 	return ours && to.Verb == "list" && request.Header.Get("Accept") == MetadataList
+}
+
+// servesMetrics looks at the path behind the proxy. A Prometheus may have a prefix before its API.
+func servesMetrics(to target) bool {
+	behind := "/" + strings.Join(to.Parts[3:], "/")
+	isQuery := strings.HasSuffix(behind, "/api/v1/query") || strings.HasSuffix(behind, "/api/v1/query_range")
+	return behind == "/metrics" || isQuery && to.is("services")
 }
 
 // isCanary looks at the object that a write would touch; a create carries the name in its body.

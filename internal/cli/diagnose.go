@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +23,7 @@ type diagnoseFlags struct {
 	output, failOn *choice
 	manifests      applyFlags
 	request        requestFlags
+	prometheus     prometheusFlags
 	save, from     string
 	compare        string
 	contexts       []string
@@ -82,6 +81,7 @@ ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
 	f.manifests.register(cmd)
 	f.request.register(a, cmd)
+	f.prometheus.register(flags, "Ask this Prometheus when the cause began: a URL, or namespace/service:port")
 	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file, or with --contexts to this folder")
 	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
@@ -109,10 +109,8 @@ func (f *diagnoseFlags) options() (probe.Options, error) {
 		return options, errors.New("--timeout, --warn-after and --slow-after must be above zero, and --window not below it")
 	}
 	options.WarnAfter = min(options.WarnAfter, options.SlowAfter)
-	for _, ignored := range f.settings.Ignore {
-		if id, _, _ := strings.Cut(ignored, "="); !slices.Contains(diagnose.CheckIDs(), id) {
-			return options, fmt.Errorf("--ignore: there is no check %q; a finding's first word is its check", id)
-		}
+	if err := checkIgnored(f.settings.Ignore); err != nil {
+		return options, err
 	}
 	for _, value := range f.webhookMetrics {
 		source, err := probe.ParseWebhookMetrics(value)
@@ -156,7 +154,7 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags, args []string) err
 	if f.from != "" {
 		run, err = f.load(f.from)
 	} else {
-		run, err = a.gather(ctx, options)
+		run, err = a.withOnset(ctx, f.prometheus, options.Settings, func() (*evidence.Run, error) { return a.gather(ctx, options) })
 	}
 	if err != nil {
 		return err
@@ -209,7 +207,7 @@ const leastJudgingTime = 5 * time.Second
 
 // load reads a saved run, which keeps its own thresholds and accepted findings except where a flag replaces one.
 func (f *diagnoseFlags) load(path string) (*evidence.Run, error) {
-	for _, live := range []string{"window", "write", "deep", "webhook-metrics", "filename", "kustomize"} {
+	for _, live := range []string{"window", "write", "deep", "webhook-metrics", "prometheus", "filename", "kustomize"} {
 		if f.changed(live) {
 			return nil, fmt.Errorf("--%s needs a cluster, and --from uses none", live)
 		}
@@ -218,17 +216,7 @@ func (f *diagnoseFlags) load(path string) (*evidence.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	kept := &run.Settings
-	if f.changed("warn-after") {
-		kept.WarnAfter = f.settings.WarnAfter
-	}
-	if f.changed("slow-after") {
-		kept.SlowAfter = f.settings.SlowAfter
-	}
-	if f.changed("ignore") {
-		kept.Ignore = f.settings.Ignore
-	}
-	kept.WarnAfter = min(cmp.Or(kept.WarnAfter, evidence.DefaultWarnAfter), cmp.Or(kept.SlowAfter, evidence.DefaultSlowAfter))
+	overrideSettings(&run.Settings, f.settings, f.changed)
 	return run, nil
 }
 

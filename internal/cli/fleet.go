@@ -25,6 +25,8 @@ const defaultParallel = 32
 // diagnoseFleet is diagnose with --contexts.
 func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options probe.Options) (err error) {
 	switch {
+	case f.prometheus.address != "":
+		return errors.New("--prometheus takes one cluster, and so does not go with --contexts")
 	case f.changed("compare"):
 		return errors.New("--compare is for one cluster, and does not go with --contexts")
 	case f.parallel < 1:

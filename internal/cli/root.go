@@ -88,7 +88,7 @@ func newRoot(a *app) *cobra.Command {
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
 	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))
-	root.AddCommand(newTop(a), newMonitor(a))
+	root.AddCommand(newTop(a), newHistory(a), newMonitor(a))
 	addHelp(a, root)
 	return root
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -10,17 +11,21 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/saved"
 )
 
-func readRun(path string) (*evidence.Run, error) {
+func readRun(path string) (*evidence.Run, error) { return readSaved(path, saved.Read) }
+
+func writeRun(path string, run *evidence.Run) error { return writeSaved(path, run, saved.Write) }
+
+func readSaved[T any](path string, read func(io.Reader) (*T, error)) (*T, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	run, err := saved.Read(file)
+	content, err := read(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return run, nil
+	return content, nil
 }
 
 // checkWritable finds a mistyped path before the run, and not after it.
@@ -44,14 +49,14 @@ func draft(path string) (*os.File, error) {
 	return file, nil
 }
 
-// writeRun replaces path in one step, so that a reader sees the old file or the whole new one.
-func writeRun(path string, run *evidence.Run) error {
+// writeSaved replaces path in one step, so that a reader sees the old file or the whole new one.
+func writeSaved[T any](path string, content *T, write func(io.Writer, *T) error) error {
 	file, err := draft(path)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	err = errors.Join(saved.Write(file, run), file.Sync(), file.Close())
+	err = errors.Join(write(file, content), file.Sync(), file.Close())
 	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}

@@ -42,12 +42,14 @@ func (n note) markdown(int) string {
 
 func (b bullets) markdown(int) string { return "- " + strings.Join(each(b, markdownText), "\n- ") }
 
-func (c commands) markdown(int) string {
+func (c commands) markdown(int) string { return c.fenced("sh") }
+
+func (c commands) fenced(language string) string {
 	body, fence := strings.Join(each(c.Lines, text.Inert), "\n"), "```"
 	for _, run := range backticks.FindAllString(body, -1) {
 		fence = max(fence, run+"`")
 	}
-	return "**" + c.Label + ":**\n\n" + fence + "sh\n" + body + "\n" + fence
+	return "**" + c.Label + ":**\n\n" + fence + language + "\n" + body + "\n" + fence
 }
 
 func (diagram) markdown(int) string { return "" }

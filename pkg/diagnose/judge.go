@@ -48,6 +48,7 @@ func judge(in checks.Input, list []checks.Check) *Report {
 		}
 	}
 	if len(r.found) > 0 && r.found[0].IsFault() {
+		r.addOnset(&report.Findings[0])
 		report.Cause = new(report.Findings[0])
 	}
 	for _, id := range stage.All() {
@@ -64,7 +65,7 @@ func judge(in checks.Input, list []checks.Check) *Report {
 		report.Storage = &storage
 	}
 	report.Status, report.Summary = r.verdict(report.Objects)
-	report.Summary += r.uncheckedNote()
+	report.Summary += r.beganNote(report.Cause) + r.uncheckedNote()
 	report.Run.Limits = text.Distinct(append(report.Run.Limits, unlistedNote(report.Objects)))
 	return report
 }

@@ -117,6 +117,8 @@ type Finding struct {
 	Policies []Policy `json:"policies"`
 	// Mitigations change the cluster, while Next only reads. We never run them.
 	Mitigations []Mitigation `json:"mitigations"`
+	// Began is when Prometheus first shows a live run's cause, if it was asked and does.
+	Began time.Time `json:"began,omitzero"`
 	// SymptomOf is the id of the finding that explains this one.
 	SymptomOf string `json:"symptomOf,omitempty"`
 	// Ignored findings were accepted with --ignore, and count toward no status.

@@ -90,7 +90,8 @@ func (r reporter) traffic() *Traffic {
 
 func stageTraffic(in series.Set, elapsed time.Duration) []StageTraffic {
 	stages := []StageTraffic{}
-	add := func(id stage.ID, timed, errors series.Set) {
+	for _, id := range stage.All() {
+		timed, errors := facts.StageSeries(in, id)
 		h := timed.Histogram()
 		row := StageTraffic{ID: id, Calls: whole(h.Count), PerSecond: h.Count / elapsed.Seconds(), Errors: whole(errors.Count())}
 		if h.Count > 0 {
@@ -103,19 +104,6 @@ func stageTraffic(in series.Set, elapsed time.Duration) []StageTraffic {
 			stages = append(stages, row)
 		}
 	}
-	add(stage.Authn, facts.Filter(in, stage.Authn), in.Of(evidence.AuthnAttempts).NotEnding("success"))
-	add(stage.FlowControl, facts.Filter(in, stage.FlowControl), in.Of(evidence.Throttled))
-	add(stage.Authz, facts.Filter(in, stage.Authz), in.Of(evidence.AuthzAttempts).Ending("error"))
-	add(stage.Mutating, in.Of(evidence.AdmissionTime).In(evidence.Mutating), facts.WebhookErrors(in).In(evidence.Mutating))
-	add(stage.Schema, in.Of(evidence.ConversionTime), in.Of(evidence.ConversionTime).Ending("false"))
-	add(stage.Validating, in.Of(evidence.AdmissionTime).In(evidence.Validating), facts.WebhookErrors(in).In(evidence.Validating))
-	add(stage.Encryption, in.Of(evidence.TransformTime), in.Of(evidence.Transforms).NotEnding("OK"))
-	add(stage.Etcd, in.Of(evidence.EtcdTime).Doing("get", "create", "update", "delete"), in.Of(evidence.EtcdErrors))
-	// Requests pass the audit filter even when auditing is off.
-	if in.Of(evidence.AuditEvents).Count() > 0 {
-		add(stage.Audit, facts.Filter(in, stage.Audit), in.Of(evidence.AuditErrors))
-	}
-	add(stage.Watch, in.Of(evidence.WatchDispatchTime), in.Of(evidence.WatchersDropped))
 	return stages
 }
 

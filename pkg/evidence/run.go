@@ -50,6 +50,7 @@ type Run struct {
 	Request  *Request  `json:"request,omitempty"`
 	// Deletions are those of the request's objects, or that of the examined namespace.
 	Deletions []Deletion `json:"deletions,omitempty"`
+	Onset     *Onset     `json:"onset,omitempty"`
 }
 
 // Cut is what ended a run early.

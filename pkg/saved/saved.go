@@ -1,4 +1,4 @@
-// Package saved writes a run's evidence as --save does, and reads every format version back.
+// Package saved writes the evidence of a run or a history as --save does, and reads every format version back.
 package saved
 
 import (
@@ -52,31 +52,9 @@ func Write(w io.Writer, run *evidence.Run) error {
 
 // Read decodes a run that this or an earlier release wrote.
 func Read(r io.Reader) (*evidence.Run, error) {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if err := checkLimits(content); err != nil {
-		return nil, err
-	}
-	// The header is read alone first, since a newer run may not fit our types.
-	var head header
-	var syntax *json.SyntaxError
-	switch err := json.Unmarshal(content, &head); {
-	case errors.As(err, &syntax) && strings.HasPrefix(syntax.Error(), "unexpected end"):
-		return nil, errors.New("it is empty or cut off")
-	case syntax != nil:
-		return nil, fmt.Errorf("it is not a saved run: its JSON breaks at byte %d", syntax.Offset)
-	case head.APIVersion == apiVersion && head.Kind == "Report":
-		return nil, errors.New("it is a report, not a saved run: write one with --save")
-	case err != nil || head.Kind != kind || head.FormatVersion < 1:
-		return nil, errors.New("it is not a run saved by kubectl reqpath diagnose --save")
-	case head.FormatVersion > formatVersion:
-		return nil, fmt.Errorf("it has format version %d, which is newer than this release: upgrade the plugin", head.FormatVersion)
-	}
 	var whole document
-	if err := json.Unmarshal(content, &whole); err != nil {
-		return nil, fmt.Errorf("it is damaged: %w", err)
+	if err := decode(r, kind, &whole); err != nil {
+		return nil, err
 	}
 	if whole.Run == nil || whole.Run.Started.IsZero() {
 		return nil, errors.New("it is damaged, and holds no run")
@@ -85,8 +63,42 @@ func Read(r io.Reader) (*evidence.Run, error) {
 		return nil, err
 	}
 	whole.Chains.restore(whole.Run)
-	if head.FormatVersion == 1 {
+	if whole.FormatVersion == 1 {
 		return probing.Upgrade(whole.Run), nil
 	}
 	return whole.Run, nil
+}
+
+// savedBy is the command that writes, and reads, each kind of file.
+var savedBy = map[string]string{kind: "diagnose", historyKind: "history"}
+
+func decode[T any](r io.Reader, wanted string, whole *T) error {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	if err != nil {
+		return err
+	}
+	if err := checkLimits(content); err != nil {
+		return err
+	}
+	// The header is read alone first, since a newer run may not fit our types.
+	var head header
+	var syntax *json.SyntaxError
+	switch err := json.Unmarshal(content, &head); {
+	case errors.As(err, &syntax) && strings.HasPrefix(syntax.Error(), "unexpected end"):
+		return errors.New("it is empty or cut off")
+	case syntax != nil:
+		return fmt.Errorf("it is not a saved run: its JSON breaks at byte %d", syntax.Offset)
+	case head.APIVersion == apiVersion && (head.Kind == "Report" || head.Kind == "History"):
+		return errors.New("it is a report, not a saved run: write one with --save")
+	case head.Kind != wanted && savedBy[head.Kind] != "":
+		return fmt.Errorf("it was saved by another command: open it with kubectl reqpath %s --from", savedBy[head.Kind])
+	case err != nil || head.Kind != wanted || head.FormatVersion < 1:
+		return fmt.Errorf("it is not a run saved by kubectl reqpath %s --save", savedBy[wanted])
+	case head.FormatVersion > formatVersion:
+		return fmt.Errorf("it has format version %d, which is newer than this release: upgrade the plugin", head.FormatVersion)
+	}
+	if err := json.Unmarshal(content, whole); err != nil {
+		return fmt.Errorf("it is damaged: %w", err)
+	}
+	return nil
 }

@@ -58,6 +58,9 @@ func etcdNoSpace(in Input) []Finding {
 }
 
 func etcdUnavailable(in Input) []Finding {
+	if in.Outage != nil {
+		return etcdHung(in)
+	}
 	unanswered := func(a *facts.Attempts) bool {
 		return a.Pending || a.Code == http.StatusGatewayTimeout && a.FromAPIServer
 	}

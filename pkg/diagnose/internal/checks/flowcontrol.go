@@ -118,7 +118,8 @@ func throttled(in Input) (findings []Finding) {
 		findings = one(f)
 	}
 	const trouble = "other clients get 429"
-	if len(in.History.Of(evidence.Dispatched)) == 0 {
+	// In a Prometheus, the family may only have been dropped.
+	if len(in.History.Of(evidence.Dispatched)) == 0 && !in.Past {
 		// An eviction's 429, which is a POST, comes from a disruption budget.
 		requests := in.During.Of(evidence.Requests).Where(func(s evidence.Series) bool { return s.Resource != "pods" || s.Operation != "POST" })
 		f := fullLevel(in, evidence.FlowSchema{}, trouble)

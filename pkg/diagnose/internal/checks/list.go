@@ -21,6 +21,8 @@ var All = []Check{
 	check("network-slow", "the way to the server is slow", networkSlow),
 	check("connections-differ", "some connections fail", connectionsDiffer).symptomOf(stage.Etcd),
 	check("server-not-ready", "/readyz fails", serverNotReady).symptomOf(stage.Etcd, stage.Encryption),
+	check(apiServerSilentID, "scrapes go unanswered", apiServerSilent),
+	check(apiServerRestartedID, "an apiserver restarted", apiServerRestarted),
 
 	check("tls-rejected", "the handshake is rejected", tlsRejected),
 	check("tls-slow", "the handshake is slow", tlsSlow),
@@ -77,7 +79,7 @@ var All = []Check{
 	check("encryption-slow", "encryption is slow", encryptionSlow),
 
 	check("etcd-no-space", "out of space", etcdNoSpace),
-	check("etcd-unavailable", "etcd does not answer", etcdUnavailable),
+	check(etcdUnavailableID, "etcd does not answer", etcdUnavailable),
 	check("etcd-slow", "reads are slow", etcdSlow),
 	check("etcd-commit-slow", "commits are slow", etcdCommitSlow),
 	check("etcd-large", "the database is large", etcdLarge),
@@ -121,6 +123,8 @@ var All = []Check{
 	check("time-unattributed", "a delay that nothing accounts for", timeUnattributed).symptomOf(stage.FlowControl),
 	check("stages-add-up", "the largest of several delays", stagesAddUp),
 	check("others-unexplained", "other clients have trouble", othersUnexplained).lastResort(),
+	check("traffic-slow", "requests are slow", trafficSlow),
+	check("traffic-failing", "requests fail", trafficFailing),
 	check(Intermittent, "one attempt went wrong", intermittent),
 }
 

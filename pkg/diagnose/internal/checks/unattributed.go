@@ -122,6 +122,10 @@ func stagesAddUp(in Input) []Finding {
 
 // othersUnexplained reports errors and long waits of other clients when nothing else does.
 func othersUnexplained(in Input) []Finding {
+	// It rules stages out by their timers, which a Prometheus may not have kept.
+	if in.Past {
+		return nil
+	}
 	requests, timed := in.During.Of(evidence.Requests), in.During.Of(evidence.RequestTime).Histogram()
 	errors := requests.Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") && s.Resource != "" })
 	ours := facts.Where(in.Sent, func(p evidence.Probe) bool { return probing.Failed(p) || p.Pending || in.Net(p) >= in.SlowAfter })

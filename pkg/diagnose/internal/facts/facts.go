@@ -46,6 +46,10 @@ type Facts struct {
 	Measured        bool
 	// Intervals are the parts of During, each of one apiserver.
 	Intervals []evidence.Interval
+
+	// Past is true for a step of a history, which has metrics and nothing else. Outage is set if it is one without scrapes.
+	Past   bool
+	Outage *Outage
 }
 
 // New derives the facts of a run, which it does not change.

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/prometheus"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// prometheusFlags say where the past is kept.
+type prometheusFlags struct {
+	address, selector string
+	access            prometheus.Access
+}
+
+func (f *prometheusFlags) register(flags *pflag.FlagSet, usage string) {
+	flags.StringVar(&f.address, "prometheus", "", usage)
+	flags.StringVar(&f.selector, "selector", "", "Label matchers that pick one cluster in Prometheus, such as cluster=prod")
+	flags.StringVar(&f.access.TokenFile, "prometheus-token-file", "", "File with a bearer token for a Prometheus at a URL")
+	flags.StringVar(&f.access.CAFile, "prometheus-ca-file", "", "CA certificate of a Prometheus at a URL")
+	flags.StringArrayVar(&f.access.Headers, "prometheus-header", nil, `Header for a Prometheus at a URL, such as "X-Scope-OrgID: prod"`)
+}
+
+func (f prometheusFlags) hasAccess() bool {
+	return f.access.TokenFile != "" || f.access.CAFile != "" || len(f.access.Headers) > 0
+}
+
+// pastSource is a Prometheus, and one cluster in it.
+type pastSource struct {
+	server   *prometheus.Server
+	selector prometheus.Selector
+}
+
+// openPrometheus reads the kubeconfig only if the way leads through the cluster. It sends a request only to find a Service.
+func (a *app) openPrometheus(ctx context.Context, f prometheusFlags) (source pastSource, err error) {
+	if source.selector, err = prometheus.ParseSelector(f.selector); err != nil {
+		return source, fmt.Errorf("--selector: %w", err)
+	}
+	switch {
+	case strings.Contains(f.address, "://"):
+		source.server, err = prometheus.AtURL(f.address, f.access)
+		return source, err
+	case f.address != "" && !prometheus.IsService(f.address):
+		return source, errors.New("--prometheus: write a URL such as http://localhost:9090, or namespace/service:port")
+	case f.hasAccess():
+		return source, errors.New("a token, a CA or a header for Prometheus needs --prometheus=URL")
+	}
+	target, err := a.cluster()
+	if err != nil {
+		return source, fmt.Errorf("%w; with --prometheus=URL no cluster is needed", err)
+	}
+	client, err := apiclient.New(target.config)
+	if err == nil && f.address == "" {
+		f.address, err = prometheus.FindService(ctx, client)
+	}
+	if err == nil {
+		source.server = prometheus.AtService(client, f.address)
+	}
+	return source, err
+}
+
+// read takes an overview, and looks closer at the edges of the episodes in it, the worst first.
+func (s pastSource) read(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (*evidence.History, error) {
+	show("reading the range from Prometheus")
+	reader, err := prometheus.Read(ctx, s.server, span, s.selector)
+	if err != nil {
+		return nil, err
+	}
+	soFar := func() *evidence.History {
+		history := reader.History()
+		history.Settings = settings
+		return history
+	}
+	overview := soFar()
+	var spans []prometheus.Span
+	for _, period := range diagnose.WorthACloserLook(overview) {
+		spans = append(spans, prometheus.Span(period))
+	}
+	if len(spans) == 0 {
+		return overview, nil
+	}
+	show("looking closer at each episode")
+	reader.LookCloser(ctx, spans)
+	return soFar(), nil
+}
+
+// withOnset asks Prometheus while a live run gathers, so that both keep one deadline. A Prometheus in trouble costs only the onset.
+func (a *app) withOnset(
+	ctx context.Context, f prometheusFlags, settings evidence.Settings, gather func() (*evidence.Run, error),
+) (*evidence.Run, error) {
+	if f.address == "" && (f.selector != "" || f.hasAccess()) {
+		return nil, errors.New("--selector and the --prometheus-* flags need --prometheus")
+	}
+	if f.address == "" {
+		return gather()
+	}
+	ctx, cancel := context.WithTimeout(ctx, settings.Timeout)
+	defer cancel()
+	source, err := a.openPrometheus(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	var past *evidence.History
+	asked := make(chan error, 1)
+	go func() {
+		var err error
+		now := time.Now()
+		past, err = source.read(ctx, prometheus.Span{Start: now.Add(-defaultRange), End: now}, settings, func(string) {})
+		asked <- err
+	}()
+	run, err := gather()
+	if err != nil {
+		return nil, err
+	}
+	cause := diagnose.Judge(run).Cause
+	if cause == nil {
+		return run, nil
+	}
+	run.Onset = &evidence.Onset{Stage: string(cause.Stage), Culprit: cause.Culprit}
+	select {
+	case err = <-asked:
+	case <-time.After(settings.Timeout / onsetWaitParts):
+		err = errors.New("the answer of Prometheus did not come in time")
+	}
+	if err != nil {
+		run.Onset.Problem = err.Error()
+	} else {
+		run.Onset.Began, run.Onset.AtLeast = onsetOf(*cause, diagnose.JudgeHistory(past))
+	}
+	return run, nil
+}
+
+// A finished diagnosis waits for its onset no longer than a third of --timeout.
+const onsetWaitParts = 3
+
+// An episode that ended this recently is taken to be the live fault: between two requests, nothing shows it.
+const stillOn = 5 * time.Minute
+
+// onsetOf is the start of the latest episode with the cause's stage and culprit.
+func onsetOf(cause diagnose.Finding, past *diagnose.History) (began time.Time, atLeast bool) {
+	for _, e := range past.Episodes {
+		recent := e.End.IsZero() || past.Range.Until.Sub(e.End) <= stillOn
+		// The live run may know the culprit where the metrics do not, or the reverse.
+		sameCulprit := e.Finding.Culprit == cause.Culprit || e.Finding.Culprit == "" || cause.Culprit == ""
+		if recent && e.Finding.Stage == cause.Stage && sameCulprit && e.Start.After(began) {
+			began, atLeast = e.Start, e.BeganEarlier
+		}
+	}
+	return began, atLeast
+}

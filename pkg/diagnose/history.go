@@ -1,0 +1,209 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/families"
+	"github.com/reqpath/kubectl-reqpath/internal/series"
+	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/episode"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// historian turns the episodes of a history into its document.
+type historian struct {
+	*evidence.History
+	whole    episode.Span
+	episodes []episode.Episode
+}
+
+// JudgeHistory runs the checks of Judge on each step of a history. Equal evidence gives an equal result.
+func JudgeHistory(past *evidence.History) *History {
+	h := historian{past, episode.Span{Start: past.Since, End: past.Until}, episode.Find(past)}
+	history := &History{APIVersion: "reqpath/v1", Kind: "History", Episodes: []Episode{}, Marks: h.marks(), Range: h.rangeFacts()}
+	for _, e := range h.episodes {
+		history.Episodes = append(history.Episodes, h.publishEpisode(e))
+	}
+	for _, id := range stage.All() {
+		if id.Number() == 0 {
+			history.Gates = append(history.Gates, h.row(id))
+		} else {
+			history.Stages = append(history.Stages, h.row(id))
+		}
+	}
+	history.Strip = h.wholeStrip()
+	history.Status, history.Summary = h.verdict(history)
+	return history
+}
+
+// Period is a stretch of time.
+type Period struct{ Start, End time.Time }
+
+// WorthACloserLook lists the parts of a history to read again in shorter steps, the most important first:
+// the faults, then the steps that may hide one, then the warnings.
+func WorthACloserLook(past *evidence.History) []Period {
+	var faults, leads, warnings []Period
+	for _, e := range episode.Find(past) {
+		switch {
+		case e.BeganEarlier && e.Lasts:
+		case e.Finding.IsFault():
+			faults = append(faults, Period(e.Span))
+		default:
+			warnings = append(warnings, Period(e.Span))
+		}
+	}
+	for _, lead := range episode.Leads(past) {
+		leads = append(leads, Period(lead))
+	}
+	return slices.Concat(faults, leads, warnings)
+}
+
+// publish words a finding as a run would that knows nothing of its user or platform.
+func (h historian) publish(f finding.Finding) Finding {
+	run := &evidence.Run{Target: evidence.Target{Flags: h.Flags}}
+	return reporter{Input: checks.Input{Facts: facts.New(run)}}.publish(checks.InPastWords(f))
+}
+
+func (h historian) publishEpisode(e episode.Episode) Episode {
+	published := Episode{
+		Start: e.Start.Round(time.Second), End: e.End.Round(time.Second), BeganEarlier: e.BeganEarlier,
+		WithinSeconds: *seconds(e.Within.Round(time.Second)), Instances: e.Instances,
+		Finding: h.publish(e.Finding), Symptoms: []Finding{}, Queries: h.queries(e), Latency: h.latency(e),
+	}
+	published.Finding.SymptomOf = ""
+	if e.Lasts {
+		published.End = time.Time{}
+	}
+	for _, s := range e.Symptoms {
+		symptom := h.publish(s.Finding)
+		symptom.SymptomOf = e.Finding.ID
+		same := func(f Finding) bool { return f.ID == symptom.ID && f.Culprit == symptom.Culprit }
+		if !same(published.Finding) && !slices.ContainsFunc(published.Symptoms, same) {
+			published.Symptoms = append(published.Symptoms, symptom)
+		}
+	}
+	return published
+}
+
+// A rate needs this many scrapes in its window to survive a missed one.
+const scrapesPerRate = 4
+
+func (h historian) queries(e episode.Episode) []string {
+	var queries []string
+	shown := []series.Set{e.Errors(), e.Timer()}
+	if e.OfOutage {
+		queries, shown = []string{families.Selector("up", h.Matchers)}, nil
+		if e.Finding.Stage == stage.Etcd {
+			shown = []series.Set{e.Timer()}
+		} else {
+			queries = append(queries, families.Selector("process_start_time_seconds", h.Matchers))
+		}
+	}
+	window := max(scrapesPerRate*h.ScrapeInterval, time.Second).Round(time.Second)
+	for _, set := range shown {
+		for _, s := range set {
+			if len(set.Of(s.Family).Names()) > 1 {
+				s.Name = ""
+			}
+			queries = append(queries, families.Graph(s.Family, s.Name, h.Matchers, window))
+		}
+	}
+	return text.Distinct(queries)
+}
+
+// A chart has at most this many points, and shows at least this many steps on each side of its episode.
+const chartPoints, chartMargin = 60, 4
+
+func (h historian) latency(e episode.Episode) []LatencyPoint {
+	span, points := e.Widened(max(e.Length()/2, chartMargin*e.Within)), []LatencyPoint{}
+	if span.Length() <= 0 {
+		return points
+	}
+	for i, calls := range e.Latency(h.History, span, chartPoints) {
+		// A sum of zero is one that was dropped.
+		if calls.Sum > 0 {
+			middle := span.Start.Add(span.Length() / chartPoints * time.Duration(2*i+1) / 2)
+			points = append(points, LatencyPoint{middle.Round(time.Millisecond), *seconds(calls.Mean())})
+		}
+	}
+	return points
+}
+
+// One bad minute in a step of this length is near the least share that counts as a fault.
+const longStep = 30 * time.Minute
+
+func (h historian) rangeFacts() RangeFacts {
+	read := RangeFacts{
+		Since: h.Since, Until: h.Until, Source: h.Source, Instances: episode.InstancesOf(h.Intervals), Queries: h.Queries,
+		ScrapeSeconds: *seconds(h.ScrapeInterval), StepSeconds: *seconds(h.Step.Round(time.Second)), Limits: []string{},
+	}
+	read.Summary = fmt.Sprintf("%s, from %s", text.Period(h.Since, h.Until), h.Source)
+	if len(h.Intervals) > 0 {
+		read.Summary += fmt.Sprintf("; %s scraped every %s", text.Count(len(read.Instances), "apiserver"), text.Duration(h.ScrapeInterval))
+	}
+	for _, warning := range h.Warnings {
+		read.Limits = append(read.Limits, "Prometheus warns that its answer may be partial: "+facts.Quote(warning))
+	}
+	if h.Step >= longStep {
+		read.Limits = append(read.Limits, fmt.Sprintf(
+			"the range was read in steps of %s, and parts of it in shorter ones; a brief fault can hide in a step, and --at looks closer",
+			text.Span(h.Step.Round(time.Minute))))
+	}
+	for _, problem := range h.Problems {
+		read.Limits = append(read.Limits, "a closer look failed, so starts and ends are less exact: "+facts.Quote(problem))
+	}
+	return read
+}
+
+// verdict is the first line.
+func (h historian) verdict(history *History) (Status, string) {
+	counted := facts.Where(history.Episodes, func(e Episode) bool { return !e.Finding.Ignored })
+	var worst string
+	if len(counted) > 0 {
+		e := counted[0]
+		worst = h.episodes[0].Finding.Where() + ": " + e.Finding.Summary + ", " + text.Period(e.Start, e.End)
+		if len(counted) > 1 {
+			worst += "; " + text.Count(len(counted)-1, "more episode")
+		}
+		if h.episodes[0].Finding.IsFault() {
+			return e.Finding.Status, worst
+		}
+	}
+	seen := facts.Where(history.Stages, func(row HistoryRow) bool { return row.Status != Unknown })
+	recorded := len(facts.Where(history.Strip, func(s Status) bool { return s != Unknown }))
+	words := fmt.Sprintf("nothing was slow or failing in the %s that Prometheus shows", text.Count(len(seen), "stage"))
+	if len(counted) < len(history.Episodes) {
+		words = strings.Replace(words, "nothing", "nothing else", 1)
+	}
+	switch {
+	case worst != "":
+		return Warn, worst + "; nothing was slow or failing"
+	case len(h.Intervals) == 0:
+		return Unknown, "Prometheus has no two scrapes of a kube-apiserver in this range" + h.selected()
+	case len(h.Warnings) > 0:
+		return Unknown, "nothing was slow or failing in what Prometheus gave, but it warns that its answer may be partial"
+	case recorded < mostCells:
+		return Unknown, fmt.Sprintf("%s, but it has data for only %d%% of the range", words, max(100*recorded/stripCells, 1))
+	case !slices.ContainsFunc(seen, func(row HistoryRow) bool { return row.ID == stage.Etcd }) && !h.timesRequests():
+		return Unknown, words + ", but it keeps the times of neither requests nor etcd"
+	}
+	return OK, words
+}
+
+func (h historian) selected() string {
+	if len(h.Matchers) == 0 {
+		return ""
+	}
+	return ", under " + strings.Join(h.Matchers, ",")
+}
+
+func (h historian) timesRequests() bool {
+	return slices.ContainsFunc(h.Intervals, func(step evidence.Interval) bool { return h.decisive(series.Set(step.Series).Of(evidence.RequestTime)) })
+}
