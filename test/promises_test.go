@@ -34,6 +34,7 @@ var documents = map[string]reflect.Type{
 	"Load":         reflect.TypeFor[top.Load](),
 	"Change":       reflect.TypeFor[monitor.Change](),
 	"Summary":      reflect.TypeFor[monitor.Summary](),
+	"History":      reflect.TypeFor[diagnose.History](),
 	"Access":       reflect.TypeFor[access.Access](),
 	"Subjects":     reflect.TypeFor[access.Subjects](),
 	"Explanations": reflect.TypeFor[explain.Report](),

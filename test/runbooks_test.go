@@ -103,6 +103,10 @@ var runbooks = map[string]struct {
 		},
 		[]string{"PodDisruptionBudget web refuses", "never allows one"},
 	},
+	"It was broken earlier": {
+		func(*lab.Lab) {},
+		[]string{"etcd does not answer", "webhook inject.example.com takes", "```promql"},
+	},
 	"Logs or exec fail": {
 		func(l *lab.Lab) {
 			l.AddNode("node-2", lab.ClosedPort)
@@ -127,6 +131,9 @@ func TestRunbooks(t *testing.T) {
 				t.Fatalf("%d commands, and expectations for %d", len(commands), len(runbook.says))
 			}
 			runbook.incident(l)
+			if strings.Contains(section, manualsPrometheus) {
+				commands = againstLastNight(t, l, commands)
+			}
 			l.Must(os.WriteFile(filepath.Join(folder, "app.yaml"), []byte(hostNetworkDeployment), 0o600))
 			for i, line := range commands {
 				cmd := command(t, l.Kubeconfig(l.Client), "sh", "-c", "PATH="+l.Binary("")+":$PATH; "+line)
