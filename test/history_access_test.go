@@ -45,7 +45,7 @@ func checkGateways(t *testing.T, l *lab.Lab, r replay) {
 	const token, clusterToken = "prometheus-secret-token", "cluster-secret-token"
 	backend, err := url.Parse(r.URL)
 	l.Must(err)
-	prometheus, flags := httputil.NewSingleHostReverseProxy(backend), r.flags("--selector=cluster=whole")
+	prometheus, flags := httputil.NewSingleHostReverseProxy(backend), r.flags("--selector=cluster=whole", "--timeout=5m")
 	history := func(address string, more ...string) result {
 		kubeconfig := l.Kubeconfig(lab.Client{Server: "https://" + lab.ClosedPort, Token: clusterToken})
 		return reqpath(t, kubeconfig, append(append([]string{"history", "--prometheus", address}, flags...), more...)...)

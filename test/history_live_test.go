@@ -142,7 +142,8 @@ func between(since, until time.Time) []string {
 
 func historyJSON(t testing.TB, url string, args ...string) (diagnose.History, result) {
 	t.Helper()
-	r := reqpath(t, "", slices.Concat([]string{"history", "--prometheus", url, "--timeout=5m", "-o", "json"}, args)...)
+	// A busy machine makes true warnings about time, and they are on the tape too.
+	r := reqpath(t, "", slices.Concat([]string{"history", "--prometheus", url, "--warn-after=1s", "--timeout=5m", "-o", "json"}, args)...)
 	return decode[diagnose.History](t, r), r
 }
 
@@ -178,12 +179,10 @@ func TestHistoryOfLiveIncidents(t *testing.T) {
 	calmUntil := time.Now()
 	n.stageIncidents()
 	until := time.Now()
-	// A busy machine makes true warnings about time.
-	lenient := []string{"--warn-after=1s"}
 
 	for _, cluster := range []string{"whole", "stack"} {
 		t.Run(cluster, func(t *testing.T) {
-			flags := append([]string{"--selector", "cluster=" + cluster}, lenient...)
+			flags := []string{"--selector", "cluster=" + cluster}
 			if *keep != "" {
 				flags = append(flags, "--save", filepath.Join(*keep, "history-"+cluster+".json"))
 			}

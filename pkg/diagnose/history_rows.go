@@ -108,11 +108,13 @@ func (h historian) unrecorded(id stage.ID) string {
 	}
 }
 
-// everything lists the episodes and their symptoms.
+// everything lists the episodes, and then their symptoms.
 func (h historian) everything() (all []episode.Episode) {
 	for _, e := range h.episodes {
 		e.Finding.SymptomOf = ""
 		all = append(all, e)
+	}
+	for _, e := range h.episodes {
 		for _, symptom := range e.Symptoms {
 			symptom.Finding.SymptomOf, symptom.Finding.Ignored = e.Finding.ID, e.Finding.Ignored
 			all = append(all, symptom)

@@ -114,9 +114,10 @@ func apiServerRestarted(in Input) []Finding {
 	}
 	f.Culprit, f.Evidence = facts.Few(restarted), append(f.Evidence, failedScrapes(o))
 	f.Summary = "apiserver " + f.Culprit + " restarted"
-	// Caches fill and APIServices are checked anew at each start.
+	// At each start, APIServices are checked anew, and what is fed from etcd waits for its caches to fill.
 	f.Causes = func(other Finding) bool {
-		return other.Status == finding.Warn || len(other.Stages) > 0 || other.Stage == stage.Aggregation
+		return other.Status == finding.Warn || len(other.Stages) > 0 || other.Stage == stage.Aggregation ||
+			slices.Contains(other.Follows, stage.Etcd)
 	}
 	// The break also holds the wait for the scrapes before and after it.
 	if down := o.End.Sub(o.Start) / time.Duration(o.Failed+1) * time.Duration(o.Failed-1); o.Total && down >= ordinaryRestart {
