@@ -12,6 +12,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 )
 
+// healthyRun sends what a default run sends to a healthy cluster, also where a busy machine would pass for a fault.
+const healthyRun = "diagnose --warn-after=1m --slow-after=2m --timeout=5m"
+
 // besideKubectl times the plugin and the kubectl commands in turn, with kubectl's discovery cache warm.
 func besideKubectl(b *testing.B, l *lab.Lab, kubeconfig, ours string, theirs ...string) {
 	cache := " --cache-dir=" + b.TempDir()

@@ -25,7 +25,7 @@ func BenchmarkDiagnose(b *testing.B) {
 	l.Mutating(lab.Webhook{Name: "inject.example.com"})
 	l.Validating(lab.Webhook{Name: "check.example.com"})
 	manifest := l.File("probe-*.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe}\n")
-	besideKubectl(b, l, l.Kubeconfig(l.Client), "diagnose",
+	besideKubectl(b, l, l.Kubeconfig(l.Client), healthyRun,
 		"auth whoami", "auth can-i create pods", "auth can-i --list", "get --raw /readyz?verbose", "get --raw /metrics",
 		"get mutatingwebhookconfigurations,validatingwebhookconfigurations", "get events --field-selector=reason=FailedCreate",
 		"apply --server-side --dry-run=server -f "+manifest)

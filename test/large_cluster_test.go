@@ -145,17 +145,18 @@ func TestNoListMakesTheAPIServerScanEtcd(t *testing.T) {
 // BenchmarkLargeCluster shares one cluster, which takes minutes to fill.
 func BenchmarkLargeCluster(b *testing.B) {
 	large := startCluster(b, clusterSize{5000, 20000, 1000, 300})
-	b.Run("Default", func(b *testing.B) { benchmarkBesideATenth(b, large.With(b)) })
+	b.Run("Default", func(b *testing.B) {
+		benchmarkBesideATenth(b, large.With(b), startCluster(b, clusterSize{500, 2000, 100, 30}))
+	})
 	b.Run("Manifest", func(b *testing.B) { benchmarkLongManifest(b, large.With(b)) })
 }
 
 // benchmarkBesideATenth times a default run in turn on the large cluster and on a tenth of it.
-func benchmarkBesideATenth(b *testing.B, large *lab.Lab) {
-	tenth := startCluster(b, clusterSize{500, 2000, 100, 30})
+func benchmarkBesideATenth(b *testing.B, large, tenth *lab.Lab) {
 	onLarge, onTenth := large.Kubeconfig(large.Client), tenth.Kubeconfig(tenth.Client)
 	timed := func(kubeconfig string) time.Duration {
 		began := time.Now()
-		if r := reqpath(b, kubeconfig, "diagnose"); r.code != 0 {
+		if r := reqpath(b, kubeconfig, strings.Fields(healthyRun)...); r.code != 0 || strings.Contains(r.stdout, "no metrics") {
 			b.Fatal(r)
 		}
 		return time.Since(began)
@@ -174,5 +175,5 @@ func benchmarkBesideATenth(b *testing.B, large *lab.Lab) {
 	b.ReportMetric(tenthTook.Seconds()/float64(b.N), "tenth-s")
 	b.ReportMetric(largeTook.Seconds()/tenthTook.Seconds(), "ratio")
 	b.ReportMetric(read, "etcd-objects")
-	b.ReportMetric(residentPeak(b, large, onLarge, "diagnose"), "peak-MB")
+	b.ReportMetric(residentPeak(b, large, onLarge, healthyRun), "peak-MB")
 }
