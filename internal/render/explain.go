@@ -23,7 +23,7 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 	}
 	shown := report.Explanations[:min(len(report.Explanations), p.atMost(limit))]
 	for _, explanation := range shown {
-		p.explanation(explanation, report.Lines > 1)
+		p.explanation(explanation, report.Lines > 1 || report.Audit != nil)
 	}
 	if more := len(report.Explanations) - len(shown); more > 0 {
 		p.draw(obvious("More", note{Text: fmt.Sprintf("and %d more: see -o wide", more)}))
