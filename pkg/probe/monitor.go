@@ -64,14 +64,14 @@ func (m *Monitor) Light(ctx context.Context) (run *evidence.Run, outdated bool) 
 		run.User, run.Permissions, run.Unexercised = m.known.User, slices.Clip(m.known.Permissions), m.known.Unexercised
 		run.Namespaces, run.FlowSchemas = slices.Clip(m.known.Namespaces), m.known.FlowSchemas
 	})
-	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, m.rota.Next()) })
+	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, &m.rota) })
 	run = r.Finish(ctx)
 	if gotThrough(run) {
 		run.Probes = append(run.Probes, openingOf(m.known)...)
 	}
 	m.rota.Note(r.Sent(), r.SlowAfter)
 	webhooksChanged := !m.webhooksHidden && !reflect.DeepEqual(run.Webhooks, m.known.Webhooks)
-	return run, webhooksChanged || m.rota.Outdated(r.Sent()) || !gotThrough(run)
+	return run, webhooksChanged || m.rota.Outdated(r.Sent(), r.SlowAfter) || !gotThrough(run)
 }
 
 // gotThrough reports whether the read of etcd had an answer, without which a run gives up on its dry runs.
@@ -86,15 +86,15 @@ func (m *Monitor) Close() {
 	}
 }
 
-// examineLightly reads again what may change, and sends the given probes.
-func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, probes []sender.Probe) (etcdAnswers bool) {
+// examineLightly reads again what may change, and sends the probes whose turn it is.
+func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns *rota.Rota) (etcdAnswers bool) {
 	r.SendControls(r.WarnAfter, probing.RoundTrip(sender.Records(r.Sent())))
-	if !r.besideEtcdRead(ctx, append(survey.Again(known), connection.Readiness, session.Sending(probes...))) {
+	if !r.besideEtcdRead(ctx, append(survey.Again(known), connection.Readiness, session.Sending(turns.Next()...))) {
 		return false
 	}
 	for range repeatRounds {
 		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx))
-		session.Sending(append(again, repeats.Companions(again, r.Sent())...)...)(ctx, r.Session)
+		session.Sending(append(again, turns.Companions(again, r.Sent())...)...)(ctx, r.Session)
 	}
 	return true
 }

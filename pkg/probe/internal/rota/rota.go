@@ -10,6 +10,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 )
 
@@ -24,6 +25,7 @@ const (
 type Rota struct {
 	// fixed are sent every time, and turning in turn. Of both, hooked are those that may meet a webhook.
 	fixed, turning, hooked []sender.Probe
+	twins, whoAmI          []sender.Probe
 	// suspects has the runs left to each.
 	suspects             map[probing.Purpose]int
 	turn, suspect, spare int
@@ -35,8 +37,10 @@ func (r *Rota) Plan(sent []sender.Probe, hooked func(sender.Probe) bool) {
 	var review []sender.Probe
 	for _, p := range sent {
 		switch p.Kind {
-		case evidence.ProbeCreate, evidence.ProbeUpdate, evidence.ProbeCoverage:
+		case evidence.ProbeCreate, evidence.ProbeUpdate, evidence.ProbeCoverage, evidence.ProbeInvalid, evidence.ProbeStale:
 			latest[probing.PurposeOf(p.Probe)] = p
+		case evidence.ProbeWhoAmI:
+			r.whoAmI = []sender.Probe{p}
 		case evidence.ProbeAuthorizers:
 			// An admin is allowed before any webhook is asked, so the review of another user tells more.
 			if len(review) == 0 || p.OK() && p.Access.Resource == "subjectaccessreviews" {
@@ -44,8 +48,12 @@ func (r *Rota) Plan(sent []sender.Probe, hooked func(sender.Probe) bool) {
 			}
 		}
 	}
-	r.fixed, r.turning, r.hooked = review, nil, nil
+	r.fixed, r.turning, r.hooked, r.twins = review, nil, nil, nil
 	for _, p := range slices.SortedFunc(maps.Values(latest), bySubject) {
+		if probing.Has(p.Kind, probing.EndsAfterMutation) {
+			r.twins = append(r.twins, p)
+			continue
+		}
 		if probing.Has(p.Kind, probing.Sample) {
 			r.fixed = append(r.fixed, p)
 		} else {
@@ -90,19 +98,41 @@ func (r *Rota) Note(sent []sender.Probe, slowAfter time.Duration) {
 		}
 	}
 	for _, p := range sent {
-		if p.Code != http.StatusTooManyRequests && (probing.Failed(p.Probe) || p.Elapsed >= slowAfter) {
+		if bad(p, slowAfter) {
 			suspects[probing.PurposeOf(p.Probe)] = suspectRuns
 		}
 	}
 	r.suspects = suspects
 }
 
-// Outdated reports whether a probe no longer gets as far as it did: its object is gone, or a permission.
-func (r *Rota) Outdated(sent []sender.Probe) bool {
+func bad(p sender.Probe, slowAfter time.Duration) bool {
+	return p.Code != http.StatusTooManyRequests && (probing.Failed(p.Probe) || p.Elapsed >= slowAfter)
+}
+
+// Companions are what the probes that are sent again are compared with. A light run has no use for them until then.
+func (r *Rota) Companions(again, sent []sender.Probe) []sender.Probe {
+	companions := repeats.Companions(again, slices.Concat(sent, r.twins))
+	if slices.ContainsFunc(again, func(p sender.Probe) bool { return p.Kind == evidence.ProbeAuthorizers }) {
+		return append(companions, r.whoAmI...)
+	}
+	return companions
+}
+
+// Outdated reports whether a probe no longer fares as it did in the full run: all its tries are now refused or bad.
+// A light run may lack the probes to say why.
+func (r *Rota) Outdated(sent []sender.Probe, slowAfter time.Duration) bool {
 	return slices.ContainsFunc(r.all(), func(planned sender.Probe) bool {
-		return slices.ContainsFunc(sent, func(p sender.Probe) bool {
-			stopped := p.Code == http.StatusNotFound || p.Code == http.StatusForbidden
-			return stopped && p.Code != planned.Code && probing.PurposeOf(p.Probe) == probing.PurposeOf(planned.Probe)
-		})
+		var tries, worse int
+		for _, p := range sent {
+			if probing.PurposeOf(p.Probe) != probing.PurposeOf(planned.Probe) {
+				continue
+			}
+			tries++
+			stopped := p.Code != planned.Code && !p.OK() && !probing.Failed(p.Probe) && !p.Pending
+			if stopped || bad(p, slowAfter) && !bad(planned, slowAfter) {
+				worse++
+			}
+		}
+		return tries > 0 && worse == tries
 	})
 }

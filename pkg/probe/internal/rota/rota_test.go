@@ -42,7 +42,25 @@ func TestEveryProbeGetsItsTurnAndSuspectsMore(t *testing.T) {
 	if counts := tries(&r, 5); counts["7"] != 1 {
 		t.Errorf("once it is forgiven: %v", counts)
 	}
-	if r.Outdated(planned) || !r.Outdated([]sender.Probe{answered(evidence.ProbeCoverage, "7", 404)}) {
-		t.Error("only an object that is gone makes the plan outdated")
+}
+
+func TestWhatMakesAPlanOutdated(t *testing.T) {
+	for _, c := range []struct {
+		planned int
+		codes   []int
+		want    bool
+	}{
+		{201, []int{201}, false}, {201, []int{404}, true}, {201, []int{400}, true}, {403, []int{403}, false}, {201, []int{429}, false},
+		{201, []int{500, 201}, false}, {201, []int{500, 500}, true}, {500, []int{500, 500}, false},
+	} {
+		var r Rota
+		r.Plan([]sender.Probe{answered(evidence.ProbeCoverage, "a", c.planned)}, func(sender.Probe) bool { return true })
+		var sent []sender.Probe
+		for _, code := range c.codes {
+			sent = append(sent, answered(evidence.ProbeCoverage, "a", code))
+		}
+		if r.Outdated(sent, time.Second) != c.want {
+			t.Errorf("%+v", c)
+		}
 	}
 }
