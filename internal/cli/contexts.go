@@ -34,6 +34,13 @@ var flagsOfOneCluster = []string{
 	"context", "cluster", "server", "user", "token", "client-certificate", "client-key", "certificate-authority", "tls-server-name",
 }
 
+func refuseBesideContexts(given func(flag string) bool, flags ...string) error {
+	if at := slices.IndexFunc(flags, given); at >= 0 {
+		return fmt.Errorf("--%s is for one cluster, and does not go with --contexts", flags[at])
+	}
+	return nil
+}
+
 var errNoPattern = errors.New("--contexts needs a name or a glob")
 
 // selectContexts reads the kubeconfig, and returns it with the contexts that --contexts picks.
@@ -41,8 +48,8 @@ func (a *app) selectContexts(patterns []string, given func(flag string) bool) (k
 	if len(patterns) == 0 {
 		return kubeconfig, nil, errNoPattern
 	}
-	if at := slices.IndexFunc(flagsOfOneCluster, given); at >= 0 {
-		return kubeconfig, nil, fmt.Errorf("--%s is for one cluster, and does not go with --contexts", flagsOfOneCluster[at])
+	if err := refuseBesideContexts(given, flagsOfOneCluster...); err != nil {
+		return kubeconfig, nil, err
 	}
 	if kubeconfig, err = a.kube.ToRawKubeConfigLoader().RawConfig(); err != nil {
 		return kubeconfig, nil, kubeconfigError(err)

@@ -24,12 +24,10 @@ const defaultParallel = 32
 
 // diagnoseFleet is diagnose with --contexts.
 func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options probe.Options) (err error) {
-	switch {
-	case f.prometheus.address != "":
-		return errors.New("--prometheus takes one cluster, and so does not go with --contexts")
-	case f.changed("compare"):
-		return errors.New("--compare is for one cluster, and does not go with --contexts")
-	case f.parallel < 1:
+	if err := refuseBesideContexts(f.changed, "compare", "prometheus"); err != nil {
+		return err
+	}
+	if f.parallel < 1 {
 		return errors.New("--parallel must be 1 or more")
 	}
 	var results []fleet.Result

@@ -58,7 +58,7 @@ func checkAlone(ctx context.Context, members []Member, results []Result, progres
 // Our runs share a processor and a link, and contexts of one cluster share a priority level.
 var sharedByRuns = []stage.ID{stage.Client, stage.Network, stage.TLS, stage.FlowControl}
 
-// doubtsAbout lists the delays in what our runs share, the 429s, and the delays elsewhere that are only warnings.
+// doubtsAbout lists the trouble in what our runs share, and the delays elsewhere that are only warnings.
 func doubtsAbout(member int, result Result) (doubts []doubt) {
 	if result.Report == nil {
 		return nil
@@ -67,7 +67,9 @@ func doubtsAbout(member int, result Result) (doubts []doubt) {
 		shared := slices.ContainsFunc(sharedByRuns, func(id stage.ID) bool { return f.Stage == id || slices.Contains(f.Candidates, string(id)) })
 		switch {
 		case f.Ignored || f.Hazard || f.SymptomOf != "":
-		case f.Status == diagnose.Warn && f.Basis != diagnose.FromConfig, f.Status == diagnose.Slow && shared, f.Stage == stage.FlowControl:
+		case f.Status == diagnose.Fail && result.Run.Version == "" && f.Stage != stage.FlowControl:
+			// No load of ours keeps a server from ever answering.
+		case shared, f.Status == diagnose.Warn && f.Basis != diagnose.FromConfig:
 			doubts = append(doubts, doubt{member, f, timeIn(result.Report, f.Stage)})
 		}
 	}

@@ -94,6 +94,8 @@ func TestOnlyDelaysThatMayBeOursAreTimedAgain(t *testing.T) {
 		{"slow-link", "healthy", 10, diagnose.OK},
 		{"plugin-slow", "healthy", 10, diagnose.OK},
 		{"throttled", "healthy", 10, diagnose.OK},
+		{"apiserver-freezes-in-mid-run", "healthy", 10, diagnose.OK},
+		{"silent-port", "healthy", 0, diagnose.Fail},
 		{"distant", "distant", enoughBorneOut, diagnose.Warn},
 	} {
 		together, alone := runOf(t, c.together), runOf(t, c.alone)
