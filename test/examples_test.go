@@ -45,6 +45,8 @@ var inLab = []struct{ pattern, replacement string }{
 	{`--(window|for|interval)[= ]\S+`, "--$1=1s"},
 	{`reqpath (monitor|top)`, "reqpath $1 --for=1s"},
 	{`--listen \S+`, "--listen 127.0.0.1:0"},
+	{`reqpath history`, "reqpath history --prometheus x"},
+	{`--prometheus[= ]\S+`, "--prometheus $$PROMETHEUS"},
 }
 
 var remoteURL = regexp.MustCompile(`\w+://\S+`)
@@ -76,6 +78,7 @@ func TestEveryExampleInTheHelpRuns(t *testing.T) {
 	if r := kubectl(t, l, kubeconfig, "config", "use-context", "prod-eu"); r.code != 0 {
 		t.Fatal(r)
 	}
+	prometheus := l.StartPrometheus()
 	for _, name := range commandNames(t) {
 		folder, examples := t.TempDir(), examplesOf(t, name)
 		l.Must(os.MkdirAll(filepath.Join(folder, ".local", "bin"), 0o700))
@@ -94,6 +97,7 @@ func TestEveryExampleInTheHelpRuns(t *testing.T) {
 				t.Fatalf("%s would leave the lab", line)
 			}
 			cmd := command(t, kubeconfig, "bash", "-c", "PATH="+l.Binary("")+":$PATH; HOME=$PWD; "+line)
+			cmd.Env = append(cmd.Env, "PROMETHEUS="+prometheus.URL)
 			cmd.Dir, cmd.Stdin = folder, strings.NewReader(exampleError)
 			// Exit 1 is an answer, which must then be printed.
 			if r := finish(t, cmd); r.code > 1 || r.code == 1 && r.stdout == "" || strings.Contains(r.stderr, "error") {

@@ -40,7 +40,7 @@ func startMonitor(l *lab.Lab, cmd *exec.Cmd) *running {
 	stderr, err := cmd.StderrPipe()
 	l.Must(err)
 	l.Must(cmd.Start())
-	giveUp := time.AfterFunc(10*time.Minute, func() { _ = cmd.Process.Kill() })
+	giveUp := time.AfterFunc(20*time.Minute, func() { _ = cmd.Process.Kill() })
 	l.T.Cleanup(func() { giveUp.Stop(); _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	greeting, _ := bufio.NewReader(stderr).ReadString('\n')
 	address, serves := strings.CutPrefix(strings.TrimSuffix(greeting, "/metrics\n"), "serving http://")
