@@ -16,6 +16,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/fleet"
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
 // namespaceOf makes a namespace, and returns a client for it and a selector for its webhooks.
@@ -167,8 +168,10 @@ func BenchmarkContexts(b *testing.B) {
 			b.Fatalf("got %q", got)
 		}
 		for _, cluster := range report.Clusters {
-			if cluster.Report.Cause == nil {
-				warnings += len(cluster.Report.Findings)
+			for _, f := range cluster.Report.Findings {
+				if f.Status == diagnose.Warn && !f.Hazard {
+					warnings++
+				}
 			}
 		}
 		began = time.Now()
@@ -178,5 +181,5 @@ func BenchmarkContexts(b *testing.B) {
 	b.ReportMetric(float64(together.Nanoseconds())/float64(b.N), "ns/op")
 	b.ReportMetric(loop.Seconds()/float64(b.N), "loop-s")
 	b.ReportMetric(together.Seconds()/loop.Seconds(), "ratio")
-	b.ReportMetric(float64(warnings), "false-warnings")
+	b.ReportMetric(float64(warnings), "time-warnings")
 }

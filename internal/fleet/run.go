@@ -16,7 +16,7 @@ import (
 
 const (
 	// A run needs about this much of a core. Starts are this far apart, so that runs do not wait for each other's work.
-	startGap = 100 * time.Millisecond
+	startGap = 150 * time.Millisecond
 	// A cloud CLI needs a core for about a second, and is timed twice. One that takes longer is waiting, not working.
 	longestPluginTurn = 2 * time.Second
 )
