@@ -30,6 +30,7 @@ func TestInstalledPlugins(t *testing.T) {
 	const culprit = "check.policy.example.com"
 	l := lab.Start(t)
 	l.Validating(lab.Webhook{Name: culprit, URL: "https://" + lab.ClosedPort})
+	prometheus := l.StartPrometheus()
 	for folder, version := range installed {
 		t.Run(filepath.Base(filepath.Dir(folder)), func(t *testing.T) {
 			run := func(args ...string) result {
@@ -52,6 +53,7 @@ func TestInstalledPlugins(t *testing.T) {
 				"diagnose delete namespace/default":                     "default",
 				"monitor --for=1s --save-dir=runs --listen=127.0.0.1:0": "saved as runs/",
 				"top --for=1s -o json":                                  `"kind": "Load"`,
+				"history -o json --prometheus=" + prometheus.URL:        `"kind": "History"`,
 			} {
 				if r := run(strings.Fields(line)...); r.code > 1 || !strings.Contains(r.stdout, says) {
 					t.Errorf("%s does not say %q:\n%s", line, says, r)
