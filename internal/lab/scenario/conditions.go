@@ -118,9 +118,7 @@ var conditions = []Scenario{
 	},
 	{
 		Name: "slow-webhook-without-metrics", Cause: Finding{"webhook-slow", stage.Mutating, injector}, Says: []string{"no quick probe met"},
-		Stage: then(amongFast(lab.Webhook{Delay: slow}), func(l *lab.Lab) {
-			l.Grant("ana", "", lab.Rule("list", "admissionregistration.k8s.io", "*"))
-		}, developer),
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), mayListWebhooks, developer),
 	},
 	{
 		Name: "slow-webhook-on-a-busy-cluster", Cause: Finding{"webhook-slow", stage.Mutating, injector},

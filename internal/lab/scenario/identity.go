@@ -86,10 +86,7 @@ var identity = []Scenario{
 	},
 	{
 		Name: "slow-uncached-authorizer-as-developer", Cause: Finding{"authz-slow", stage.Authz, "authorization webhook"},
-		Stage: func(l *lab.Lab) {
-			l.Flag("authorization-webhook-cache-unauthorized-ttl", "1ns")
-			authorizer("Webhook,RBAC", developer, delay)(l)
-		},
+		Stage: then(uncachedAuthorizer, authorizer("Webhook,RBAC", developer, delay)),
 	},
 	{
 		Name: "dead-authorizer", Cause: Finding{"authorizer-failing", stage.Authz, "authorization webhook"}, Refused: createConfigMap,

@@ -61,7 +61,8 @@ func (s Scenario) Flags(l *lab.Lab) []string {
 func All() []Scenario {
 	named := slices.Concat(deletes, evictions, reads, workloads, leads)
 	admission := slices.Concat(webhooks, coverage, policies, flaky)
-	return slices.Concat(named, connection, identity, flowControl, load, admission, storage, audit, conditions, healthy)
+	byStage := slices.Concat(connection, identity, flowControl, load, admission, storage, audit)
+	return slices.Concat(named, paths, disguised, byStage, conditions, healthy)
 }
 
 const (
