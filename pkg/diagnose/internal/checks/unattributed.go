@@ -71,14 +71,21 @@ func lastingShares(in Input, a *facts.Attempts) (shares timing.Shares, sum time.
 	if !a.OK() || !a.Confirmed {
 		return nil, 0
 	}
+	var stray time.Duration
+	if in.Controls.Noisy() {
+		stray = min(2*in.Controls.Noise, in.SlowAfter/2)
+	}
 	for _, share := range in.Shares.Along(a) {
-		if !in.Controls.Noisy() || share.Took >= min(2*in.Controls.Noise, in.SlowAfter/2) {
+		if share.Took >= stray {
 			shares = append(shares, share)
 			sum += share.Took
 		}
 	}
 	for _, try := range a.Tries {
 		sum = min(sum, in.Net(try))
+	}
+	if sum < in.SlowAfter+stray && stray > 0 {
+		return nil, 0
 	}
 	return shares, sum
 }

@@ -32,7 +32,10 @@ func watchRow(in Input) Row {
 func watchDelay(in Input) (delay evidence.Delivery, resource string) {
 	for _, canary := range facts.Where(in.Canaries, func(c evidence.Canary) bool { return len(c.Events) > 0 }) {
 		quickest := slices.MinFunc(canary.Events, func(a, b evidence.Delivery) int { return cmp.Compare(a.Delay, b.Delay) })
-		if (resource == "" || quickest.Delay > delay.Delay) && (!quickest.Missing || quickest.Delay >= in.SlowAfter) {
+		// An event may still be on its way, or have been held up there.
+		overdue := quickest.Delay >= in.SlowAfter+in.RoundTrip
+		stalled := len(canary.Events) == 1 && quickest.Delay >= in.WarnAfter && quickest.Delay < 2*in.Controls.Noise
+		if (resource == "" || quickest.Delay > delay.Delay) && (!quickest.Missing || overdue) && !stalled {
 			delay, resource = quickest, canary.Resource
 		}
 	}

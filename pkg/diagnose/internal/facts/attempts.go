@@ -30,12 +30,13 @@ type Attempts struct {
 
 func (f *Facts) groupAttempts() {
 	groups := map[probing.Purpose]*Attempts{}
+	apiAnswers := f.Reached || slices.ContainsFunc(f.Sent, func(p evidence.Probe) bool { return p.FromAPIServer })
 	for i, p := range f.Sent {
 		p = f.seenThroughGateway(p)
 		throttledByUs := probing.Throttled(p.Exchange) && !p.Alone
 		replaced := i == 0 && f.Reached && !p.Answered() && !p.Pending
 		// Gateways that pass the API often keep its other paths to themselves.
-		keptByGateway := f.Reached && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
+		keptByGateway := apiAnswers && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
 			(p.Code < http.StatusInternalServerError || p.Kind == evidence.ProbeReady)
 		unanswered := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
 		if p.Withheld || throttledByUs || replaced || keptByGateway || p.Kind == evidence.ProbeParting || unanswered {

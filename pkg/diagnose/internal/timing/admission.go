@@ -202,9 +202,14 @@ func (l *ledger) mutatingPart(a *facts.Attempts, left time.Duration) (took time.
 	}
 	// A webhook that is slow only at times may have spared most of the twin's tries.
 	slow := facts.Where(twin.Tries, func(p evidence.Probe) bool { return Mostly(l.Net(p)-before-l.read, left) })
+	otherTwinSlow := slices.ContainsFunc(l.With(probing.EndsAfterMutation), func(other *facts.Attempts) bool {
+		return other != twin && other.Access.Resource == a.Access.Resource && Mostly(other.Took-l.front-l.read, left)
+	})
 	switch {
 	case l.Controls.CleanOccasions(slow) > 1:
 		return left, true
+	case otherTwinSlow:
+		return took, false
 	case a.Affected > 0:
 		return took, len(slow) == 0 && len(twin.Tries) >= probing.ManyOccasions
 	default:

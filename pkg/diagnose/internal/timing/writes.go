@@ -38,6 +38,9 @@ func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 		write.Took -= plain.Took
 		const reasoning = "only real writes of Secrets are slow and /readyz lists no KMS plugin, which leaves a webhook that skips dry runs"
 		write = write.among([]stage.ID{stage.Validating, stage.Mutating}, reasoning)
+	case write.Took-plain.Took >= l.WarnAfter && Mostly(l.longestWrite("configmaps")-plain.Took, write.Took-plain.Took):
+		write.Took -= plain.Took
+		write = write.among([]stage.ID{stage.Etcd, stage.Encryption}, "one of the two real writes of a ConfigMap was as slow")
 	default:
 		write.Took -= plain.Took
 		write.Reasoning = "storing a ConfigMap takes " + text.Duration(plain.Took) + ", and usually only Secrets are encrypted"
@@ -114,6 +117,16 @@ func (l *ledger) quickestWrite(resource string) (quickest Share) {
 		quickest.Probe = l.SpokenFor(quickest.Probe.Probe, tries)
 	}
 	return quickest
+}
+
+// longestWrite is the greater of the two.
+func (l *ledger) longestWrite(resource string) (longest time.Duration) {
+	for _, a := range l.All(evidence.ProbeWrite) {
+		if write, ok := l.beyondRehearsal(a); ok && a.Access.Resource == resource {
+			longest = max(longest, write.Took)
+		}
+	}
+	return longest
 }
 
 // attributeCreates and attributeDeletes look at the writes that nothing repeats. A webhook may see only one verb.
