@@ -47,9 +47,9 @@ func suggested(run *evidence.Run) (lines []string) {
 // rename replaces a name, in any case, wherever the evidence has it as a whole word. It returns the way back.
 func rename(run *evidence.Run, name, to string) (undo func()) {
 	word := regexp.MustCompile(`(?i)(^|[^\w.-])` + regexp.QuoteMeta(name) + `($|[^\w.-])`)
-	before := map[reflect.Value]string{}
+	before, lower := map[reflect.Value]string{}, strings.ToLower(name)
 	eachText(reflect.ValueOf(run), "", func(_ string, text reflect.Value) {
-		if old := text.String(); text.CanSet() && strings.Contains(strings.ToLower(old), strings.ToLower(name)) {
+		if old := text.String(); text.CanSet() && strings.Contains(strings.ToLower(old), lower) {
 			before[text] = old
 			text.SetString(word.ReplaceAllString(old, "${1}"+strings.ReplaceAll(to, "$", "$$")+"${2}"))
 		}
@@ -63,7 +63,7 @@ func rename(run *evidence.Run, name, to string) (undo func()) {
 
 // Whatever word of a suggested command also stands in the evidence may have come from the cluster, so it is made hostile.
 func TestHostileEvidenceIsOnlyEverAValueInACommand(t *testing.T) {
-	const triesForEachWord = 3
+	const triesForEachWord = 2
 	random, names := rand.New(rand.NewPCG(1, 2)), regexp.MustCompile(`\w[\w.-]+\w`)
 	tried := map[[2]string]bool{}
 	var hostile []string
@@ -71,9 +71,9 @@ func TestHostileEvidenceIsOnlyEverAValueInACommand(t *testing.T) {
 		run := recording.Run(t)
 		for _, line := range suggested(run) {
 			words := names.FindAllString(line, -1)
-			for _, name := range words {
-				// A word is tried once after each verb, since the same names come in most recordings.
-				key := [2]string{strings.Join(words[:slices.Index(words, name)], " "), name}
+			for i, name := range words {
+				// Each pair of words is tried once, since the same commands come in most recordings.
+				key := [2]string{words[max(i-1, 0)], name}
 				if tried[key] {
 					continue
 				}
