@@ -74,7 +74,8 @@ spec: {nodeName: NODE, containers: [{name: web, image: nginx}], volumes: [{name:
 
 var evictions = []Scenario{
 	{
-		Name: "drain-passes", Core: true, Args: drainNode, Passes: drainNode, Says: []string{"dry-run evictions pass for 2 Pods on node/node-1"},
+		Name: "drain-passes", Core: true, Args: drainNode, Passes: drainNode,
+		Says:  []string{"dry-run evictions pass for 2 Pods on node/node-1"},
 		Stage: then(start, WebPods(2, 2)),
 	},
 	{

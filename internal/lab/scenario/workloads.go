@@ -41,7 +41,8 @@ var workloads = []Scenario{
 	},
 	{
 		Name: "workload-whose-pods-are-refused", Args: liveWeb, Cause: Finding{"pods-refused", stage.Validating, "PodSecurity"},
-		Stage: then(start, apply(restricted), apply(webDeployment), controllers("deployment", "replicaset"), await(webPath, "violates PodSecurity")),
+		Stage: then(start, apply(restricted), apply(webDeployment), controllers("deployment", "replicaset"),
+			await(webPath, "violates PodSecurity")),
 	},
 	{
 		Name: "workload-whose-template-is-rewritten", Args: liveWeb, Cause: Finding{"template-rewritten", stage.Mutating, injector},

@@ -62,7 +62,8 @@ func listable(served *catalog.Catalog, resources []string) []string {
 
 // failingResources has those with failed conversions first. A failed write is no lead: webhooks cause most, and have their own probes.
 func failingResources(history series.Set) []string {
-	reads := history.Of(evidence.Requests).Doing("GET", "LIST").Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") })
+	failed := func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") }
+	reads := history.Of(evidence.Requests).Doing("GET", "LIST").Where(failed)
 	return text.Distinct(slices.Concat(history.Of(evidence.ConversionTime).Ending("false").Names(), reads.Resources()))
 }
 

@@ -207,7 +207,8 @@ func describeBudget(b policyv1.PodDisruptionBudget) evidence.Budget {
 	} else if b.Spec.MaxUnavailable != nil {
 		budget.Rule = "maxUnavailable " + b.Spec.MaxUnavailable.String()
 	}
-	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+	c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	if c != nil && c.Reason == policyv1.SyncFailedReason {
 		budget.SyncError = text.Shorten(c.Message, sender.MaxMessage)
 	}
 	return budget

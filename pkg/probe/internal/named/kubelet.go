@@ -39,7 +39,8 @@ func (f *follower) exec(ctx context.Context) {
 		ways = append(ways, survey.Question{Verb: "get", Resource: session.Pods, Subresource: "exec", Name: f.Name, Optional: true})
 	}
 	f.review(ctx, ways...)
-	f.record.Webhooks = f.Matching(sender.Probe{Admission: f.target.subresourceAdmission(registration.Connect, "exec", "v1", "PodExecOptions")})
+	connect := f.target.subresourceAdmission(registration.Connect, "exec", "v1", "PodExecOptions")
+	f.record.Webhooks = f.Matching(sender.Probe{Admission: connect})
 	f.reachKubelet(ctx)
 }
 

@@ -66,10 +66,11 @@ func (in *inspector) describeNamespace(ctx context.Context, o object, served *ca
 	return deletion
 }
 
-func (in *inspector) contents(ctx context.Context, served *catalog.Catalog, resource catalog.Resource, namespace string) []evidence.Deletion {
+func (in *inspector) contents(ctx context.Context, served *catalog.Catalog, resource catalog.Resource, namespace string) (
+	found []evidence.Deletion,
+) {
 	request := apiclient.List(resource.GroupVersionResource, namespace).With("limit", objectsRead)
 	list := session.Lookup[unstructured.UnstructuredList](ctx, in.Session, request)
-	var found []evidence.Deletion
 	tryRemoval := in.Deep || !sample.Sensitive(resource.GroupResource(), "")
 	for _, item := range list.Items {
 		o := newObject(served, resource, item.GetNamespace(), item.GetName())
