@@ -109,7 +109,7 @@ func TestNamedRequestArguments(t *testing.T) {
 		"drain absent":            "there is no node/absent",
 		"get pod/absent":          "there is no pod/absent",
 		"list podz":               "podz",
-		"evict node/node-1":       "evict takes one of the pods",
+		"evict node/node-1":       "evict works only on pods",
 		"scale pod/web-1":         "pods do not support scale",
 		"delete pods":             "name one object",
 		"delete pod/..":           "no object can be called",

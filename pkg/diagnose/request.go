@@ -126,6 +126,20 @@ func (r reporter) drainVerdict() (Status, string) {
 	return status, summary
 }
 
+// untriedEvictions is empty unless a drain ran out of time.
+func (r reporter) untriedEvictions() string {
+	if r.Request == nil || r.Request.Verb != evidence.VerbDrain {
+		return ""
+	}
+	untried := facts.Where(r.Request.Evictions, func(e evidence.Eviction) bool {
+		return !e.DaemonSet && !slices.ContainsFunc(r.Sent, func(p evidence.Probe) bool { return p.Subject == e.Subject })
+	})
+	if len(untried) == 0 {
+		return ""
+	}
+	return "there was no time to try the eviction of " + text.Count(len(untried), "Pod") + ": raise --timeout"
+}
+
 func (r reporter) kubeletVerdict() (Status, string) {
 	request, read, kubelet := r.Request, r.Find(evidence.ProbeKubelet), "its kubelet"
 	if request.Node != nil {

@@ -75,7 +75,7 @@ func (r reporter) limits() (limits []string) {
 			note(true, facts.Permission(p.Access)+" was given up: "+facts.Excerpt(p.Message))
 		}
 	}
-	limits = append(limits, r.refusedByPolicy(), r.recordedByEngine())
+	limits = append(limits, r.refusedByPolicy(), r.recordedByEngine(), r.untriedEvictions())
 	for _, canary := range r.Canaries {
 		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+facts.Excerpt(canary.Skipped))
 	}

@@ -108,8 +108,9 @@ var evictions = []Scenario{
 		Stage: then(start, WebPods(2, 2), onEvictions(lab.Webhook{Deny: "a backup is running"})),
 	},
 	{
-		Name: "drain-whose-cordon-is-refused", Args: drainNode, Refused: drainNode, Cause: Finding{"request-refused", stage.Validating, policy},
-		Says: []string{"a cordon of node/node-1 is refused"}, Also: []Finding{{"webhook-lockout", stage.Validating, policy}},
+		Name: "drain-whose-cordon-is-refused", Args: drainNode, Refused: words("cordon " + node),
+		Cause: Finding{"request-refused", stage.Validating, policy},
+		Says:  []string{"a cordon of node/node-1 is refused"}, Also: []Finding{{"webhook-lockout", stage.Validating, policy}},
 		Stage: then(start, WebPods(1, 1), install(on(lab.Webhook{Deny: "outside the maintenance window"}, "nodes"))),
 	},
 	{

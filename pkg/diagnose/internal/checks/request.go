@@ -131,7 +131,8 @@ func refusedByRule(a *facts.Attempts) bool {
 		return a.Fault.Webhook
 	case a.Kind == evidence.ProbeControllerWrite:
 		// The controller has permissions of its own. A bare 422 is a patch that no longer fits.
-		return !facts.Forbidden(a.Probe) && !(a.Fault.Vague && a.Code == http.StatusUnprocessableEntity)
+		outdated := a.Fault.Vague && a.Code == http.StatusUnprocessableEntity
+		return !facts.Forbidden(a.Probe) && !outdated
 	default:
 		return true
 	}
@@ -149,9 +150,13 @@ func requestRefused(in Input) (findings []Finding) {
 	}
 	if r := in.Request; r != nil && r.Refused.Verb != "" {
 		user := cmp.Or(in.User, &evidence.User{Name: "you"}).Name
+		step := string(r.Verb)
+		if r.Verb == evidence.VerbDrain {
+			step = "cordon"
+		}
 		findings = append(findings, Finding{
 			Stage: stage.Authz, Status: finding.Fail, Culprit: user,
-			Summary:  "the " + string(r.Verb) + " of " + r.Title + " is refused: " + user + " may not " + r.Refused.String(),
+			Summary:  "the " + step + " of " + r.Title + " is refused: " + user + " may not " + r.Refused.String(),
 			Evidence: []string{"an access review says no"}, Explains: facts.Purposes(in.All(evidence.ProbePermission)...),
 			Next: next(askWhy(in, r.Refused)),
 		})
@@ -174,7 +179,8 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 		}
 	}
 	if !a.Fault.Webhook {
-		if facts.Forbidden(a.Probe) && len(a.Fault.Next) == 0 {
+		if facts.Forbidden(a.Probe) && in.Request != nil && in.Request.Namespace == "" {
+			// The error's own suggestion would ask about one namespace.
 			f.Next = next(askWhy(in, a.Access))
 		}
 		stages := a.Fault.Stages()

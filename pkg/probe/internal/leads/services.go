@@ -19,10 +19,13 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
-// FailedServices looks at the Service range if a create has failed, or the allocator has run out.
+// The allocator sets its gauge from a cache, which may lack the last few addresses that it handed out.
+const nearlyExhausted = 10
+
+// FailedServices looks at the Service range if a create has failed, or the allocator has nearly run out.
 // The gauge alone is no proof: it misses what other apiservers have released.
 func FailedServices(ctx context.Context, s *session.Session, history series.Set) {
-	exhausted := history.Of(evidence.FreeServiceIPs).Where(func(gauge evidence.Series) bool { return gauge.Value <= 0 })
+	exhausted := history.Of(evidence.FreeServiceIPs).Where(func(gauge evidence.Series) bool { return gauge.Value <= nearlyExhausted })
 	if len(exhausted) > 0 || history.Of(evidence.Requests).About("services").Doing("POST").Ending("500").Count() > 0 {
 		ServiceRange(ctx, s, 1)
 	}

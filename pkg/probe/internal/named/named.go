@@ -139,7 +139,7 @@ func (f *follower) resolve() error {
 	scalable := slices.ContainsFunc(resource.Subresources, func(sub catalog.Subresource) bool { return sub.Name == "scale" })
 	switch only := takesOnly[f.Verb]; {
 	case only != "" && !f.target.is(only):
-		return fmt.Errorf("%s takes one of the %s, not of the %s", f.Verb, only, resource.GroupResource())
+		return fmt.Errorf("%s works only on %s, not on %s", f.Verb, only, resource.GroupResource())
 	case f.Verb == evidence.VerbScale && !scalable || !slices.Contains(resource.Verbs, forms[f.Verb].needs):
 		return fmt.Errorf("%s do not support %s", resource.GroupResource(), f.Verb)
 	}
