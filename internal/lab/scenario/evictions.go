@@ -108,7 +108,8 @@ var evictions = []Scenario{
 		Stage: then(start, WebPods(2, 2), onEvictions(lab.Webhook{Deny: "a backup is running"})),
 	},
 	{
-		Name: "drain-whose-cordon-is-refused", Args: drainNode, Refused: words("cordon " + node),
+		// kubectl drain and kubectl cordon print this refusal, but exit 0.
+		Name: "drain-whose-cordon-is-refused", Args: drainNode, Refused: words(`patch node node-1 -p {"spec":{"unschedulable":true}}`),
 		Cause: Finding{"request-refused", stage.Validating, policy},
 		Says:  []string{"a cordon of node/node-1 is refused"}, Also: []Finding{{"webhook-lockout", stage.Validating, policy}},
 		Stage: then(start, WebPods(1, 1), install(on(lab.Webhook{Deny: "outside the maintenance window"}, "nodes"))),
