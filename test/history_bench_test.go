@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
 // BenchmarkHistory reads the recorded incidents of three apiservers, amid a calm day and amid ten.
@@ -32,11 +33,14 @@ func BenchmarkHistory(b *testing.B) {
 			if *keep != "" {
 				flags = append(flags, "--save", filepath.Join(*keep, "history-"+size.name+".json"))
 			}
+			var history diagnose.History
+			before := r.CPU()
 			for b.Loop() {
-				history, _ := historyJSON(b, r.URL, flags...)
-				checkEpisodes(b, history.Episodes, r.incidents(), 3*r.Every)
-				b.ReportMetric(float64(history.Range.Queries), "queries")
+				history, _ = historyJSON(b, r.URL, flags...)
 			}
+			b.ReportMetric((r.CPU()-before).Seconds()/float64(b.N), "prometheus-cpu-s")
+			b.ReportMetric(float64(history.Range.Queries), "queries")
+			checkEpisodes(b, history.Episodes, r.incidents(), 3*r.Every)
 		})
 	}
 }

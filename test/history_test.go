@@ -40,6 +40,10 @@ func (r replay) play(edit func(*model.SampleStream) []*model.SampleStream) {
 	var batch []*model.SampleStream
 	var samples int
 	r.tape.Play(r.Showing, func(stream *model.SampleStream) {
+		// The lab's apiservers share a host, and so fight over one identity Lease. Repeated for hours, that is a storm.
+		if stream.Metric["resource"] == "leases" && stream.Metric["code"] == "409" {
+			return
+		}
 		batch, samples = append(batch, edit(stream)...), samples+len(stream.Values)
 		if samples >= samplesPerWrite && len(batch) > 0 {
 			r.Write(batch...)

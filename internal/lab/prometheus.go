@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -138,6 +139,21 @@ func evaluate[T model.Value](p *Prometheus, promQL string, at time.Time) T {
 		p.lab.T.Fatalf("lab: %s gives a %s", promQL, value.Type())
 	}
 	return result
+}
+
+// CPU is the processor time that Prometheus has used.
+func (p *Prometheus) CPU() time.Duration {
+	p.lab.T.Helper()
+	response, err := http.Get(p.URL + "/metrics")
+	p.lab.Must(err)
+	defer response.Body.Close()
+	own, err := io.ReadAll(response.Body)
+	p.lab.Must(err)
+	_, value, _ := strings.Cut(string(own), "\nprocess_cpu_seconds_total ")
+	var seconds float64
+	_, err = fmt.Sscan(value, &seconds)
+	p.lab.Must(err)
+	return time.Duration(seconds * float64(time.Second))
 }
 
 // Await waits until the query has a result, and returns it.

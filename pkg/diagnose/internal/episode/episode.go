@@ -62,11 +62,7 @@ type Episode struct {
 }
 
 // finder holds what the search for episodes shares.
-type finder struct {
-	*evidence.History
-	// bridge is the longest pause within one episode, whatever the traffic in it.
-	bridge time.Duration
-}
+type finder struct{ *evidence.History }
 
 const (
 	// A few scrapes may catch nothing of a fault, and what it delays is counted only when that ends.
@@ -77,7 +73,7 @@ const (
 
 // Find returns the episodes of a history, the worst first.
 func Find(history *evidence.History) []Episode {
-	f := finder{history, max(min(history.Step, longestPause), slackScrapes*history.ScrapeInterval)}
+	f := finder{history}
 	episodes := append(f.outages(), f.runs()...)
 	slices.SortStableFunc(episodes, worstFirst)
 	episodes = f.foldSymptoms(episodes)

@@ -82,8 +82,9 @@ func (f finder) split(hits, milder []hit) (runs [][]hit) {
 
 // recovered is false for a pause in which the culprit had too few calls to show anything.
 func (f finder) recovered(pause Span, next hit, milder []hit) bool {
-	if pause.Length() <= f.bridge || pause.Length() > longestPause {
-		return pause.Length() > f.bridge
+	bridged := max(slackScrapes*f.ScrapeInterval, min(next.Elapsed, longestPause))
+	if pause.Length() <= bridged || pause.Length() > longestPause {
+		return pause.Length() > bridged
 	}
 	var calls float64
 	timer := timerOf(next.found, next.Series)
