@@ -79,12 +79,16 @@ func apiServerSilent(in Input) []Finding {
 	if o == nil || o.Hung < facts.MinBad && (!o.Lasts || o.Failed < facts.MinBad) || len(etcdHung(in)) > 0 {
 		return nil
 	}
+	// A restart that ended the silence says more, and counts the same scrapes.
+	if o.Restarted && !o.Lasts {
+		return nil
+	}
 	f := Finding{
 		Status: finding.Warn, Impact: finding.Degrades, Summary: "apiserver " + facts.Few(o.Instances()) + " does not answer Prometheus",
 		Evidence: []string{failedScrapes(o)}, Next: next(command.New("kubectl reqpath diagnose"), showAPIServers), Causes: comesWithOutage,
 	}
 	stalled, calls := stalledCalls(in)
-	if carriedOn := calls > 0 && stalled.Count == 0 && !o.Lasts && !o.Restarted; o.Total && !carriedOn {
+	if carriedOn := calls > 0 && stalled.Count == 0 && !o.Lasts; o.Total && !carriedOn {
 		f.Status, f.Impact, f.Summary = finding.Fail, finding.Blocks, "no apiserver answers Prometheus"
 	}
 	if o.Hung < facts.MinBad {
