@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -147,7 +148,10 @@ const stillOn = 5 * time.Minute
 // onsetOf is the start of the latest episode with the cause's stage and culprit.
 func onsetOf(cause diagnose.Finding, past *diagnose.History) (began time.Time, atLeast bool) {
 	for _, e := range past.Episodes {
-		recent := e.End.IsZero() || past.Range.Until.Sub(e.End) <= stillOn
+		// Calls that went well after its end show that it was another incident.
+		margin := time.Duration(e.WithinSeconds * float64(time.Second))
+		recovered := slices.ContainsFunc(e.Latency, func(p diagnose.LatencyPoint) bool { return p.Time.Sub(e.End) > margin })
+		recent := e.End.IsZero() || past.Range.Until.Sub(e.End) <= stillOn && !recovered
 		// The live run may know the culprit where the metrics do not, or the reverse.
 		sameCulprit := e.Finding.Culprit == cause.Culprit || e.Finding.Culprit == "" || cause.Culprit == ""
 		if recent && e.Finding.Stage == cause.Stage && sameCulprit && e.Start.After(began) {
