@@ -100,6 +100,10 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	if r.apply == nil && r.named == nil {
 		tasks = append(tasks, samples.Reviews()...)
 	}
+	if r.named == nil {
+		// A named request waits for a clear yes. The others go on without one, since a slow server is what they are for.
+		tasks = append(tasks, func(ctx context.Context, s *session.Session) { s.CheckDryRun(ctx) })
+	}
 	surveyed := r.Begin(ctx, tasks...)
 	session.Await(ctx, surveyed, r.Patience(session.AnswerWait))
 	r.scraper.Await(ctx, scraping.HeadStart)

@@ -233,7 +233,7 @@ func dryRunDropped(in Input) []Finding {
 		Summary: "something before the apiserver drops the query of a URL, so a dry run would be a real write",
 		Evidence: []string{
 			"a review with a dryRun that is not valid was accepted, though the apiserver refuses those",
-			"no dry run of your object was sent; kubectl --dry-run=server is unsafe here too",
+			"no dry run was sent after that; kubectl --dry-run=server is unsafe here too",
 		},
 	})
 }

@@ -2,13 +2,10 @@ package named
 
 import (
 	"context"
-	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	registration "k8s.io/api/admissionregistration/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,23 +30,7 @@ type inspector struct {
 }
 
 func newInspector(ctx context.Context, s *session.Session) *inspector {
-	return &inspector{Session: s, obstacle: sync.OnceValue(func() string { return checkDryRunArrives(ctx, s) })}
-}
-
-// checkDryRunArrives posts a review, which stores nothing, with a dryRun that is not valid. The server refuses that if it sees it.
-func checkDryRunArrives(ctx context.Context, s *session.Session) (obstacle string) {
-	path := apiclient.Path(authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"), "", "")
-	var review authorizationv1.SelfSubjectAccessReview
-	review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: "get", Path: "/version"}
-	request := apiclient.Post(path, review).With("dryRun", "Check").Caller()
-	switch response := s.Send(ctx, sender.NewProbe(evidence.ProbeDryRunCheck, "check that dryRun arrives", request)); {
-	case response.Answered() && response.Code == http.StatusUnprocessableEntity && strings.Contains(response.Message, "CreateOptions"):
-		return ""
-	case response.OK():
-		return "something before the apiserver drops dryRun from URLs"
-	default:
-		return "the server did not confirm that it receives dryRun"
-	}
+	return &inspector{Session: s, obstacle: sync.OnceValue(func() string { return s.CheckDryRun(ctx) })}
 }
 
 // safe reports whether dry runs may be sent.

@@ -70,6 +70,8 @@ type Sender struct {
 	pace     *pace
 	budget   atomic.Int64
 	controls controls
+	// dryRunDropped outlasts a run, as the way to the server does.
+	dryRunDropped atomic.Bool
 
 	mu   sync.Mutex
 	sent []Probe
@@ -141,6 +143,9 @@ func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
 }
 
 func (s *Sender) try(ctx context.Context, p Probe) (response apiclient.Response, alone bool) {
+	if s.wouldReallyWrite(p) {
+		return unsent(dropsDryRun), false
+	}
 	if !p.Urgent {
 		if !p.Unbudgeted && s.budget.Add(-1) < 0 {
 			return unsent("the request budget was spent"), false
