@@ -59,5 +59,5 @@ func byReason[T any](items []T, limit int, describe func(T) (name, reason string
 		}
 		names[reason] = append(names[reason], name)
 	}
-	return each(reasons, func(reason string) string { return text.List(names[reason], limit) + ": " + reason })
+	return each(reasons, func(reason string) string { return text.List(text.Distinct(names[reason]), limit) + ": " + reason })
 }

@@ -49,8 +49,8 @@ func (r reporter) tallies(in series.Set) []tally {
 	for _, phase := range facts.Phases {
 		id, timed, errors := facts.StageOf(phase), in.Of(evidence.WebhookTime).In(phase), facts.WebhookErrors(in).In(phase)
 		for _, name := range timed.Names() {
-			// A webhook's series outlive it.
-			if !r.WebhooksKnown(phase) || r.Webhook(phase, name) != nil {
+			// A webhook's series outlive it. One whose Service is down has a finding, which says more.
+			if w := r.Webhook(phase, name); !r.WebhooksKnown(phase) || w != nil && !r.IsDown(*w) {
 				tallies = append(tallies,
 					tally{id, name, "calls to webhook " + name + " failed", errors.Named(name).Count(), timed.Named(name).Count(), false},
 					slow(id, name, "calls to webhook "+name, timed.Named(name)))

@@ -46,14 +46,16 @@ func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
 		if w := blamedWebhook(in, f); w != nil {
 			f = withSlowRules(in, f, *w)
 		}
-		f.Managed = f.Managed || onlyCompilesAPolicy(in, f)
+		if onlyCompilesAPolicy(in, f) {
+			f.Managed, f.Status, f.Impact = f.Status == finding.Warn, finding.Warn, finding.Advises
+		}
 		w := uncallableWebhook(in, f)
 		if w == nil {
 			merged, failing = append(merged, f), append(failing, nil)
 			continue
 		}
 		at := slices.IndexFunc(failing, func(others []evidence.Webhook) bool { return others != nil && sameService(others[0], *w) })
-		if at < 0 || merged[at].Ignored && !f.Ignored && !isDown(in, *w) {
+		if at < 0 || merged[at].Ignored && !f.Ignored && !in.IsDown(*w) {
 			merged, failing = append(merged, f), append(failing, []evidence.Webhook{*w})
 			continue
 		}
@@ -72,11 +74,6 @@ func sameService(a, b evidence.Webhook) bool {
 	return a.Service != nil && b.Service != nil && a.Service.Namespace == b.Service.Namespace && a.Service.Name == b.Service.Name
 }
 
-func isDown(in Input, w evidence.Webhook) bool {
-	backend := in.Backend(w)
-	return backend != nil && backend.Ready == 0
-}
-
 func withWebhooks(listed []evidence.Webhook, more ...evidence.Webhook) []evidence.Webhook {
 	for _, w := range more {
 		if !slices.ContainsFunc(listed, func(other evidence.Webhook) bool { return other.WebhookRef == w.WebhookRef }) {
@@ -90,7 +87,7 @@ const webhooksListed, resourcesListed = 12, 8
 
 // aboutServer adds all that a server's failure stops, and how to get past it.
 func aboutServer(in Input, f Finding, webhooks []evidence.Webhook) Finding {
-	if isDown(in, webhooks[0]) {
+	if in.IsDown(webhooks[0]) {
 		webhooks = withWebhooks(webhooks, in.SharingBackend(webhooks[0])...)
 	}
 	if f.Status == finding.Fail || in.Abandoned(webhooks[0]) {
@@ -138,9 +135,9 @@ func resourcesOf(w evidence.Webhook) (resources []string) {
 	return resources
 }
 
-// onlyCompilesAPolicy reports a slight delay of a write to an engine's own kinds, which it compiles in order to admit them.
+// onlyCompilesAPolicy reports a bearable delay of a write to an engine's own kinds, which are rare and slow by nature.
 func onlyCompilesAPolicy(in Input, f Finding) bool {
-	if f.Status != finding.Warn || f.Took == 0 || len(f.Explains) == 0 {
+	if f.Status == finding.Fail || f.Took == 0 || probing.LongWait(f.Took, in.SlowAfter) || len(f.Explains) == 0 {
 		return false
 	}
 	ofEngines := facts.Where(in.All(evidence.ProbeCoverage), func(a *facts.Attempts) bool {

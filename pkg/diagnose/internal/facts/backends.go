@@ -11,6 +11,12 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+// IsDown reports a webhook whose Service is known to have no ready endpoint.
+func (f *Facts) IsDown(w evidence.Webhook) bool {
+	backend := f.Backend(w)
+	return backend != nil && backend.Ready == 0
+}
+
 // WhyDown says why a webhook's Service has no ready endpoint. It is empty if it has one, or the Pods were not read.
 func (f *Facts) WhyDown(w evidence.Webhook) string {
 	backend := f.Backend(w)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
@@ -143,6 +144,8 @@ func (f *Facts) Exercised(w evidence.Webhook) (bool, string) {
 			return true, "by " + a.One()
 		case through:
 			why = cmp.Or(why, "our "+a.Subject+" passed without calling it")
+		case a.Fault.Kind == classify.Invalid && a.Kind == evidence.ProbeCoverage && !a.KnownValid:
+			why = cmp.Or(why, "no valid object to try")
 		case Forbidden(a.Probe):
 			why = cmp.Or(why, Obstacle(&a.Probe))
 		default:

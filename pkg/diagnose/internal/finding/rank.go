@@ -79,9 +79,15 @@ func compare(a, b Finding) int {
 		TrueFirst(len(a.Stages) == 0, len(b.Stages) == 0),
 		cmp.Compare(a.Stage.Position(), b.Stage.Position()),
 		cmp.Compare(slices.Index(surestFirst, a.Basis), slices.Index(surestFirst, b.Basis)),
+		TrueFirst(a.explainsASample(), b.explainsASample()),
 		cmp.Compare(len(b.Explains), len(a.Explains)),
 		cmp.Compare(a.ID, b.ID),
 	)
+}
+
+// The samples stand for what people write all day.
+func (f Finding) explainsASample() bool {
+	return slices.ContainsFunc(f.Explains, func(p probing.Purpose) bool { return probing.Has(p.Kind, probing.Sample) })
 }
 
 // TrueFirst orders two values by a property.
