@@ -10,17 +10,20 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/lab"
 )
 
-// cluster is a lab with the three engines installed.
+// cluster is a lab with the engines installed.
 type cluster struct {
 	*lab.Lab
 	kubelet    *kubelet
 	kubeconfig string
+	// addCertManager installs it for the first incident that needs it, and leaves it running.
+	addCertManager func()
 }
 
 func (c cluster) with(t lab.T) cluster {
@@ -35,12 +38,16 @@ func startCluster(t lab.T) cluster {
 	l.Start()
 	c := cluster{Lab: l, kubelet: newKubelet(l), kubeconfig: l.Kubeconfig(l.Client)}
 	fmt.Println("installing the engines; the kubeconfig and the logs are in", l.Dir)
-	for _, manifest := range []string{"kyverno.yaml", "gatekeeper.yaml", "cert-manager.yaml"} {
+	for _, manifest := range []string{"kyverno.yaml", "gatekeeper.yaml"} {
 		c.shell("kubectl create --validate=false -f " + shipped(manifest))
 	}
 	l.StartControllers("deployment", "replicaset", "endpoint", "endpointslice", "serviceaccount", "resourcequota", "clusterrole-aggregation")
-	c.kubelet.run(gatekeeper, kyverno, certManager)
-	c.injectCertManagerCA()
+	c.kubelet.run(gatekeeper, kyverno)
+	c.addCertManager = sync.OnceFunc(func() {
+		c.shell("kubectl create --validate=false -f " + shipped("cert-manager.yaml"))
+		c.kubelet.run(certManager)
+		c.injectCertManagerCA()
+	})
 	return c
 }
 
@@ -53,7 +60,7 @@ func (c cluster) environment() []string {
 
 func (c cluster) tryShell(line string) (string, error) {
 	cmd := exec.Command("sh", "-c", line)
-	cmd.Env = c.environment()
+	cmd.Env, cmd.Dir = c.environment(), c.Dir
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return string(out), fmt.Errorf("%s: %w\n%s", line, err, out)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,13 +27,14 @@ type incident struct {
 	afterwards func(c cluster, report string)
 	// policies are the cause's, each as name/rule.
 	policies []string
-	// lines bounds the table, unless it is zero.
-	lines int
+	// lines bounds the table, and findings counts those that are worse than a warning. Zero leaves either open.
+	lines, findings int
 }
 
 // report is the part of the JSON that scenario.Report lacks.
 type report struct {
 	Cause struct {
+		Next        []string
 		Policies    []struct{ Name, Rule string }
 		Mitigations []struct{ Command, Undo string }
 	}
@@ -51,6 +53,9 @@ func (i incident) check(document, table string) []string {
 	}
 	if !sets.New(policies...).Equal(sets.New(i.policies...)) {
 		problems = append(problems, fmt.Sprintf("the policies are %v, not %v", policies, i.policies))
+	}
+	if faults := len(slices.DeleteFunc(parsed.Findings, scenario.Reported.IsWarning)); i.findings > 0 && faults != i.findings {
+		problems = append(problems, fmt.Sprintf("%d findings, not %d", faults, i.findings))
 	}
 	if lines := strings.Count(table, "\n"); i.lines > 0 && lines > i.lines {
 		problems = append(problems, fmt.Sprintf("%d lines, not %d or fewer", lines, i.lines))
@@ -73,7 +78,11 @@ func cause(check, culprit string) scenario.Finding {
 var incidents = []incident{
 	{
 		Scenario: scenario.Scenario{Name: "stock-install", Says: []string{`"status": "ok",` + "\n" + `  "summary": "nothing`}},
-		lines:    30, stage: func(cluster) []string { return nil },
+		lines:    30,
+		stage: func(c cluster) []string {
+			c.addCertManager()
+			return nil
+		},
 	},
 	{
 		Scenario: scenario.Scenario{Name: "audit-policies", Says: []string{"Kyverno may store"}},
@@ -144,7 +153,7 @@ var incidents = []incident{
 			c.await(createPod, "needs-team")
 			c.T.Cleanup(func() { _, _ = c.tryShell("kubectl delete events --field-selector reason=FailedCreate") })
 			c.install(webReplicaSet)
-			c.await("kubectl get events --field-selector reason=FailedCreate", "needs-team")
+			c.await("kubectl get events --field-selector reason=FailedCreate -o yaml", "needs-team")
 			return nil
 		},
 	},
@@ -160,6 +169,7 @@ var incidents = []incident{
 	{
 		Scenario: scenario.Scenario{Name: "cert-manager-wrong-ca", Cause: cause("webhook-certificate", "webhook.cert-manager.io")},
 		stage: func(c cluster) []string {
+			c.addCertManager()
 			c.install(certificate)
 			c.T.Cleanup(c.injectCertManagerCA)
 			c.setCertManagerCA("validating", c.CA.PEM)
@@ -180,7 +190,7 @@ var incidents = []incident{
 	{
 		Scenario: scenario.Scenario{
 			Name: "install-without-permissions", Cause: scenario.Finding{Check: "object-refused", Stage: stage.Authz},
-			Says: []string{"statefulsets.apps", "create clusterrole"},
+			Says: []string{"statefulsets.apps", "create role apply-"},
 		},
 		stage: func(cluster) []string { return []string{"--as=ci", "--timeout=2m", "-f", shipped("argocd.yaml")} },
 	},
@@ -188,8 +198,10 @@ var incidents = []incident{
 		Scenario: scenario.Scenario{
 			Name: "dead-kyverno", Cause: cause("webhook-no-backend", kyvernoHook), Says: []string{"out of memory", "Kyverno puts it back"},
 		},
-		lines: 50,
+		findings: 1,
 		stage: func(c cluster) []string {
+			// The next incident needs it, and its Pod could not be created afterwards.
+			c.addCertManager()
 			c.install(clusterPolicy("team"))
 			c.await(createPod, "needs-team")
 			c.kubelet.crash(kyverno)
@@ -200,11 +212,14 @@ var incidents = []incident{
 	},
 	{
 		Scenario: scenario.Scenario{
-			Name: "three-leftovers", Cause: scenario.Finding{Check: "webhook-no-backend"},
-			Also: []scenario.Finding{{Check: "webhook-no-backend", Culprit: "webhook.cert-manager.io"}},
+			Name: "three-leftovers", Cause: cause("webhook-no-backend", kyvernoHook),
+			Also: []scenario.Finding{
+				{Check: "webhook-no-backend", Culprit: "webhook.cert-manager.io"}, cause("webhook-no-backend", "check-ignore-label.gatekeeper.sh"),
+			},
 		},
-		lines: 80,
+		lines: 95, findings: 3,
 		stage: func(c cluster) []string {
+			c.addCertManager()
 			for _, e := range []engine{kyverno, certManager, gatekeeper} {
 				c.kubelet.crash(e)
 				c.shell("kubectl -n " + e.namespace + " delete services --all")
@@ -228,11 +243,24 @@ func (c cluster) awaitViolation(pod string) {
 	c.await("kubectl run "+pod+" --image=web:1 --dry-run=server; kubectl get events --field-selector reason=PolicyViolation", "Pod default/"+pod)
 }
 
+// showsPolicies runs the command that the cause gives for each of its policies.
+func (c cluster) showsPolicies(document string) {
+	var r report
+	c.Must(json.Unmarshal([]byte(document), &r))
+	for _, policy := range r.Cause.Policies {
+		at := slices.IndexFunc(r.Cause.Next, func(line string) bool { return strings.Contains(line, "name="+policy.Name+" ") })
+		if at < 0 || !strings.Contains(c.shell(r.Cause.Next[at]), "name: "+policy.Name) {
+			c.T.Fatalf("none of these shows policy %s: %v", policy.Name, r.Cause.Next)
+		}
+	}
+}
+
 // mitigationWorks applies the cause's first mitigation, sees a refused write pass, undoes it, and sees the write refused again.
 func mitigationWorks(write, refusal string) func(cluster, string) {
 	return func(c cluster, document string) {
 		var r report
-		if c.Must(json.Unmarshal([]byte(document), &r)); len(r.Cause.Mitigations) == 0 {
+		c.Must(json.Unmarshal([]byte(document), &r))
+		if len(r.Cause.Mitigations) == 0 {
 			c.T.Fatalf("no mitigation")
 		}
 		c.await(write, refusal)

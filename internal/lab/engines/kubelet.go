@@ -42,7 +42,8 @@ var (
 	gatekeeper = engine{
 		program: "gatekeeper", namespace: "gatekeeper-system", selector: "gatekeeper.sh/operation=webhook", replicas: 3,
 		portFlags: map[string]string{"webhook-server": "--port=%d", "metrics": "--prometheus-port=%d", "healthz": "--health-addr=:%d"},
-		flags:     []string{"--cert-dir=$DIR"}, secret: "gatekeeper-webhook-server-cert",
+		// The operations are those of the audit Pod, which is not run: constraints need their CRDs and their status.
+		flags: []string{"--cert-dir=$DIR", "--operation=generate", "--operation=status"}, secret: "gatekeeper-webhook-server-cert",
 	}
 	kyverno = engine{
 		program: "kyverno", namespace: "kyverno", selector: "app.kubernetes.io/component=admission-controller", replicas: 1,

@@ -27,6 +27,7 @@ var (
 	only   = flag.String("only", "", "a regular expression that picks incidents")
 	keep   = flag.String("keep", "", "a folder to keep each incident's run in")
 	record = flag.Bool("record", false, "store the run of each incident that passes as its recording")
+	extra  = flag.String("flags", "", "more flags for diagnose, such as a higher --warn-after on a busy machine")
 	stay   = flag.Bool("stay", false, "keep the engines running, and take each line of stdin as another -only")
 )
 
@@ -117,12 +118,13 @@ func (c cluster) try(i incident) {
 	if *keep != "" {
 		saved = filepath.Join(*keep, i.Name+".json")
 	}
-	args := i.stage(c)
+	args := append(strings.Fields(*extra), i.stage(c)...)
 	report := c.diagnose(append(args, "--save", saved, "-o", "json")...)
 	table := c.diagnose("--from", saved)
 	if problems := i.check(report, table); len(problems) > 0 {
 		c.T.Fatalf("%s\n%s", strings.Join(problems, "\n"), table)
 	}
+	c.showsPolicies(report)
 	if i.afterwards != nil {
 		i.afterwards(c, report)
 	}

@@ -39,13 +39,13 @@ metadata: {name: heavy}
 spec: {match: {kinds: [{apiGroups: [""], kinds: [Pod]}]}}`
 )
 
-// constraint asks for a label on a kind, which may be "*".
+// constraint asks for a label on a kind, which may be "*". It spares Kyverno, which exits when it cannot renew its Lease.
 func constraint(label, kind string) string {
 	return fmt.Sprintf(`
 apiVersion: constraints.gatekeeper.sh/v1beta1
 kind: NeedsLabel
 metadata: {name: needs-%[1]s}
-spec: {match: {kinds: [{apiGroups: ["*"], kinds: [%[2]q]}]}, parameters: {label: %[1]s}}
+spec: {match: {kinds: [{apiGroups: ["*"], kinds: [%[2]q]}], excludedNamespaces: [kyverno]}, parameters: {label: %[1]s}}
 ---`, label, kind)
 }
 
