@@ -182,6 +182,10 @@ var PrometheusBinary = sync.OnceValues(func() (string, error) {
 func (l *Lab) StartVictoriaMetrics(binary string, jobs ...ScrapeJob) *Prometheus {
 	l.T.Helper()
 	return l.startStore(binary, "/health", func(address, data string) []string {
-		return []string{"-httpListenAddr=" + address, "-storageDataPath=" + data, "-promscrape.config=" + l.scrapeConfig(jobs)}
+		return []string{
+			"-httpListenAddr=" + address, "-storageDataPath=" + data, "-promscrape.config=" + l.scrapeConfig(jobs),
+			// By default it holds back the last 30 seconds.
+			"-search.latencyOffset=1s",
+		}
 	})
 }
