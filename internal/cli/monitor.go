@@ -98,7 +98,7 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
-		defer stop()
+		defer func() { _ = stop() }()
 	}
 	summary, err := m.Run(ctx)
 	if err != nil {
