@@ -63,7 +63,12 @@ const FromCache = "?resourceVersion=0"
 
 func listStorm(l *lab.Lab) {
 	StockInventory(l.Start())
-	ListSlowly(l, l.User(Exporter), 6, FromCache, slow)
+	// Lists that began together would all end together, and leave moments with none.
+	const lists = 6
+	for range lists {
+		ListSlowly(l, l.User(Exporter), 1, FromCache, slow)
+		time.Sleep(slow / lists)
+	}
 	time.Sleep(slow)
 }
 

@@ -127,6 +127,7 @@ var storage = []Scenario{
 	},
 	{
 		Name: "dropped-watchers", Args: window, Cause: Finding{"watchers-dropped", stage.Watch, "configmaps"},
+		Maybe: []Finding{{"hot-loop", stage.Concurrency, "configmaps"}},
 		Stage: func(l *lab.Lab) {
 			l.Start().Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: busy}")
 			other := l.Caller(l.Client)

@@ -126,11 +126,14 @@ func throttled(in Input) (findings []Finding) {
 		findings = append(findings, othersFailing(f, requests.Ending("429").Count()-ours, requests.Count(), "requests got 429")...)
 	}
 	rejected := in.During.Of(evidence.Throttled)
+	// A request that we gave up on while it was queued is counted as rejected.
+	abandoned := float64(len(facts.Where(in.Sent, func(p evidence.Probe) bool { return p.Pending })))
 	for _, level := range rejected.Names() {
 		at := rejected.Named(level)
 		total := at.Count() + in.During.Of(evidence.Dispatched).Named(level).Count()
 		what := "requests at this level were rejected (" + at.Outcomes()[0] + ")"
-		findings = append(findings, othersFailing(fullLevel(in, busiestAt(at), trouble), at.Count()-ours, total, what)...)
+		others := at.Count() - ours - min(abandoned, at.Ending("time-out", "cancelled").Count())
+		findings = append(findings, othersFailing(fullLevel(in, busiestAt(at), trouble), others, total, what)...)
 	}
 	return findings
 }
