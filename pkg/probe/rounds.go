@@ -196,7 +196,7 @@ func (r *rounds) resendUncounted(ctx context.Context) {
 // repeat sends again what was slow or failed, and in its first round also looks at other connections and at who holds the seats.
 func (r *rounds) repeat(ctx context.Context) {
 	for round := range repeatRounds {
-		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx))
+		again := repeats.Due(r.Sent(), r.Settings, r.TimeToSpare(ctx))
 		if len(again) > 0 {
 			r.Progress("repeating what was slow or failed")
 			r.scraper.Await(ctx, scraping.Patience)

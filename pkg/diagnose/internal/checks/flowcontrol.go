@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/clients"
@@ -111,8 +112,11 @@ func throttled(in Input) (findings []Finding) {
 	})
 	alone, ours := facts.Where(refused, func(p evidence.Probe) bool { return p.Alone }), float64(len(refused))
 	// A request that the queue held until it gave up needs no repeat.
-	if facts.Enough(float64(len(alone)), float64(len(in.Sent))) || len(alone) > 0 && alone[0].Elapsed >= in.SlowAfter {
-		f := fullLevel(in, in.FlowSchema(alone[0]), "your requests get 429")
+	heldLong := slices.ContainsFunc(refused, func(p evidence.Probe) bool {
+		return p.Alone && p.Elapsed >= in.SlowAfter || probing.LongWait(p.Elapsed, in.SlowAfter)
+	})
+	if heldLong || facts.Enough(float64(len(alone)), float64(len(in.Sent))) {
+		f := fullLevel(in, in.FlowSchema(slices.Concat(alone, refused)[0]), "your requests get 429")
 		tally := fmt.Sprintf("%d of our %d requests got 429, %d of them sent one at a time", len(refused), len(in.Sent), len(alone))
 		f.Status, f.Evidence = finding.Fail, append([]string{tally}, f.Evidence...)
 		findings = one(f)

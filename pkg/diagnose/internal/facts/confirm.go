@@ -94,7 +94,7 @@ func (f *Facts) confirmed(a *Attempts) bool {
 	case a.Took < f.WarnAfter || clean > 1:
 		return true
 	case always && probing.Occasions(slow) >= probing.ManyOccasions:
-		return f.Controls.SeldomTake(a.Took / 2)
+		return a.Kind == evidence.ProbeControl || f.Controls.SeldomTake(a.Took/2)
 	case a.Pending && always:
 		return clean > 0 || f.Controls.Overtaken(a.Probe) || a.Has(probing.FiltersOnly)
 	default:

@@ -59,6 +59,10 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 	keep(stage.Authz, !timed && (review == nil || Mostly(chain, took)))
 	// No timer covers decoding and validation, so only a write that ends before them can clear them.
 	keep(stage.Schema, a.Has(probing.DryRun) && !l.delaysEveryWrite(took))
+	if !timed && !l.Controls.Gateway && slices.Equal(stages, []stage.ID{stage.Network}) {
+		// The apiserver itself ended the quick handshake. Two slow filters can each seem to clear the other.
+		stages = append(stages, stage.FlowControl, stage.Audit)
+	}
 	return stages, d.reasoning(spared, timed)
 }
 

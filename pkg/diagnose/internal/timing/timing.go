@@ -142,6 +142,7 @@ func (l *ledger) add(s Share) time.Duration {
 	stray := l.RoundTrip >= facts.Noticeable && s.Took < strayRoundTrips*l.RoundTrip
 	doubtful := s.Took >= l.WarnAfter && (!s.Probe.Confirmed || l.Controls.WithinNoise(s.Took))
 	switch {
+	case s.Basis == finding.Inferred && !s.Probe.Has(probing.FiltersOnly) && l.frontIsOpenEnded():
 	case s.Basis != finding.Inferred || !stray && !doubtful:
 		l.shares = append(l.shares, s)
 	case s.Probe.Affected > 0 && s.Took >= l.SlowAfter:
@@ -151,6 +152,12 @@ func (l *ledger) add(s Share) time.Duration {
 		l.shares = append(l.shares, unplaced.among(stages, "it was slow only at times, as a stall on the way to the server would be"))
 	}
 	return s.Took
+}
+
+// frontIsOpenEnded reports slow filters whose time is known only as a lower bound, so that nothing behind them can be told by subtraction.
+func (l *ledger) frontIsOpenEnded() bool {
+	version, cached := l.Find(evidence.ProbeVersion), l.Find(evidence.ProbeCachedRead)
+	return version != nil && version.Took >= l.SlowAfter && cached != nil && cached.Pending
 }
 
 // sure is as much of a probe's time as a stage may be blamed for. What is taken off another probe's time needs no such proof.

@@ -174,7 +174,7 @@ func Resample(ctx context.Context, s *session.Session) {
 	gateway := s.Controls().Gateway
 	for n := range maxBursts {
 		// Behind a balancer, a few slow tries in a row may all have met one apiserver.
-		again := resampled(s.Sent(), s.SlowAfter).followUp(session.TimeLeft(ctx), gateway && n == 0)
+		again := resampled(s.Sent(), s.SlowAfter).followUp(s.TimeToSpare(ctx), gateway && n == 0)
 		if len(again) == 0 || s.Throttled() {
 			return
 		}

@@ -93,3 +93,8 @@ func (s *Shared[T]) Get(key string, compute func() T) T {
 	once, _ := s.byKey.LoadOrStore(key, sync.OnceValue(compute))
 	return once.(func() T)()
 }
+
+// TimeToSpare is the time left for repeats. Where every request is slow, so is the last scrape, which tells more than they would.
+func (s *Session) TimeToSpare(ctx context.Context) time.Duration {
+	return TimeLeft(ctx) - 2*s.FirstAnswer
+}
