@@ -157,7 +157,7 @@ func (l *ledger) add(s Share) time.Duration {
 // frontIsOpenEnded reports slow filters whose time is known only as a lower bound, so that nothing behind them can be told by subtraction.
 func (l *ledger) frontIsOpenEnded() bool {
 	version, cached := l.Find(evidence.ProbeVersion), l.Find(evidence.ProbeCachedRead)
-	return version != nil && version.Took >= l.SlowAfter && cached != nil && cached.Pending
+	return version != nil && version.Took >= l.SlowAfter && (cached == nil || cached.Pending)
 }
 
 // sure is as much of a probe's time as a stage may be blamed for. What is taken off another probe's time needs no such proof.
@@ -201,12 +201,7 @@ func Attribute(f *facts.Facts) Shares {
 			l.attributeDryRun(a)
 		}
 	}
-	for _, rehearsal := range l.All(evidence.ProbeRehearsal) {
-		// The real write is the rehearsal's repeat.
-		if write := l.Beside(rehearsal, evidence.ProbeWrite); write != nil && Mostly(write.Took, rehearsal.Took) {
-			l.attributeDryRun(rehearsal)
-		}
-	}
+	l.attributeRehearsals()
 	l.attributeWrites()
 	l.attributeDeletes()
 	l.attributeReadiness()

@@ -12,6 +12,21 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
+// attributeRehearsals takes a real write for the repeat of its dry run, unless storing is slow too:
+// a dry run's read may then have waited behind a commit, or for the KMS plugin.
+func (l *ledger) attributeRehearsals() {
+	storingIsSlow := max(l.quickestWrite("configmaps").Took, l.quickestWrite("secrets").Took) >= l.WarnAfter
+	for _, rehearsal := range l.All(evidence.ProbeRehearsal) {
+		switch write := l.Beside(rehearsal, evidence.ProbeWrite); {
+		case write == nil || !Mostly(write.Took, rehearsal.Took):
+		case storingIsSlow:
+			l.measureAdmission(rehearsal, rehearsal.Took)
+		default:
+			l.attributeDryRun(rehearsal)
+		}
+	}
+}
+
 // attributeWrites explains how much longer real writes took than the same requests when they stored nothing.
 func (l *ledger) attributeWrites() {
 	if l.queueing() {
@@ -40,7 +55,7 @@ func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 		write = write.among([]stage.ID{stage.Validating, stage.Mutating}, reasoning)
 	case write.Took-plain.Took >= l.WarnAfter && Mostly(l.longestWrite("configmaps")-plain.Took, write.Took-plain.Took):
 		write.Took -= plain.Took
-		write = write.among([]stage.ID{stage.Etcd, stage.Encryption}, "one of the two real writes of a ConfigMap was as slow")
+		write = write.among([]stage.ID{stage.Etcd, stage.Encryption}, "a real write of a ConfigMap was as slow")
 	default:
 		write.Took -= plain.Took
 		write.Reasoning = "storing a ConfigMap takes " + text.Duration(plain.Took) + ", and usually only Secrets are encrypted"
@@ -92,6 +107,12 @@ func (l *ledger) beyondRehearsal(a *facts.Attempts) (Share, bool) {
 		return Share{}, false
 	}
 	without, what := rehearsal.Took, "its dry run, which differs only in storing nothing, took "
+	for _, other := range l.All(evidence.ProbeRehearsal) {
+		// Only an update reads the stored object, which may wait for what slows its write.
+		if a.Method == http.MethodPatch && other.Access.Resource == a.Access.Resource && other.OK() {
+			without = min(without, other.Took)
+		}
+	}
 	if unchanged := l.unchanged(a); unchanged != nil {
 		if a.Method == http.MethodPatch || unchanged.Took > without {
 			without, what = unchanged.Took, "a real update that changes nothing, and so is not committed, took "
@@ -119,11 +140,11 @@ func (l *ledger) quickestWrite(resource string) (quickest Share) {
 	return quickest
 }
 
-// longestWrite is the greater of the two.
+// longestWrite is the greater of the two, with nothing taken off but the filters.
 func (l *ledger) longestWrite(resource string) (longest time.Duration) {
 	for _, a := range l.All(evidence.ProbeWrite) {
-		if write, ok := l.beyondRehearsal(a); ok && a.Access.Resource == resource {
-			longest = max(longest, write.Took)
+		if a.Access.Resource == resource {
+			longest = max(longest, a.Took-l.front)
 		}
 	}
 	return longest

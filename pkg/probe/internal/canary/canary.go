@@ -250,13 +250,17 @@ func (c *canary) collect(ctx context.Context) {
 	if c.arrivals == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.EtcdPatience())
+	patient, cancel := context.WithTimeout(ctx, c.EtcdPatience())
 	defer cancel()
 	for _, written := range c.written {
 		at, arrived := time.Time{}, false
 		select {
 		case at, arrived = <-c.arrivals:
-		case <-ctx.Done():
+		case <-patient.Done():
+		}
+		if !arrived && ctx.Err() != nil {
+			// The run's end closed the watch, at a time that is not known.
+			return
 		}
 		if !arrived {
 			at = time.Now()
