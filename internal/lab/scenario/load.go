@@ -66,7 +66,7 @@ func listStorm(l *lab.Lab) {
 	// Lists that began together would all end together, and leave moments with none.
 	const lists = 6
 	for range lists {
-		ListSlowly(l, l.User(Exporter), 1, FromCache, slow)
+		ListSlowly(l, l.User(Exporter, "system:serviceaccounts"), 1, FromCache, slow)
 		time.Sleep(slow / lists)
 	}
 	time.Sleep(slow)
