@@ -74,6 +74,7 @@ func throughDamage(t *testing.T, l *lab.Lab, damage func(*http.Request)) result 
 	for _, form := range []string{
 		"diagnose delete configmap/held", "diagnose evict web-1", "diagnose drain node-1 --deep", "diagnose scale deploy/web",
 		"diagnose deploy/web", "diagnose", "whoami-can delete pod/web-1", "whoami-can create pod/web-1 --subresource eviction",
+		"whoami-can create configmaps", "whoami-can update configmap/held",
 	} {
 		if r := reqpath(t, kubeconfig, strings.Fields(form)...); strings.Contains(r.stderr, "panic") {
 			t.Errorf("%s:\n%s", form, r)

@@ -28,6 +28,10 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 	if why := s.whyNoDryRun(q, deep); why != "" {
 		return notTried(why)
 	}
+	send := func(request apiclient.Request) apiclient.Response { return s.client.Do(ctx, request) }
+	if why := s.client.CheckDryRun(send); why != "" {
+		return notTried(why)
+	}
 	namespace := q.Namespace
 	if !q.Namespaced {
 		namespace = ""

@@ -70,8 +70,6 @@ type Sender struct {
 	pace     *pace
 	budget   atomic.Int64
 	controls controls
-	// dryRunDropped outlasts a run, as the way to the server does.
-	dryRunDropped atomic.Bool
 
 	mu   sync.Mutex
 	sent []Probe
@@ -143,9 +141,6 @@ func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
 }
 
 func (s *Sender) try(ctx context.Context, p Probe) (response apiclient.Response, alone bool) {
-	if s.wouldReallyWrite(p) {
-		return unsent(dropsDryRun), false
-	}
 	if !p.Urgent {
 		if !p.Unbudgeted && s.budget.Add(-1) < 0 {
 			return unsent("the request budget was spent"), false
@@ -202,6 +197,13 @@ func (s *Sender) record(p Probe, exchange evidence.Exchange) {
 func (s *Sender) Discover(ctx context.Context) *catalog.Catalog {
 	served, _ := s.Client().DiscoverWith(func(request apiclient.Request) apiclient.Response { return s.Send(ctx, Lookup(request)) })
 	return served
+}
+
+// CheckDryRun says why dry runs may be real writes, or is empty.
+func (s *Sender) CheckDryRun(ctx context.Context) (obstacle string) {
+	return s.Client().CheckDryRun(func(request apiclient.Request) apiclient.Response {
+		return s.Send(ctx, NewProbe(evidence.ProbeDryRunCheck, "check that dryRun arrives", request))
+	})
 }
 
 func Records(sent []Probe) (records []evidence.Probe) {
