@@ -23,9 +23,10 @@ type Controls struct {
 	Delayed []evidence.Probe
 	// Count is how many such requests could be compared.
 	Count int
+	// Usual is the time of the quickest control.
+	Usual time.Duration
 
 	sent                 []evidence.Probe
-	usual                time.Duration
 	warnAfter, slowAfter time.Duration
 }
 
@@ -43,7 +44,7 @@ func NewControls(probes []evidence.Probe, warnAfter, slowAfter time.Duration) Co
 		slices.SortStableFunc(tries, byStart)
 		usual := quickestAnswer(tries)
 		if purpose.Kind == evidence.ProbeControl {
-			c.sent, c.usual = tries, usual
+			c.sent, c.Usual = tries, usual
 		}
 		// The first try may have filled a cache of the authorizer's.
 		for _, p := range tries[1:] {
@@ -116,7 +117,7 @@ const seldom = 3
 
 // SeldomTake reports whether at most one control in three was delayed by this much.
 func (c Controls) SeldomTake(took time.Duration) bool {
-	delayed := slices.DeleteFunc(slices.Clone(c.Delayed), func(p evidence.Probe) bool { return p.Elapsed-c.usual < took })
+	delayed := slices.DeleteFunc(slices.Clone(c.Delayed), func(p evidence.Probe) bool { return p.Elapsed-c.Usual < took })
 	return len(delayed)*seldom <= c.Count
 }
 
@@ -128,7 +129,7 @@ func (c Controls) Overtaken(p evidence.Probe) bool {
 }
 
 func (c Controls) heldUp(control, beside evidence.Probe) bool {
-	return control.Elapsed-c.usual >= max(c.warnAfter, series.Slack(beside.Elapsed))
+	return control.Elapsed-c.Usual >= max(c.warnAfter, series.Slack(beside.Elapsed))
 }
 
 // Clean reports whether a slow try was slow by itself, and not because the way to the server stalled.

@@ -27,6 +27,8 @@ import (
 const (
 	// The last scrape names the webhook that a pending probe waits for, so a tenth of the run is kept for it, up to a second.
 	lastScrapeShare, lastScrapeTime = 10, time.Second
+	// Where every request is slow, up to a fifth is kept: enough for a canary's delete and two tries at the scrape.
+	slowScrapeShare, requestsAfterProbes = 5, 3
 	// The report on a long manifest may keep up to a quarter of the run.
 	judgingShare = 4
 	// With the first try, these make as many occasions as a noisy path needs.
@@ -61,15 +63,17 @@ func (r *rounds) gather(interruptible context.Context, examine func(sending, who
 	}
 	whole, cancel := context.WithDeadline(interruptible, deadline)
 	defer cancel()
-	sending, stop := context.WithDeadline(whole, deadline.Add(-min(r.Timeout/lastScrapeShare, lastScrapeTime)))
-	defer stop()
+	sending, cancel := context.WithDeadline(whole, deadline.Add(-min(r.Timeout/lastScrapeShare, lastScrapeTime)))
+	defer cancel()
+	sending, stop := context.WithCancelCause(sending)
 
 	reached := connection.Open(sending, r.Session)
+	defer r.keepTimeForSlowScrape(deadline, stop).Stop()
 	etcdAnswers := reached && examine(sending, whole)
-	if errors.Is(sending.Err(), context.DeadlineExceeded) {
+	if errors.Is(context.Cause(sending), context.DeadlineExceeded) {
 		r.Note(func(run *evidence.Run) { run.Cut = evidence.CutByDeadline })
 	}
-	stop()
+	stop(nil)
 	r.Wait()
 	if !reached {
 		return
@@ -89,6 +93,16 @@ func (r *rounds) gather(interruptible context.Context, examine func(sending, who
 	r.Begin(closing, connection.CheckStillThere)
 	r.handlers.Finish(closing)
 	r.Wait()
+}
+
+// keepTimeForSlowScrape stops the probes early where every request is slow. The last scrape tells more than they would.
+func (r *rounds) keepTimeForSlowScrape(deadline time.Time, stop context.CancelCauseFunc) *time.Timer {
+	kept := min(requestsAfterProbes*r.FirstAnswer, r.Timeout/slowScrapeShare)
+	return time.AfterFunc(time.Until(deadline)-kept, func() {
+		if r.scraper.Succeeded() {
+			stop(context.DeadlineExceeded)
+		}
+	})
 }
 
 func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {

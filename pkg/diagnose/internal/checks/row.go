@@ -4,9 +4,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/apply"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/timing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -39,6 +41,9 @@ func RowOf(in Input, id stage.ID) (row Row) {
 		row.Summary, row.Works = in.Objects.Passed(id)
 	default:
 		row = rows[id](in)
+	}
+	if unplaced := in.Shares.Longest(func(s timing.Share) bool { return slices.Contains(s.Stages, id) }); unplaced.Took >= in.SlowAfter {
+		row.Works, row.Summary = false, "may hold "+text.Duration(unplaced.Took)+" that is unexplained"
 	}
 	timer := facts.Filter(in.During, id)
 	if id == stage.Encryption {

@@ -18,7 +18,8 @@ import (
 // timeUnattributed reports a delay that is real, but that the evidence cannot give to one stage.
 func timeUnattributed(in Input) []Finding {
 	share := in.Shares.Longest(func(s timing.Share) bool { return !s.Placed() && !s.Once })
-	if share.Probe == nil {
+	if share.Took < in.SlowAfter {
+		// Either way it is a warning, so the longer delay is the one to show.
 		share = in.Shares.Longest(func(s timing.Share) bool { return !s.Placed() })
 	}
 	s := ownSlowness(in, share)
@@ -35,6 +36,8 @@ func timeUnattributed(in Input) []Finding {
 
 func whatDecides(in Input, stages []stage.ID) string {
 	switch {
+	case !in.Measured && in.History != nil:
+		return "the apiserver's metrics would decide, but they could be read only once: try a longer --timeout"
 	case !in.Measured:
 		return "the apiserver's metrics would decide; they need get /metrics"
 	case slices.Contains(stages, stage.Network) && in.Controls.Gateway:

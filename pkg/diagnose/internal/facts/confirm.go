@@ -105,7 +105,8 @@ func (f *Facts) confirmed(a *Attempts) bool {
 
 // findHangs returns the requests that a gateway lost while it passed others like them, as when one of its apiservers is frozen.
 func (f *Facts) findHangs() []evidence.Probe {
-	hung := Where(f.Sent, func(p evidence.Probe) bool { return p.Pending && p.Elapsed >= f.HangsAfter() })
+	// Where every request waits, as in a queue, one that we gave up on a little later has not hung.
+	hung := Where(f.Sent, func(p evidence.Probe) bool { return p.Pending && p.Elapsed-f.Controls.Usual >= f.HangsAfter() })
 	unexplained := slices.ContainsFunc(hung, func(p evidence.Probe) bool {
 		return probing.Has(p.Kind, probing.FiltersOnly) && p.Kind != evidence.ProbeCachedRead && f.Controls.Overtaken(p)
 	})

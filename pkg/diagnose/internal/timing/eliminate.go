@@ -56,7 +56,7 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 	keep(stage.Audit, mayAudit && !streamClears)
 	keep(stage.Network, pathPossible && len(spared) > 0)
 	keep(stage.FlowControl, queued && len(spared) == 0)
-	keep(stage.Authz, !timed && (review == nil || Mostly(chain, took)))
+	keep(stage.Authz, !timed && (review == nil || Mostly(l.slowestReview(), took)))
 	// No timer covers decoding and validation, so only a write that ends before them can clear them.
 	keep(stage.Schema, a.Has(probing.DryRun) && !l.delaysEveryWrite(took))
 	if !timed && !l.Controls.Gateway && slices.Equal(stages, []stage.ID{stage.Network}) {
@@ -64,6 +64,14 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 		stages = append(stages, stage.FlowControl, stage.Audit)
 	}
 	return stages, d.reasoning(spared, timed)
+}
+
+// slowestReview is the most that the authorizers may have added to a review. It needs no repeat, since it blames nothing.
+func (l *ledger) slowestReview() (took time.Duration) {
+	for _, a := range l.All(evidence.ProbeAuthorizers) {
+		took = max(took, a.Took-l.Find(evidence.ProbeWhoAmI).Took)
+	}
+	return took
 }
 
 // spared are the cheap requests that did not meet the delay.

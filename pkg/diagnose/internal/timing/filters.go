@@ -3,6 +3,7 @@ package timing
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
@@ -148,7 +149,7 @@ func (l *ledger) attributeFirstAuthentication() {
 		return
 	}
 	found := Share{
-		Stage: stage.Authn, Took: l.Net(*first) - version.Took, Basis: finding.Inferred, Probe: l.SpokenFor(*first, version.Tries),
+		Stage: stage.Authn, Took: l.Net(*first) - l.onceAuthenticated(version), Basis: finding.Inferred, Probe: l.SpokenFor(*first, version.Tries),
 		Reasoning: "only the first request is slow: the server then remembers the token for 10 seconds",
 	}
 	if l.History != nil {
@@ -159,8 +160,9 @@ func (l *ledger) attributeFirstAuthentication() {
 		found.Basis, found.Took = finding.FromMetrics, min(found.Took, t.High+series.Slack(t.High))
 	} else {
 		// The authorizer's cache hides its first decision in the same way.
-		if chain, _ := l.authorizerChain(); chain >= l.WarnAfter {
-			found.Took -= chain
+		chain, _ := l.authorizerChain()
+		if decision := max(chain, l.firstDecision()-version.Took); decision >= l.WarnAfter {
+			found.Took -= decision
 		}
 		if l.Controls.Gateway || !l.wayWasOpen(*first) {
 			const reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
@@ -171,6 +173,28 @@ func (l *ledger) attributeFirstAuthentication() {
 	if found.Took >= l.WarnAfter && !l.Controls.WithinNoise(found.Took) {
 		l.shares = append(l.shares, found)
 	}
+}
+
+// onceAuthenticated is what the first request would take with its token remembered.
+// Behind a balancer its repeat may meet the empty cache of another apiserver, and then the controls tell.
+func (l *ledger) onceAuthenticated(version *facts.Attempts) time.Duration {
+	control := l.Find(evidence.ProbeControl)
+	if l.Controls.Gateway && control != nil && control.OK() && control.Took < version.Took/clearlyQuicker {
+		return control.Took
+	}
+	return version.Took
+}
+
+// firstDecision is the least that a later request took when the token was remembered, but the authorizers had not yet seen its like.
+func (l *ledger) firstDecision() time.Duration {
+	var took []time.Duration
+	for _, a := range l.All(evidence.ProbeCachedRead, evidence.ProbeStream, evidence.ProbeWhoAmI) {
+		took = append(took, l.Net(a.Tries[0]))
+	}
+	if len(took) == 0 {
+		return 0
+	}
+	return slices.Min(took)
 }
 
 // wayWasOpen looks at the second connection that is opened beside a slow first request.

@@ -145,13 +145,19 @@ func (l *ledger) add(s Share) time.Duration {
 	case s.Basis == finding.Inferred && !s.Probe.Has(probing.FiltersOnly) && l.frontIsOpenEnded():
 	case s.Basis != finding.Inferred || !stray && !doubtful:
 		l.shares = append(l.shares, s)
-	case s.Probe.Affected > 0 && s.Took >= l.SlowAfter:
-		// It came too often to be dropped, but the way to the server is not cleared of it.
-		stages := text.Distinct(append([]stage.ID{stage.Network, s.Stage}, s.Stages...))
-		unplaced := Share{Took: s.Took, Basis: finding.Inferred, Probe: s.Probe, Once: true}
-		l.shares = append(l.shares, unplaced.among(stages, "it was slow only at times, as a stall on the way to the server would be"))
+	case s.Took < l.SlowAfter:
+	case s.Probe.Affected > 0:
+		l.shares = append(l.shares, s.orAStall("it was slow only at times, as a stall on the way to the server would be"))
+	case !stray && l.Cut != "" && len(s.Probe.Tries) == 1:
+		l.shares = append(l.shares, s.orAStall("the run ended before a repeat could tell this from a stall on the way to the server"))
 	}
 	return s.Took
+}
+
+// orAStall is a delay that is too large to drop, though the way to the server is not cleared of it.
+func (s Share) orAStall(reasoning string) Share {
+	stages := text.Distinct(append([]stage.ID{stage.Network, s.Stage}, s.Stages...))
+	return Share{Took: s.Took, Basis: finding.Inferred, Probe: s.Probe, Once: true}.among(stages, reasoning)
 }
 
 // frontIsOpenEnded reports slow filters whose time is known only as a lower bound, so that nothing behind them can be told by subtraction.

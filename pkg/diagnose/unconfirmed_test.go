@@ -1,0 +1,86 @@
+package diagnose
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// later adds a probe that began some seconds into the run.
+func (s *sketch) later(seconds int, kind evidence.ProbeKind, subject string, code int, took time.Duration) *evidence.Probe {
+	p := s.probe(kind, subject, code, took)
+	p.Start = noon.Add(time.Duration(seconds) * time.Second)
+	return p
+}
+
+// slowFirstRequest is a token user's run whose first request took 1.5s.
+func slowFirstRequest() *sketch {
+	s := healthyRun()
+	s.Credential.Token = &evidence.Token{}
+	s.Probes[0].Elapsed = 1500 * ms
+	s.later(2, evidence.ProbeVersion, "/version", 200, ms)
+	return s
+}
+
+func statusOfStage(report *Report, id stage.ID) Status {
+	return report.Stages[slices.IndexFunc(report.Stages, func(row Row) bool { return row.ID == id })].Status
+}
+
+func TestASlowFirstRequest(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*sketch)
+		want  Status
+	}{
+		"is authentication when nothing else is slow": {func(*sketch) {}, Slow},
+		"is not when each new kind of request waits as long": {func(s *sketch) {
+			s.Probes[1].Elapsed = 1500 * ms
+			s.later(4, evidence.ProbeCachedRead, "cached read", 404, ms)
+		}, OK},
+		"is authentication when its repeat met another apiserver's empty cache": {func(s *sketch) {
+			s.Probes[0].Dial.ClientCAs = nil
+			s.Probes[3].Elapsed = 1500 * ms
+			s.later(4, evidence.ProbeControl, "/api", 200, ms)
+			authentications := observed(evidence.Labels{Family: evidence.FilterTime, Name: "authentication"}, 1.5, .001)
+			s.Metrics = &evidence.Metrics{History: []evidence.Series{authentications}}
+		}, Slow},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := slowFirstRequest()
+			c.spoil(s)
+			report := Judge(&s.Run)
+			if got := statusOfStage(report, stage.Authn); got != c.want {
+				t.Errorf("authn is %s, want %s: %s", got, c.want, report.Summary)
+			}
+		})
+	}
+}
+
+func TestRequestsHangOnlyBesideOnesThatAreMuchQuicker(t *testing.T) {
+	for usual, want := range map[time.Duration]bool{ms: true, 1900 * ms: false} {
+		s := healthyRun()
+		s.Probes[0].Dial.ClientCAs = nil
+		for _, second := range []int{0, 10} {
+			s.later(second, evidence.ProbeControl, "/api", 0, 3*time.Second).Pending = true
+			s.later(second+1, evidence.ProbeControl, "/api", 200, usual)
+		}
+		report := Judge(&s.Run)
+		if got := slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.ID == "connections-differ" }); got != want {
+			t.Errorf("beside controls of %s: %s", usual, report.Summary)
+		}
+	}
+}
+
+func TestADelayThatTheDeadlineKeptFromARepeatIsNeitherBlamedNorHidden(t *testing.T) {
+	s := healthyRun()
+	s.Cut = evidence.CutByDeadline
+	s.Probes[2].Elapsed = 1500 * ms
+	s.later(0, evidence.ProbeControl, "/api", 200, ms)
+	s.later(1, evidence.ProbeControl, "/api", 200, 500*ms)
+	report := Judge(&s.Run)
+	if report.Cause != nil || statusOfStage(report, stage.Etcd) != Unknown {
+		t.Errorf("etcd is %s: %s", statusOfStage(report, stage.Etcd), report.Summary)
+	}
+}
