@@ -41,8 +41,14 @@ func authorizer(in Input) string {
 func authorizerFailing(in Input) []Finding {
 	f := Finding{Stage: stage.Authz, Culprit: authorizer(in), Next: next(serverLog("webhook authorizer"))}
 	f.Summary = "the " + f.Culprit + " fails: requests that RBAC does not allow get 500"
+	// The apiserver tries a failing webhook again for seconds, so the wait is part of the failure.
+	wait := in.Shares.Of(stage.Authz)
 	if broken := in.Failures(classify.AuthorizerError); len(broken) > 0 {
-		return one(failed(f, broken))
+		f = failed(f, broken)
+		if wait.Took >= in.WarnAfter {
+			f.Explains = append(f.Explains, facts.Purposes(wait.Probe)...)
+		}
+		return one(f)
 	}
 	for _, answer := range in.Permissions {
 		// An authorizer that cannot place a made-up user has not failed.
@@ -51,9 +57,9 @@ func authorizerFailing(in Input) []Finding {
 		}
 		f.Status, f.Impact = finding.Fail, finding.BlocksOthers
 		f.Evidence = []string{answer.Needs + ": " + answer.Error}
-		if s := in.Shares.Of(stage.Authz); s.Took >= in.WarnAfter {
-			f.Evidence, f.Explains = append(f.Evidence, s.Probe.Timings()), facts.Purposes(s.Probe)
-			if s.Probe.OnPath() {
+		if wait.Took >= in.WarnAfter {
+			f.Evidence, f.Explains = append(f.Evidence, wait.Probe.Timings()), facts.Purposes(wait.Probe)
+			if wait.Probe.OnPath() {
 				f.Impact = finding.Blocks
 			}
 		}

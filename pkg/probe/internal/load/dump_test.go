@@ -49,7 +49,7 @@ func TestOddNamesShiftNoColumn(t *testing.T) {
 	for seed := range 300 {
 		requests := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) listed {
 			name := pieces("\t", "\n", "\xff").Draw(t, "name")
-			return listed{pieces().Draw(t, "user"), "update", "/apis/apps/v1/deployments/" + name, name, "deployments", time.Second}
+			return listed{pieces(", get, /api").Draw(t, "user"), "update", "/apis/apps/v1/deployments/" + name, name, "deployments", time.Second}
 		}), 1, 4).Example(seed)
 		d, err := parseDump(table(requests...))
 		if err != nil || len(d.requests) != len(requests) {
