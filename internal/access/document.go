@@ -1,5 +1,7 @@
 package access
 
+import "github.com/reqpath/kubectl-reqpath/pkg/evidence"
+
 // Header begins both documents.
 type Header struct {
 	APIVersion string   `json:"apiVersion"`
@@ -68,7 +70,7 @@ func NewSubjects(header Header, q Question, holders Holders) Subjects {
 }
 
 func (h Header) of(kind string) Header {
-	h.APIVersion, h.Kind = "reqpath/v1", kind
+	h.APIVersion, h.Kind = evidence.APIVersion, kind
 	h.Unread, h.Hints, h.Notes = append([]Unread{}, h.Unread...), append([]string{}, h.Hints...), append([]string{}, h.Notes...)
 	return h
 }

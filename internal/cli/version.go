@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/render"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // stampedVersion is set by the release build; go install records the module's version instead.
@@ -43,7 +44,7 @@ func newVersion(a *app) *cobra.Command {
 	}
 	output := addOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		this := build{"reqpath/v1", "Version", version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		this := build{evidence.APIVersion, "Version", version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		return printDocument(a, output, this, func(w io.Writer, b build, _ render.Style) error {
 			_, err := fmt.Fprintf(w, "kubectl reqpath %s (%s, %s)\n", b.Version, b.GoVersion, b.Platform)
 			return err

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // MaxLine is the longest line that is read. An audit event with two bodies of the largest size fits.
@@ -186,7 +187,7 @@ func belongsInExport(line []byte) bool {
 
 // Report sums up what has been read.
 func (e *Explainer) Report() Report {
-	report := Report{APIVersion: "reqpath/v1", Kind: "Explanations", Lines: e.lines, Notes: append([]string{}, e.notes...)}
+	report := Report{APIVersion: evidence.APIVersion, Kind: "Explanations", Lines: e.lines, Notes: append([]string{}, e.notes...)}
 	note := func(when bool, format string, args ...any) {
 		if when {
 			report.Notes = append(report.Notes, fmt.Sprintf(format, args...))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // Report is the diagnosis of several contexts.
@@ -48,17 +49,25 @@ func (c Cluster) Status() diagnose.Status {
 	return c.Report.Status
 }
 
-// A run that could not tell stands before a clean one, since unseen is never healthy.
-var worstFirst = []diagnose.Status{diagnose.Fail, diagnose.Slow, diagnose.Warn, diagnose.Unknown, diagnose.OK}
-
-func (c Cluster) rank() int { return slices.Index(worstFirst, c.Status()) }
+// worstFirst puts a context that cannot be used after those that fail.
+func worstFirst(a, b Cluster) int {
+	if byStatus := cmp.Compare(b.Status().Urgency(), a.Status().Urgency()); byStatus != 0 {
+		return byStatus
+	}
+	switch {
+	case a.Report != nil && b.Report == nil:
+		return -1
+	case a.Report == nil && b.Report != nil:
+		return 1
+	default:
+		return cmp.Compare(a.Context, b.Context)
+	}
+}
 
 // Sum makes the report of one or more clusters.
 func Sum(clusters []Cluster) *Report {
-	clusters = slices.SortedFunc(slices.Values(clusters), func(a, b Cluster) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(min(len(a.Error), 1), min(len(b.Error), 1)), cmp.Compare(a.Context, b.Context))
-	})
-	r := &Report{APIVersion: "reqpath/v1", Kind: "Fleet", Status: clusters[0].Status(), Clusters: clusters, Shared: []Fault{}}
+	clusters = slices.SortedFunc(slices.Values(clusters), worstFirst)
+	r := &Report{APIVersion: evidence.APIVersion, Kind: "Fleet", Status: clusters[0].Status(), Clusters: clusters, Shared: []Fault{}}
 	for _, fault := range r.Faults() {
 		if len(fault.Contexts) > 1 {
 			r.Shared = append(r.Shared, fault)

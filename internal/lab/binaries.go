@@ -91,6 +91,18 @@ func condaPrefix(name string, packages ...string) (string, error) {
 	return prefix, errNoConda
 }
 
+// findProgram takes a release of a program from conda-forge, where it lies in folder, or else what is on PATH.
+func findProgram(name, release, folder, oldest string) (string, error) {
+	prefix, err := condaPrefix(name+"-"+release, name+"="+release)
+	if !errors.Is(err, errNoConda) {
+		return filepath.Join(prefix, folder, name), err
+	}
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	return "", fmt.Errorf("the lab needs %s %s or later on PATH, or micromamba or conda to fetch it", name, oldest)
+}
+
 // installing keeps the labs of one process out of each other's staging folder.
 var installing sync.Mutex
 

@@ -2,12 +2,10 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"os/exec"
 	"os/user"
-	"path/filepath"
 	"strings"
 	"sync"
 	"text/template"
@@ -154,12 +152,5 @@ func (w lateBody) WriteHeader(code int) {
 func (w lateBody) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 var nginxBinary = sync.OnceValues(func() (string, error) {
-	prefix, err := condaPrefix("nginx-"+nginxRelease, "nginx="+nginxRelease)
-	if !errors.Is(err, errNoConda) {
-		return filepath.Join(prefix, "sbin", "nginx"), err
-	}
-	if path, err := exec.LookPath("nginx"); err == nil {
-		return path, nil
-	}
-	return "", errors.New("the lab needs nginx 1.25.1 or later on PATH, or micromamba or conda to fetch it")
+	return findProgram("nginx", nginxRelease, "sbin", "1.25.1")
 })

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -168,14 +167,7 @@ func (p *Prometheus) Await(promQL string) (result model.Vector) {
 
 // PrometheusBinary returns the path of Prometheus, and fetches it on first use.
 var PrometheusBinary = sync.OnceValues(func() (string, error) {
-	prefix, err := condaPrefix("prometheus-"+prometheusRelease, "prometheus="+prometheusRelease)
-	if !errors.Is(err, errNoConda) {
-		return filepath.Join(prefix, "bin", "prometheus"), err
-	}
-	if path, err := exec.LookPath("prometheus"); err == nil {
-		return path, nil
-	}
-	return "", errors.New("the lab needs Prometheus 2.34 or later on PATH, or micromamba or conda to fetch it")
+	return findProgram("prometheus", prometheusRelease, "bin", "2.34")
 })
 
 // StartVictoriaMetrics runs the given program in place of Prometheus. conda-forge has no build of it.

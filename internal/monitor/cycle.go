@@ -73,7 +73,7 @@ func (w *watcher) cycle(ctx context.Context) ([]Change, error) {
 	w.noteState(looks)
 	for i := range changes {
 		c := &changes[i]
-		c.APIVersion, c.Kind, c.Time, c.Context = apiVersion, "Change", w.state.LastCycle, w.state.Context
+		c.APIVersion, c.Kind, c.Time, c.Context = evidence.APIVersion, "Change", w.state.LastCycle, w.state.Context
 	}
 	return changes, nil
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-const apiVersion = "reqpath/v1"
-
 // Step is what happened to a finding.
 type Step string
 

@@ -47,9 +47,7 @@ func firm(f diagnose.Finding) bool { return f.ID != strayCheck && f.SymptomOf ==
 
 func isFault(f diagnose.Finding) bool { return firm(f) && worse(f.Status, diagnose.Warn) }
 
-var bestFirst = []diagnose.Status{diagnose.OK, diagnose.Unknown, diagnose.Warn, diagnose.Slow, diagnose.Fail}
-
-func worse(a, b diagnose.Status) bool { return slices.Index(bestFirst, a) > slices.Index(bestFirst, b) }
+func worse(a, b diagnose.Status) bool { return a.Urgency() > b.Urgency() }
 
 // look is one run, judged.
 type look struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // A monitor may run for months, so the summary forgets the oldest episodes that have ended beyond this many.
@@ -45,7 +46,7 @@ func (e *episodes) note(c Change) {
 func (e *episodes) summary(started time.Time, states []State) *Summary {
 	took := time.Since(started)
 	s := &Summary{
-		APIVersion: apiVersion, Kind: "Summary", Status: cmp.Or(e.worst.Finding.Status, diagnose.OK), Started: started,
+		APIVersion: evidence.APIVersion, Kind: "Summary", Status: cmp.Or(e.worst.Finding.Status, diagnose.OK), Started: started,
 		Seconds: took.Round(time.Millisecond).Seconds(), Contexts: states, Episodes: append([]Episode{}, e.kept...), Omitted: e.omitted,
 	}
 	s.Summary = "nothing was slow or failing in what was tried, in " + text.Span(took)

@@ -142,7 +142,7 @@ func (tr tracker) findings() (announced []diagnose.Finding) {
 
 func worstFirst(a, b diagnose.Finding) int {
 	return cmp.Or(
-		cmp.Compare(slices.Index(bestFirst, b.Status), slices.Index(bestFirst, a.Status)),
+		cmp.Compare(b.Status.Urgency(), a.Status.Urgency()),
 		cmp.Compare(a.Stage.Position(), b.Stage.Position()), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Culprit, b.Culprit),
 	)
 }

@@ -40,7 +40,7 @@ func (f fleetView) effort() (subtitle, origin string) {
 		requests, writes = requests+run.Requests, writes+run.Writes
 	}
 	if began.IsZero() {
-		return "nothing was sent", "no cluster"
+		return "no context was examined", "no cluster"
 	}
 	written := "nothing written"
 	if writes > 0 {

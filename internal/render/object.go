@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,17 +21,15 @@ const (
 	valueShown       = 200
 )
 
-var worstFirst = []diagnose.Status{diagnose.Fail, diagnose.Slow, diagnose.Warn, diagnose.Unknown, diagnose.OK}
-
 // byUrgency puts failures first, and of the objects that pass, those with something to show.
 func byUrgency(objects []diagnose.ObjectResult) []diagnose.ObjectResult {
 	rank := func(o diagnose.ObjectResult) int {
 		if routine(o) {
-			return len(worstFirst)
+			return -1
 		}
-		return slices.Index(worstFirst, o.Status)
+		return o.Status.Urgency()
 	}
-	return slices.SortedStableFunc(slices.Values(objects), func(a, b diagnose.ObjectResult) int { return rank(a) - rank(b) })
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b diagnose.ObjectResult) int { return rank(b) - rank(a) })
 }
 
 func routine(o diagnose.ObjectResult) bool {
@@ -71,10 +70,9 @@ func tally(objects []diagnose.ObjectResult) string {
 		counts[o.Status]++
 	}
 	var parts []string
-	for _, status := range worstFirst {
-		if counts[status] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
-		}
+	worstFirst := func(a, b diagnose.Status) int { return b.Urgency() - a.Urgency() }
+	for _, status := range slices.SortedFunc(maps.Keys(counts), worstFirst) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -17,7 +17,7 @@ var diagnoseNext = command.New("kubectl reqpath diagnose")
 // Judge makes the document for a run of probe.SampleLoad.
 func Judge(run *evidence.Run) *Load {
 	load := &Load{
-		APIVersion: "reqpath/v1", Kind: "Load", Context: run.Target.Context, Server: run.Target.Server, Version: run.Version,
+		APIVersion: evidence.APIVersion, Kind: "Load", Context: run.Target.Context, Server: run.Target.Server, Version: run.Version,
 		Started: run.Started, Clients: []Client{}, Resources: []Resource{}, Deprecated: []Deprecated{}, Limits: []string{}, Next: []string{},
 	}
 	seen := run.Load

@@ -27,7 +27,7 @@ type historian struct {
 // JudgeHistory runs the checks of Judge on each step of a history. Equal evidence gives an equal result.
 func JudgeHistory(past *evidence.History) *History {
 	h := historian{past, episode.Span{Start: past.Since, End: past.Until}, episode.Find(past)}
-	history := &History{APIVersion: "reqpath/v1", Kind: "History", Episodes: []Episode{}, Marks: h.marks(), Range: h.rangeFacts()}
+	history := &History{APIVersion: evidence.APIVersion, Kind: "History", Episodes: []Episode{}, Marks: h.marks(), Range: h.rangeFacts()}
 	for _, e := range h.episodes {
 		history.Episodes = append(history.Episodes, h.publishEpisode(e))
 	}

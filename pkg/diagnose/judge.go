@@ -38,7 +38,7 @@ type reporter struct {
 
 func judge(in checks.Input, list []checks.Check) *Report {
 	r := reporter{Input: in}
-	report := &Report{APIVersion: "reqpath/v1", Kind: "Report", Findings: []Finding{}, ManagedHazards: []Finding{}}
+	report := &Report{APIVersion: evidence.APIVersion, Kind: "Report", Findings: []Finding{}, ManagedHazards: []Finding{}}
 	for _, f := range checks.Run(in, list) {
 		if f.Managed {
 			report.ManagedHazards = append(report.ManagedHazards, r.publish(f))

@@ -18,7 +18,7 @@ type historyDocument struct {
 
 // WriteHistory encodes a history in the newest format. It refuses one that could not be read back.
 func WriteHistory(w io.Writer, history *evidence.History) error {
-	content, err := json.Marshal(historyDocument{header{apiVersion, historyKind, formatVersion}, history})
+	content, err := json.Marshal(historyDocument{header{evidence.APIVersion, historyKind, formatVersion}, history})
 	if err != nil {
 		return err
 	}

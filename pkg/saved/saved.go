@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	apiVersion = "reqpath/v1"
-	kind       = "SavedRun"
+	kind = "SavedRun"
 	// formatVersion rises when an older reader would misjudge a file. Each version keeps a fixture in testdata.
 	formatVersion = 2
 )
@@ -40,7 +39,7 @@ type document struct {
 func Write(w io.Writer, run *evidence.Run) error {
 	run, chains := takeChains(run)
 	var content bytes.Buffer
-	if err := json.NewEncoder(&content).Encode(document{header{apiVersion, kind, formatVersion}, run, chains}); err != nil {
+	if err := json.NewEncoder(&content).Encode(document{header{evidence.APIVersion, kind, formatVersion}, run, chains}); err != nil {
 		return err
 	}
 	if err := cmp.Or(checkLimits(content.Bytes()), chains.check(run)); err != nil {
@@ -88,7 +87,7 @@ func decode[T any](r io.Reader, wanted string, whole *T) error {
 		return errors.New("it is empty or cut off")
 	case syntax != nil:
 		return fmt.Errorf("it is not a saved run: its JSON breaks at byte %d", syntax.Offset)
-	case head.APIVersion == apiVersion && (head.Kind == "Report" || head.Kind == "History"):
+	case head.APIVersion == evidence.APIVersion && (head.Kind == "Report" || head.Kind == "History"):
 		return errors.New("it is a report, not a saved run: write one with --save")
 	case head.Kind != wanted && savedBy[head.Kind] != "":
 		return fmt.Errorf("it was saved by another command: open it with kubectl reqpath %s --from", savedBy[head.Kind])

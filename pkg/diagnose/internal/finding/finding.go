@@ -23,6 +23,9 @@ const (
 	Fail    Status = "fail"
 )
 
+// Urgency orders statuses for a reader, from 0 for OK. Unknown comes next, since unseen is never healthy.
+func (s Status) Urgency() int { return slices.Index([]Status{OK, Unknown, Warn, Slow, Fail}, s) }
+
 // Worse reports whether a is worse than b.
 func Worse(a, b Status) bool {
 	order := []Status{Unknown, OK, Warn, Slow, Fail}

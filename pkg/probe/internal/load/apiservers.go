@@ -5,20 +5,15 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
-
-// The second is the one metrics endpoint that is small. It has the start time of the process, which tells apiservers apart.
-const metricsPath, identityPath = "/metrics", "/metrics/slis"
 
 const (
 	// Behind a balancer that picks at random, the first six connections all reach one of three apiservers once in 240 times.
@@ -30,13 +25,7 @@ const (
 
 // connect returns a connection for each apiserver that can be told from the others. The first is the main one.
 func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
-	identify := func(via *apiclient.Client) (processStart float64) {
-		if got := scraping.Scrape(ctx, s, via, identityPath, s.Patience(session.ShortWait)); got.Snapshot != nil {
-			return got.ProcessStart
-		}
-		return 0
-	}
-	found, seen := []*apiclient.Client{s.Client()}, []float64{identify(s.Client())}
+	found, seen := []*apiclient.Client{s.Client()}, []float64{scraping.Identify(ctx, s, s.Client())}
 	if seen[0] == 0 {
 		// Two connections to one apiserver would count its load twice.
 		return found
@@ -44,7 +33,7 @@ func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
 	var mu sync.Mutex
 	tryAnother := func(struct{}) {
 		via := s.Client().Fork()
-		start := identify(via)
+		start := scraping.Identify(ctx, s, via)
 		mu.Lock()
 		defer mu.Unlock()
 		if start == 0 || slices.Contains(seen, start) {
@@ -60,46 +49,44 @@ func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
 	return found
 }
 
-func instance(processStart float64) string { return strconv.FormatFloat(processStart, 'f', -1, 64) }
-
 // meters keeps the latest interval of each apiserver. It pairs scrapes by their process, whichever connection brought them.
 type meters struct {
 	s   *session.Session
 	via []*apiclient.Client
 
 	mu        sync.Mutex
-	latest    map[string]scraping.Reading
-	intervals map[string]evidence.Interval
+	latest    map[float64]scraping.Reading
+	intervals map[float64]evidence.Interval
 	forbidden bool
 }
 
 // read scrapes each apiserver once, and returns the longest that one took to gather its metrics.
 func (m *meters) read(ctx context.Context, patience time.Duration) (longest time.Duration) {
-	fresh := map[string]scraping.Reading{}
+	fresh := map[float64]scraping.Reading{}
 	var mu sync.Mutex
 	for try, repeated := 0, true; try < scrapeTries && repeated && !m.forbidden; try++ {
 		repeated = false
 		session.Each(m.via[len(fresh):], func(via *apiclient.Client) {
-			got := scraping.Scrape(ctx, m.s, via, metricsPath, patience)
+			got := scraping.Scrape(ctx, m.s, via, patience)
 			mu.Lock()
 			defer mu.Unlock()
 			m.forbidden = m.forbidden || got.Code == http.StatusForbidden
 			if got.Snapshot == nil {
 				return
 			}
-			_, known := fresh[instance(got.ProcessStart)]
-			fresh[instance(got.ProcessStart)] = got
+			_, known := fresh[got.ProcessStart]
+			fresh[got.ProcessStart] = got
 			repeated = repeated || known
 			longest = max(longest, got.FirstByte)
 		})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.intervals = map[string]evidence.Interval{}
-	for name, after := range fresh {
-		if before, known := m.latest[name]; known {
-			if grown, err := metrics.Subtract(after.Snapshot, before.Snapshot); err == nil {
-				m.intervals[name] = evidence.Interval{Instance: name, Start: before.At.UTC(), Elapsed: after.At.Sub(before.At), Series: grown}
+	m.intervals = map[float64]evidence.Interval{}
+	for process, after := range fresh {
+		if before, known := m.latest[process]; known {
+			if interval, err := after.Since(before); err == nil {
+				m.intervals[process] = interval
 			}
 		}
 	}
@@ -110,10 +97,10 @@ func (m *meters) read(ctx context.Context, patience time.Duration) (longest time
 func (m *meters) addTo(load *evidence.Load) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(m.latest)) {
-		if interval, paired := m.intervals[name]; paired {
+	for _, process := range slices.Sorted(maps.Keys(m.latest)) {
+		if interval, paired := m.intervals[process]; paired {
 			load.Intervals = append(load.Intervals, interval)
 		}
-		load.Deprecated = append(load.Deprecated, series.Set(m.latest[name].Series).Of(evidence.DeprecatedAPIs)...)
+		load.Deprecated = append(load.Deprecated, series.Set(m.latest[process].Series).Of(evidence.DeprecatedAPIs)...)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/clients"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
 )
 
 // dump is the requests that one apiserver had in hand at one moment.
@@ -58,7 +59,7 @@ const (
 
 var (
 	beginsRow = text.Lazy(rowStart)
-	rowForm   = text.Lazy(`(?s)` + rowStart + `.*?` + strings.Join([]string{
+	rowForm   = text.Lazy(`(?s)` + rowStart + `(?P<FlowDistingsher>.*?)` + strings.Join([]string{
 		``, `(?P<ArriveTime>` + timestamp + `)`, `(?P<InitialSeats>\d+)`, `\d+`, `\S+`, `(?P<StartTime>` + timestamp + `)`,
 		`(?P<UserName>.*?)`, `(?P<Verb>[a-z-]*)`, `(?P<APIPath>/.*?)`, `(?P<Namespace>[^,]*)`, `(?P<Name>.*?)`,
 		`(?P<APIVersion>[^,]*)`, `(?P<Resource>[^,]*)`, `(?P<SubResource>[^,]*)$`,
@@ -155,7 +156,15 @@ func cutByForm(row string) cells {
 	if found == nil {
 		return nil
 	}
-	return func(column string) string { return found[rowForm().SubexpIndex(column)] }
+	cell := func(column string) string { return found[rowForm().SubexpIndex(column)] }
+	// A user's name may itself look like further cells. Flows by user repeat the name where it cannot be mistaken.
+	if user := strings.TrimSpace(cell("FlowDistingsher")); strings.HasPrefix(user, cell("UserName")+",") {
+		if again := rowForm().FindStringSubmatch(strings.ReplaceAll(row, user, "user")); again != nil {
+			found = again
+			found[rowForm().SubexpIndex("UserName")] = user
+		}
+	}
+	return cell
 }
 
 const (
@@ -195,7 +204,7 @@ func readRequest(cell cells) (r request, ok bool) {
 // withoutSampling drops what sampling itself sends. The same user's other requests stay: a runaway script may share our kubeconfig.
 func (d dump) withoutSampling() dump {
 	return d.without(func(r request) bool {
-		return slices.Contains(d.samplers, r.user) && slices.Contains([]string{clients.DumpPath, metricsPath, identityPath}, r.path)
+		return slices.Contains(d.samplers, r.user) && slices.Contains([]string{clients.DumpPath, scraping.MetricsPath, scraping.IdentityPath}, r.path)
 	})
 }
 

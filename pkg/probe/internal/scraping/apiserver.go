@@ -3,18 +3,11 @@ package scraping
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
@@ -34,17 +27,11 @@ type APIServer struct {
 	gathered, done chan struct{}
 	began          time.Time
 	abandon        context.CancelFunc
-	first          scrape
+	first          Reading
 	// latest has each apiserver's last scrape. It belongs to the first scrape's goroutine until done is closed.
 	latest sweep
 	// metrics is nil until the first scrape is in the evidence.
 	metrics *evidence.Metrics
-}
-
-type scrape struct {
-	*metrics.Snapshot
-	at   time.Time
-	took time.Duration
 }
 
 func NewAPIServer(s *session.Session) *APIServer {
@@ -69,38 +56,6 @@ func (a *APIServer) History() series.Set {
 	return a.first.Series
 }
 
-func metricsProbe(kind evidence.ProbeKind, path string) sender.Probe {
-	return sender.URL(kind, apiclient.Get(path).Accepting(metrics.Accept).Caller())
-}
-
-// read sends a probe for an apiserver's metrics, and notes the process that answered.
-func read(ctx context.Context, s *session.Session, p sender.Probe, onHeaders func()) (got scrape) {
-	p.Unbudgeted = p.Kind == evidence.ProbeScrape
-	p.Read = func(response *http.Response) (err error) {
-		got.at = time.Now()
-		onHeaders()
-		got.Snapshot, err = metrics.Read(response.Body, response.Header)
-		if err == nil && p.Kind == evidence.ProbeScrape && !series.Set(got.Series).FromAPIServer() {
-			got.Snapshot, err = nil, errors.New("a gateway answers with metrics of its own")
-		}
-		return err
-	}
-	got.took = s.Send(ctx, p).Elapsed
-	if got.Snapshot != nil && got.ProcessStart != 0 {
-		s.Note(func(run *evidence.Run) {
-			run.Processes = sets.List(sets.New(run.Processes...).Insert(got.ProcessStart))
-		})
-	}
-	return got
-}
-
-// Identify reads the start time of the apiserver behind a connection, from the one metrics endpoint that is small.
-func Identify(ctx context.Context, s *session.Session, via *apiclient.Client) {
-	p := metricsProbe(evidence.ProbeLookup, "/metrics/slis")
-	p.Via, p.Patience = via, s.Patience(session.ShortWait)
-	read(ctx, s, p, func() {})
-}
-
 func (a *APIServer) Start(ctx context.Context) {
 	a.began = time.Now()
 	ctx, a.abandon = context.WithCancel(ctx)
@@ -109,7 +64,7 @@ func (a *APIServer) Start(ctx context.Context) {
 		defer close(a.done)
 		defer gathered()
 		gateway := a.s.Controls().Gateway
-		a.first = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), func() {
+		a.first = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, MetricsPath), func() {
 			if !gateway {
 				gathered()
 			}
@@ -166,8 +121,8 @@ func (a *APIServer) Finish(ctx context.Context, etcdAnswers bool) {
 func (a *APIServer) CountsFrom(ctx context.Context) (from time.Time) {
 	if a.Await(ctx, Patience) && session.Await(ctx, a.done, session.ShortWait) {
 		for _, first := range a.latest {
-			if first.at.After(from) {
-				from = first.at
+			if first.At.After(from) {
+				from = first.At
 			}
 		}
 	}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
@@ -22,7 +20,7 @@ const (
 )
 
 // sweep has one scrape of each apiserver, by its start time.
-type sweep map[float64]scrape
+type sweep map[float64]Reading
 
 // findAPIServers asks a gateway for the start times of those behind it. A direct connection stays with one.
 func (a *APIServer) findAPIServers(ctx context.Context) {
@@ -33,14 +31,14 @@ func (a *APIServer) findAPIServers(ctx context.Context) {
 func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, limit int) sweep {
 	missing := func(process float64) bool { return got[process].Snapshot == nil }
 	for sent := 0; sent < limit && slices.ContainsFunc(wanted, missing); {
-		batch := make([]scrape, min(len(wanted), limit-sent))
+		batch := make([]Reading, min(len(wanted), limit-sent))
 		var scraping sync.WaitGroup
 		for i := range batch {
-			scraping.Go(func() { batch[i] = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, "/metrics"), func() {}) })
+			scraping.Go(func() { batch[i] = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, MetricsPath), func() {}) })
 		}
 		scraping.Wait()
 		sent += len(batch)
-		batch = slices.DeleteFunc(batch, func(one scrape) bool { return one.Snapshot == nil })
+		batch = slices.DeleteFunc(batch, func(one Reading) bool { return one.Snapshot == nil })
 		if len(batch) == 0 {
 			break
 		}
@@ -53,7 +51,7 @@ func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, l
 
 // nextIntervals scrapes again and subtracts each apiserver's latest scrape, or says why it cannot.
 func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval, others []evidence.Interval, gap string) {
-	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.first.took))
+	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.first.Elapsed))
 	defer cancel()
 	before, wanted := a.latest, slices.Sorted(maps.Keys(a.latest))
 	after := a.complete(ctx, sweep{}, wanted, min(pairingTries*len(wanted), maxScrapes))
@@ -67,14 +65,10 @@ func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval
 		if is.Snapshot == nil {
 			continue
 		}
-		grown, err := metrics.Subtract(is.Snapshot, was.Snapshot)
+		interval, err := is.Since(was)
 		if err != nil {
 			gap = err.Error()
 			continue
-		}
-		interval := evidence.Interval{Start: was.at.UTC(), Elapsed: is.at.Sub(was.at), Series: grown}
-		if process != 0 {
-			interval.Instance = strconv.FormatFloat(process, 'f', -1, 64)
 		}
 		intervals = append(intervals, interval)
 	}
