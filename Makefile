@@ -21,8 +21,9 @@ lab: build
 test:
 	$(GO_TEST) ./...
 
+# Most of its time goes to linking, which is quicker when it collects garbage less often.
 test-fast:
-	go test -short -count=1 -vet=off -parallel=5 ./...
+	GOGC=400 go test -short -count=1 -vet=off -parallel=5 ./...
 
 test-core:
 	$(GO_TEST) $(CORE_SCENARIOS)

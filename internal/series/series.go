@@ -22,9 +22,14 @@ func (s Set) Where(keep func(evidence.Series) bool) (kept Set) {
 	return kept
 }
 
-// Of keeps one family.
-func (s Set) Of(family evidence.Family) Set {
-	return s.Where(func(c evidence.Series) bool { return c.Family == family })
+// Of keeps one family. Every check begins with it, so it does not copy each series to a function as Where does.
+func (s Set) Of(family evidence.Family) (kept Set) {
+	for i := range s {
+		if s[i].Family == family {
+			kept = append(kept, s[i])
+		}
+	}
+	return kept
 }
 
 // Named keeps one Name.

@@ -75,8 +75,11 @@ const NotReached = "not reached"
 
 // Forbidden reports a request that this user may not make.
 func Forbidden(p evidence.Probe) bool {
+	if p.Code != http.StatusForbidden {
+		return false
+	}
 	kind := probing.FaultOf(p).Kind
-	return p.Code == http.StatusForbidden && (kind == classify.Forbidden || kind == classify.Anonymous)
+	return kind == classify.Forbidden || kind == classify.Anonymous
 }
 
 // Obstacle says why a probe shows nothing of the stages after the one that stopped it.
