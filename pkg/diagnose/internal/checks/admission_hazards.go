@@ -64,6 +64,9 @@ const leases = "leases.coordination.k8s.io"
 func intercepts(in Input, w evidence.Webhook, namespace string, resources ...string) bool {
 	return slices.ContainsFunc(resources, func(name string) bool {
 		resource := schema.ParseGroupResource(name)
+		if !match.NamesGroup(w, resource.Group) {
+			return false
+		}
 		object, _ := sample.For(resource)
 		object.SetNamespace(namespace)
 		create := match.Request{

@@ -38,7 +38,7 @@ var providerPrefix = regexp.MustCompile(`^k8s:enc:([a-z]+):(v\d+):([^:]*)`)
 
 // providers names what has encrypted or decrypted data since the apiserver started, and the KMS plugins among them.
 func providers(in Input) (names, plugins []string) {
-	for _, prefix := range slices.Concat(in.History, in.During).Of(evidence.Transforms).Ending("OK").Names() {
+	for _, prefix := range slices.Concat(in.History.Of(evidence.Transforms), in.During.Of(evidence.Transforms)).Ending("OK").Names() {
 		switch parts := providerPrefix.FindStringSubmatch(prefix); {
 		case parts == nil:
 			// The identity provider is "identity" on reads and "" on writes.

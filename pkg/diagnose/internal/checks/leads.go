@@ -23,10 +23,14 @@ func serviceRangeFull(in Input) []Finding {
 // webhookUntried warns of a webhook that only a named request can test, and that has failed most of its calls.
 // Fewer errors than that are told as history.
 func webhookUntried(in Input) (findings []Finding) {
+	failed, timed := facts.WebhookErrors(in.History), in.History.Of(evidence.WebhookTime)
 	for _, w := range in.Webhooks {
-		bad := facts.WebhookErrors(in.History).In(w.Phase).Named(w.Name).Count()
-		calls := in.History.Of(evidence.WebhookTime).In(w.Phase).Named(w.Name).Count()
-		if called, _ := in.Exercised(w); called || bad == 0 || bad < calls/2 || in.NamedRequestFor(w).String() == "" {
+		bad := failed.In(w.Phase).Named(w.Name).Count()
+		if bad == 0 {
+			continue
+		}
+		calls := timed.In(w.Phase).Named(w.Name).Count()
+		if called, _ := in.Exercised(w); called || bad < calls/2 || in.NamedRequestFor(w).String() == "" {
 			continue
 		}
 		findings = append(findings, in.AboutWebhook(Finding{

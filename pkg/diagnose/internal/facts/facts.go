@@ -46,6 +46,8 @@ type Facts struct {
 	Measured        bool
 	// Intervals are the parts of During, each of one apiserver.
 	Intervals []evidence.Interval
+	// webhookTimers spares a search of During for each of hundreds of webhooks.
+	webhookTimers map[timerKey]series.Set
 
 	// Past is true for a step of a history, which has metrics and nothing else. Outage is set if it is one without scrapes.
 	Past   bool
@@ -115,10 +117,11 @@ func (f *Facts) Grade(took time.Duration) finding.Status {
 
 // Lookup is the read of a resource's list or of a URL that explains the probes, or nil.
 func (f *Facts) Lookup(verb, target string) (found *evidence.Probe) {
-	for i, p := range f.Sent {
+	for i := range f.Sent {
+		p := &f.Sent[i]
 		wanted := p.Access.Verb == verb && (p.Access.Resource == target || p.Access.URL == target)
 		if wanted && !probing.Has(p.Kind, probing.TestsPath) && (found == nil || found.Code == http.StatusTooManyRequests) {
-			found = &f.Sent[i]
+			found = p
 		}
 	}
 	return found

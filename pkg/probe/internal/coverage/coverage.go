@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -44,10 +43,11 @@ type coverage struct {
 	budget   atomic.Int64
 	planners chan struct{}
 	// Webhooks that ask the same question share its request.
-	namespaces  func() (namespaceIndex, error)
-	objectLists session.Shared[unstructured.UnstructuredList]
-	paid        session.Shared[bool]
-	dryRuns     session.Shared[evidence.Exchange]
+	namespaceSelectors map[label]string
+	namespaceLists     session.Shared[namespaceIndex]
+	objectLists        session.Shared[unstructured.UnstructuredList]
+	paid               session.Shared[bool]
+	dryRuns            session.Shared[evidence.Exchange]
 }
 
 // Cover sends the dry runs, and notes why any webhook got none.
@@ -66,7 +66,7 @@ func Cover(ctx context.Context, s *session.Session) {
 		return
 	}
 	c := &coverage{Session: s, served: s.Discover(ctx), planners: make(chan struct{}, maxPlanners)}
-	c.namespaces = sync.OnceValues(func() (namespaceIndex, error) { return indexNamespaces(ctx, s) })
+	c.namespaceSelectors = sharedSelectors(c.selectingOthers(missed))
 	c.budget.Store(budget)
 	if s.Deep {
 		c.budget.Store(deepBudget)
@@ -154,7 +154,7 @@ func stoppedBefore(w evidence.Webhook, answer evidence.Exchange) bool {
 func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p sender.Probe, obstacle string) {
 	namespace := ""
 	if to.Namespaced {
-		namespace, obstacle = c.namespaceFor(w)
+		namespace, obstacle = c.namespaceFor(ctx, w)
 		if obstacle != "" {
 			return p, obstacle
 		}

@@ -12,71 +12,13 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
 )
 
 const (
-	noNamespaceMatches = "no namespace matches its selector"
 	// A page is searched here, since with a selector the apiserver would read all of the resource from etcd, whatever the limit.
 	objectPage    = "20"
 	outsideSystem = "metadata.namespace!=kube-system,metadata.namespace!=kube-node-lease,metadata.namespace!=kube-public"
 )
-
-// namespaceIndex spares matching each webhook's selector against thousands of namespaces.
-type namespaceIndex struct {
-	all     []*metav1.PartialObjectMetadata
-	byLabel map[label][]*metav1.PartialObjectMetadata
-}
-
-type label struct{ key, value string }
-
-func indexNamespaces(ctx context.Context, s *session.Session) (namespaceIndex, error) {
-	list, err := survey.Namespaces(ctx, s, "")
-	index := namespaceIndex{byLabel: map[label][]*metav1.PartialObjectMetadata{}}
-	for i := range list.Items {
-		namespace := &list.Items[i]
-		index.all = append(index.all, namespace)
-		for key, value := range namespace.Labels {
-			index.byLabel[label{key, value}] = append(index.byLabel[label{key, value}], namespace)
-		}
-	}
-	return index, err
-}
-
-// candidates include all that a selector selects.
-func (index namespaceIndex) candidates(selector labels.Selector) []*metav1.PartialObjectMetadata {
-	requirements, _ := selector.Requirements()
-	for _, requirement := range requirements {
-		if value, exact := selector.RequiresExactMatch(requirement.Key()); exact {
-			return index.byLabel[label{requirement.Key(), value}]
-		}
-	}
-	return index.all
-}
-
-// namespaceFor prefers the examined namespace, and otherwise finds one that w selects.
-func (c *coverage) namespaceFor(w evidence.Webhook) (name, obstacle string) {
-	selector := selectorOf(w.NamespaceSelector)
-	if own := c.NamespaceLabels(c.Namespace); selector.Empty() || own != nil && selector.Matches(own) {
-		return c.Namespace, ""
-	}
-	index, err := c.namespaces()
-	if err != nil {
-		return "", "needs list namespaces"
-	}
-	obstacle = noNamespaceMatches
-	for _, namespace := range index.candidates(selector) {
-		if namespace.DeletionTimestamp != nil || !selector.Matches(labels.Set(namespace.Labels)) {
-			continue
-		}
-		if c.Deep || !sample.Sensitive(session.Pods.GroupResource(), namespace.Name) {
-			survey.NoteNamespaces(c.Session, *namespace)
-			return namespace.Name, ""
-		}
-		obstacle = "it selects only kube-* namespaces: add --deep"
-	}
-	return "", obstacle
-}
 
 // storedObject finds one object that w selects. Secrets are never read.
 func (c *coverage) storedObject(ctx context.Context, w evidence.Webhook, to target, namespace string) *unstructured.Unstructured {

@@ -43,7 +43,7 @@ func Backends(ctx context.Context, s *session.Session) {
 		return
 	}
 	request := apiclient.List(discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), "").Cached()
-	request = request.With("labelSelector", oneOf(discoveryv1.LabelServiceName, names))
+	request = request.With("labelSelector", OneOf(discoveryv1.LabelServiceName, names))
 	list, err := apiclient.Decode[discoveryv1.EndpointSliceList](s.Send(ctx, sender.Lookup(request)))
 	if err != nil {
 		return

@@ -162,10 +162,11 @@ func GuardedNamespaces(ctx context.Context, s *session.Session) {
 
 // NamespacesNamed reads the labels of some namespaces, in one list.
 func NamespacesNamed(ctx context.Context, s *session.Session, names ...string) {
-	list, _ := Namespaces(ctx, s, oneOf(corev1.LabelMetadataName, sets.New(names...)))
+	list, _ := Namespaces(ctx, s, OneOf(corev1.LabelMetadataName, sets.New(names...)))
 	NoteNamespaces(s, list.Items...)
 }
 
-func oneOf(label string, values sets.Set[string]) string {
+// OneOf selects what has any of some values for a label.
+func OneOf(label string, values sets.Set[string]) string {
 	return label + " in (" + strings.Join(sets.List(values), ",") + ")"
 }
