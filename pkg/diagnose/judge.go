@@ -154,6 +154,8 @@ func (r reporter) verdict(objects []ObjectResult) (Status, string) {
 		status, parts[0] = r.requestVerdict(objects)
 	case r.Manifest != nil && r.Reached:
 		status, parts[0] = applyVerdict(objects)
+	case r.Cut != "" && first.Took >= r.SlowAfter:
+		return Unknown, "the run ended before it could tell; " + first.Where() + ": " + first.Summary
 	case r.Cut != "" || !r.Reached:
 		return Unknown, "the run ended before it could tell; nothing was slow or failing until then"
 	}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,7 +81,42 @@ func TestADelayThatTheDeadlineKeptFromARepeatIsNeitherBlamedNorHidden(t *testing
 	s.later(0, evidence.ProbeControl, "/api", 200, ms)
 	s.later(1, evidence.ProbeControl, "/api", 200, 500*ms)
 	report := Judge(&s.Run)
-	if report.Cause != nil || statusOfStage(report, stage.Etcd) != Unknown {
+	if report.Cause != nil || statusOfStage(report, stage.Etcd) != Unknown || !strings.Contains(report.Summary, "1.50s") {
 		t.Errorf("etcd is %s: %s", statusOfStage(report, stage.Etcd), report.Summary)
+	}
+}
+
+func TestAListIsBlamedOnTheWatchCacheOnlyForItsOwnWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		filters  time.Duration
+		resource string
+		blamed   bool
+	}{
+		"its own wait":            {ms, "configmaps", true},
+		"another resource's wait": {ms, "secrets", false},
+		"slow filters":            {2400 * ms, "configmaps", false},
+	} {
+		s := healthyRun()
+		s.Probes[1].Elapsed = c.filters
+		for _, second := range []int{0, 10} {
+			s.later(second, evidence.ProbeList, "configmap list", 200, 2410*ms).Access = evidence.Access{Verb: "list", Resource: "configmaps"}
+		}
+		s.counted(observed(evidence.Labels{Family: evidence.CacheWaitTime, Resource: c.resource}, 2.4, 2.4))
+		if report := Judge(&s.Run); (statusOfStage(report, stage.Watch) == Slow) != c.blamed {
+			t.Errorf("%s: %s", name, report.Summary)
+		}
+	}
+}
+
+func TestADelayThatNoCheapRequestEscapesIsSlowOnANoisyPathToo(t *testing.T) {
+	s := healthyRun()
+	for i := range s.Probes {
+		s.Probes[i].Elapsed = 2500 * ms
+	}
+	for i, took := range []time.Duration{1900 * ms, 3000 * ms, 2900 * ms} {
+		s.later(10*(i+1), evidence.ProbeControl, "/api", 200, took)
+	}
+	if report := Judge(&s.Run); report.Status != Slow {
+		t.Errorf("%s: %s", report.Status, report.Summary)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
@@ -63,12 +64,19 @@ func watchSlow(in Input) []Finding {
 // cacheLag is our consistent list's wait for the watch cache to catch up with etcd. Other waits
 // show no fault: the apiserver's own pollers time out there on an idle resource with an older etcd.
 func cacheLag(in Input) slowness {
-	list, waits := in.Find(evidence.ProbeList), in.SlowTail(in.During.Of(evidence.CacheWaitTime))
-	if list == nil || len(list.Tries) == 1 || waits.Count <= 1 {
+	list, cached := in.Find(evidence.ProbeList), in.Find(evidence.ProbeCachedRead)
+	if list == nil || cached == nil || len(list.Tries) == 1 {
+		return slowness{}
+	}
+	ofList := func(s evidence.Series) bool { return strings.HasSuffix(s.Resource, list.Access.Resource) }
+	waits := in.SlowTail(in.During.Of(evidence.CacheWaitTime).Where(ofList))
+	// The cached read passes the same filters, and waits for nothing.
+	beyondFilters := list.Took - cached.Took
+	if waits.Count <= 1 || beyondFilters < in.WarnAfter {
 		return slowness{}
 	}
 	const reasoning = "a list waits until the cache has every event up to now"
-	return ownSlowness(in, timing.Share{Took: waits.Fit(list.Took), Basis: finding.FromMetrics, Probe: list, Reasoning: reasoning})
+	return ownSlowness(in, timing.Share{Took: waits.Fit(beyondFilters), Basis: finding.FromMetrics, Probe: list, Reasoning: reasoning})
 }
 
 func watchersDropped(in Input) (findings []Finding) {

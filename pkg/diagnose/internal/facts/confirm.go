@@ -93,6 +93,8 @@ func (f *Facts) confirmed(a *Attempts) bool {
 	switch {
 	case a.Took < f.WarnAfter || clean > 1:
 		return true
+	case a.Has(probing.FiltersOnly) && f.filtersAlwaysTake(a.Took/2):
+		return true
 	case always && probing.Occasions(slow) >= probing.ManyOccasions:
 		return a.Kind == evidence.ProbeControl || f.Controls.SeldomTake(a.Took/2)
 	case a.Pending && always:
@@ -101,6 +103,14 @@ func (f *Facts) confirmed(a *Attempts) bool {
 		// Behind a noisy gateway, a control that overtakes one try shows nothing: each request goes its own way.
 		return clean > 0 && always && (!f.Controls.Gateway || f.Controls.Noise < a.Took/2)
 	}
+}
+
+// filtersAlwaysTake reports a delay that no cheap request of any kind escaped, on more occasions than a stall would spoil in a row.
+func (f *Facts) filtersAlwaysTake(took time.Duration) bool {
+	cheap := Where(f.Sent, func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.FiltersOnly) })
+	slow := Where(cheap, func(p evidence.Probe) bool { return f.Net(p) >= took })
+	escaped := slices.ContainsFunc(cheap, func(p evidence.Probe) bool { return p.Answered() && f.Net(p) < took })
+	return !escaped && probing.Occasions(slow) >= probing.ManyOccasions
 }
 
 // findHangs returns the requests that a gateway lost while it passed others like them, as when one of its apiservers is frozen.

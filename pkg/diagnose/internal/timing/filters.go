@@ -131,6 +131,10 @@ func (l *ledger) attributeAuthorizers() {
 		}
 	}
 	took, a := l.authorizerChain()
+	if a != nil && !a.Confirmed {
+		// add blames nothing on this, and reports it if it is large.
+		took = max(a.Took-l.Find(evidence.ProbeWhoAmI).Took, 0)
+	}
 	if a == nil || l.queueing() || l.Measured && took < l.WarnAfter {
 		return
 	}

@@ -148,7 +148,7 @@ func (l *ledger) add(s Share) time.Duration {
 	case s.Took < l.SlowAfter:
 	case s.Probe.Affected > 0:
 		l.shares = append(l.shares, s.orAStall("it was slow only at times, as a stall on the way to the server would be"))
-	case !stray && l.Cut != "" && len(s.Probe.Tries) == 1:
+	case !stray && len(s.Probe.Tries) == 1 && s.Probe.Has(probing.Repeated):
 		l.shares = append(l.shares, s.orAStall("the run ended before a repeat could tell this from a stall on the way to the server"))
 	}
 	return s.Took
