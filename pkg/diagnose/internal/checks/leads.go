@@ -23,9 +23,9 @@ func serviceRangeFull(in Input) []Finding {
 // webhookUntried warns of a webhook that only a named request can test, and that has failed most of its calls.
 // Fewer errors than that are told as history.
 func webhookUntried(in Input) (findings []Finding) {
-	failed, timed := facts.WebhookErrors(in.History), in.History.Of(evidence.WebhookTime)
+	failures, timed := facts.WebhookErrors(in.History), in.History.Of(evidence.WebhookTime)
 	for _, w := range in.Webhooks {
-		bad := failed.In(w.Phase).Named(w.Name).Count()
+		bad := failures.In(w.Phase).Named(w.Name).Count()
 		if bad == 0 {
 			continue
 		}

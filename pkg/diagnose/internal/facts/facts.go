@@ -47,7 +47,7 @@ type Facts struct {
 	// Intervals are the parts of During, each of one apiserver.
 	Intervals []evidence.Interval
 	// webhookTimers spares a search of During for each of hundreds of webhooks.
-	webhookTimers map[timerKey]series.Set
+	webhookTimers map[evidence.Labels]series.Set
 
 	// Past is true for a step of a history, which has metrics and nothing else. Outage is set if it is one without scrapes.
 	Past   bool

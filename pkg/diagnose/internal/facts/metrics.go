@@ -44,16 +44,11 @@ func (f *Facts) addMetrics() {
 	for _, interval := range f.Intervals {
 		f.During = append(f.During, interval.Series...)
 	}
-	f.webhookTimers = map[timerKey]series.Set{}
+	f.webhookTimers = map[evidence.Labels]series.Set{}
 	for _, s := range f.During.Of(evidence.WebhookTime) {
-		key := timerKey{s.Phase, s.Name}
+		key := evidence.Labels{Phase: s.Phase, Name: s.Name}
 		f.webhookTimers[key] = append(f.webhookTimers[key], s)
 	}
-}
-
-type timerKey struct {
-	phase evidence.Phase
-	name  string
 }
 
 // ByAPIServer is During, split by the apiserver that counted it.

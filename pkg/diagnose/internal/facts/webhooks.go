@@ -91,7 +91,7 @@ func Meets(p evidence.Probe, phase evidence.Phase, name string) bool {
 
 // WebhookCalls is the apiserver's timer of one webhook.
 func (f *Facts) WebhookCalls(phase evidence.Phase, name string) series.Set {
-	return f.webhookTimers[timerKey{phase, name}]
+	return f.webhookTimers[evidence.Labels{Phase: phase, Name: name}]
 }
 
 // Backend is nil for a webhook whose Service was not read.

@@ -69,7 +69,7 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 // slowestReview is the most that the authorizers may have added to a review. It needs no repeat, since it blames nothing.
 func (l *ledger) slowestReview() (took time.Duration) {
 	for _, a := range l.All(evidence.ProbeAuthorizers) {
-		took = max(took, a.Took-l.Find(evidence.ProbeWhoAmI).Took)
+		took = max(took, l.beyondIdentity(a.Took))
 	}
 	return took
 }

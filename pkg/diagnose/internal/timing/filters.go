@@ -110,12 +110,17 @@ func (l *ledger) authorizerChain() (took time.Duration, probe *facts.Attempts) {
 		return 0, nil
 	}
 	for _, a := range l.All(evidence.ProbeAuthorizers) {
-		more := max(l.sure(a)-base.Took, 0)
+		more := l.beyondIdentity(l.sure(a))
 		if (a.OK() || a.Pending) && (probe == nil || more > took+l.WarnAfter) {
 			took, probe = more, a
 		}
 	}
 	return took, probe
+}
+
+// beyondIdentity takes the identity review, which asks no authorizer, off an access review's time.
+func (l *ledger) beyondIdentity(took time.Duration) time.Duration {
+	return max(took-l.Find(evidence.ProbeWhoAmI).Took, 0)
 }
 
 // From this release every call to an authorization webhook is timed.
@@ -133,7 +138,7 @@ func (l *ledger) attributeAuthorizers() {
 	took, a := l.authorizerChain()
 	if a != nil && !a.Confirmed {
 		// add blames nothing on this, and reports it if it is large.
-		took = max(a.Took-l.Find(evidence.ProbeWhoAmI).Took, 0)
+		took = l.beyondIdentity(a.Took)
 	}
 	if a == nil || l.queueing() || l.Measured && took < l.WarnAfter {
 		return
