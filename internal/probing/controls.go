@@ -128,6 +128,16 @@ func (c Controls) Overtaken(p evidence.Probe) bool {
 	})
 }
 
+// HungBeside reports whether controls were sent while p waited, and none of them was answered before it ended.
+func (c Controls) HungBeside(p evidence.Probe) bool {
+	beside := slices.DeleteFunc(slices.Clone(c.sent), func(control evidence.Probe) bool {
+		return control.Start.Before(p.Start) || !control.Start.Before(End(p))
+	})
+	answered := slices.ContainsFunc(beside, func(control evidence.Probe) bool { return control.Answered() && End(control).Before(End(p)) })
+	waited := slices.ContainsFunc(beside, func(control evidence.Probe) bool { return control.Elapsed >= c.slowAfter })
+	return waited && !answered
+}
+
 func (c Controls) heldUp(control, beside evidence.Probe) bool {
 	return control.Elapsed-c.Usual >= max(c.warnAfter, series.Slack(beside.Elapsed))
 }

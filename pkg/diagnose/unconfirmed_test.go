@@ -120,3 +120,53 @@ func TestADelayThatNoCheapRequestEscapesIsSlowOnANoisyPathToo(t *testing.T) {
 		t.Errorf("%s: %s", report.Status, report.Summary)
 	}
 }
+
+func TestAHangIsPlacedBehindTheFiltersOnlyIfTheyAnsweredMeanwhile(t *testing.T) {
+	for controlCode, want := range map[int]Status{200: Fail, 0: Unknown} {
+		s := healthyRun()
+		read := &s.Probes[2]
+		read.Code, read.Pending, read.Elapsed = 0, true, 12*time.Second
+		s.probe(evidence.ProbeReady, "/readyz", 200, ms)
+		for _, second := range []int{1, 5} {
+			control := s.later(second, evidence.ProbeControl, "/api", controlCode, ms)
+			if controlCode == 0 {
+				control.Pending, control.Elapsed = true, 3*time.Second
+			}
+		}
+		report := Judge(&s.Run)
+		if got := statusOfStage(report, stage.Etcd); got != want || report.Status != Fail {
+			t.Errorf("beside controls that got %d, etcd is %s: %s %s", controlCode, got, report.Status, report.Summary)
+		}
+	}
+}
+
+func TestLateEventsOfASecretMayBeItsDecryption(t *testing.T) {
+	quickDecryptions := observed(evidence.Labels{Family: evidence.TransformTime, Operation: "from_storage"}, .001, .001)
+	for name, c := range map[string]struct {
+		kms            bool
+		configMapDelay time.Duration
+		timers         []evidence.Series
+		want           Status
+	}{
+		"with a KMS plugin":             {true, ms, nil, Unknown},
+		"without one":                   {false, ms, nil, Slow},
+		"when a ConfigMap's are late":   {true, 1800 * ms, nil, Slow},
+		"when the timer clears the KMS": {true, ms, []evidence.Series{quickDecryptions}, Slow},
+	} {
+		s := healthyRun()
+		if c.kms {
+			s.Readiness = []evidence.ReadyCheck{{Name: "kms-providers"}}
+		}
+		if c.timers != nil {
+			s.counted(c.timers...)
+		}
+		s.Canaries = []evidence.Canary{
+			{Resource: "configmaps", Events: slices.Repeat([]evidence.Delivery{{Delay: c.configMapDelay}}, 2)},
+			{Resource: "secrets", Events: slices.Repeat([]evidence.Delivery{{Delay: 1900 * ms}}, 2)},
+		}
+		report := Judge(&s.Run)
+		if got := statusOfStage(report, stage.Watch); got != c.want || report.Status != Slow {
+			t.Errorf("%s, watch is %s: %s %s", name, got, report.Status, report.Summary)
+		}
+	}
+}

@@ -47,6 +47,8 @@ type rounds struct {
 	authenticated func()
 	// named is nil unless the user named a request.
 	named *named.Input
+	// repeated is true once a probe has been sent again.
+	repeated bool
 }
 
 // gather connects, examines the cluster if that works, and reads the metrics.
@@ -130,10 +132,12 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	session.Await(ctx, surveyed, r.EtcdPatience())
 	refusals.Follow(ctx, r.Session)
 	if r.Write {
+		// The canary's requests go one by one. On a slow server they would leave no time to confirm what is already seen.
+		r.repeat(ctx)
 		canary.Write(ctx, r.Session)
 	}
 	r.followLeads(ctx)
-	r.repeat(ctx)
+	r.repeat(ctx, connection.Compare(r.scraper.Succeeded), r.load.Glance)
 	r.resendUncounted(ctx)
 	repeats.Resample(ctx, r.Session)
 	r.scraper.WaitForStorageErrors(ctx)
@@ -207,22 +211,21 @@ func (r *rounds) resendUncounted(ctx context.Context) {
 	}
 }
 
-// repeat sends again what was slow or failed, and in its first round also looks at other connections and at who holds the seats.
-func (r *rounds) repeat(ctx context.Context) {
-	for round := range repeatRounds {
+// repeat sends again what was slow or failed. Other tasks go beside its first round.
+func (r *rounds) repeat(ctx context.Context, beside ...session.Task) {
+	for range repeatRounds {
 		again := repeats.Due(r.Sent(), r.Settings, r.TimeToSpare(ctx))
 		if len(again) > 0 {
 			r.Progress("repeating what was slow or failed")
 			r.scraper.Await(ctx, scraping.Patience)
 		}
-		tasks := []session.Task{session.Sending(append(again, repeats.Companions(again, r.Sent())...)...)}
-		if round == 0 && len(again) > 0 {
+		tasks := append(beside, session.Sending(append(again, repeats.Companions(again, r.Sent())...)...))
+		if len(again) > 0 && !r.repeated {
+			r.repeated = true
+			r.Briefly(ctx, r.handlers.BeginSuspects(again))
 			tasks = append(tasks, survey.ControlPlaneLogs)
 		}
-		if round == 0 {
-			r.Briefly(ctx, r.handlers.BeginSuspects(again))
-			tasks = append(tasks, connection.Compare(r.scraper.Succeeded), r.load.Glance)
-		}
 		<-r.Begin(ctx, tasks...)
+		beside = nil
 	}
 }

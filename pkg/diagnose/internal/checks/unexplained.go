@@ -21,6 +21,9 @@ func hangs(in Input, a *facts.Attempts) bool {
 	return (a.Pending && a.Confirmed || a.Fault.Kind == classify.ServerTimeout) && in.WaitedOut(a, in.SlowAfter)
 }
 
+// beforeHandler are the places where any request may wait.
+var beforeHandler = []stage.ID{stage.FlowControl, stage.Authz, stage.Authn, stage.Audit, stage.Network}
+
 // requestPending blames, for a probe that never ended, the stage in which it spent its time.
 func requestPending(in Input) (findings []Finding) {
 	for _, a := range facts.Where(in.With(probing.TestsPath), func(a *facts.Attempts) bool { return hangs(in, a) }) {
@@ -31,6 +34,10 @@ func requestPending(in Input) (findings []Finding) {
 			findings = append(findings, admissionHangs(in, f, s))
 		case timing.Mostly(s.Took, a.Took) || waitsLikeAll(in, a):
 			// That stage has its own finding.
+		case in.Controls.HungBeside(a.Probe):
+			f.Evidence = append(f.Evidence, "the cheap requests beside it got no answer either, so it may not have passed the filters")
+			f.Follows = beforeHandler
+			findings = append(findings, placed(f, text.Distinct(slices.Concat(beforeHandler, probing.Stages(a.Kind))), a))
 		default:
 			findings = append(findings, placed(f, in.Candidates(a, func(other *facts.Attempts) bool { return hangs(in, other) }), a))
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
@@ -32,7 +33,7 @@ func watchRow(in Input) Row {
 // quickest event, so that one late event is not blamed.
 func watchDelay(in Input) (delay evidence.Delivery, resource string) {
 	for _, canary := range facts.Where(in.Canaries, func(c evidence.Canary) bool { return len(c.Events) > 0 }) {
-		quickest := slices.MinFunc(canary.Events, func(a, b evidence.Delivery) int { return cmp.Compare(a.Delay, b.Delay) })
+		quickest := quickestEvent(canary)
 		// An event may still be on its way, or have been held up there.
 		overdue := quickest.Delay >= in.SlowAfter+in.RoundTrip
 		stalled := len(canary.Events) == 1 && quickest.Delay >= in.WarnAfter && quickest.Delay < 2*in.Controls.Noise
@@ -41,6 +42,10 @@ func watchDelay(in Input) (delay evidence.Delivery, resource string) {
 		}
 	}
 	return delay, resource
+}
+
+func quickestEvent(canary evidence.Canary) evidence.Delivery {
+	return slices.MinFunc(canary.Events, func(a, b evidence.Delivery) int { return cmp.Compare(a.Delay, b.Delay) })
 }
 
 func watchSlow(in Input) []Finding {
@@ -55,10 +60,26 @@ func watchSlow(in Input) []Finding {
 	}
 	noProbe := func(evidence.Probe) bool { return false }
 	other := cacheLag(in).or(othersSlowness(in, in.During.Of(evidence.WatchDispatchTime), "deliveries of an event", noProbe))
-	if finding.Worse(other.status, s.status) {
+	switch {
+	case finding.Worse(other.status, s.status):
 		s, f.Summary = other, "waiting for the watch cache takes "+other.phrase()
+	case mayBeDecrypting(in, delay.Delay):
+		f.Evidence = append(f.Evidence, "only the Secret's events are late, and the apiserver may need its KMS plugin to read each one")
+		f.Next = append(f.Next, serverLog("kms"))
+		f.Follows = []stage.ID{stage.Encryption}
+		f = f.Among([]stage.ID{stage.Encryption, stage.Watch})
 	}
 	return s.report(f)
+}
+
+// mayBeDecrypting reports a delay that the ConfigMap's events were spared, where nothing clears the KMS plugin of it.
+func mayBeDecrypting(in Input, delay time.Duration) bool {
+	plainIsLate := slices.ContainsFunc(in.Canaries, func(c evidence.Canary) bool {
+		return c.Resource != "secrets" && len(c.Events) > 0 && timing.Mostly(quickestEvent(c).Delay, delay)
+	})
+	decryptions := in.During.Of(evidence.TransformTime).Doing("from_storage")
+	cleared := in.AllPaired() && decryptions.Count() > 0 && in.SlowTail(decryptions).Count == 0
+	return in.HasKMS() && !plainIsLate && !cleared
 }
 
 // cacheLag is our consistent list's wait for the watch cache to catch up with etcd. Other waits

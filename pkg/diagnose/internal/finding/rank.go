@@ -57,7 +57,8 @@ func (f Finding) follows(origin Finding) bool {
 	if origin.Causes != nil {
 		return origin.Causes(f)
 	}
-	return origin.Stage != f.Stage && len(origin.Stages) == 0 && slices.Contains(f.Follows, origin.Stage)
+	samePlace := origin.Stage == f.Stage && len(f.Stages) == 0
+	return !samePlace && len(origin.Stages) == 0 && slices.Contains(f.Follows, origin.Stage)
 }
 
 // Sorted returns the findings with the greatest impact first.

@@ -36,6 +36,9 @@ func (l *ledger) attributeRead() time.Duration {
 	case l.queueing() || reads.Count() > 0 && l.counted(a):
 		l.attributeFilters(a, found.Took)
 		return 0
+	case a.Pending && l.Controls.HungBeside(a.Probe) && l.Find(evidence.ProbeReady).ReadEtcd():
+		// It may never have passed the filters. /readyz, which waits in no queue, did reach etcd.
+		return 0
 	}
 	l.add(found)
 	if a.Affected > 0 {
