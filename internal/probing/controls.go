@@ -128,7 +128,7 @@ func (c Controls) Overtaken(p evidence.Probe) bool {
 	})
 }
 
-// HungBeside reports whether controls were sent while p waited, and none of them was answered before it ended.
+// HungBeside reports whether a control that was sent during p waited long too, and none was answered before p ended.
 func (c Controls) HungBeside(p evidence.Probe) bool {
 	beside := slices.DeleteFunc(slices.Clone(c.sent), func(control evidence.Probe) bool {
 		return control.Start.Before(p.Start) || !control.Start.Before(End(p))
