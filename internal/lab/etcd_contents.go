@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -75,6 +74,18 @@ func (l *Lab) readEtcd() (contents, error) {
 	return all, nil
 }
 
+// lingering are the keys of objects that the apiserver goes on using for a while after they are deleted.
+var lingering = []string{
+	// Discovery forgets an API slowly.
+	"/registry/apiregistration.k8s.io/",
+	// Policies are compiled anew only once a second.
+	"/registry/validatingadmissionpolicies/",
+	"/registry/mutatingadmissionpolicies/",
+	// Admission may keep these in a cache of its own for 30 seconds.
+	"/registry/limitranges/",
+	"/registry/resourcequotas/",
+}
+
 // restoreEtcd undoes every write. It works behind the apiserver's back, where no webhook or finalizer can refuse.
 func (l *Lab) restoreEtcd(pristine contents) error {
 	now, err := l.readEtcd()
@@ -86,8 +97,8 @@ func (l *Lab) restoreEtcd(pristine contents) error {
 		if _, known := pristine[key]; known {
 			continue
 		}
-		if strings.HasPrefix(key, "/registry/apiregistration.k8s.io/") {
-			return errors.New("an API was added, and discovery forgets it too slowly")
+		if slices.ContainsFunc(lingering, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			return fmt.Errorf("%s would stay in force after its deletion", key)
 		}
 		undo = append(undo, etcdOperation{Delete: &keyValue{Key: []byte(key)}})
 	}
