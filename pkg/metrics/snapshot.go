@@ -53,7 +53,9 @@ func Read(body io.Reader, header http.Header) (*Snapshot, error) {
 }
 
 func sortedSeries(totals map[evidence.Labels]evidence.Series) []evidence.Series {
-	return slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int { return series.Compare(a.Labels, b.Labels) })
+	all := slices.AppendSeq(make([]evidence.Series, 0, len(totals)), maps.Values(totals))
+	slices.SortFunc(all, func(a, b evidence.Series) int { return series.Compare(a.Labels, b.Labels) })
+	return all
 }
 
 // accumulate adds a series to the total of those that differ only in labels that we drop.
