@@ -161,27 +161,38 @@ func (l *ledger) attributeFirstAuthentication() {
 		Stage: stage.Authn, Took: l.Net(*first) - l.onceAuthenticated(version), Basis: finding.Inferred, Probe: l.SpokenFor(*first, version.Tries),
 		Reasoning: "only the first request is slow: the server then remembers the token for 10 seconds",
 	}
-	if l.History != nil {
-		t := facts.Filter(l.History, stage.Authn).Histogram().From(found.Took / 2)
-		if t.Count == 0 || !Mostly(t.High, found.Took) {
-			return
-		}
-		found.Basis, found.Took = finding.FromMetrics, min(found.Took, t.High+series.Slack(t.High))
-	} else {
-		// The authorizer's cache hides its first decision in the same way.
-		chain, _ := l.authorizerChain()
-		if decision := max(chain, l.firstDecision()-version.Took); decision >= l.WarnAfter {
-			found.Took -= decision
-		}
-		if l.Controls.Gateway || !l.wayWasOpen(*first) {
-			const reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
-			found = found.among([]stage.ID{stage.Network, stage.Authn}, reasoning)
-			found.Once = true
-		}
+	timed := facts.Filter(l.History, stage.Authn).Histogram().From(found.Took / 2)
+	switch {
+	case timed.Count > 0 && Mostly(timed.High, found.Took):
+		found.Basis, found.Took = finding.FromMetrics, min(found.Took, timed.High+series.Slack(timed.High))
+	case l.History != nil && (l.APIServers() <= 1 || !l.Controls.Gateway):
+		// The timer is that of the apiserver which answered, and it clears authentication.
+		return
+	default:
+		found = l.untimedFirstRequest(found, *first, version)
 	}
 	if found.Took >= l.WarnAfter && !l.Controls.WithinNoise(found.Took) {
 		l.shares = append(l.shares, found)
 	}
+}
+
+// untimedFirstRequest places a slow first request that no timer covers.
+func (l *ledger) untimedFirstRequest(found Share, first evidence.Probe, version *facts.Attempts) Share {
+	// The authorizer's cache hides its first decision in the same way.
+	decision, _ := l.authorizerChain()
+	if !l.Controls.Gateway {
+		// Behind a balancer, these later requests may instead meet the empty token cache of another apiserver.
+		decision = max(decision, l.firstDecision()-version.Took)
+	}
+	if decision >= l.WarnAfter {
+		found.Took -= decision
+	}
+	if l.Controls.Gateway || !l.wayWasOpen(first) {
+		const reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
+		found = found.among([]stage.ID{stage.Network, stage.Authn}, reasoning)
+		found.Once = true
+	}
+	return found
 }
 
 // onceAuthenticated is what the first request would take with its token remembered.
