@@ -17,6 +17,7 @@ import (
 func TestGuard(t *testing.T) {
 	const core = "/api/v1/namespaces/shop/"
 	guard := &Guard{pathPrefix: "/k8s/clusters/c1"}
+	guard.dryRuns.arrive.Store(true)
 	guard.AllowCanary("shop", "canary")
 	guard.AllowSecret("shop", "named")
 	guard.NoteGroup("example.com", true)
@@ -156,6 +157,10 @@ metadata: {name: w}
 	if got := client.Do(t.Context(), create); !got.Withheld || got.Code != 0 {
 		t.Errorf("a real write: %+v", got.Exchange)
 	}
+	if got := client.Do(t.Context(), create.DryRun()); !got.Withheld {
+		t.Errorf("a dry run before any check: %+v", got.Exchange)
+	}
+	client.CheckQuery(func(request Request) Response { return client.Do(t.Context(), request) })
 	if got := client.Do(t.Context(), create.DryRun()); got.Code != 422 || len(got.Causes) != 1 || got.Dial != nil {
 		t.Errorf("an invalid dry run on the same connection: %+v", got.Exchange)
 	}

@@ -30,8 +30,7 @@ type Guard struct {
 	removals sync.Map
 	// secretNames is true when the user asked about a list of Secrets.
 	secretNames atomic.Bool
-	// dryRunDropped is true once CheckDryRun has shown that a dry run would be a real write.
-	dryRunDropped atomic.Bool
+	dryRuns     dryRuns
 }
 
 // NoteGroup records who serves an API group. One aggregated version closes the group for good.
@@ -101,8 +100,8 @@ func (g *Guard) objection(request *http.Request) string {
 		return ""
 	case request.Method == http.MethodPost && slices.Contains(reviewResources, to.APIGroup+"/"+to.Resource):
 		return ""
-	case request.URL.Query().Has("dryRun") && g.dryRunDropped.Load():
-		return dropsDryRun
+	case request.URL.Query().Has("dryRun") && g.DryRunObstacle() != "":
+		return g.DryRunObstacle()
 	case (to.is("secrets") || to.is("configmaps")) && g.isCanary(request, to):
 		return ""
 	case request.Method == http.MethodDelete || to.Subresource == "eviction":

@@ -14,6 +14,7 @@ import (
 func TestGuardOfRemovals(t *testing.T) {
 	const pods, aggregated = "/api/v1/namespaces/shop/pods", "/apis/metrics.k8s.io/v1/nodes/a"
 	guard := &Guard{pathPrefix: "/k8s"}
+	guard.dryRuns.arrive.Store(true)
 	for _, path := range []string{pods + "/web", pods, pods + "/web/status", aggregated, "/api/v1/namespaces/old"} {
 		guard.AllowDelete(path)
 	}
@@ -95,6 +96,8 @@ func TestRemovalsStayDryWithoutTheirQueryOrBody(t *testing.T) {
 	} {
 		client, err := New(l.RESTConfig(l.Damaging(c.damage)))
 		l.Must(err)
+		// As if the proxy had begun its damage after the check.
+		client.dryRuns.arrive.Store(true)
 		client.AllowDelete(pod)
 		client.AllowEviction("default", "web")
 		deleted := client.Do(t.Context(), DryRunDelete(pod, metav1.DeleteOptions{}))

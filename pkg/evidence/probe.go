@@ -75,6 +75,8 @@ const (
 	ProbeKubelet ProbeKind = "kubelet"
 	// ProbeDryRunCheck is refused by the apiserver, unless something on the way drops its dryRun.
 	ProbeDryRunCheck ProbeKind = "dry-run-check"
+	// ProbeQueryCheck is likewise refused for its timeout. It is sent only when ProbeDryRunCheck gets no clear answer.
+	ProbeQueryCheck ProbeKind = "query-check"
 	// ProbeLead lists one object of a resource whose reads have failed before.
 	ProbeLead ProbeKind = "lead"
 )

@@ -24,7 +24,7 @@ type Monitor struct {
 	through *sender.Sender
 	scraper *scraping.APIServer
 	rota    rota.Rota
-	// known is the last full run, or nil if that did not get through.
+	// known is the last full run, or nil if that did not get through, or could send no dry run.
 	known          *evidence.Run
 	webhooksHidden bool
 }
@@ -40,7 +40,7 @@ func (m *Monitor) Full(ctx context.Context, config *rest.Config, options Options
 	r := newRounds(through, options)
 	r.gather(ctx, r.examine)
 	run := r.Finish(ctx)
-	if gotThrough(run) {
+	if gotThrough(run) && through.Client().DryRunObstacle() == "" {
 		m.known, m.scraper, m.webhooksHidden = run, r.scraper, r.WebhooksHidden.Load()
 		m.rota.Plan(r.Sent(), func(p sender.Probe) bool { return m.webhooksHidden || len(r.Matching(p)) > 0 })
 		m.rota.Note(r.Sent(), r.SlowAfter)

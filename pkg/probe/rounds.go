@@ -117,7 +117,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		tasks = append(tasks, samples.Reviews()...)
 	}
 	if r.named == nil {
-		// A named request waits for a clear yes. The others go on without one, since a slow server is what they are for.
+		// A named request may be a read, so it checks only when it needs to.
 		tasks = append(tasks, func(ctx context.Context, s *session.Session) { s.CheckDryRun(ctx) })
 	}
 	surveyed := r.Begin(ctx, tasks...)

@@ -29,7 +29,11 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 		return notTried(why)
 	}
 	send := func(request apiclient.Request) apiclient.Response { return s.client.Do(ctx, request) }
-	if why := s.client.CheckDryRun(send); why != "" {
+	s.client.CheckDryRun(send)
+	if !s.client.DryRunSettled() {
+		s.client.CheckQuery(send)
+	}
+	if why := s.client.DryRunObstacle(); why != "" {
 		return notTried(why)
 	}
 	namespace := q.Namespace

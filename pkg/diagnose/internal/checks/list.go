@@ -117,6 +117,7 @@ var All = []Check{
 	check("service-range-full", "no cluster IP is left", serviceRangeFull),
 	check("webhook-untried", "a webhook has been failing", webhookUntried),
 	check("dry-run-dropped", "dry runs would be real", dryRunDropped),
+	check("dry-run-unconfirmed", "no dry run was safe to send", dryRunUnconfirmed),
 
 	check("request-pending", "a request got no answer", requestPending).symptomOf(stage.Etcd).lastResort(),
 	check("request-failed", "a request failed", requestFailed).symptomOf(stage.Etcd, stage.Encryption).lastResort(),

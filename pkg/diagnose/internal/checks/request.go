@@ -223,21 +223,6 @@ func askWhy(in Input, access evidence.Access) command.Command {
 	return ask.Then("-n %s", in.Request.Namespace)
 }
 
-func dryRunDropped(in Input) []Finding {
-	a := in.Find(evidence.ProbeDryRunCheck)
-	if a == nil || !a.OK() {
-		return nil
-	}
-	return one(Finding{
-		Stage: stage.Network, Status: finding.Fail, Culprit: in.Server.Host, Next: next(showKubeconfig),
-		Summary: "something before the apiserver drops the query of a URL, so a dry run would be a real write",
-		Evidence: []string{
-			"a review with a dryRun that is not valid was accepted, though the apiserver refuses those",
-			"no dry run was sent after that; kubectl --dry-run=server is unsafe here too",
-		},
-	})
-}
-
 // templateRewritten relies on the Deployment controller finding its ReplicaSet by an equal template.
 func templateRewritten(in Input) []Finding {
 	r := in.Request

@@ -30,7 +30,11 @@ type inspector struct {
 }
 
 func newInspector(ctx context.Context, s *session.Session) *inspector {
-	return &inspector{Session: s, obstacle: sync.OnceValue(func() string { return s.CheckDryRun(ctx) })}
+	return &inspector{Session: s, obstacle: sync.OnceValue(func() string {
+		s.CheckDryRun(ctx)
+		s.ConfirmDryRun(ctx)
+		return s.Client().DryRunObstacle()
+	})}
 }
 
 // safe reports whether dry runs may be sent.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
@@ -70,6 +71,9 @@ type Sender struct {
 	pace     *pace
 	budget   atomic.Int64
 	controls controls
+	// queryCheck has one seat, and queryChecks counts the tries of this run.
+	queryCheck  slots
+	queryChecks int
 
 	mu   sync.Mutex
 	sent []Probe
@@ -78,14 +82,14 @@ type Sender struct {
 // New prepares a sender and dials nothing.
 func New(config *rest.Config) (*Sender, error) {
 	client, err := apiclient.New(config)
-	s := &Sender{pace: newPace()}
+	s := &Sender{pace: newPace(), queryCheck: make(slots, 1)}
 	s.client.Store(client)
 	return s, err
 }
 
 // Reset begins a run, with an empty record. Nothing may be in flight.
 func (s *Sender) Reset(budget int) {
-	s.sent = nil
+	s.sent, s.queryChecks = nil, 0
 	s.SendControls(0, 0)
 	s.budget.Store(int64(budget))
 	s.pace.throttled.Store(false)
@@ -128,6 +132,9 @@ func (s *Sender) Drain() []Probe {
 
 // Send sends a probe and records it. A 429 may be of our own making, so it gets one more try, alone.
 func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
+	if p.Request.Query.Get("dryRun") == metav1.DryRunAll {
+		s.ConfirmDryRun(ctx)
+	}
 	response, alone := s.try(ctx, p)
 	if !probing.Throttled(response.Exchange) {
 		return response
@@ -197,13 +204,6 @@ func (s *Sender) record(p Probe, exchange evidence.Exchange) {
 func (s *Sender) Discover(ctx context.Context) *catalog.Catalog {
 	served, _ := s.Client().DiscoverWith(func(request apiclient.Request) apiclient.Response { return s.Send(ctx, Lookup(request)) })
 	return served
-}
-
-// CheckDryRun says why dry runs may be real writes, or is empty.
-func (s *Sender) CheckDryRun(ctx context.Context) (obstacle string) {
-	return s.Client().CheckDryRun(func(request apiclient.Request) apiclient.Response {
-		return s.Send(ctx, NewProbe(evidence.ProbeDryRunCheck, "check that dryRun arrives", request))
-	})
 }
 
 func Records(sent []Probe) (records []evidence.Probe) {
