@@ -59,6 +59,21 @@ func TestASlowFirstRequest(t *testing.T) {
 	}
 }
 
+func TestQuickAuthenticationsClearASlowFirstRequestOnlyOnTheirOwnAPIServer(t *testing.T) {
+	quick := []evidence.Series{observed(evidence.Labels{Family: evidence.FilterTime, Name: "authentication"}, .001)}
+	for apiservers, want := range map[int]Status{1: OK, 3: Warn} {
+		s := slowFirstRequest()
+		s.Probes[0].Dial.ClientCAs = nil
+		s.Metrics = &evidence.Metrics{History: quick}
+		for i := range apiservers {
+			s.Processes = append(s.Processes, float64(i+1))
+		}
+		if report := Judge(&s.Run); report.Status != want {
+			t.Errorf("with %d apiservers behind a gateway: %s %s", apiservers, report.Status, report.Summary)
+		}
+	}
+}
+
 func TestRequestsHangOnlyBesideOnesThatAreMuchQuicker(t *testing.T) {
 	for usual, want := range map[time.Duration]bool{ms: true, 1900 * ms: false} {
 		s := healthyRun()

@@ -64,7 +64,7 @@ func watchSlow(in Input) []Finding {
 	case finding.Worse(other.status, s.status):
 		s, f.Summary = other, "waiting for the watch cache takes "+other.phrase()
 	case mayBeDecrypting(in, delay.Delay):
-		f.Evidence = append(f.Evidence, "only the Secret's events are late, and the apiserver may need its KMS plugin to read each one")
+		f.Evidence = append(f.Evidence, "no ConfigMap's event was seen to be as late, and the apiserver may need its KMS plugin to read a Secret's")
 		f.Next = append(f.Next, serverLog("kms"))
 		f.Follows = []stage.ID{stage.Encryption}
 		f = f.Among([]stage.ID{stage.Encryption, stage.Watch})
@@ -72,7 +72,7 @@ func watchSlow(in Input) []Finding {
 	return s.report(f)
 }
 
-// mayBeDecrypting reports a delay that the ConfigMap's events were spared, where nothing clears the KMS plugin of it.
+// mayBeDecrypting reports a delay that no ConfigMap's event showed, where nothing clears the KMS plugin of it.
 func mayBeDecrypting(in Input, delay time.Duration) bool {
 	plainIsLate := slices.ContainsFunc(in.Canaries, func(c evidence.Canary) bool {
 		return c.Resource != "secrets" && len(c.Events) > 0 && timing.Mostly(quickestEvent(c).Delay, delay)
