@@ -185,3 +185,29 @@ func TestLateEventsOfASecretMayBeItsDecryption(t *testing.T) {
 		}
 	}
 }
+
+func TestADryRunThatTakesTwoReadsOfASlowEtcdDoesNotClearAdmission(t *testing.T) {
+	const read = 1500 * ms
+	for took, want := range map[time.Duration]Status{read: OK, 2 * read: Unknown} {
+		s := healthyRun()
+		s.Probes[2].Elapsed = read
+		s.later(5, evidence.ProbeUncachedRead, "uncached read", 404, read)
+		for _, second := range []int{0, 5} {
+			s.later(second, evidence.ProbeCreate, "pod create", 201, took)
+		}
+		report := Judge(&s.Run)
+		if got := statusOfStage(report, stage.Validating); got != want || report.Cause.Stage != stage.Etcd {
+			t.Errorf("beside a create of %s, validating admission is %s: %s", took, got, report.Summary)
+		}
+	}
+}
+
+func TestCommitsThatWereMostlySlowDoNotClearEtcd(t *testing.T) {
+	for quick, want := range map[int]Status{1: Unknown, 20: OK} {
+		s := healthyRun()
+		s.counted(observed(etcdUpdates, mix(2, quick)...))
+		if report := Judge(&s.Run); statusOfStage(report, stage.Etcd) != want || report.Cause != nil {
+			t.Errorf("beside %d quick commits, etcd is %s: %s", quick, statusOfStage(report, stage.Etcd), report.Summary)
+		}
+	}
+}

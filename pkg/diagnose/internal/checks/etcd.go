@@ -30,8 +30,12 @@ func etcdRow(in Input) Row {
 	if bytes := in.Storage().Bytes; bytes > 0 {
 		size = text.Bytes(bytes) + "; "
 	}
+	commits := in.Commits().Histogram()
+	slow := commits.Over(in.SlowAfter).Count
 	switch {
-	case in.Stored("configmaps") != nil || in.Stored("secrets") != nil || in.Commits().Count() >= facts.MinBad:
+	case slow > 1 && slow >= commits.Count/2:
+		return unseen(fmt.Sprintf("%.0f of %.0f commits were slow; a longer --window can tell", slow, commits.Count))
+	case in.Stored("configmaps") != nil || in.Stored("secrets") != nil || commits.Count >= facts.MinBad:
 		return works(size + "reads and commits")
 	case in.Find(evidence.ProbeUncachedRead).ReadEtcd() || in.Reads().Count() > 0:
 		return works(cmp.Or(size, "reads; ") + "commits need --write")

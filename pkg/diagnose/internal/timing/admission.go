@@ -97,14 +97,17 @@ func (l *ledger) mayBePluginReads(a *facts.Attempts, left time.Duration) bool {
 		if a.Affected == 0 && quickest.Code == a.Code {
 			left -= a.Elapsed - quickest.Elapsed
 		}
-		return left < series.Slack(l.read) || near(left, l.read)
+		return left < series.Slack(l.read) || l.counted(a) && near(left, l.read)
 	}
 	return left.Seconds() <= pluginReads*l.read.Seconds()
 }
 
-// resemblesPluginReads reports time that a repeat does not tell from such reads. Behind a gateway each apiserver
-// has caches of its own to fill, and on a noisy path the time of a read is known only roughly.
+// resemblesPluginReads reports time that a repeat does not tell from such reads. It may equal one read, behind a gateway
+// each apiserver has caches of its own to fill, and on a noisy path the time of a read is known only roughly.
 func (l *ledger) resemblesPluginReads(a *facts.Attempts, left time.Duration) bool {
+	if near(left, l.read) {
+		return true
+	}
 	if l.Controls.Gateway && !l.alwaysSlow(a) {
 		return left.Seconds() <= pluginReads*l.read.Seconds()
 	}
