@@ -211,3 +211,36 @@ func TestCommitsThatWereMostlySlowDoNotClearEtcd(t *testing.T) {
 		}
 	}
 }
+
+func TestReadsThatAreSlowAtTimesOnANoisyLinkKeepEtcdACandidate(t *testing.T) {
+	for _, c := range []struct {
+		kind evidence.ProbeKind
+		code int
+		read time.Duration
+		want []string
+	}{
+		{evidence.ProbeStale, 409, 2 * ms, nil},
+		{evidence.ProbeStale, 409, 1900 * ms, []string{"etcd", "audit"}},
+		{evidence.ProbeInvalid, 422, 1900 * ms, []string{"mutating-admission", "audit"}},
+	} {
+		s := healthyRun()
+		s.probe(evidence.ProbeWhoAmI, "identity review", 201, ms)
+		s.probe(evidence.ProbeAuthorizers, "access review", 201, ms)
+		s.later(1, evidence.ProbeControl, "/api", 200, ms)
+		s.later(2, evidence.ProbeControl, "/api", 200, time.Second)
+		s.later(4, evidence.ProbeUncachedRead, "uncached read", 404, c.read)
+		for _, second := range []int{8, 12, 16} {
+			s.later(second, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
+			s.later(second, c.kind, "configmap update", c.code, 2500*ms)
+			s.later(second, evidence.ProbeConflict, "configmap update", 409, 2500*ms)
+			s.later(second+1, evidence.ProbeControl, "/api", 200, ms)
+		}
+		report := Judge(&s.Run)
+		if report.Cause == nil || !slices.Equal(report.Cause.Candidates, c.want) {
+			t.Fatalf("%s beside a read of %s: want candidates %v, got %s", c.kind, c.read, c.want, report.Summary)
+		}
+		if next := strings.Join(report.Cause.Next, "\n"); strings.Contains(next, "curl") {
+			t.Errorf("the network is no candidate, yet the advice is %s", next)
+		}
+	}
+}

@@ -30,7 +30,10 @@ func timeUnattributed(in Input) []Finding {
 		s.status = finding.Warn
 	}
 	f := Finding{Summary: "nothing accounts for " + s.phrase(), Evidence: []string{whatDecides(in, share.Stages)}}
-	f.Next = next(serverLog(share.Probe.AuditID), curlServer(in))
+	f.Next = next(serverLog(share.Probe.AuditID))
+	if slices.Contains(share.Stages, stage.Network) {
+		f.Next = append(f.Next, curlServer(in))
+	}
 	return s.report(f.Among(share.Stages))
 }
 

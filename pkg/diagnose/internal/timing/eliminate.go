@@ -51,6 +51,11 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 	streamClears := !l.Controls.Gateway && stream != nil && stream.OK() && !slices.Contains(spared, stream)
 	// What does not end TLS cannot tell one short request from another.
 	pathPossible := l.Controls.Gateway || len(spared) == 0
+	// A slow read that a stall may explain does not convict etcd. But it may be all that delayed the contested write, which then clears nothing.
+	readsInDoubt := !timed && a.Has(probing.DryRun) && len(l.slowReads(l.read+took/2)) > 0
+	readsEtcd := slices.Contains(probing.Stages(a.Kind), stage.Etcd)
+	keep(stage.Etcd, readsInDoubt && readsEtcd)
+	keep(stage.Mutating, readsInDoubt && !readsEtcd)
 	keep(stage.FlowControl, queued && len(spared) > 0)
 	keep(stage.Network, pathPossible && len(spared) == 0)
 	keep(stage.Audit, mayAudit && !streamClears)

@@ -3,6 +3,7 @@ package timing
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/probing"
@@ -57,11 +58,15 @@ func slowest(timer series.Set) time.Duration {
 
 // readAsSlow reports whether a plain read of etcd ever took as long as a dry run's unexplained time, as when one apiserver of several is cut off.
 func (l *ledger) readAsSlow(took time.Duration) bool {
-	slow := facts.Where(l.Sent, func(p evidence.Probe) bool {
+	return slices.ContainsFunc(l.slowReads(took/2), l.Controls.Clean) && l.Controls.Noise < took/2
+}
+
+// slowReads are the plain reads of etcd that took about this long or longer, for whatever reason.
+func (l *ledger) slowReads(took time.Duration) []evidence.Probe {
+	return facts.Where(l.Sent, func(p evidence.Probe) bool {
 		read := p.Kind == evidence.ProbeUncachedRead || p.Kind == evidence.ProbeConnection
-		return read && l.Net(p)-l.front >= max(took/2-series.Slack(took/2), l.WarnAfter) && l.Controls.Clean(p)
+		return read && l.Net(p)-l.front >= max(took-series.Slack(took), l.WarnAfter)
 	})
-	return len(slow) > 0 && l.Controls.Noise < took/2
 }
 
 // attributeReadiness explains a slow /readyz by its checks that call out: KMS and etcd.
