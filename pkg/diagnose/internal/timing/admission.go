@@ -102,13 +102,14 @@ func (l *ledger) mayBePluginReads(a *facts.Attempts, left time.Duration) bool {
 	return left.Seconds() <= pluginReads*l.read.Seconds()
 }
 
-// resemblesPluginReads reports time that a repeat does not tell from such reads. It may equal one read, behind a gateway
-// each apiserver has caches of its own to fill, and on a noisy path the time of a read is known only roughly.
+// resemblesPluginReads reports time that a repeat does not tell from such reads. It may equal one read, a cache may expire,
+// behind a gateway each apiserver has caches of its own to fill, and on a noisy path the time of a read is known only roughly.
 func (l *ledger) resemblesPluginReads(a *facts.Attempts, left time.Duration) bool {
 	if near(left, l.read) {
 		return true
 	}
-	if l.Controls.Gateway && !l.alwaysSlow(a) {
+	seldom := a.Affected > 0 && a.Affected < facts.MinBad
+	if seldom || l.Controls.Gateway && !l.alwaysSlow(a) {
 		return left.Seconds() <= pluginReads*l.read.Seconds()
 	}
 	return l.Controls.Noisy() && left < l.read+l.Controls.Noise
@@ -200,6 +201,11 @@ func (l *ledger) mutatingPart(a *facts.Attempts, left time.Duration) (took time.
 		before += l.read
 	}
 	took = min(left, max(l.sure(twin)-before, 0))
+	quick := func(p evidence.Probe) bool { return p.Answered() && !Mostly(l.Net(p)-before, took) }
+	if min(took, l.read) >= l.WarnAfter && slices.ContainsFunc(twin.Tries, quick) {
+		// The twin's slow tries may be those in which a plugin's cache had expired, so that it read the slow etcd.
+		return took, false
+	}
 	if Mostly(took, left) || left < l.WarnAfter {
 		return took, true
 	}

@@ -84,7 +84,12 @@ func (l *ledger) attributeReadiness() {
 	case !l.Measured && l.HasKMS() && first.Took-a.Took >= l.SlowAfter:
 		const reasoning = "only the first /readyz is slow, and its KMS check is the one that is cached"
 		first.Confirmed = !l.Controls.Noisy() && l.Controls.Clean(first.Probe)
-		l.add(Share{Stage: stage.Encryption, Took: first.Took - a.Took, Basis: finding.Inferred, Probe: first, Reasoning: reasoning})
+		found := Share{Stage: stage.Encryption, Took: first.Took - a.Took, Basis: finding.Inferred, Probe: first, Reasoning: reasoning}
+		if len(l.slowReads(l.read+found.Took/2)) > 0 {
+			found = found.among(probing.Stages(a.Kind), "/readyz asks the KMS plugin and reads etcd twice, and some reads were as slow")
+			found.Once = true
+		}
+		l.add(found)
 	case a.Took-l.front >= l.WarnAfter && l.shares.Of(stage.Etcd).Probe == nil && !l.Find(evidence.ProbeUncachedRead).ReadEtcd():
 		const reasoning = "/readyz differs from /version, which is quick, in that it reads etcd"
 		found := Share{Stage: stage.Etcd, Took: a.Took - l.front, Basis: finding.Inferred, Probe: a, Reasoning: reasoning}

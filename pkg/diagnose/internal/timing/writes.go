@@ -44,12 +44,15 @@ func (l *ledger) attributeWrites() {
 
 func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 	write.Stage = stage.Encryption
+	noKMS := len(l.Readiness) > 0 && !l.HasKMS()
 	switch {
 	case l.counted(write.Probe) || l.Measured && l.SlowTail(l.encryptions()).Count > 0:
 		write.Basis, write.Took = finding.FromMetrics, l.SlowTail(l.encryptions()).Fit(write.Took)
-	case plain.Probe == nil:
+	case plain.Probe == nil && (noKMS || write.Took < l.WarnAfter):
 		return 0
-	case len(l.Readiness) > 0 && !l.HasKMS() && write.Took-plain.Took >= l.WarnAfter:
+	case plain.Probe == nil:
+		write = write.among([]stage.ID{stage.Etcd, stage.Encryption}, "no ConfigMap was stored, which would tell a commit from encryption")
+	case noKMS && write.Took-plain.Took >= l.WarnAfter:
 		write.Took -= plain.Took
 		const reasoning = "only real writes of Secrets are slow and /readyz lists no KMS plugin, which leaves a webhook that skips dry runs"
 		write = write.among([]stage.ID{stage.Validating, stage.Mutating}, reasoning)

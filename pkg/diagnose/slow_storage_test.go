@@ -1,0 +1,125 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+func TestADryRunThatTakesTwoReadsOfASlowEtcdDoesNotClearAdmission(t *testing.T) {
+	const read = 1500 * ms
+	for took, want := range map[time.Duration]Status{read: OK, 2 * read: Unknown} {
+		s := healthyRun()
+		s.Probes[2].Elapsed = read
+		s.later(5, evidence.ProbeUncachedRead, "uncached read", 404, read)
+		for _, second := range []int{0, 5} {
+			s.later(second, evidence.ProbeCreate, "pod create", 201, took)
+		}
+		report := Judge(&s.Run)
+		if got := statusOfStage(report, stage.Validating); got != want || report.Cause.Stage != stage.Etcd {
+			t.Errorf("beside a create of %s, validating admission is %s: %s", took, got, report.Summary)
+		}
+	}
+}
+
+func TestCommitsThatWereMostlySlowDoNotClearEtcd(t *testing.T) {
+	for quick, want := range map[int]Status{1: Unknown, 20: OK} {
+		s := healthyRun()
+		s.counted(observed(etcdUpdates, mix(2, quick)...))
+		if report := Judge(&s.Run); statusOfStage(report, stage.Etcd) != want || report.Cause != nil {
+			t.Errorf("beside %d quick commits, etcd is %s: %s", quick, statusOfStage(report, stage.Etcd), report.Summary)
+		}
+	}
+}
+
+func TestReadsThatAreSlowAtTimesOnANoisyLinkKeepEtcdACandidate(t *testing.T) {
+	for _, c := range []struct {
+		kind evidence.ProbeKind
+		code int
+		read time.Duration
+		want []string
+	}{
+		{evidence.ProbeStale, 409, 2 * ms, nil},
+		{evidence.ProbeStale, 409, 1900 * ms, []string{"etcd", "audit"}},
+		{evidence.ProbeInvalid, 422, 1900 * ms, []string{"mutating-admission", "audit"}},
+	} {
+		s := healthyRun()
+		s.probe(evidence.ProbeWhoAmI, "identity review", 201, ms)
+		s.probe(evidence.ProbeAuthorizers, "access review", 201, ms)
+		s.later(1, evidence.ProbeControl, "/api", 200, ms)
+		s.later(2, evidence.ProbeControl, "/api", 200, time.Second)
+		s.later(4, evidence.ProbeUncachedRead, "uncached read", 404, c.read)
+		for _, second := range []int{8, 12, 16} {
+			s.later(second, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
+			s.later(second, c.kind, "configmap update", c.code, 2500*ms)
+			s.later(second, evidence.ProbeConflict, "configmap update", 409, 2500*ms)
+			s.later(second+1, evidence.ProbeControl, "/api", 200, ms)
+		}
+		report := Judge(&s.Run)
+		if report.Cause == nil || !slices.Equal(report.Cause.Candidates, c.want) {
+			t.Fatalf("%s beside a read of %s: want candidates %v, got %s", c.kind, c.read, c.want, report.Summary)
+		}
+		if next := strings.Join(report.Cause.Next, "\n"); strings.Contains(next, "curl") {
+			t.Errorf("the network is no candidate, yet the advice is %s", next)
+		}
+	}
+}
+
+func TestATwinThatOnceReadASlowEtcdDoesNotConvictMutatingAdmission(t *testing.T) {
+	const read = 1700 * ms
+	for name, c := range map[string]struct {
+		twin []time.Duration
+		want Status
+	}{
+		"slow once in three": {[]time.Duration{ms, ms, read}, Unknown},
+		"slow once in four":  {[]time.Duration{ms, ms, ms, 2 * read}, Unknown},
+		"always slow":        {[]time.Duration{1300 * ms, 1300 * ms, 1300 * ms}, Slow},
+	} {
+		s := healthyRun()
+		s.Probes[2].Elapsed = read
+		s.later(5, evidence.ProbeUncachedRead, "uncached read", 404, read)
+		for _, second := range []int{0, 5} {
+			s.later(second, evidence.ProbeCreate, "pod create", 201, read+1300*ms)
+		}
+		for try, took := range c.twin {
+			s.later(5*try, evidence.ProbeInvalid, "pod create", 422, took)
+		}
+		if report := Judge(&s.Run); statusOfStage(report, stage.Mutating) != c.want {
+			t.Errorf("with a twin that is %s, mutating admission is %s", name, statusOfStage(report, stage.Mutating))
+		}
+	}
+}
+
+func TestSlowWritesOfASecretAloneConvictEtcdOnlyWithoutAKMSPlugin(t *testing.T) {
+	for check, want := range map[string]Status{"etcd": Slow, "kms-providers": Unknown} {
+		s := healthyRun()
+		s.Readiness = []evidence.ReadyCheck{{Name: check}}
+		for i, verb := range []string{"create", "patch"} {
+			access := evidence.Access{Verb: verb, Resource: "secrets"}
+			s.later(5*i, evidence.ProbeRehearsal, "secret "+verb, 200, ms).Access = access
+			s.later(5*i+1, evidence.ProbeWrite, "secret "+verb, 200, 1900*ms).Access = access
+		}
+		if report := Judge(&s.Run); statusOfStage(report, stage.Etcd) != want || report.Status != Slow {
+			t.Errorf("where /readyz lists %s, etcd is %s: %s", check, statusOfStage(report, stage.Etcd), report.Summary)
+		}
+	}
+}
+
+func TestASlowFirstReadyzConvictsTheKMSPluginOnlyIfNoReadWasAsSlow(t *testing.T) {
+	for read, blamed := range map[time.Duration]bool{2 * ms: true, 1500 * ms: false} {
+		s := healthyRun()
+		s.Readiness = []evidence.ReadyCheck{{Name: "kms-providers"}}
+		s.probe(evidence.ProbeReady, "/readyz", 200, 3*time.Second)
+		s.later(5, evidence.ProbeReady, "/readyz", 200, 4*ms)
+		s.later(5, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
+		s.later(6, evidence.ProbeUncachedRead, "uncached read", 404, read)
+		report := Judge(&s.Run)
+		if got := slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.ID == "encryption-slow" }); got != blamed {
+			t.Errorf("beside a read of %s, the KMS plugin is blamed: %t; %s", read, got, report.Summary)
+		}
+	}
+}
