@@ -185,3 +185,39 @@ func TestLateEventsOfASecretMayBeItsDecryption(t *testing.T) {
 		}
 	}
 }
+
+func TestAFewQuickTwinsDoNotConvictValidatingAdmissionOfADelayThatComesAtTimes(t *testing.T) {
+	const delay = 1900 * ms
+	for name, c := range map[string]struct {
+		updates, otherTwin []time.Duration
+		want               Status
+	}{
+		"every update was slow":   {[]time.Duration{delay, delay, delay}, []time.Duration{ms, ms, ms}, Slow},
+		"one update was quick":    {[]time.Duration{delay, ms, delay}, []time.Duration{ms, ms, ms}, Unknown},
+		"a create's twin was hit": {[]time.Duration{delay, delay, delay}, []time.Duration{ms, delay, ms}, Unknown},
+	} {
+		s := healthyRun()
+		for try := range c.updates {
+			s.later(3*try, evidence.ProbeUpdate, "configmap update", 200, c.updates[try])
+			s.later(3*try, evidence.ProbeStale, "configmap update", 409, ms)
+			s.later(3*try, evidence.ProbeInvalid, "configmap create", 422, c.otherTwin[try])
+		}
+		if report := Judge(&s.Run); statusOfStage(report, stage.Validating) != c.want {
+			t.Errorf("when %s, validating admission is %s: %s", name, statusOfStage(report, stage.Validating), report.Summary)
+		}
+	}
+}
+
+func TestAStalledTwinDoesNotBorrowItsSamplesRepeats(t *testing.T) {
+	s := healthyRun()
+	for _, second := range []int{0, 4, 8} {
+		s.later(second, evidence.ProbeCreate, "pod create", 201, 1500*ms)
+		s.later(second, evidence.ProbeInvalid, "pod create", 422, ms)
+		s.later(second+1, evidence.ProbeControl, "/api", 200, ms)
+	}
+	s.later(12, evidence.ProbeInvalid, "pod create", 422, 1500*ms)
+	s.later(12, evidence.ProbeControl, "/api", 200, 1500*ms)
+	if report := Judge(&s.Run); statusOfStage(report, stage.Mutating) == Slow || report.Status != Slow {
+		t.Errorf("mutating admission is %s: %s %s", statusOfStage(report, stage.Mutating), report.Status, report.Summary)
+	}
+}

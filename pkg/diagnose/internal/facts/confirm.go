@@ -67,7 +67,8 @@ func (f *Facts) attempts(tries []evidence.Probe) *Attempts {
 				continue
 			}
 			a = f.SpokenFor(f.typical(bad), tries)
-			a.Confirmed = a.Pending || f.Controls.CleanOccasions(recurring) >= MinBad && f.standsOut(a.Took, len(bad), len(tries))
+			recurs := f.Controls.CleanOccasions(bad) > 0 && f.Controls.CleanOccasions(recurring) >= MinBad
+			a.Confirmed = a.Pending || recurs && f.standsOut(a.Took, len(bad), len(tries))
 		}
 		if len(bad) < len(tries) && len(tries) > MinBad {
 			a.Affected = len(bad)

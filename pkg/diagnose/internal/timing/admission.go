@@ -211,15 +211,18 @@ func (l *ledger) mutatingPart(a *facts.Attempts, left time.Duration) (took time.
 	}
 	// A webhook that is slow only at times may have spared most of the twin's tries.
 	slow := facts.Where(twin.Tries, func(p evidence.Probe) bool { return Mostly(l.Net(p)-before-l.read, left) })
+	delayed := func(p evidence.Probe) bool { return Mostly(l.Net(p)-l.front-l.read, left) }
 	otherTwinSlow := slices.ContainsFunc(l.With(probing.EndsAfterMutation), func(other *facts.Attempts) bool {
-		return other != twin && other.Access.Resource == a.Access.Resource && Mostly(other.Took-l.front-l.read, left)
+		met := delayed(other.Probe) || l.Controls.CleanOccasions(facts.Where(other.Tries, delayed)) > 0
+		return other != twin && other.Access.Resource == a.Access.Resource && met
 	})
+	escaped := slices.ContainsFunc(a.Tries, func(p evidence.Probe) bool { return p.OK() && !delayed(p) })
 	switch {
 	case l.Controls.CleanOccasions(slow) > 1:
 		return left, true
 	case otherTwinSlow:
 		return took, false
-	case a.Affected > 0:
+	case a.Affected > 0 || escaped:
 		return took, len(slow) == 0 && len(twin.Tries) >= probing.ManyOccasions
 	default:
 		return took, l.Controls.CleanOccasions(slow) == 0 && len(slow) < len(twin.Tries)

@@ -3,8 +3,6 @@ package repeats
 
 import (
 	"cmp"
-	"context"
-	"net/http"
 	"slices"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
 // tally is how the tries at one probe have fared. A bad try failed, hung or was slow.
@@ -149,98 +146,4 @@ func timeForAnother(took, timeLeft time.Duration) bool { return took+series.Slac
 // The ServiceAccount plugin looks for a second or two before it refuses, every time.
 func waitedForServiceAccount(p sender.Probe) bool {
 	return probing.FaultOf(p.Probe).Kind == classify.ServiceAccountMissing
-}
-
-const (
-	// Tries that are sent together make the apiserver open new connections, which may reach a webhook's other replicas.
-	burst, maxBursts = 4, 3
-	// Spot checks leave room in the budget to follow up what they find.
-	maxSpotChecks, followUpRoom = 24, 24
-)
-
-// Resample looks for a fault that only some requests meet, such as one bad replica of a webhook.
-func Resample(ctx context.Context, s *session.Session) {
-	if s.Throttled() {
-		return
-	}
-	hooked := func(p sender.Probe) bool {
-		if s.WebhooksHidden.Load() {
-			return p.Kind != evidence.ProbeCoverage
-		}
-		// The configurations tell a webhook's phase, so twins need no more tries.
-		return p.Kind != evidence.ProbeInvalid && len(s.Matching(p)) > 0 && !recordedInVain(s, p)
-	}
-	session.Sending(resampled(s.Sent(), s.SlowAfter).spotChecks(hooked, s.BudgetLeft()-followUpRoom)...)(ctx, s)
-	gateway := s.Controls().Gateway
-	for n := range maxBursts {
-		// Behind a balancer, a few slow tries in a row may all have met one apiserver.
-		again := resampled(s.Sent(), s.SlowAfter).followUp(s.TimeToSpare(ctx), gateway && n == 0)
-		if len(again) == 0 || s.Throttled() {
-			return
-		}
-		if gateway {
-			again = append(again, slices.Repeat([]sender.Probe{sender.Control()}, burst)...)
-		}
-		s.Progress("trying again what fails only at times")
-		session.Sending(again...)(ctx, s)
-	}
-}
-
-// resampled leaves out 429s, which say nothing about what lies behind flow control.
-func resampled(sent []sender.Probe, slowAfter time.Duration) tallies {
-	telling := slices.DeleteFunc(sent, func(p sender.Probe) bool { return p.Code == http.StatusTooManyRequests })
-	return tallyAll(telling, probing.Resampled, slowAfter, slowAfter)
-}
-
-// settled reports a fault that needs no more tries.
-func (t tally) settled() bool {
-	failures := t.bad - len(t.slow)
-	return t.good == 0 || failures > t.good || t.timedOut
-}
-
-// worstSettled is the first of the settled faults that took about the longest, or nil.
-func (all tallies) worstSettled() (worst *tally) {
-	for i, t := range all {
-		if t.settled() && (worst == nil || t.probe.Elapsed > worst.probe.Elapsed+series.Slack(worst.probe.Elapsed)) {
-			worst = &all[i]
-		}
-	}
-	return worst
-}
-
-// spotChecks plans a burst in all, up to room, at each dry run that has passed its webhooks so far.
-// Once a fault is settled only its twin gets one, since a lucky twin would put it in the wrong phase.
-func (all tallies) spotChecks(hooked func(sender.Probe) bool, room int) (again []sender.Probe) {
-	fault := all.worstSettled()
-	for _, t := range all {
-		wanted := t.accepted && probing.Has(t.probe.Kind, probing.Sample|probing.OffPath)
-		if fault != nil {
-			wanted = t.probe.Kind == evidence.ProbeInvalid && t.probe.Subject == fault.probe.Subject
-		}
-		if more := burst - t.good; wanted && t.bad == 0 && more > 0 && len(again)+more <= min(room, maxSpotChecks) && hooked(t.probe) {
-			again = append(again, slices.Repeat([]sender.Probe{t.probe}, more)...)
-		}
-	}
-	return again
-}
-
-// followUp plans a burst at the probe that was most often bad, if only at times. Its twin
-// tells the phase of admission, and the uncached read whether it is etcd instead.
-func (all tallies) followUp(timeLeft time.Duration, evenIfAlwaysSlow bool) (again []sender.Probe) {
-	if len(all) == 0 {
-		return nil
-	}
-	worst := slices.MaxFunc(all, func(a, b tally) int { return a.bad - b.bad })
-	if slices.ContainsFunc(all, tally.settled) && (!evenIfAlwaysSlow || len(worst.slow) < worst.bad) {
-		return nil
-	}
-	if worst.bad == 0 || !timeForAnother(worst.longest, timeLeft) {
-		return nil
-	}
-	for _, t := range all {
-		if t.probe.Subject == worst.probe.Subject || t.probe.Kind == evidence.ProbeUncachedRead {
-			again = append(again, slices.Repeat([]sender.Probe{t.probe}, burst)...)
-		}
-	}
-	return again
 }

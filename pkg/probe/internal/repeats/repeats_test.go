@@ -45,12 +45,14 @@ func TestDue(t *testing.T) {
 	}
 }
 
+func anyHooked(sender.Probe) bool { return true }
+
 func TestResampling(t *testing.T) {
 	good, failing, slow := try(evidence.ProbeCreate, 201, 5*ms), try(evidence.ProbeCreate, 500, 5*ms), try(evidence.ProbeCreate, 201, 1500*ms)
 	for _, c := range []struct {
 		name                 string
 		tries                []sender.Probe
-		room                 int
+		budget               int
 		spotChecks, followUp int
 	}{
 		{"passed once", []sender.Probe{good}, 50, 3, 0},
@@ -60,14 +62,35 @@ func TestResampling(t *testing.T) {
 		{"throttled once", []sender.Probe{try(evidence.ProbeCreate, 429, 5*ms), good}, 50, 3, 0},
 		{"failed once of three, with its twin", []sender.Probe{failing, good, good}, 50, 0, 2 * burst},
 		{"slow once of three, with its twin", []sender.Probe{slow, good, good}, 50, 0, 2 * burst},
-		{"always failed, so only its twin", []sender.Probe{failing, failing}, 50, 3, 0},
-		{"timed out once, so only its twin", []sender.Probe{good, try(evidence.ProbeCreate, 500, 10*time.Second)}, 50, 3, 0},
+		{"always failed, so only its twin", []sender.Probe{failing, failing}, 50, twinTries - 1, 0},
+		{"timed out once, so only its twin", []sender.Probe{good, try(evidence.ProbeCreate, 500, 10*time.Second)}, 50, twinTries - 1, 0},
 		{"no time for another wait", []sender.Probe{good, good, try(evidence.ProbeCreate, 201, 18*time.Second)}, 50, 0, 0},
 	} {
 		all := resampled(append(c.tries, try(evidence.ProbeInvalid, 422, 2*ms)), time.Second)
-		spotChecks, followUp := all.spotChecks(func(sender.Probe) bool { return true }, c.room), all.followUp(20*time.Second, false)
+		spotChecks, followUp := all.spotChecks(anyHooked, c.budget, 20*time.Second), all.followUp(20*time.Second, false)
 		if len(spotChecks) != c.spotChecks || len(followUp) != c.followUp {
 			t.Errorf("%s: %d spot checks, and %d to follow up", c.name, len(spotChecks), len(followUp))
+		}
+	}
+}
+
+func TestATwinIsTriedAgainWhileItMayHaveBeenLucky(t *testing.T) {
+	create := try(evidence.ProbeCreate, 201, 3*time.Second)
+	twin := func(code int, took time.Duration) sender.Probe { return try(evidence.ProbeInvalid, code, took) }
+	for name, c := range map[string]struct {
+		tries    []sender.Probe
+		timeLeft time.Duration
+		want     int
+	}{
+		"slow, but less so":    {[]sender.Probe{twin(422, 1500*ms), twin(422, 1500*ms)}, time.Minute, twinTries - 2},
+		"as slow once":         {[]sender.Probe{twin(422, 3*time.Second), twin(422, ms)}, time.Minute, twinTries - 2},
+		"always as slow":       {[]sender.Probe{twin(422, 3*time.Second), twin(422, 3*time.Second)}, time.Minute, 0},
+		"failing":              {[]sender.Probe{twin(500, ms), twin(422, ms)}, time.Minute, 0},
+		"with no time for one": {[]sender.Probe{twin(422, 1500*ms)}, time.Second, 0},
+	} {
+		all := resampled(append(c.tries, create, create, try(evidence.ProbeVersion, 200, ms)), time.Second)
+		if got := all.spotChecks(anyHooked, 50, c.timeLeft); len(got) != c.want {
+			t.Errorf("a twin that is %s gets %d more tries, want %d", name, len(got), c.want)
 		}
 	}
 }
