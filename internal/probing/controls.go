@@ -139,6 +139,11 @@ func (c Controls) HungBeside(p evidence.Probe) bool {
 }
 
 func (c Controls) heldUp(control, beside evidence.Probe) bool {
+	// Where even answered controls are slow, one that we gave up on might have waited as long as the probe.
+	givenUp := control.Pending && control.Elapsed >= c.slowAfter && End(control).Add(c.slowAfter).Before(End(beside))
+	if givenUp && slices.ContainsFunc(c.sent, evidence.Probe.Answered) {
+		return true
+	}
 	return control.Elapsed-c.Usual >= max(c.warnAfter, series.Slack(beside.Elapsed))
 }
 

@@ -123,3 +123,27 @@ func TestASlowFirstReadyzConvictsTheKMSPluginOnlyIfNoReadWasAsSlow(t *testing.T)
 		}
 	}
 }
+
+func TestOneSlowReadDoesNotConvictEtcdOfASlowDryRun(t *testing.T) {
+	const delay = 1300 * ms
+	for name, c := range map[string]struct {
+		review time.Duration
+		cause  string
+	}{
+		"with a quick authorizer": {ms, "time-unattributed"},
+		"with one that is slow":   {delay, "authz-slow"},
+	} {
+		s := healthyRun()
+		s.probe(evidence.ProbeWhoAmI, "identity review", 201, ms)
+		s.later(2, evidence.ProbeUncachedRead, "uncached read", 404, delay)
+		for _, second := range []int{4, 8} {
+			s.later(second, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
+			s.later(second, evidence.ProbeAuthorizers, "access review", 201, c.review)
+			s.later(second, evidence.ProbeCreate, "pod create", 201, delay)
+		}
+		report := Judge(&s.Run)
+		if report.Cause == nil || report.Cause.ID != c.cause || statusOfStage(report, stage.Etcd) == Slow {
+			t.Errorf("%s, etcd is %s: %s", name, statusOfStage(report, stage.Etcd), report.Summary)
+		}
+	}
+}

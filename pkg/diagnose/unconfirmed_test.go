@@ -40,6 +40,12 @@ func TestASlowFirstRequest(t *testing.T) {
 			s.Probes[1].Elapsed = 1500 * ms
 			s.later(4, evidence.ProbeCachedRead, "cached read", 404, ms)
 		}, OK},
+		"may be the network when a repeat stalled as long": {func(s *sketch) {
+			s.later(3, evidence.ProbeVersion, "/version", 200, 1500*ms)
+			s.later(5, evidence.ProbeVersion, "/version", 200, ms)
+			s.later(6, evidence.ProbeVersion, "/version", 200, ms)
+			s.probe(evidence.ProbeControl, "/api", 200, 1400*ms).Dial = s.Probes[0].Dial
+		}, Unknown},
 		"is authentication when its repeat met another apiserver's empty cache": {func(s *sketch) {
 			s.Probes[0].Dial.ClientCAs = nil
 			s.Probes[3].Elapsed = 1500 * ms
@@ -219,5 +225,23 @@ func TestAStalledTwinDoesNotBorrowItsSamplesRepeats(t *testing.T) {
 	s.later(12, evidence.ProbeControl, "/api", 200, 1500*ms)
 	if report := Judge(&s.Run); statusOfStage(report, stage.Mutating) == Slow || report.Status != Slow {
 		t.Errorf("mutating admission is %s: %s %s", statusOfStage(report, stage.Mutating), report.Status, report.Summary)
+	}
+}
+
+func TestOneSlowTryBesideAControlThatWasGivenUpConvictsNothing(t *testing.T) {
+	for givenUp, want := range map[bool]Status{false: Slow, true: Unknown} {
+		s := healthyRun()
+		for i := range s.Probes {
+			s.Probes[i].Elapsed = 3 * time.Second
+		}
+		s.later(4, evidence.ProbeControl, "/api", 200, 3*time.Second)
+		s.later(8, evidence.ProbeCreate, "pod create", 201, 12*time.Second)
+		s.later(8, evidence.ProbeInvalid, "pod create", 422, 3*time.Second)
+		if control := s.later(9, evidence.ProbeControl, "/api", 200, 3*time.Second); givenUp {
+			control.Code, control.Pending = 0, true
+		}
+		if got := statusOfStage(Judge(&s.Run), stage.Validating); got != want {
+			t.Errorf("with the control given up (%t), validating admission is %s", givenUp, got)
+		}
 	}
 }

@@ -33,6 +33,8 @@ const (
 	newCRDPause = 2 * time.Second
 )
 
+var readOrAdmission = []stage.ID{stage.Etcd, stage.Mutating, stage.Validating}
+
 // near reports a wait within a tenth of a known one.
 func near(took, known time.Duration) bool { return (took - known).Abs() < known/10 }
 
@@ -76,17 +78,30 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 		l.attributeFilters(a, left)
 	case !slowEtcd && left >= l.WarnAfter && l.readAsSlow(left) && !l.alwaysSlow(a):
 		if readsEtcd {
-			etcd.Basis = finding.Inferred
-			l.add(etcd)
+			l.inferRead(etcd)
 		}
 	case slowEtcd && l.resemblesPluginReads(a, left):
 		unplaced := Share{Took: left, Basis: finding.Inferred, Probe: a, Once: true}
-		l.add(unplaced.among([]stage.ID{stage.Etcd, stage.Mutating, stage.Validating}, "admission plugins may have read the slow etcd too"))
+		l.add(unplaced.among(readOrAdmission, "admission plugins may have read the slow etcd too"))
 	case !l.queueing():
 		left = l.measureFilters(a, left)
 		if !l.Measured || left >= l.WarnAfter {
 			l.inferAdmission(a, left)
 		}
+	}
+}
+
+// inferRead places a dry run's delay that some plain reads met too. That alone does not convict etcd.
+func (l *ledger) inferRead(found Share) {
+	found.Basis = finding.Inferred
+	chain, _ := l.authorizerChain()
+	switch {
+	case Mostly(l.shares.Of(stage.Etcd).Took, found.Took):
+		l.add(found)
+	case Mostly(chain, found.Took):
+		// Each apiserver asks a slow authorizer once for each kind of request, so both were slow at times.
+	default:
+		l.add(found.among(readOrAdmission, found.Reasoning))
 	}
 }
 

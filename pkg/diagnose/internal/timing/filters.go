@@ -187,12 +187,27 @@ func (l *ledger) untimedFirstRequest(found Share, first evidence.Probe, version 
 	if decision >= l.WarnAfter {
 		found.Took -= decision
 	}
-	if l.Controls.Gateway || !l.wayWasOpen(first) {
-		const reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
-		found = found.among([]stage.ID{stage.Network, stage.Authn}, reasoning)
-		found.Once = true
+	switch {
+	case l.Controls.Gateway || !l.wayWasOpen(first):
+		found.Reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
+	case l.stalledAsLong(first, found.Took, version.Took+decision):
+		found.Reasoning = "the first request was slow, as when a token is first checked, but so was one after it"
+	default:
+		return found
 	}
-	return found
+	found.Once = true
+	return found.among([]stage.ID{stage.Network, stage.Authn}, found.Reasoning)
+}
+
+// The apiserver remembers a good token for at least this long.
+const tokenRemembered = 10 * time.Second
+
+// stalledAsLong reports a repeat of the first request that waited as much longer than usual, while the token was remembered.
+func (l *ledger) stalledAsLong(first evidence.Probe, took, usual time.Duration) bool {
+	return slices.ContainsFunc(l.Sent, func(p evidence.Probe) bool {
+		remembered := p.Start.After(first.Start) && p.Start.Sub(first.Start) < tokenRemembered
+		return p.Kind == first.Kind && remembered && l.Net(p)-usual >= took-series.Slack(took)
+	})
 }
 
 // onceAuthenticated is what the first request would take with its token remembered.
