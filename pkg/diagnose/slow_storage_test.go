@@ -147,3 +147,20 @@ func TestOneSlowReadDoesNotConvictEtcdOfASlowDryRun(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadAsSlowAsADryRunKeepsEtcdACandidateEvenBesideAStall(t *testing.T) {
+	for read, want := range map[time.Duration]Status{500 * ms: Slow, 1500 * ms: Unknown} {
+		s := healthyRun()
+		s.later(1, evidence.ProbeControl, "/api", 200, ms)
+		s.later(2, evidence.ProbeControl, "/api", 200, 500*ms)
+		s.later(2, evidence.ProbeUncachedRead, "uncached read", 404, read)
+		for _, second := range []int{4, 8, 12} {
+			s.later(second, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
+			s.later(second, evidence.ProbeStale, "configmap update", 409, 1500*ms)
+			s.later(second+1, evidence.ProbeControl, "/api", 200, ms)
+		}
+		if report := Judge(&s.Run); statusOfStage(report, stage.Mutating) != want || report.Status != Slow {
+			t.Errorf("beside a read of %s, mutating admission is %s: %s", read, statusOfStage(report, stage.Mutating), report.Summary)
+		}
+	}
+}

@@ -214,7 +214,7 @@ func TestAFewQuickTwinsDoNotConvictValidatingAdmissionOfADelayThatComesAtTimes(t
 	}
 }
 
-func TestAStalledTwinDoesNotBorrowItsSamplesRepeats(t *testing.T) {
+func TestAStalledTwinNeitherConvictsNorClearsMutatingAdmission(t *testing.T) {
 	s := healthyRun()
 	for _, second := range []int{0, 4, 8} {
 		s.later(second, evidence.ProbeCreate, "pod create", 201, 1500*ms)
@@ -223,8 +223,8 @@ func TestAStalledTwinDoesNotBorrowItsSamplesRepeats(t *testing.T) {
 	}
 	s.later(12, evidence.ProbeInvalid, "pod create", 422, 1500*ms)
 	s.later(12, evidence.ProbeControl, "/api", 200, 1500*ms)
-	if report := Judge(&s.Run); statusOfStage(report, stage.Mutating) == Slow || report.Status != Slow {
-		t.Errorf("mutating admission is %s: %s %s", statusOfStage(report, stage.Mutating), report.Status, report.Summary)
+	if report := Judge(&s.Run); report.Cause == nil || !slices.Equal(report.Cause.Candidates, []string{"mutating-admission", "validating-admission"}) {
+		t.Errorf("want both phases as candidates, got %s", report.Summary)
 	}
 }
 

@@ -66,6 +66,8 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 			return
 		}
 	}
+	// Only a read that was slow by itself counts against etcd, but any that took the whole delay keeps etcd from being cleared.
+	mayBeRead := l.readAsSlow(left) || readsEtcd && len(l.slowReads(left)) > 0
 	etcd := Share{Stage: stage.Etcd, Took: left, Probe: a, Reasoning: "a dry run reads etcd once, and some reads were as slow"}
 	switch {
 	case slowEtcd && l.mayBePluginReads(a, left), l.isLarge(a):
@@ -76,7 +78,7 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	case l.counted(a) && !l.metricsMissed(a, left), left >= l.WarnAfter && l.delaysEveryWrite(left) && !l.readAsSlow(left):
 		// The timers clear admission, or a write that never gets there is as slow.
 		l.attributeFilters(a, left)
-	case !slowEtcd && left >= l.WarnAfter && l.readAsSlow(left) && !l.alwaysSlow(a):
+	case !slowEtcd && left >= l.WarnAfter && mayBeRead && !l.alwaysSlow(a):
 		if readsEtcd {
 			l.inferRead(etcd)
 		}
@@ -231,11 +233,13 @@ func (l *ledger) mutatingPart(a *facts.Attempts, left time.Duration) (took time.
 		met := delayed(other.Probe) || l.Controls.CleanOccasions(facts.Where(other.Tries, delayed)) > 0
 		return other != twin && other.Access.Resource == a.Access.Resource && met
 	})
+	// A stall may explain such a try, but that does not show that the webhook spared it.
+	asSlow := slices.ContainsFunc(slow, func(p evidence.Probe) bool { return l.Net(p)-before >= left-series.Slack(left) })
 	escaped := slices.ContainsFunc(a.Tries, func(p evidence.Probe) bool { return p.OK() && !delayed(p) })
 	switch {
 	case l.Controls.CleanOccasions(slow) > 1:
 		return left, true
-	case otherTwinSlow:
+	case otherTwinSlow || asSlow:
 		return took, false
 	case a.Affected > 0 || escaped:
 		return took, len(slow) == 0 && len(twin.Tries) >= probing.ManyOccasions
