@@ -94,15 +94,32 @@ func TestATwinThatOnceReadASlowEtcdDoesNotConvictMutatingAdmission(t *testing.T)
 	}
 }
 
+// stores adds a canary's real create and update, each after a quick dry run.
+func (s *sketch) stores(resource string, took time.Duration) {
+	for i, verb := range []string{"create", "patch"} {
+		access := evidence.Access{Verb: verb, Resource: resource}
+		s.later(5*i, evidence.ProbeRehearsal, access.String(), 200, ms).Access = access
+		s.later(5*i+1, evidence.ProbeWrite, access.String(), 200, took).Access = access
+	}
+}
+
+func TestASlowerReadyzDoesNotHideSlowWritesOfSecrets(t *testing.T) {
+	s := healthyRun()
+	s.Readiness = []evidence.ReadyCheck{{Name: "kms-providers"}}
+	s.probe(evidence.ProbeReady, "/readyz", 200, 3400*ms)
+	s.later(4, evidence.ProbeReady, "/readyz", 200, 4*ms)
+	s.stores("configmaps", 5*ms)
+	s.stores("secrets", 1700*ms)
+	if report := Judge(&s.Run); report.Cause == nil || report.Cause.ID != "encryption-slow" {
+		t.Errorf("got %s %s", report.Status, report.Summary)
+	}
+}
+
 func TestSlowWritesOfASecretAloneConvictEtcdOnlyWithoutAKMSPlugin(t *testing.T) {
 	for check, want := range map[string]Status{"etcd": Slow, "kms-providers": Unknown} {
 		s := healthyRun()
 		s.Readiness = []evidence.ReadyCheck{{Name: check}}
-		for i, verb := range []string{"create", "patch"} {
-			access := evidence.Access{Verb: verb, Resource: "secrets"}
-			s.later(5*i, evidence.ProbeRehearsal, "secret "+verb, 200, ms).Access = access
-			s.later(5*i+1, evidence.ProbeWrite, "secret "+verb, 200, 1900*ms).Access = access
-		}
+		s.stores("secrets", 1900*ms)
 		if report := Judge(&s.Run); statusOfStage(report, stage.Etcd) != want || report.Status != Slow {
 			t.Errorf("where /readyz lists %s, etcd is %s: %s", check, statusOfStage(report, stage.Etcd), report.Summary)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/timing"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -118,7 +119,14 @@ func undecryptable(in Input) []Finding {
 
 func encryptionSlow(in Input) []Finding {
 	ours := func(p evidence.Probe) bool { return slices.Contains(probing.Stages(p.Kind), stage.Encryption) }
-	s := ownSlowness(in, in.Shares.Of(stage.Encryption)).
+	// /readyz is off the usual path, so its longer wait must not hide a slow write or read.
+	own := in.Shares.Longest(func(s timing.Share) bool {
+		return s.Stage == stage.Encryption && s.Placed() && s.Probe.Kind != evidence.ProbeReady
+	})
+	if own.Took < in.SlowAfter {
+		own = in.Shares.Of(stage.Encryption)
+	}
+	s := ownSlowness(in, own).
 		or(othersSlowness(in, in.During.Of(evidence.TransformTime), "encryptions and decryptions", ours)).
 		or(othersSlowness(in, in.During.Of(evidence.KMSTime), "calls to the plugin", ours))
 	if s.probe != nil && s.probe.Kind == evidence.ProbeReady {
