@@ -46,6 +46,8 @@ func residentPeak(b *testing.B, l *lab.Lab, kubeconfig, line string) float64 {
 
 // runForPeak returns megabytes. It watches /proc, because a child's rusage starts from the peak of the process that forked it.
 func runForPeak(b *testing.B, l *lab.Lab, cmd *exec.Cmd) float64 {
+	var output strings.Builder
+	cmd.Stdout, cmd.Stderr = &output, &output
 	began := time.Now()
 	l.Must(cmd.Start())
 	var kilobytes float64
@@ -60,7 +62,9 @@ func runForPeak(b *testing.B, l *lab.Lab, cmd *exec.Cmd) float64 {
 		// Less often as it goes on, so that watching does not slow a long run.
 		time.Sleep(max(time.Millisecond, time.Since(began)/1000))
 	}
-	l.Must(cmd.Wait())
+	if err := cmd.Wait(); err != nil {
+		b.Fatalf("%s: %v\n%.3000s", cmd, err, output.String())
+	}
 	if kilobytes == 0 {
 		b.Fatal("peak memory is read from /proc, which needs Linux")
 	}

@@ -142,7 +142,7 @@ func TestNoListMakesTheAPIServerScanEtcd(t *testing.T) {
 	}
 }
 
-// BenchmarkLargeCluster shares one cluster, which takes minutes to fill.
+// BenchmarkLargeCluster shares one cluster, which is slow to fill.
 func BenchmarkLargeCluster(b *testing.B) {
 	large := startCluster(b, clusterSize{5000, 20000, 1000, 300})
 	b.Run("Default", func(b *testing.B) {

@@ -12,6 +12,7 @@ import (
 )
 
 // applications is five objects for each of n, one of them a workload.
+// Its Services are headless, since the lab has only 254 cluster IPs.
 func applications(n int, namespace func(int) string) string {
 	var documents []string
 	for i := range n {
@@ -19,7 +20,7 @@ func applications(n int, namespace func(int) string) string {
 		documents = append(documents,
 			strings.Replace(workloadOf("Deployment", "replicas: 2,", webContainer), "name: web", "name: "+name, 1),
 			configMapOf(name, "data: {a: b}"),
-			"{apiVersion: v1, kind: Service, metadata: {name: "+name+"}, spec: {ports: [{port: 80}]}}",
+			"{apiVersion: v1, kind: Service, metadata: {name: "+name+"}, spec: {clusterIP: None, ports: [{port: 80}]}}",
 			fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s}, stringData: {password: pa55word-%d}}", name, i),
 			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: "+name+"}}")
 	}
