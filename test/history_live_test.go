@@ -124,16 +124,27 @@ func (n *night) restart() {
 	caller, answered := n.Caller(n.At(address).Client), make(chan time.Time, 1)
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	go func() {
-		for _, up := range []bool{false, true} {
-			for ctx.Err() == nil && (caller.Send(ctx, http.MethodGet, "/version", "") == http.StatusOK) != up {
-				lab.Sleep(ctx, 100*time.Millisecond)
-			}
-		}
-		answered <- time.Now()
-	}()
+	go func() { answered <- endOfLongestSilence(ctx, caller) }()
 	n.RestartAPIServer(1)
+	stop()
 	n.incidents = append(n.incidents, incident{"apiserver-restarted", address, start, <-answered})
+}
+
+// endOfLongestSilence polls until ctx ends. It does not wait for a failure, since one request may last through a whole restart.
+func endOfLongestSilence(ctx context.Context, caller lab.Caller) (end time.Time) {
+	var longest time.Duration
+	for heard := time.Now(); ; lab.Sleep(ctx, 100*time.Millisecond) {
+		answered := caller.Send(ctx, http.MethodGet, "/version", "") == http.StatusOK
+		if silence := time.Since(heard); silence > longest {
+			longest, end = silence, time.Now()
+		}
+		if ctx.Err() != nil {
+			return end
+		}
+		if answered {
+			heard = time.Now()
+		}
+	}
 }
 
 func between(since, until time.Time) []string {
