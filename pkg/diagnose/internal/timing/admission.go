@@ -66,8 +66,6 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 			return
 		}
 	}
-	// Only a read that was slow by itself counts against etcd, but any that took the whole delay keeps etcd from being cleared.
-	mayBeRead := l.readAsSlow(left) || readsEtcd && len(l.slowReads(left)) > 0
 	etcd := Share{Stage: stage.Etcd, Took: left, Probe: a, Reasoning: "a dry run reads etcd once, and some reads were as slow"}
 	switch {
 	case slowEtcd && l.mayBePluginReads(a, left), l.isLarge(a):
@@ -78,7 +76,8 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	case l.counted(a) && !l.metricsMissed(a, left), left >= l.WarnAfter && l.delaysEveryWrite(left) && !l.readAsSlow(left):
 		// The timers clear admission, or a write that never gets there is as slow.
 		l.attributeFilters(a, left)
-	case !slowEtcd && left >= l.WarnAfter && mayBeRead && !l.alwaysSlow(a):
+	case !slowEtcd && left >= l.WarnAfter && (l.readAsSlow(left) || readsEtcd && len(l.slowReads(left)) > 0) && !l.alwaysSlow(a):
+		// Only a read that was slow by itself counts against etcd, but any that took the whole delay keeps etcd from being cleared.
 		if readsEtcd {
 			l.inferRead(etcd)
 		}

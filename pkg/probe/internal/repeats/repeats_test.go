@@ -62,8 +62,8 @@ func TestResampling(t *testing.T) {
 		{"throttled once", []sender.Probe{try(evidence.ProbeCreate, 429, 5*ms), good}, 50, 3, 0},
 		{"failed once of three, with its twin", []sender.Probe{failing, good, good}, 50, 0, 2 * burst},
 		{"slow once of three, with its twin", []sender.Probe{slow, good, good}, 50, 0, 2 * burst},
-		{"always failed, so only its twin", []sender.Probe{failing, failing}, 50, twinTries - 1, 0},
-		{"timed out once, so only its twin", []sender.Probe{good, try(evidence.ProbeCreate, 500, 10*time.Second)}, 50, twinTries - 1, 0},
+		{"always failed, so only its twin", []sender.Probe{failing, failing}, 50, 7, 0},
+		{"timed out once, so only its twin", []sender.Probe{good, try(evidence.ProbeCreate, 500, 10*time.Second)}, 50, 7, 0},
 		{"no time for another wait", []sender.Probe{good, good, try(evidence.ProbeCreate, 201, 18*time.Second)}, 50, 0, 0},
 	} {
 		all := resampled(append(c.tries, try(evidence.ProbeInvalid, 422, 2*ms)), time.Second)
@@ -82,8 +82,8 @@ func TestATwinIsTriedAgainWhileItMayHaveBeenLucky(t *testing.T) {
 		timeLeft time.Duration
 		want     int
 	}{
-		"slow, but less so":    {[]sender.Probe{twin(422, 1500*ms), twin(422, 1500*ms)}, time.Minute, twinTries - 2},
-		"as slow once":         {[]sender.Probe{twin(422, 3*time.Second), twin(422, ms)}, time.Minute, twinTries - 2},
+		"slow, but less so":    {[]sender.Probe{twin(422, 1500*ms), twin(422, 1500*ms)}, time.Minute, 6},
+		"as slow once":         {[]sender.Probe{twin(422, 3*time.Second), twin(422, ms)}, time.Minute, 6},
 		"always as slow":       {[]sender.Probe{twin(422, 3*time.Second), twin(422, 3*time.Second)}, time.Minute, 0},
 		"failing":              {[]sender.Probe{twin(500, ms), twin(422, ms)}, time.Minute, 0},
 		"with no time for one": {[]sender.Probe{twin(422, 1500*ms)}, time.Second, 0},
