@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"context"
 	"net"
 	"net/http"
 	"os/exec"
@@ -85,7 +84,6 @@ func (l *Lab) BehindNginx(gateway Nginx) {
 	if gateway.SlowFirst > 0 || gateway.SlowBody > 0 {
 		gateway.Backends = l.delayingHops(gateway)
 	}
-	// nginx takes a port, not a listener.
 	reserved := l.Listen()
 	address := reserved.Addr().String()
 	pair := l.CA.Issue(Validity{}, "gateway")
@@ -96,21 +94,11 @@ func (l *Lab) BehindNginx(gateway Nginx) {
 		User, Dir, Address, Cert, Key, Metrics string
 	}{gateway, l.ownUserAndGroup(), l.Dir, address, cert, key, gatewayMetrics}))
 
-	log := l.logFile("nginx")
 	cmd := exec.Command(binary, "-p", l.Dir, "-e", "stderr", "-c", l.File("nginx-*.conf", config.String()))
-	cmd.Stderr = log
-	l.Must(reserved.Close())
-	l.Must(cmd.Start())
-	running, exited := context.WithCancel(context.Background())
-	go func() { _ = cmd.Wait(); exited() }()
-	l.T.Cleanup(func() { _ = cmd.Process.Kill(); <-running.Done() })
-	l.Eventually("nginx listens", func(context.Context) bool {
+	l.startProgram(cmd, reserved, func() bool {
 		connection, err := net.Dial("tcp", address)
-		return running.Err() != nil || err == nil && connection.Close() == nil
+		return err == nil && connection.Close() == nil
 	})
-	if running.Err() != nil {
-		l.T.Fatalf("lab: nginx ended:\n%s", tail(log.Name()))
-	}
 	l.Client.Server = "https://" + address
 }
 

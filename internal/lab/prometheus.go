@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"text/template"
@@ -92,26 +91,13 @@ func (l *Lab) startStore(binary, readyPath string, flags func(address, data stri
 	l.T.Helper()
 	data, err := os.MkdirTemp(l.Dir, "series-")
 	l.Must(err)
-	// These programs take a port, not a listener.
 	reserved := l.Listen()
 	address := reserved.Addr().String()
-	log := l.logFile(filepath.Base(binary))
-	cmd := exec.Command(binary, flags(address, data)...)
-	cmd.Stderr = log
-	l.Must(reserved.Close())
-	l.Must(cmd.Start())
-	running, exited := context.WithCancel(context.Background())
-	go func() { _ = cmd.Wait(); exited() }()
-	l.T.Cleanup(func() { _ = cmd.Process.Kill(); <-running.Done() })
-
 	store := &Prometheus{URL: "http://" + address, lab: l}
-	l.Eventually(filepath.Base(binary)+" is ready", func(context.Context) bool {
+	l.startProgram(exec.Command(binary, flags(address, data)...), reserved, func() bool {
 		response, err := http.Get(store.URL + readyPath)
-		return running.Err() != nil || err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
-	if running.Err() != nil {
-		l.T.Fatalf("lab: %s ended:\n%s", binary, tail(log.Name()))
-	}
 	return store
 }
 

@@ -84,13 +84,7 @@ func largeCRD() string {
 		}
 		fields.WriteString("}\n")
 	}
-	return `apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: gadgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {plural: gadgets, kind: Gadget}
+	return gadgetDefinition + `
   versions:
   - name: v1
     served: true

@@ -33,14 +33,7 @@ spec:
   selector: {matchLabels: {app: web}}
   template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: nginx}]}}`
 	// unusedKind comes before widgets, and has no objects.
-	unusedKind = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: gadgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {plural: gadgets, kind: Gadget}
+	unusedKind = gadgetDefinition + `
   versions:
   - name: v1
     served: true

@@ -23,16 +23,18 @@ const (
 	gadgetsInV2 = "/apis/example.com/v2/gadgets?limit=1"
 )
 
-// defineGadgets stores them in the first of the versions.
-func defineGadgets(l *lab.Lab, conversion string, versions ...string) {
-	definition := `
-apiVersion: apiextensions.k8s.io/v1
+// gadgetDefinition lacks only its versions.
+const gadgetDefinition = `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: gadgets.example.com}
 spec:
   group: example.com
   scope: Namespaced
-  names: {plural: gadgets, kind: Gadget}
+  names: {plural: gadgets, kind: Gadget}`
+
+// defineGadgets stores them in the first of the versions.
+func defineGadgets(l *lab.Lab, conversion string, versions ...string) {
+	definition := gadgetDefinition + `
   conversion: ` + conversion + `
   versions:`
 	for i, version := range versions {
