@@ -44,14 +44,9 @@ type Request struct {
 	Usage
 }
 
-// Where keeps the activities that pass a test.
-func Where(activities []evidence.Activity, keep func(evidence.Activity) bool) []evidence.Activity {
-	return slices.DeleteFunc(slices.Clone(activities), func(a evidence.Activity) bool { return !keep(a) })
-}
-
 // Working drops watches. Flow control lists one only while it starts, and it may spend seconds of that just waiting for the cache.
 func Working(activities []evidence.Activity) []evidence.Activity {
-	return Where(activities, func(a evidence.Activity) bool { return a.Access.Verb != "watch" })
+	return slices.DeleteFunc(slices.Clone(activities), func(a evidence.Activity) bool { return a.Access.Verb == "watch" })
 }
 
 // Total adds activities up.

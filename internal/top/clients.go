@@ -30,7 +30,7 @@ func publishClient(c clients.Client, load *evidence.Load) Client {
 		Members: []Client{}, Workloads: []Workload{}, Notes: []string{}, Next: []string{}, Mitigations: []diagnose.Mitigation{},
 	}
 	for _, r := range c.Requests {
-		alike := clients.Where(c.Activities, func(a evidence.Activity) bool { return a.Access == r.Access })
+		alike := slices.DeleteFunc(slices.Clone(c.Activities), func(a evidence.Activity) bool { return a.Access != r.Access })
 		object, _ := clients.HotObject(alike)
 		client.Requests = append(client.Requests, Request{Target(r.Access), publishUsage(r.Usage, load), object})
 	}

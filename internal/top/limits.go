@@ -3,6 +3,7 @@ package top
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/clients"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
@@ -96,7 +97,7 @@ func (s sight) limits() (limits []string) {
 const manyStartingWatches = 10
 
 func (s sight) startingWatches() string {
-	watches := clients.Where(s.Activities, func(a evidence.Activity) bool { return a.Access.Verb == "watch" })
+	watches := slices.DeleteFunc(slices.Clone(s.Activities), func(a evidence.Activity) bool { return a.Access.Verb != "watch" })
 	total := clients.Total(watches)
 	if total.Running+total.Queued < manyStartingWatches {
 		return ""

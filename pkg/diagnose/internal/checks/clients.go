@@ -20,7 +20,7 @@ func sampled(in Input, keep func(evidence.Activity) bool) []evidence.Activity {
 	if in.Load == nil {
 		return nil
 	}
-	return clients.Where(in.Load.Activities, keep)
+	return facts.Where(in.Load.Activities, keep)
 }
 
 // measuredFor is the time that During covers.

@@ -95,7 +95,7 @@ func nameWriters(in Input, resource string, f Finding) Finding {
 		namespace, name := path.Split(object)
 		f.Evidence = append(f.Evidence, "most of the updates that were sampled are of "+object)
 		f.Next = next(command.Kubectl(strings.TrimSuffix(namespace, "/"), "get %s %s -o yaml --show-managed-fields", resource, name))
-		updates = clients.Where(updates, func(a evidence.Activity) bool { return a.Object == object })
+		updates = facts.Where(updates, func(a evidence.Activity) bool { return a.Object == object })
 	}
 	writers := clients.Rank(updates)
 	var names []string
