@@ -134,6 +134,7 @@ var paths = []Scenario{
 	},
 	{
 		Name: "slow-etcd-for-one-of-three-apiservers", Cause: Finding{"etcd-slow", stage.Etcd, ""},
+		Says: []string{"for 1 of 3 apiservers"},
 		Stage: tokenUser(amongFast(lab.Webhook{}), operator, func(l *lab.Lab) {
 			l.AddAPIServer()
 			link := l.RelayEtcd()

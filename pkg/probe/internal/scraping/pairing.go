@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
@@ -21,6 +22,14 @@ const (
 
 // sweep has one scrape of each apiserver, by its start time.
 type sweep map[float64]Reading
+
+// slowest is the longest that one of the scrapes took. An apiserver with a slow way to etcd is slow to scrape too.
+func (s sweep) slowest() (longest time.Duration) {
+	for _, one := range s {
+		longest = max(longest, one.Elapsed)
+	}
+	return longest
+}
 
 // findAPIServers asks a gateway for the start times of those behind it. A direct connection stays with one.
 func (a *APIServer) findAPIServers(ctx context.Context) {
@@ -51,7 +60,7 @@ func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, l
 
 // nextIntervals scrapes again and subtracts each apiserver's latest scrape, or says why it cannot.
 func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval, others []evidence.Interval, gap string) {
-	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.first.Elapsed))
+	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.latest.slowest()))
 	defer cancel()
 	before, wanted := a.latest, slices.Sorted(maps.Keys(a.latest))
 	after := a.complete(ctx, sweep{}, wanted, min(pairingTries*len(wanted), maxScrapes))
