@@ -5,6 +5,8 @@ export PLUGIN_DIR = $(CURDIR)/bin
 
 # The scenarios mostly wait, so more of them run at once than there are cores. "make lint" does the vetting.
 GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
+# The other packages need no quiet machine. Most of their time goes to linking, which is quicker when it collects garbage less often.
+UNIT_TEST = GOGC=400 go test -count=1 -vet=off -parallel=5
 CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
 .PHONY: build demo lab test test-fast test-core test-race test-engines record record-history accuracy promise bench lint
@@ -19,11 +21,11 @@ lab: build
 	@go run ./internal/lab/demo -scenario=$(or $(SCENARIO),healthy) -keep
 
 test:
-	$(GO_TEST) ./...
+	$(UNIT_TEST) $$(go list ./... | grep -v '/test$$')
+	$(GO_TEST) ./test
 
-# Most of its time goes to linking, which is quicker when it collects garbage less often.
 test-fast:
-	GOGC=400 go test -short -count=1 -vet=off -parallel=5 ./...
+	$(UNIT_TEST) -short ./...
 
 test-core:
 	$(GO_TEST) $(CORE_SCENARIOS)
