@@ -162,6 +162,12 @@ func TestOneSlowReadDoesNotConvictEtcdOfASlowDryRun(t *testing.T) {
 		if report.Cause == nil || report.Cause.ID != c.cause || statusOfStage(report, stage.Etcd) == Slow {
 			t.Errorf("%s, etcd is %s: %s", name, statusOfStage(report, stage.Etcd), report.Summary)
 		}
+		// A slow webhook would look the same.
+		for _, phase := range []stage.ID{stage.Mutating, stage.Validating} {
+			if got := statusOfStage(report, phase); got != Unknown {
+				t.Errorf("%s, %s is %s: %s", name, phase, got, report.Summary)
+			}
+		}
 	}
 }
 

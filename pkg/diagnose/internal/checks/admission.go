@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/command"
+	"github.com/reqpath/kubectl-reqpath/internal/probing"
 	"github.com/reqpath/kubectl-reqpath/internal/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
@@ -43,6 +45,24 @@ func admissionRow(phase evidence.Phase) func(Input) Row {
 			return works(fmt.Sprintf("webhooks: %d of %d exercised", len(exercised), len(configured)))
 		}
 	}
+}
+
+// unclaimedInAdmission is the most time that a dry run through a phase took beyond its shares, unseen by the apiserver's timers.
+// Another fault may have caused it, so it is no finding, but the phase is not cleared of it.
+func unclaimedInAdmission(in Input, id stage.ID) (most time.Duration) {
+	if id != stage.Mutating && id != stage.Validating {
+		return 0
+	}
+	for _, a := range in.With(probing.DryRun) {
+		// The identity review's delay is placed through a sample that shares it.
+		if a.Kind == evidence.ProbeWhoAmI || slices.ContainsFunc(a.Tries, in.Counted) {
+			continue
+		}
+		if a.Confirmed && in.Entered(a, facts.PhaseOfStage(id)) {
+			most = max(most, in.Shares.Unclaimed(a))
+		}
+	}
+	return most
 }
 
 // refusedSamples are our own samples that were refused with a fault.

@@ -43,7 +43,9 @@ func RowOf(in Input, id stage.ID) (row Row) {
 		row = rows[id](in)
 	}
 	if unplaced := in.Shares.Longest(func(s timing.Share) bool { return slices.Contains(s.Stages, id) }); unplaced.Took >= in.SlowAfter {
-		row.Works, row.Summary = false, "may hold "+text.Duration(unplaced.Took)+" that is unexplained"
+		row.Works, row.Summary = false, mayHold(unplaced.Took)
+	} else if unclaimed := unclaimedInAdmission(in, id); row.Works && unclaimed >= in.SlowAfter {
+		row.Works, row.Summary = false, mayHold(unclaimed)
 	}
 	timer := facts.Filter(in.During, id)
 	if id == stage.Encryption {
@@ -57,6 +59,10 @@ func RowOf(in Input, id stage.ID) (row Row) {
 	default:
 		return row
 	}
+}
+
+func mayHold(took time.Duration) string {
+	return "may hold " + text.Duration(took) + " that is unexplained"
 }
 
 // missing says why there is no usable probe of a kind, which would have needed a verb on one of some resources.

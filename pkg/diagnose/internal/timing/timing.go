@@ -37,6 +37,11 @@ type Share struct {
 // Placed reports whether the time is known to be Stage's.
 func (s Share) Placed() bool { return len(s.Stages) == 0 }
 
+// paidBy reports a share that a dry run pays: its own, the filters' or that of one read of etcd.
+func (s Share) paidBy(a *facts.Attempts) bool {
+	return s.Probe == a || s.Probe.Kind == evidence.ProbeCachedRead || s.Probe.Kind == evidence.ProbeUncachedRead
+}
+
 // among gives the time to the only stage that is left, or else leaves it unattributed.
 func (s Share) among(stages []stage.ID, reasoning string) Share {
 	if len(stages) == 0 {
@@ -91,19 +96,25 @@ func (all Shares) OfCall(phase evidence.Phase, name string) Share {
 	return single.Of(facts.StageOf(phase))
 }
 
-// Along lists the shares that a dry run pays, the largest first: its own, the filters' and one read of etcd.
+// Along lists the stages' shares that a dry run pays, the largest first.
 func (all Shares) Along(a *facts.Attempts) (parts Shares) {
 	for _, id := range stage.All() {
-		part := all.Longest(func(s Share) bool {
-			common := s.Probe.Kind == evidence.ProbeCachedRead || s.Probe.Kind == evidence.ProbeUncachedRead
-			return s.Stage == id && s.Placed() && (s.Probe == a || common)
-		})
+		part := all.Longest(func(s Share) bool { return s.Stage == id && s.Placed() && s.paidBy(a) })
 		if part.Probe != nil {
 			parts = append(parts, part)
 		}
 	}
 	slices.SortStableFunc(parts, func(x, y Share) int { return cmp.Compare(y.Took, x.Took) })
 	return parts
+}
+
+// Unclaimed is the part of a dry run's time that is in no share, whether of one stage or of candidates.
+func (all Shares) Unclaimed(a *facts.Attempts) time.Duration {
+	left := a.Took - all.Longest(func(s Share) bool { return !s.Placed() && s.paidBy(a) }).Took
+	for _, part := range all.Along(a) {
+		left -= part.Took
+	}
+	return max(left, 0)
 }
 
 // Longest is the largest of the shares that pass a test.
