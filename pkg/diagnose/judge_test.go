@@ -36,6 +36,14 @@ func TestJudge(t *testing.T) {
 			s.Probes[2].Elapsed = 2500 * ms
 			s.counted(observed(etcdUpdates, mix(6, 0)...), observed(etcdGets, mix(14, 0)...))
 		}, Slow, []string{"etcd-slow"}},
+		{"commits that are a little slower than every read", func(s *sketch) {
+			s.Probes[2].Elapsed = 2000 * ms
+			s.counted(observed(etcdUpdates, 2.1, 2.1, 2.1), observed(etcdGets, mix(14, 0)...))
+		}, Slow, []string{"etcd-slow"}},
+		{"commits that are much slower than every read", func(s *sketch) {
+			s.Probes[2].Elapsed = 2000 * ms
+			s.counted(observed(etcdUpdates, 5, 5, 5), observed(etcdGets, mix(14, 0)...))
+		}, Slow, []string{"etcd-commit-slow"}},
 		{"slow lists", func(s *sketch) {
 			s.counted(observed(evidence.Labels{Family: evidence.EtcdTime, Operation: "list"}, mix(30, 0)...))
 		}, OK, nil},

@@ -170,6 +170,13 @@ func etcdSlow(in Input) []Finding {
 
 func etcdCommitSlow(in Input) []Finding {
 	s := commitSlowness(in)
+	// When every call to etcd is slow alike, nothing points at the disks.
+	alike := func(reads Finding) bool {
+		return !finding.Worse(s.status, reads.Status) && s.took <= reads.Took+series.Slack(reads.Took)
+	}
+	if slices.ContainsFunc(etcdSlow(in), alike) {
+		return nil
+	}
 	f := aboutEtcd("committing to etcd takes "+s.phrase(),
 		"a commit waits for the disks of most members, and for the network between them", in.Storage().Summary)
 	f.Next = next(etcdLog.Then(`| grep -i 'slow\|took too long'`), etcdStatus)
