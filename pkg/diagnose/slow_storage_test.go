@@ -126,6 +126,34 @@ func TestSlowWritesOfASecretAloneConvictEtcdOnlyWithoutAKMSPlugin(t *testing.T) 
 	}
 }
 
+func TestAdmissionThatIsSlowAtTimesKeepsRealWritesFromBlamingStorage(t *testing.T) {
+	const delay = 1800 * ms
+	for name, c := range map[string]struct {
+		admitted            string
+		configMaps, secrets time.Duration
+		storage             stage.ID
+		want                Status
+	}{
+		"it could have held up both ConfigMap writes": {"configmaps", delay, 5 * ms, stage.Etcd, Unknown},
+		"slow Secrets then show no slow commit":       {"configmaps", delay, delay, stage.Etcd, Unknown},
+		"it could have held up both Secret writes":    {"secrets", 5 * ms, delay, stage.Encryption, Unknown},
+		"it was seen on another resource":             {"pods", delay, delay, stage.Etcd, Slow},
+		"it is much shorter than the writes":          {"configmaps", 3 * delay, 3 * delay, stage.Etcd, Slow},
+	} {
+		s := healthyRun()
+		s.Readiness = []evidence.ReadyCheck{{Name: "kms-providers"}}
+		for try, took := range []time.Duration{delay, 2 * ms, delay, 2 * ms, delay, 2 * ms, delay} {
+			s.later(10+3*try, evidence.ProbeStale, "update", 409, took).Access = evidence.Access{Verb: "patch", Resource: c.admitted}
+		}
+		s.stores("configmaps", c.configMaps)
+		s.stores("secrets", c.secrets)
+		report := Judge(&s.Run)
+		if got := statusOfStage(report, c.storage); got != c.want || statusOfStage(report, stage.Mutating) != Slow {
+			t.Errorf("where %s, %s is %s: %s", name, c.storage, got, report.Summary)
+		}
+	}
+}
+
 func TestASlowFirstReadyzConvictsTheKMSPluginOnlyIfNoReadWasAsSlow(t *testing.T) {
 	for read, blamed := range map[time.Duration]bool{2 * ms: true, 1500 * ms: false} {
 		s := healthyRun()

@@ -37,6 +37,20 @@ type Share struct {
 // Placed reports whether the time is known to be Stage's.
 func (s Share) Placed() bool { return len(s.Stages) == 0 }
 
+// candidates are the stages that may have taken the time, in a new slice.
+func (s Share) candidates() []stage.ID {
+	return text.Distinct(append([]stage.ID{s.Stage}, s.Stages...))
+}
+
+// pointsAtAdmission leaves out time that may be etcd's, as when a dry run's read waits behind a slow commit.
+func (s Share) pointsAtAdmission() bool {
+	stages := s.candidates()
+	if slices.Contains(stages, stage.Etcd) {
+		return false
+	}
+	return slices.Contains(stages, stage.Mutating) || slices.Contains(stages, stage.Validating)
+}
+
 // paidBy reports a share that a dry run pays: its own, the filters' or that of one read of etcd.
 func (s Share) paidBy(a *facts.Attempts) bool {
 	return s.Probe == a || s.Probe.Kind == evidence.ProbeCachedRead || s.Probe.Kind == evidence.ProbeUncachedRead
@@ -167,7 +181,7 @@ func (l *ledger) add(s Share) time.Duration {
 
 // orAStall is a delay that is too large to drop, though the way to the server is not cleared of it.
 func (s Share) orAStall(reasoning string) Share {
-	stages := text.Distinct(append([]stage.ID{stage.Network, s.Stage}, s.Stages...))
+	stages := text.Distinct(append([]stage.ID{stage.Network}, s.candidates()...))
 	return Share{Took: s.Took, Basis: finding.Inferred, Probe: s.Probe, Once: true}.among(stages, reasoning)
 }
 

@@ -32,14 +32,32 @@ func (l *ledger) attributeWrites() {
 	if l.queueing() {
 		return
 	}
-	plain := l.quickestWrite("configmaps")
-	for _, write := range []Share{plain, l.quickestWrite("secrets")} {
+	plain := l.clearOfAdmission(l.quickestWrite("configmaps"), stage.Etcd)
+	secret := l.clearOfAdmission(l.quickestWrite("secrets"), stage.Encryption, stage.Etcd)
+	for _, write := range []Share{plain, secret} {
 		if write.Probe != nil {
 			write.Took -= l.attributeEncryption(write, plain)
 			l.attributeCommit(write)
 		}
 	}
 	l.attributeCreates()
+}
+
+// clearOfAdmission returns a write whose time is storage's. Admission that is slow only at times may have
+// met the real writes and spared their dry runs: the time is then left unattributed, and none is returned.
+func (l *ledger) clearOfAdmission(write Share, storage ...stage.ID) Share {
+	if write.Probe == nil || write.Took < l.WarnAfter || l.counted(write.Probe) {
+		return write
+	}
+	admission := l.shares.Longest(func(s Share) bool {
+		return s.pointsAtAdmission() && s.Probe.Affected > 0 && s.Probe.Access.Resource == write.Probe.Access.Resource
+	})
+	if !Mostly(admission.Took, write.Took) {
+		return write
+	}
+	stages := text.Distinct(append(admission.candidates(), storage...))
+	l.add(write.among(stages, "a dry run, which stores nothing, was about as slow at times"))
+	return Share{}
 }
 
 func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
@@ -51,7 +69,7 @@ func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 	case plain.Probe == nil && (noKMS || write.Took < l.WarnAfter):
 		return 0
 	case plain.Probe == nil:
-		write = write.among([]stage.ID{stage.Etcd, stage.Encryption}, "no ConfigMap was stored, which would tell a commit from encryption")
+		write = write.among([]stage.ID{stage.Etcd, stage.Encryption}, "no write of a ConfigMap tells a commit from encryption")
 	case noKMS && write.Took-plain.Took >= l.WarnAfter:
 		write.Took -= plain.Took
 		const reasoning = "only real writes of Secrets are slow and /readyz lists no KMS plugin, which leaves a webhook that skips dry runs"
