@@ -31,6 +31,13 @@ func statusOfStage(report *Report, id stage.ID) Status {
 }
 
 func TestASlowFirstRequest(t *testing.T) {
+	stallsFor := func(stall time.Duration) func(*sketch) {
+		return func(s *sketch) {
+			s.probe(evidence.ProbeControl, "/api", 200, 1400*ms).Dial = s.Probes[0].Dial
+			s.later(3, evidence.ProbeControl, "/api", 200, ms)
+			s.later(4, evidence.ProbeControl, "/api", 200, stall)
+		}
+	}
 	for name, c := range map[string]struct {
 		spoil func(*sketch)
 		want  Status
@@ -46,6 +53,8 @@ func TestASlowFirstRequest(t *testing.T) {
 			s.later(6, evidence.ProbeVersion, "/version", 200, ms)
 			s.probe(evidence.ProbeControl, "/api", 200, 1400*ms).Dial = s.Probes[0].Dial
 		}, Unknown},
+		"may be the network when two of the link's stalls would take as long": {stallsFor(740 * ms), Unknown},
+		"is authentication when the link's stalls are much shorter":           {stallsFor(300 * ms), Slow},
 		"is authentication when its repeat met another apiserver's empty cache": {func(s *sketch) {
 			s.Probes[0].Dial.ClientCAs = nil
 			s.Probes[3].Elapsed = 1500 * ms

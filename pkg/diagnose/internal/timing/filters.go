@@ -192,6 +192,9 @@ func (l *ledger) untimedFirstRequest(found Share, first evidence.Probe, version 
 		found.Reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
 	case l.stalledAsLong(first, found.Took, version.Took+decision):
 		found.Reasoning = "the first request was slow, as when a token is first checked, but so was one after it"
+	case l.Controls.Noisy() && Mostly(l.Controls.Noise, found.Took-series.Slack(found.Took)):
+		// The request and its answer may each have met a stall.
+		found.Reasoning = "the first request was slow, as when a token is first checked, but the way to the server stalls too"
 	default:
 		return found
 	}
