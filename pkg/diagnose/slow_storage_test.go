@@ -154,6 +154,20 @@ func TestAdmissionThatIsSlowAtTimesKeepsRealWritesFromBlamingStorage(t *testing.
 	}
 }
 
+func TestDryRunsThatMayWaitBehindSlowCommitsDoNotClearEtcd(t *testing.T) {
+	const delay = 1800 * ms
+	s := healthyRun()
+	s.later(8, evidence.ProbeUncachedRead, "uncached read", 404, delay)
+	for try, took := range []time.Duration{delay, 2 * ms, delay, 2 * ms, delay, 2 * ms, delay} {
+		s.later(10+3*try, evidence.ProbeStale, "update", 409, took).Access = evidence.Access{Verb: "patch", Resource: "configmaps"}
+		s.later(12+3*try, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
+	}
+	s.stores("configmaps", delay)
+	if report := Judge(&s.Run); report.Cause == nil || report.Cause.ID != "etcd-commit-slow" {
+		t.Errorf("got %s %s", report.Status, report.Summary)
+	}
+}
+
 func TestASlowFirstReadyzConvictsTheKMSPluginOnlyIfNoReadWasAsSlow(t *testing.T) {
 	for read, blamed := range map[time.Duration]bool{2 * ms: true, 1500 * ms: false} {
 		s := healthyRun()
