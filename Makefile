@@ -15,10 +15,10 @@ build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
 
 demo: build
-	@go run ./internal/lab/demo -scenario=$(or $(SCENARIO),slow-webhook) -command=$(or $(COMMAND),diagnose) -- $(ARGS)
+	@go run ./test/lab/demo -scenario=$(or $(SCENARIO),slow-webhook) -command=$(or $(COMMAND),diagnose) -- $(ARGS)
 
 lab: build
-	@go run ./internal/lab/demo -scenario=$(or $(SCENARIO),healthy) -keep
+	@go run ./test/lab/demo -scenario=$(or $(SCENARIO),healthy) -keep
 
 test:
 	$(UNIT_TEST) $$(go list ./... | grep -v '/test$$')
@@ -32,13 +32,13 @@ test-core:
 
 # In the scenarios only the plugin has the race detector: the lab's own build is reused.
 test-race:
-	CGO_ENABLED=1 $(GO_TEST) -race ./pkg/probe/... ./internal/apiclient/...
+	CGO_ENABLED=1 $(GO_TEST) -race ./pkg/probe/... ./internal/kube/apiclient/...
 	CGO_ENABLED=1 go build -race -o bin/race/kubectl-reqpath ./cmd/kubectl-reqpath
 	REQPATH_PLUGIN=$(PLUGIN_DIR)/race/kubectl-reqpath $(GO_TEST) $(CORE_SCENARIOS)
 
 # ENGINES is a folder with the real policy engines: docs/engines.md says what it must hold.
 test-engines: build
-	go run ./internal/lab/engines -engines=$(ENGINES) -only='$(INCIDENT)' $(if $(RECORD),-record) $(ARGS)
+	go run ./test/lab/engines -engines=$(ENGINES) -only='$(INCIDENT)' $(if $(RECORD),-record) $(ARGS)
 
 # SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
 record:
@@ -49,7 +49,7 @@ record-history:
 
 # SEED, DRAWS, KEEP and FROM are explained in docs/testing.md.
 accuracy: $(if $(FROM),,build)
-	@go run ./internal/lab/accuracy -seed=$(or $(SEED),1) -draws=$(or $(DRAWS),200) -keep=$(KEEP) -from=$(FROM) $(ARGS)
+	@go run ./test/lab/accuracy -seed=$(or $(SEED),1) -draws=$(or $(DRAWS),200) -keep=$(KEEP) -from=$(FROM) $(ARGS)
 
 promise:
 	.ci/api-check --promise

@@ -16,11 +16,11 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reqpath/kubectl-reqpath/internal/access"
-	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // healthyRun sends what a default run sends to a healthy cluster, also where a busy machine would pass for a fault.

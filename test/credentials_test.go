@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // clusterCommands are all the commands that read a kubeconfig.

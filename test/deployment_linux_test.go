@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // The Deployment's container runs on its own service account, and a real Prometheus scrapes it with the shipped rules.

@@ -16,8 +16,8 @@ import (
 	"github.com/prometheus/common/model"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
 	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 func BenchmarkDiagnose(b *testing.B) {

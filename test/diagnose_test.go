@@ -18,10 +18,10 @@ import (
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
 )
 
 func rowOf(report diagnose.Report, id stage.ID) diagnose.Row {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 const exampleObjects = `

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/explain"
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // explainRealErrors explains what the real kubectl prints, and pastes each suggestion into a shell.

@@ -16,9 +16,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/explain"
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 func TestExplainWithoutACluster(t *testing.T) {

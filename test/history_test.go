@@ -11,10 +11,10 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
 // replay is a real Prometheus that is given recorded series.

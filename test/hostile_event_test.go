@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/command/commandtest"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command/commandtest"
 )
 
 // The apiserver does not validate what an Event says it is about, and many may create Events.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // plugin is the path of the built kubectl-reqpath.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // applications is five objects for each of n, one of them a workload.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 func TestAMutatingPolicyIsNamedAsTheMutator(t *testing.T) {

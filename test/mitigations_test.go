@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
 )
 
 // mitigationCase is a fault, and the kubectl command that it refuses.

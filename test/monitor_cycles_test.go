@@ -13,11 +13,11 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // stepped is a monitor that makes a cycle only when told to, so that cycles can be counted on a busy machine.

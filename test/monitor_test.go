@@ -19,9 +19,9 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // running is a monitor's process, with -o json and --listen.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 func TestAPolicyDoesNotReachTheNextBorrower(t *testing.T) {

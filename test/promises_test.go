@@ -12,15 +12,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/access"
-	"github.com/reqpath/kubectl-reqpath/internal/compare"
-	"github.com/reqpath/kubectl-reqpath/internal/explain"
-	"github.com/reqpath/kubectl-reqpath/internal/fleet"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
-	"github.com/reqpath/kubectl-reqpath/internal/monitor"
-	"github.com/reqpath/kubectl-reqpath/internal/top"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/fleet"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
 var promise = flag.Bool("promise", false, "add today's flags, ids and JSON fields to those that must stay")

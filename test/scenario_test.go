@@ -7,12 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
+	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
 )
 
 var (

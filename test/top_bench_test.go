@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
 // BenchmarkTop is the apiserver's CPU while top runs, less that of as long without it. It includes connecting and both scrapes.

@@ -15,10 +15,10 @@ import (
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/clients"
-	"github.com/reqpath/kubectl-reqpath/internal/lab"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/scenario"
-	"github.com/reqpath/kubectl-reqpath/internal/top"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
+	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
 )
 
 func topJSON(t *testing.T, l *lab.Lab, as lab.Client, span string) (top.Load, result) {
@@ -125,14 +125,14 @@ func testHotLoop(t *testing.T, l *lab.Lab) {
 func testExemptClient(t *testing.T, l *lab.Lab) {
 	scenario.ListSlowly(l, l.Client, 2, scenario.FromCache, 300*time.Millisecond)
 	first, _ := firstClient(t, l, "lab-admin", "list configmaps")
-	if len(first.Requests) > 1 || len(first.Mitigations) > 0 || !slices.Contains(first.Notes, clients.ExemptNote) {
+	if len(first.Requests) > 1 || len(first.Mitigations) > 0 || !slices.Contains(first.Notes, clientload.ExemptNote) {
 		t.Errorf("%+v", first)
 	}
 }
 
 func testNodes(t *testing.T, l *lab.Lab) {
 	for i := range 50 {
-		node := l.Caller(l.User(fmt.Sprintf("system:node:worker-%d", i), clients.Nodes))
+		node := l.Caller(l.User(fmt.Sprintf("system:node:worker-%d", i), clientload.Nodes))
 		l.Traffic(1, 1800*time.Millisecond, func(ctx context.Context) {
 			node.Ignore(ctx, scenario.Inventory+scenario.FromCache, 300*time.Millisecond)
 		})
@@ -140,7 +140,7 @@ func testNodes(t *testing.T, l *lab.Lab) {
 	}
 	// This one takes more than any node.
 	scenario.ListSlowly(l, l.User("backup", "readers"), 1, scenario.FromCache, time.Second)
-	if first, _ := firstClient(t, l, clients.Nodes, "list configmaps"); len(first.Members) < 10 {
+	if first, _ := firstClient(t, l, clientload.Nodes, "list configmaps"); len(first.Members) < 10 {
 		t.Errorf("%d nodes are in the group", len(first.Members))
 	}
 }
@@ -190,11 +190,11 @@ func testDeprecatedAPIs(t *testing.T, l *lab.Lab) {
 func testTopPermissions(t *testing.T, l *lab.Lab) {
 	scenario.ListSlowly(l, l.User(scenario.Exporter), 2, scenario.FromCache, 200*time.Millisecond)
 	l.Grant("metrics-only", "", lab.Rule("get", "", "/metrics"))
-	l.Grant("dump-only", "", lab.Rule("get", "", clients.DumpPath))
+	l.Grant("dump-only", "", lab.Rule("get", "", clientload.DumpPath))
 	for user, says := range map[string][]string{
-		"metrics-only": {"list configmaps takes the most time", "needs get " + clients.DumpPath},
+		"metrics-only": {"list configmaps takes the most time", "needs get " + clientload.DumpPath},
 		"dump-only":    {scenario.Exporter + " takes", "needs get /metrics", "needs list pods"},
-		"nobody":       {"cannot tell who loads the apiserver", "get " + clients.DumpPath, "get /metrics"},
+		"nobody":       {"cannot tell who loads the apiserver", "get " + clientload.DumpPath, "get /metrics"},
 	} {
 		reqpath(t, l.Kubeconfig(l.User(user)), "top", "--for=1s").says(t, 0, says...)
 	}
@@ -223,7 +223,7 @@ func testShares(t *testing.T, l *lab.Lab, auditLog string) {
 		case slices.Contains(users, event.User.Username):
 			audited[event.User.Username] += event.StageTimestamp.Sub(received).Seconds()
 			total += event.StageTimestamp.Sub(received).Seconds()
-		case strings.HasPrefix(event.RequestURI, clients.DumpPath):
+		case strings.HasPrefix(event.RequestURI, clientload.DumpPath):
 			samples = append(samples, received)
 		}
 	}

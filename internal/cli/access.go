@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/access"
-	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/command"
-	"github.com/reqpath/kubectl-reqpath/internal/render"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/render"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 

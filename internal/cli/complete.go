@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/access"
-	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
 // The shell is frozen until completion ends.

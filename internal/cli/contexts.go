@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/reqpath/kubectl-reqpath/internal/fleet"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/fleet"
 )
 
 // addContexts adds --contexts, which completes the name after the last comma.

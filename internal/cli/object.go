@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"github.com/reqpath/kubectl-reqpath/internal/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
 // redrawEvery keeps the count of seconds moving.

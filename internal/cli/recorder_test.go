@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )

@@ -10,9 +10,9 @@ import (
 	"github.com/gdamore/tcell/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/liveview"
-	"github.com/reqpath/kubectl-reqpath/internal/render"
-	"github.com/reqpath/kubectl-reqpath/internal/top"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
+	"github.com/reqpath/kubectl-reqpath/internal/output/liveview"
+	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )

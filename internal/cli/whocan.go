@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/access"
-	"github.com/reqpath/kubectl-reqpath/internal/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/render"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
+	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 )
 
 func newWhoCan(a *app) *cobra.Command {

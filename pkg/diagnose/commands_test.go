@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/command/commandtest"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command/commandtest"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
 // eachText visits the strings under a value, each with the name of its field. It leaves out maps, which cannot be set in place.

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 

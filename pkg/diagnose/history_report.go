@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 )
 
 // History is the diagnosis of a range of time.

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/families"
-	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
+	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
 var midnight = time.Date(2031, 1, 31, 0, 0, 0, 0, time.UTC)

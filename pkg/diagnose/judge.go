@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/command"
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -180,12 +180,12 @@ func (r reporter) allClear(someIgnored bool) string {
 	if someIgnored {
 		words = "nothing else is slow or failing"
 	}
-	passed := facts.Where(r.With(probing.DryRun), func(a *facts.Attempts) bool { return a.OK() && a.Kind != evidence.ProbeWhoAmI })
+	passed := facts.Where(r.With(probeset.DryRun), func(a *facts.Attempts) bool { return a.OK() && a.Kind != evidence.ProbeWhoAmI })
 	if len(passed) == 0 {
 		return words + " in what could be seen, but no dry-run write got through"
 	}
 	slices.SortStableFunc(passed, func(a, b *facts.Attempts) int {
-		return cmp.Or(cmp.Compare(probing.Rank(a.Kind), probing.Rank(b.Kind)), cmp.Compare(a.Subject, b.Subject))
+		return cmp.Or(cmp.Compare(probeset.Rank(a.Kind), probeset.Rank(b.Kind)), cmp.Compare(a.Subject, b.Subject))
 	})
 	var tried []string
 	var slowest time.Duration

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/match"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/apply"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -112,7 +112,7 @@ func unlistedNote(objects []ObjectResult) string {
 
 // uncheckedNote is empty unless the run ended with objects that it had not got to.
 func (r reporter) uncheckedNote() string {
-	unchecked := len(facts.Where(r.Objects, (*apply.Object).Unchecked))
+	unchecked := len(facts.Where(r.Objects, (*applyverdict.Object).Unchecked))
 	switch {
 	case unchecked == 0 || !r.Reached:
 		return ""
@@ -126,7 +126,7 @@ func (r reporter) uncheckedNote() string {
 }
 
 // worstOf is the object's trouble, unless its time is worse news.
-func (r reporter) worstOf(o *apply.Object) finding.Finding {
+func (r reporter) worstOf(o *applyverdict.Object) finding.Finding {
 	worst := finding.Finding{Status: OK, Summary: actionWords[o.Action]}
 	if r.Request != nil {
 		// Of a named workload, only the Pod is followed as an object.
@@ -157,7 +157,7 @@ func (r reporter) worstOf(o *apply.Object) finding.Finding {
 }
 
 // writeResult takes nil for nothing sent.
-func (r reporter) writeResult(w *apply.Write, lister *chainLister) WriteResult {
+func (r reporter) writeResult(w *applyverdict.Write, lister *chainLister) WriteResult {
 	result := WriteResult{Admission: []Admitter{}, Skipped: []Admitter{}, Changes: []FieldChange{}, Warnings: []string{}}
 	if w == nil || w.Withheld {
 		return result
@@ -251,7 +251,7 @@ func (r reporter) describePolicy(a *Admitter, link evidence.Link) {
 const mostMutatorsNamed = 10
 
 // mutatorOf names what changed an object. Only the audit log records which mutator patched what.
-func (r reporter) mutatorOf(w *apply.Write, change evidence.Change) string {
+func (r reporter) mutatorOf(w *applyverdict.Write, change evidence.Change) string {
 	if change.Signed {
 		return change.Plugin
 	}

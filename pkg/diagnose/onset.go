@@ -1,8 +1,8 @@
 package diagnose
 
 import (
-	"github.com/reqpath/kubectl-reqpath/internal/text"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
 // addOnset tells a live run's cause when it began.

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/lab/recorded"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
 func TestTheOrderOfChecksChangesNothing(t *testing.T) {

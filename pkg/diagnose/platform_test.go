@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -52,7 +52,7 @@ func TestAPlatformHasItsOwnQuotaAndCommands(t *testing.T) {
 func TestNothingIsSuggestedThatThisUserMayNotRun(t *testing.T) {
 	s := healthyRun()
 	s.Probes[2].Elapsed = 1500 * ms
-	s.Permissions = []evidence.Permission{{Access: probing.ControlPlaneLogs}}
+	s.Permissions = []evidence.Permission{{Access: probeset.ControlPlaneLogs}}
 	scrape := s.probe(evidence.ProbeScrape, "/metrics", 403, ms)
 	scrape.Method, scrape.Access = "GET", evidence.Access{Verb: "get", URL: "/metrics"}
 	scrape.Message = `forbidden: User "ana" cannot get path "/metrics"`

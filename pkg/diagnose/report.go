@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 

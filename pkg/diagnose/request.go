@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -60,7 +60,7 @@ func (r reporter) terminatingVerdict(d evidence.Deletion) (Status, string) {
 }
 
 func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
-	writes := facts.Where(r.With(probing.OfRequest), func(a *facts.Attempts) bool { return a.Has(probing.DryRun) })
+	writes := facts.Where(r.With(probeset.OfRequest), func(a *facts.Attempts) bool { return a.Has(probeset.DryRun) })
 	var passed, open, awaited []string
 	for _, d := range r.Deletions {
 		for _, finalizer := range d.Finalizers {

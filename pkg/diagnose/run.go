@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
-	"github.com/reqpath/kubectl-reqpath/internal/text"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/checks"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/facts"
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose/internal/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -19,7 +19,7 @@ func (r reporter) runFacts() RunFacts {
 	run := RunFacts{
 		Context: r.Target.Context, Server: r.Target.Server, Version: r.Version, Namespace: r.Target.Namespace,
 		Started: r.Started, Seconds: *seconds(r.Elapsed), Requests: r.Requests, APIServers: r.APIServers(), Limits: text.Distinct(r.limits()),
-		Writes: len(facts.Where(r.Sent, func(p evidence.Probe) bool { return probing.Has(p.Kind, probing.Stores) && p.OK() })),
+		Writes: len(facts.Where(r.Sent, func(p evidence.Probe) bool { return probeset.Has(p.Kind, probeset.Stores) && p.OK() })),
 	}
 	run.Platform = r.Platform.Name
 	who := cmp.Or(run.Context, r.Server.Host)
@@ -88,7 +88,7 @@ func (r reporter) limits() (limits []string) {
 // strays tells of slow requests that no finding accounts for, since their repeats were quick. It is empty if there are none.
 func (r reporter) strays() string {
 	var slow []evidence.Probe
-	for _, a := range r.With(probing.TestsPath) {
+	for _, a := range r.With(probeset.TestsPath) {
 		if a.Took < r.SlowAfter || !a.Confirmed {
 			slow = append(slow, facts.Where(a.Tries, func(p evidence.Probe) bool { return r.Net(p) >= r.SlowAfter })...)
 		}
@@ -98,7 +98,7 @@ func (r reporter) strays() string {
 	}
 	longest := slices.MaxFunc(slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
 	return fmt.Sprintf("%s stalled, for up to %s (%s); repeats did not bear that out, so no stage is blamed",
-		text.Count(len(slow), "request"), text.Duration(longest.Elapsed), probing.Name(longest))
+		text.Count(len(slow), "request"), text.Duration(longest.Elapsed), probeset.Name(longest))
 }
 
 // refusedByPolicy tells why samples stopped early, which is no fault. It is empty if none did.
@@ -118,10 +118,10 @@ func (r reporter) refusedByPolicy() string {
 
 // recordedByEngine qualifies "nothing written". It is empty unless a dry run met an engine's policies, not just its own kinds.
 func (r reporter) recordedByEngine() string {
-	for _, a := range r.With(probing.DryRun) {
+	for _, a := range r.With(probeset.DryRun) {
 		for _, w := range a.Matches {
-			vendor := probing.VendorOf(w.Name)
-			if vendor.Records && !vendor.Owns(a.Access.Group) && (a.OK() || a.Fault.Refusal) && a.Has(probing.Sample) {
+			vendor := probeset.VendorOf(w.Name)
+			if vendor.Records && !vendor.Owns(a.Access.Group) && (a.OK() || a.Fault.Refusal) && a.Has(probeset.Sample) {
 				return vendor.Name + " may store an Event for each policy that a dry run violates, in Audit mode too"
 			}
 		}
@@ -136,7 +136,7 @@ func (r reporter) neededPermissions() (needed []string) {
 		}
 	}
 	for _, p := range r.Sent {
-		if !probing.Has(p.Kind, probing.OffPath) && facts.Forbidden(p) {
+		if !probeset.Has(p.Kind, probeset.OffPath) && facts.Forbidden(p) {
 			needed = append(needed, facts.Permission(p.Access))
 		}
 	}
@@ -167,7 +167,7 @@ func (r reporter) probeResults() []ProbeResult {
 	results := []ProbeResult{}
 	for _, p := range r.Probes {
 		results = append(results, ProbeResult{
-			Name: probing.Name(p), Method: p.Method, Path: p.Path, Started: p.Start, Seconds: *seconds(p.Elapsed), Code: p.Code, AuditID: p.AuditID,
+			Name: probeset.Name(p), Method: p.Method, Path: p.Path, Started: p.Start, Seconds: *seconds(p.Elapsed), Code: p.Code, AuditID: p.AuditID,
 		})
 	}
 	return results

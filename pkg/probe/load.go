@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/connection"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/load"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/load"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
 // LoadOptions says for how long to sample.

@@ -7,23 +7,23 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/connection"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/repeats"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/rotation"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/rota"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
 )
 
 // Monitor probes one cluster again and again, one run at a time. The zero value is ready for a first Full.
 type Monitor struct {
-	options Options
-	through *sender.Sender
-	scraper *scraping.APIServer
-	rota    rota.Rota
+	options  Options
+	through  *sender.Sender
+	scraper  *scraping.APIServer
+	rotation rotation.Rotation
 	// known is the last full run, or nil if that did not get through, or could send no dry run.
 	known          *evidence.Run
 	webhooksHidden bool
@@ -42,8 +42,8 @@ func (m *Monitor) Full(ctx context.Context, config *rest.Config, options Options
 	run := r.Finish(ctx)
 	if gotThrough(run) && through.Client().DryRunObstacle() == "" {
 		m.known, m.scraper, m.webhooksHidden = run, r.scraper, r.WebhooksHidden.Load()
-		m.rota.Plan(r.Sent(), func(p sender.Probe) bool { return m.webhooksHidden || len(r.Matching(p)) > 0 })
-		m.rota.Note(r.Sent(), r.SlowAfter)
+		m.rotation.Plan(r.Sent(), func(p sender.Probe) bool { return m.webhooksHidden || len(r.Matching(p)) > 0 })
+		m.rotation.Note(r.Sent(), r.SlowAfter)
 	}
 	return run, nil
 }
@@ -64,14 +64,14 @@ func (m *Monitor) Light(ctx context.Context) (run *evidence.Run, outdated bool) 
 		run.User, run.Permissions, run.Unexercised = m.known.User, slices.Clip(m.known.Permissions), m.known.Unexercised
 		run.Namespaces, run.FlowSchemas = slices.Clip(m.known.Namespaces), m.known.FlowSchemas
 	})
-	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, &m.rota) })
+	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, &m.rotation) })
 	run = r.Finish(ctx)
 	if gotThrough(run) {
 		run.Probes = append(run.Probes, openingOf(m.known)...)
 	}
-	m.rota.Note(r.Sent(), r.SlowAfter)
+	m.rotation.Note(r.Sent(), r.SlowAfter)
 	webhooksChanged := !m.webhooksHidden && !reflect.DeepEqual(run.Webhooks, m.known.Webhooks)
-	return run, webhooksChanged || m.rota.Outdated(r.Sent(), r.SlowAfter) || !gotThrough(run)
+	return run, webhooksChanged || m.rotation.Outdated(r.Sent(), r.SlowAfter) || !gotThrough(run)
 }
 
 // gotThrough reports whether the read of etcd had an answer, without which a run gives up on its dry runs.
@@ -87,8 +87,8 @@ func (m *Monitor) Close() {
 }
 
 // examineLightly reads again what may change, and sends the probes whose turn it is.
-func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns *rota.Rota) (etcdAnswers bool) {
-	r.SendControls(r.WarnAfter, probing.RoundTrip(sender.Records(r.Sent())))
+func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns *rotation.Rotation) (etcdAnswers bool) {
+	r.SendControls(r.WarnAfter, probeset.RoundTrip(sender.Records(r.Sent())))
 	if !r.besideEtcdRead(ctx, append(survey.Again(known), connection.Readiness, session.Sending(turns.Next()...))) {
 		return false
 	}

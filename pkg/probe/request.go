@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/named"
 )
 
 // Request is one request to follow, by reads and dry runs, in the examined namespace.

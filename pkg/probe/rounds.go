@@ -6,22 +6,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/canary"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/connection"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/coverage"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/leads"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/load"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/refusals"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/repeats"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/apply"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/canary"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/connection"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/coverage"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/leads"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/load"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/named"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/refusals"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/repeats"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/samples"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/survey"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 	// The report on a long manifest may keep up to a quarter of the run.
 	judgingShare = 4
 	// With the first try, these make as many occasions as a noisy path needs.
-	repeatRounds = probing.ManyOccasions - 1
+	repeatRounds = probeset.ManyOccasions - 1
 )
 
 // rounds is the order of one run. Each round is planned from what the ones before it saw.
@@ -109,7 +109,7 @@ func (r *rounds) keepTimeForSlowScrape(deadline time.Time, stop context.CancelCa
 
 func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	r.Progress("reading identity, permissions and webhooks")
-	r.SendControls(r.WarnAfter, probing.RoundTrip(sender.Records(r.Sent())))
+	r.SendControls(r.WarnAfter, probeset.RoundTrip(sender.Records(r.Sent())))
 	r.scraper.Start(whole)
 	// None of this round needs etcd.
 	tasks := append(survey.Tasks(), session.Sending(samples.Baselines(r.Session)...))

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"github.com/reqpath/kubectl-reqpath/internal/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/apply"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/named"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/scraping"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/sender"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe/internal/session"
 )
 
 // Options says what to examine. The zero value probes the namespace "default" with the usual thresholds.

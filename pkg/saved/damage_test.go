@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/render"
+	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 

@@ -3,7 +3,7 @@ package saved
 import (
 	"fmt"
 
-	"github.com/reqpath/kubectl-reqpath/internal/text"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
 // An entry of a list takes hundreds of bytes in memory, though {} takes two in the file. So size alone is no limit.

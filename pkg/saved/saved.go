@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/reqpath/kubectl-reqpath/internal/probing"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -63,7 +63,7 @@ func Read(r io.Reader) (*evidence.Run, error) {
 	}
 	whole.Chains.restore(whole.Run)
 	if whole.FormatVersion == 1 {
-		return probing.Upgrade(whole.Run), nil
+		return probeset.Upgrade(whole.Run), nil
 	}
 	return whole.Run, nil
 }

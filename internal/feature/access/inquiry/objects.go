@@ -1,0 +1,149 @@
+package inquiry
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+)
+
+// RBAC objects are small: a page of this many bindings is about a megabyte.
+const pageSize = "2000"
+
+// listPointer is the pointer to a list type of the API.
+type listPointer[List any] interface {
+	*List
+	runtime.Object
+	metav1.ListInterface
+}
+
+// list reads a collection as the caller, in protobuf, and hands over one page at a time.
+func list[List any, Pointer listPointer[List]](ctx context.Context, client *apiclient.Client, path string, take func(Pointer)) error {
+	request := apiclient.Get(path).With("limit", pageSize).Accepting(apiclient.Protobuf + "," + apiclient.JSON).Caller()
+	for {
+		response := client.Do(ctx, request)
+		if !response.OK() {
+			return response.Err()
+		}
+		page := Pointer(new(List))
+		if err := runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), response.Body, page); err != nil {
+			return errors.New("the answer is not the list that was asked for")
+		}
+		take(page)
+		if page.GetContinue() == "" {
+			return nil
+		}
+		request = request.With("continue", page.GetContinue())
+	}
+}
+
+// policyReader fills one Policy from lists that are read at once.
+type policyReader struct {
+	*Session
+	mu     sync.Mutex
+	policy *access.Policy
+}
+
+// readPolicy reads the cluster-scoped RBAC objects and those of a namespace, if one is given.
+// With everywhere it reads those of all namespaces, and falls back to the given one if that is forbidden.
+func (s *Session) readPolicy(ctx context.Context, namespace string, everywhere bool) *access.Policy {
+	s.Progress("reading roles and bindings")
+	r := &policyReader{Session: s, policy: access.NewPolicy()}
+	inParallel(
+		func() { r.readKind(ctx, access.KindClusterRole, "", true) },
+		func() { r.readKind(ctx, access.KindClusterRoleBinding, "", true) },
+		func() { r.readKind(ctx, access.KindRole, namespace, everywhere) },
+		func() { r.readKind(ctx, access.KindRoleBinding, namespace, everywhere) },
+	)
+	return r.policy
+}
+
+func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
+
+// readKind reads as much of one kind as it may, and records the rest as unread.
+func (r *policyReader) readKind(ctx context.Context, kind, namespace string, everywhere bool) {
+	what := resourceOf(kind)
+	var failed error
+	switch {
+	case everywhere:
+		failed = r.read(ctx, kind, "")
+		if failed != nil && isForbidden(failed) && namespace != "" && r.read(ctx, kind, namespace) == nil {
+			what += " outside " + namespace
+		}
+	case namespace != "":
+		failed = r.read(ctx, kind, namespace)
+		what += " in " + namespace
+	}
+	if failed != nil {
+		r.noteUnread(what, failed)
+	}
+}
+
+func (r *policyReader) read(ctx context.Context, kind, namespace string) (failed error) {
+	path := apiclient.Path(rbacv1.SchemeGroupVersion.WithResource(resourceOf(kind)), namespace, "")
+	switch kind {
+	case access.KindClusterRole:
+		failed = list(ctx, r.client, path, func(l *rbacv1.ClusterRoleList) { addAll(&r.mu, l.Items, r.policy.AddClusterRole) })
+	case access.KindClusterRoleBinding:
+		failed = list(ctx, r.client, path, func(l *rbacv1.ClusterRoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddClusterRoleBinding) })
+	case access.KindRole:
+		failed = list(ctx, r.client, path, func(l *rbacv1.RoleList) { addAll(&r.mu, l.Items, r.policy.AddRole) })
+	case access.KindRoleBinding:
+		failed = list(ctx, r.client, path, func(l *rbacv1.RoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddRoleBinding) })
+	}
+	if failed == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.policy.MarkListed(kind, namespace)
+	}
+	return failed
+}
+
+func addAll[Object any](mu *sync.Mutex, objects []Object, add func(*Object)) {
+	mu.Lock()
+	defer mu.Unlock()
+	for i := range objects {
+		add(&objects[i])
+	}
+}
+
+// Namespaces lists the names of the cluster's namespaces.
+func Namespaces(ctx context.Context, client *apiclient.Client) ([]string, error) {
+	var names []string
+	err := list(ctx, client, "/api/v1/namespaces", func(l *corev1.NamespaceList) {
+		for _, namespace := range l.Items {
+			names = append(names, namespace.Name)
+		}
+	})
+	return names, err
+}
+
+// knownNamespaces lists all namespaces, or else the few of which the user is known to have heard.
+func (s *Session) knownNamespaces(ctx context.Context) []string {
+	names, err := Namespaces(ctx, s.client)
+	if err != nil {
+		s.noteUnread("namespaces", err)
+		names = slices.Concat(names, s.OtherNamespaces, []string{s.Namespace, metav1.NamespaceDefault})
+		if home := s.identity.Subject().Namespace; home != "" {
+			names = append(names, home)
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if err != nil && s.AllNamespaces {
+		const mostListed = 10
+		s.note("without the list of namespaces, only these were examined: %s", text.List(names, mostListed))
+	}
+	return names
+}

@@ -1,0 +1,146 @@
+package inquiry
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+)
+
+// Without -A, a search for the namespaces that would allow a question is a courtesy, and stays small.
+const namespacesSearched = 100
+
+// Ask has the authorizer answer one question, and explains the answer. With deep it dry-runs sensitive writes too.
+func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (access.Access, error) {
+	q, api := s.resolve(ctx, typed)
+	s.Progress("asking the authorizer")
+	got, err := s.review(ctx, q)
+	if err != nil {
+		return s.noVerdict(err), nil
+	}
+
+	var (
+		grants []access.Grant
+		dryRun *access.DryRun
+		denial access.Denial
+	)
+	if got.Allowed {
+		inParallel(func() { grants = s.explainYes(ctx, q, got) }, func() { dryRun = s.dryRun(ctx, q, api, deep) })
+	} else {
+		denial = s.explainNo(ctx, q, api, got)
+	}
+	s.pointToSubstitute(ctx, q, got.Allowed)
+	answer := access.NewAccess(s.header())
+	answer.Question, answer.Allowed, answer.Reason, answer.EvaluationError = &q, &got.Allowed, got.Reason, got.EvaluationError
+	if got.Allowed {
+		answer.Grants, answer.DryRun = grants, dryRun
+		return answer, nil
+	}
+	answer.NearMisses = denial.NearMisses()
+	for _, allowed := range denial.Elsewhere {
+		answer.AllowedIn = append(answer.AllowedIn, allowed.Namespace)
+	}
+	if !got.Denied && s.identity.Username != "" && len(denial.Policy.Grants(s.identity.User, q)) == 0 {
+		answer.Suggestion, err = access.Suggest(s.identity.User, q)
+	}
+	return answer, err
+}
+
+// pointToSubstitute says where the authorizer's answer is not the whole truth about what the user can do.
+func (s *Session) pointToSubstitute(ctx context.Context, q access.Question, allowed bool) {
+	substitute, exists := s.release.Substitute(q)
+	switch {
+	case !exists:
+	case allowed && substitute.Question == q:
+		s.note("%s", substitute.Why)
+	case !allowed && substitute.Question != q:
+		if got, _ := s.review(ctx, substitute.Question); got.Allowed {
+			s.hints = append(s.hints, "it can be done all the same, since this user may "+substitute.Action()+": "+substitute.Why)
+		}
+	}
+}
+
+func (s *Session) explainYes(ctx context.Context, q access.Question, got verdict) []access.Grant {
+	grants := s.readPolicy(ctx, q.Namespace, false).Grants(s.identity.User, q)
+	named, found := access.GrantInReason(got.Reason, q, nil)
+	if found && !slices.ContainsFunc(grants, func(g access.Grant) bool { return g.Binding == named.Binding }) {
+		// Without the rules, the chain merely ends at the role.
+		own, _ := s.reviewRules(ctx, q.Namespace)
+		named, _ = access.GrantInReason(got.Reason, q, own.rules)
+		grants = append(grants, named)
+	}
+	return grants
+}
+
+func (s *Session) explainNo(ctx context.Context, q access.Question, api *access.API, got verdict) access.Denial {
+	home := cmp.Or(q.Namespace, s.Namespace)
+	policy := s.readPolicy(ctx, home, true)
+	denial := access.Denial{User: s.identity.User, Question: q, API: api, Policy: policy, Reason: got.Reason}
+
+	partial := slices.ContainsFunc([]string{access.KindRole, access.KindRoleBinding, access.KindClusterRole, access.KindClusterRoleBinding},
+		func(kind string) bool { return !policy.Listed(kind, "") })
+	if !got.Denied && (partial || s.identity.Username == "") {
+		own, _ := s.reviewRules(ctx, home)
+		denial.Own, denial.OwnNamespace = own.rules, home
+	}
+	if q.Namespaced && (partial || s.AllNamespaces) {
+		denial.Elsewhere = s.allowedElsewhere(ctx, q)
+	}
+
+	switch {
+	case got.Denied:
+		s.note("an authorizer denies this outright, so no RBAC rule can allow it")
+	case len(policy.Grants(s.identity.User, q)) > 0:
+		s.note("the RBAC objects do allow this: the apiserver has not seen them yet, or does not authorize by RBAC")
+	case s.As.UserName != "" && s.identity.Subject().Kind == rbacv1.UserKind && len(s.As.Groups) == 0:
+		s.note("--as carries none of the groups that %s gets at login: add them with --as-group", s.As.UserName)
+	case s.identity.Subject().Kind == rbacv1.ServiceAccountKind && len(s.As.Groups) > 0:
+		s.note("with --as-group, the server leaves out the service account's own groups")
+	}
+	return denial
+}
+
+// allowedElsewhere asks the same question in the other namespaces.
+func (s *Session) allowedElsewhere(ctx context.Context, q access.Question) []access.Allowance {
+	s.Progress("asking in other namespaces")
+	var questions []access.Question
+	for _, namespace := range s.knownNamespaces(ctx) {
+		if namespace != q.Namespace {
+			questions = append(questions, q.In(namespace))
+		}
+	}
+	if !s.AllNamespaces && len(questions) > namespacesSearched {
+		s.note("only %d of the %d other namespaces were tried: -A tries them all", namespacesSearched, len(questions))
+		questions = questions[:namespacesSearched]
+	}
+	verdicts, err := s.reviewAll(ctx, questions)
+	if err != nil {
+		s.noteUnread("the verdicts of some namespaces", err)
+	}
+	var allowed []access.Allowance
+	for i, got := range verdicts {
+		if got != nil && got.Allowed {
+			allowed = append(allowed, access.Allowance{Namespace: questions[i].Namespace, Reason: got.Reason})
+		}
+	}
+	return allowed
+}
+
+// WhoCan lists the subjects that RBAC allows a question. It reports whether any list of bindings could be read.
+func (s *Session) WhoCan(ctx context.Context, typed access.Typed) (answer access.Subjects, sawBindings bool) {
+	q, _ := s.resolve(ctx, typed)
+	anyNamespace, namespace := s.AllNamespaces && q.Namespaced, q.Namespace
+	if anyNamespace {
+		namespace = s.Namespace
+	}
+	policy := s.readPolicy(ctx, namespace, anyNamespace)
+	s.note("this is what RBAC allows: other authorizers, such as Node, a webhook or a cloud's IAM, may allow more")
+	if substitute, exists := s.release.Substitute(q); exists {
+		s.note("%s; those who hold that are listed", substitute.Why)
+	}
+	sawBindings = policy.Listed(access.KindClusterRoleBinding, "") || policy.Listed(access.KindRoleBinding, namespace)
+	return access.NewSubjects(s.header(), q, policy.WhoCan(q, anyNamespace, s.release)), sawBindings
+}

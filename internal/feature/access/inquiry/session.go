@@ -1,0 +1,247 @@
+// Package inquiry asks a cluster what whoami-can and who-can need to know.
+package inquiry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/rest"
+
+	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Options is what the command line says about where and as whom to ask.
+type Options struct {
+	// Namespace is the current one, also with AllNamespaces. NamespaceGiven is true for -n.
+	Namespace                     string
+	NamespaceGiven, AllNamespaces bool
+	// OtherNamespaces are those of the kubeconfig's contexts, for a user who may not list namespaces.
+	OtherNamespaces []string
+	As              rest.ImpersonationConfig
+	// Progress is told of each step that may take a while.
+	Progress func(step string)
+}
+
+// Session is one run of a command, by a user whom the server has recognised.
+type Session struct {
+	Options
+	client   *apiclient.Client
+	identity access.Identity
+	// release is read only where it matters.
+	release access.Release
+	// throughCaller is true when no review may be sent as the impersonated user, so that the caller asks about it.
+	throughCaller atomic.Bool
+
+	mu           sync.Mutex
+	unread       []access.Unread
+	hints, notes []string
+}
+
+// RejectedError is a 401, and its explanation.
+type RejectedError struct{ identity.Rejection }
+
+func (e *RejectedError) Error() string { return e.Summary }
+
+// Open finds out who the user is. It sends one request before any other, so that a bad credential is presented once.
+func Open(ctx context.Context, client *apiclient.Client, credential evidence.Credential, options Options) (*Session, error) {
+	if plugin := credential.Plugin; plugin != nil && (plugin.Error != "" || plugin.Pending) {
+		if fault, _ := classify.Message(plugin.Error); fault.Kind == classify.CredentialPlugin && fault.Refusal {
+			return nil, errors.New(fault.Summary)
+		}
+		return nil, fmt.Errorf("credential plugin %s: %s", plugin.Command, cmp.Or(plugin.Error, "no answer after "+text.Duration(plugin.Elapsed)))
+	}
+	s := &Session{Options: options, client: client}
+	s.Progress("asking the server who you are")
+	caller, err := s.whoIs(ctx, credential, selfReview().Caller())
+	if err != nil {
+		return nil, err
+	}
+	s.identity = describeCredential(credential, caller)
+	if options.As.UserName != "" {
+		s.identity.ImpersonatedBy = &caller
+		s.identity.User, err = s.whoIs(ctx, credential, selfReview())
+	}
+	return s, err
+}
+
+func selfReview() apiclient.Request {
+	return apiclient.Post("/apis/authentication.k8s.io/v1/selfsubjectreviews", authenticationv1.SelfSubjectReview{})
+}
+
+func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, request apiclient.Request) (access.User, error) {
+	response := s.client.Do(ctx, request)
+	review, err := apiclient.Decode[authenticationv1.SelfSubjectReview](response)
+	switch {
+	case err == nil:
+		return userOf(review.Status.UserInfo), nil
+	case !response.Answered():
+		return access.User{}, fmt.Errorf("cannot use %s: %w; `kubectl reqpath diagnose` says why", s.client.Server(), err)
+	case response.Code == http.StatusUnauthorized:
+		return access.User{}, &RejectedError{identity.WhyRejected(credential, response.Exchange)}
+	}
+
+	fault, _ := classify.Message(response.Message)
+	switch {
+	case fault.Kind == classify.ImpersonationForbidden && !s.mayActAs(ctx):
+		return access.User{}, fmt.Errorf("--as is refused: %w", err)
+	case !request.AsCaller:
+		s.throughCaller.Store(response.Code == http.StatusForbidden && fault.Kind != classify.ImpersonationForbidden)
+		s.note("the server would not describe %s, so its groups are taken from the flags", s.As.UserName)
+		return impersonated(s.As), nil
+	case fault.Kind == classify.Anonymous:
+		return impersonated(rest.ImpersonationConfig{UserName: identity.Anonymous}), nil
+	}
+	s.noteUnread("your identity", err)
+	user := access.User{Groups: []string{}}
+	if fault.Kind == classify.Forbidden {
+		user.Username = fault.Culprit
+	}
+	return user, nil
+}
+
+// mayActAs reports whether constrained impersonation lets the caller be the user of --as, if only for other requests than reviews.
+func (s *Session) mayActAs(ctx context.Context) bool {
+	return slices.ContainsFunc(access.ActingAs(impersonated(s.As)), func(q access.Question) bool {
+		got, _ := s.send(ctx, selfAccessReview(q).Caller())
+		return got.Allowed
+	})
+}
+
+// readRelease goes by the version that the server emulates, since feature gates do.
+func (s *Session) readRelease(ctx context.Context) {
+	info, _ := apiclient.Decode[version.Info](s.client.Do(ctx, apiclient.Get("/version").Caller()))
+	minor, _ := strconv.Atoi(strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
+	s.release = access.Release(minor)
+}
+
+func userOf(info authenticationv1.UserInfo) access.User {
+	user := access.User{Username: info.Username, UID: info.UID, Groups: append([]string{}, info.Groups...), Extra: map[string][]string{}}
+	for key, values := range info.Extra {
+		user.Extra[key] = append([]string{}, values...)
+	}
+	return user
+}
+
+// impersonated adds the groups that the server's impersonation filter adds.
+func impersonated(as rest.ImpersonationConfig) access.User {
+	const authenticated, unauthenticated = "system:authenticated", "system:unauthenticated"
+	user := access.User{Username: as.UserName, UID: as.UID, Groups: slices.Clone(as.Groups), Extra: as.Extra}
+	if namespace := user.Subject().Namespace; namespace != "" && len(as.Groups) == 0 {
+		user.Groups = []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace}
+	}
+	switch {
+	case slices.Contains(user.Groups, unauthenticated):
+	case user.Username == identity.Anonymous:
+		user.Groups = append(user.Groups, unauthenticated)
+	case !slices.Contains(user.Groups, authenticated):
+		user.Groups = append(user.Groups, authenticated)
+	}
+	return user
+}
+
+func describeCredential(credential evidence.Credential, owner access.User) access.Identity {
+	described := access.Identity{User: owner, Method: identity.Method(credential), Expires: identity.Expiry(credential)}
+	if !described.Expires.IsZero() {
+		described.ExpiresInSeconds = int64(time.Until(described.Expires).Seconds())
+	}
+	if credential.Plugin != nil {
+		described.Plugin = credential.Plugin.Command
+	}
+	if owner.Username == identity.Anonymous {
+		described.Method = "anonymous"
+	}
+	return described
+}
+
+// discover never fails: without discovery, questions are asked as typed.
+func (s *Session) discover(ctx context.Context) *access.API {
+	served, err := s.client.Discover(ctx)
+	if err == nil && len(served.Resources) == 0 {
+		err = errors.New("the server does not offer aggregated discovery")
+	}
+	if err != nil {
+		s.noteUnread("API discovery", err)
+	}
+	return access.NewAPI(served)
+}
+
+// resolve makes the question that the server would ask.
+func (s *Session) resolve(ctx context.Context, typed access.Typed) (access.Question, *access.API) {
+	typed.Namespace, typed.NamespaceGiven = s.scope(), s.NamespaceGiven && !s.AllNamespaces
+	api := access.NewAPI(nil)
+	if !strings.HasPrefix(typed.Target, "/") {
+		api = s.discover(ctx)
+	}
+	resolved := api.Resolve(typed)
+	s.hints, s.notes = resolved.Hints, append(s.notes, resolved.Notes...)
+	if resolved.Question.DependsOnRelease() {
+		s.readRelease(ctx)
+	}
+	return resolved.Question, api
+}
+
+// scope is the namespace that was asked about, or empty for all.
+func (s *Session) scope() string {
+	if s.AllNamespaces {
+		return ""
+	}
+	return s.Namespace
+}
+
+func (s *Session) note(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+func (s *Session) noteUnread(what string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unread = append(s.unread, access.Unread{What: what, Why: whyFailed(err)})
+}
+
+func isForbidden(err error) bool {
+	fault, _ := classify.Message(err.Error())
+	return fault.Kind == classify.Forbidden || fault.Kind == classify.Anonymous
+}
+
+// whyFailed shortens RBAC's refusal, which only repeats the request.
+func whyFailed(err error) string {
+	if isForbidden(err) || refusesImpersonation(err) {
+		return "forbidden"
+	}
+	const longestReason = 300
+	return text.Shorten(err.Error(), longestReason)
+}
+
+func (s *Session) header() access.Header {
+	slices.SortFunc(s.unread, func(a, b access.Unread) int { return cmp.Compare(a.What, b.What) })
+	return access.Header{
+		Identity: s.identity, Namespace: s.scope(), AllNamespaces: s.AllNamespaces, Unread: s.unread, Hints: s.hints, Notes: s.notes,
+	}
+}
+
+// inParallel runs the steps at once, and waits for all.
+func inParallel(steps ...func()) {
+	var wg sync.WaitGroup
+	for _, step := range steps {
+		wg.Go(step)
+	}
+	wg.Wait()
+}

@@ -1,0 +1,165 @@
+// Package apply follows the objects of -f through the dry run of a kubectl apply.
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/leads"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Input is an apply. The fields that probe.Apply also has are described there.
+type Input struct {
+	Objects                       []manifest.Object
+	ServerSide, ForceConflicts    bool
+	FieldManager, FieldValidation string
+	// NamespaceChosen refuses an object that names another namespace, as kubectl -n does.
+	NamespaceChosen bool
+	// OnlyPods takes the objects as stored already, and tries just their Pods.
+	OnlyPods bool
+	// Measured reports whether the apiserver's metrics can be read.
+	Measured func() bool
+	// Suspect begins to read the metrics of webhooks that may be slow.
+	Suspect func([]evidence.WebhookRef) session.Task
+}
+
+// Few enough to be gentle with a struggling cluster, and enough to hide a distant one's round trips.
+const objectsAtOnce = 8
+
+// applier dry-runs one Input.
+type applier struct {
+	*Input
+	*session.Session
+	// served is nil when discovery failed.
+	served   *catalog.Catalog
+	user     evidence.User
+	webhooks []evidence.Webhook
+	chains   *chains
+	secrets  *manifest.Redactor
+
+	lookups        session.Shared[*unstructured.Unstructured]
+	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
+	sccs           session.Shared[bool]
+	reviews        session.Shared[[]string]
+	repeats, twins atomic.Int32
+	suspected      sync.Once
+}
+
+// Judging and printing take about a fifth of this for each object, on two idle cores.
+const judgingPerObject = 200 * time.Microsecond
+
+// JudgingTime is what the deadline must leave for the report on these objects.
+func (in *Input) JudgingTime() time.Duration {
+	return time.Duration(len(in.Objects)) * judgingPerObject
+}
+
+// List records the input before anything is sent, so that every report accounts for every object.
+func (in *Input) List(s *session.Session) {
+	listed := (&applier{Input: in, Session: s}).list()
+	s.Note(func(run *evidence.Run) { run.Manifest = listed })
+}
+
+// Follow takes the place of the samples.
+func (in *Input) Follow(ctx context.Context, s *session.Session) {
+	a := &applier{Input: in, Session: s, served: s.Discover(ctx)}
+	a.webhooks, a.user = s.Seen().Webhooks, ptr.Deref(s.Seen().User, evidence.User{})
+	result := a.list()
+	if a.served != nil {
+		a.followAll(ctx, result)
+	}
+	s.Note(func(run *evidence.Run) { run.Manifest, run.Unexercised = result, unmet(a.webhooks, result) })
+}
+
+func (a *applier) list() *evidence.Manifest {
+	result := &evidence.Manifest{ServerSide: a.ServerSide, Objects: make([]evidence.Object, len(a.Objects))}
+	for i, object := range a.Objects {
+		result.Objects[i] = a.describe(object)
+	}
+	return result
+}
+
+func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
+	var all []*unstructured.Unstructured
+	for _, object := range a.Objects {
+		all = append(all, object.Unstructured)
+	}
+	a.secrets = manifest.NewRedactor(all)
+	result.Policies, result.PoliciesUnread = a.readPolicies(ctx)
+	a.chains = newChains(result.Policies, a.webhooks)
+
+	var counting sync.Mutex
+	done := 0
+	a.Progress("trying " + text.Count(len(all), "object"))
+	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(all), func(i int) {
+		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {
+			a.follow(ctx, i, record)
+		}
+		counting.Lock()
+		defer counting.Unlock()
+		done++
+		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(all), "object")))
+	})
+	result.Quotas = a.readQuotas(ctx, result.Objects)
+	wanted := 0
+	for _, record := range result.Objects {
+		if record.TakesServiceIP {
+			wanted++
+		}
+	}
+	if wanted > 0 {
+		leads.ServiceRange(ctx, a.Session, wanted)
+	}
+}
+
+// describe settles what kubectl settles before it sends anything.
+func (a *applier) describe(object manifest.Object) evidence.Object {
+	record := evidence.Object{
+		Source: strings.ToValidUTF8(object.Source, "\ufffd"), APIVersion: object.GetAPIVersion(), Kind: object.GetKind(),
+		Namespace: object.GetNamespace(), Name: cmp.Or(object.GetName(), object.GetGenerateName()),
+		Remark: object.Remark, Defines: manifest.Defines(object.Unstructured), Role: manifest.Role(object.Unstructured),
+		Flaw: manifest.Inspect(object.Unstructured),
+	}
+	if a.served == nil {
+		return record
+	}
+	resource, ok := a.served.ForKind(object.GroupVersionKind())
+	if !ok {
+		record.Unserved = a.unserved(object.GroupVersionKind())
+		return record
+	}
+	record.Resource, record.Namespace = resource.GroupResource().String(), cmp.Or(record.Namespace, a.Namespace)
+	if !resource.Namespaced {
+		record.Namespace = ""
+	} else if a.NamespaceChosen && record.Namespace != a.Namespace {
+		record.Flaw = &evidence.Flaw{Field: "metadata.namespace", Message: "is " + record.Namespace + ", but -n is " + a.Namespace}
+	}
+	return record
+}
+
+func (a *applier) unserved(kind schema.GroupVersionKind) *evidence.Unserved {
+	unserved := &evidence.Unserved{Stale: slices.Contains(a.served.Stale, kind.GroupVersion())}
+	for _, resource := range a.served.Resources {
+		if strings.EqualFold(resource.Kind, kind.Kind) {
+			unserved.Instead = append(unserved.Instead, metav1.TypeMeta{APIVersion: resource.GroupVersion().String(), Kind: resource.Kind})
+		}
+	}
+	return unserved
+}

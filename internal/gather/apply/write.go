@@ -1,0 +1,298 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	netutils "k8s.io/utils/net"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// dryRun is one write, and the object before and after it. Only sent is never nil.
+type dryRun struct {
+	// index is the object's place in the input.
+	index              int
+	resource           catalog.Resource
+	sent, live, stored *unstructured.Unstructured
+	// user is who really makes the write, when that is not us.
+	user *evidence.User
+}
+
+func (t *dryRun) path(name string) string {
+	return apiclient.Path(t.resource.GroupVersionResource, t.sent.GetNamespace(), name)
+}
+
+// follow takes one object as far as a dry run goes.
+func (a *applier) follow(ctx context.Context, index int, record *evidence.Object) {
+	object := a.Objects[index]
+	t := &dryRun{index: index, sent: object.DeepCopy()}
+	t.resource, _ = a.served.ForKind(object.GroupVersionKind())
+	t.sent.SetNamespace(record.Namespace)
+	if record.Resource == "secrets" {
+		a.Client().AllowSecret(record.Namespace, record.Name)
+	}
+	if !a.readLive(ctx, t, record) {
+		if faultIn(*record.Read).Kind == classify.Forbidden {
+			record.Lacks = a.lacks(ctx, t)
+		}
+		return
+	}
+	if a.OnlyPods {
+		record.Action, t.stored = evidence.ActionNone, t.sent
+		record.Pods = a.pods(ctx, t)
+		return
+	}
+	request, send := a.request(t, record)
+	if send {
+		record.Write = new(a.write(ctx, t, request))
+		a.noteOutcome(ctx, t, record)
+	} else if record.Flaw == nil {
+		record.Action, t.stored = evidence.ActionNone, t.live
+	}
+	if t.stored != nil {
+		record.Pods = a.pods(ctx, t)
+	}
+}
+
+// readLive reports whether the apply can go on. A server-side apply reads nothing, so there the read only explains.
+func (a *applier) readLive(ctx context.Context, t *dryRun, record *evidence.Object) bool {
+	request := apiclient.Get(t.path(record.Name))
+	request.AsCaller = a.ServerSide
+	response, _ := a.send(ctx, t, evidence.ProbeObjectRead, request)
+	t.live = objectIn(response)
+	switch {
+	case t.live != nil:
+		record.Action, record.Deleting = evidence.ActionUpdate, t.live.GetDeletionTimestamp() != nil
+	case response.Answered() && response.Code == http.StatusNotFound:
+		record.Action = evidence.ActionCreate
+	}
+	if !a.ServerSide {
+		record.Read = new(a.secrets.For(t.sent, t.live).Exchange(response.Exchange))
+	}
+	return a.ServerSide || record.Action != ""
+}
+
+// objectIn is the object in a successful answer, or nil.
+func objectIn(response apiclient.Response) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	if !response.OK() || object.UnmarshalJSON(response.Body) != nil {
+		return nil
+	}
+	return object
+}
+
+// request is the write that kubectl would send, if any.
+func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient.Request, send bool) {
+	manager := "kubectl-client-side-apply"
+	switch {
+	case a.ServerSide:
+		manager = "kubectl"
+		request = apiclient.Patch(t.path(record.Name), types.ApplyYAMLPatchType, apiclient.Encode(t.sent.Object))
+		request = request.With("force", fmt.Sprint(a.ForceConflicts))
+	case t.live == nil:
+		request = apiclient.Request{Method: http.MethodPost, Path: t.path(""), Body: manifest.Creation(t.sent)}
+	default:
+		patchType, patch, err := manifest.Patch(t.sent, t.live)
+		if err != nil {
+			unmergeable := "the object cannot be merged with the live one: " + a.secrets.For(t.sent, t.live).Text(err.Error())
+			record.Flaw = cmp.Or(manifest.Mistyped(t.sent), &evidence.Flaw{Message: unmergeable})
+		}
+		if err != nil || patch == nil {
+			return request, false
+		}
+		request = apiclient.Patch(t.path(record.Name), patchType, patch)
+	}
+	return request.With("fieldManager", cmp.Or(a.FieldManager, manager)).
+		With("fieldValidation", cmp.Or(a.FieldValidation, metav1.FieldValidationStrict)), true
+}
+
+// write dry-runs a request, and fills in t.stored if the server accepts it.
+func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Request) evidence.Write {
+	response, earlier, twin := a.sendWrite(ctx, t, request.DryRun())
+	t.stored = objectIn(response)
+	secrets := a.secrets.For(t.sent, t.live, t.stored)
+	write := evidence.Write{Exchange: secrets.Exchange(response.Exchange)}
+	a.noteChain(ctx, t, &write)
+	if earlier != nil {
+		write.Earlier = new(secrets.Exchange(*earlier))
+	}
+	if twin != nil {
+		write.Twin = new(secrets.Exchange(*twin))
+	}
+	if t.stored == nil {
+		return write
+	}
+	write.Changes = manifest.Diff(t.sent, t.live, t.stored, secrets)
+	if len(write.Changes) > 0 && manifest.IsCustom(t.resource.Group) {
+		definition := a.lookup(ctx, definitions, t.resource.GroupResource().String())
+		write.DefaultsUnread = definition == nil
+		if definition != nil {
+			write.Changes = manifest.Diff(manifest.WithDefaults(t.sent, definition), t.live, t.stored, secrets)
+		}
+	}
+	if response.Code == http.StatusCreated {
+		write.Usage = manifest.Usage(t.resource.GroupResource(), t.stored)
+	}
+	return write
+}
+
+// send sends one request about t. If that took a second try, it also returns the first.
+func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, request apiclient.Request) (
+	last apiclient.Response, earlier *evidence.Exchange,
+) {
+	request.KeepValues = true
+	p := sender.NewProbe(kind, t.sent.GetKind()+" "+path.Join(t.sent.GetNamespace(), t.sent.GetName()), request)
+	// The twin must not queue behind the slow writes that it explains.
+	p.Unbudgeted, p.Urgent = true, kind == evidence.ProbeObjectInvalid
+	var tries []evidence.Exchange
+	p.Amend = func(try *evidence.Exchange) {
+		tries = append(tries, *try)
+		// Run.Manifest has the warnings and causes.
+		try.Message, try.Warnings, try.Causes = a.secrets.For(t.sent, t.live).Text(try.Message), nil, nil
+	}
+	last = a.Send(ctx, p)
+	if last.Withheld && ctx.Err() != nil {
+		// The run ended before its turn came, which is no verdict on the object.
+		last.Withheld, last.Pending = false, true
+	}
+	if len(tries) > 1 {
+		earlier = &tries[0]
+	}
+	return last, earlier
+}
+
+const (
+	// Objects that are slow or refused mostly are so for one reason, so only the first few get a second look.
+	mostRepeats, mostTwins = 16, 8
+	// A repeat must leave time for the other objects: the time left has to hold this many such writes.
+	roomToRepeat = 4
+)
+
+// sendWrite repeats a slow write, so that one stray answer is not blamed, and adds its invalid twin where that would tell something.
+func (a *applier) sendWrite(ctx context.Context, t *dryRun, request apiclient.Request) (
+	last apiclient.Response, earlier, twin *evidence.Exchange,
+) {
+	sendTwin := sync.OnceFunc(func() {
+		if (len(a.webhooks) == 0 || !a.Measured()) && a.twins.Add(1) <= mostTwins {
+			spoiled := request
+			spoiled.Body = manifest.Spoiled(request.Body)
+			response, _ := a.send(ctx, t, evidence.ProbeObjectInvalid, spoiled)
+			twin = &response.Exchange
+		}
+	})
+	// It starts beside a slow write, which may never end.
+	overdue := time.AfterFunc(a.WarnAfter, sendTwin)
+	last, earlier = a.send(ctx, t, evidence.ProbeObjectWrite, request)
+	if !overdue.Stop() || faultIn(last.Exchange).Webhook {
+		sendTwin()
+	}
+	if last.OK() && last.Elapsed >= a.WarnAfter && session.TimeLeft(ctx) > roomToRepeat*last.Elapsed && a.repeats.Add(1) <= mostRepeats {
+		a.suspect(ctx, t, last.Exchange)
+		if second, _ := a.send(ctx, t, evidence.ProbeObjectWrite, request); second.OK() {
+			return second, new(last.Exchange), twin
+		}
+	}
+	return last, earlier, twin
+}
+
+// suspect has the webhooks of the first slow write count its repeat in their own metrics.
+func (a *applier) suspect(ctx context.Context, t *dryRun, slow evidence.Exchange) {
+	if slow.Elapsed < a.SlowAfter || a.Suspect == nil {
+		return
+	}
+	a.suspected.Do(func() {
+		write := evidence.Write{Exchange: slow}
+		a.noteChain(ctx, t, &write)
+		var met []evidence.WebhookRef
+		for _, link := range write.Chain {
+			if !link.Policy && link.Match != string(match.No) {
+				met = append(met, link.WebhookRef)
+			}
+		}
+		a.Briefly(ctx, a.Suspect(met))
+	})
+}
+
+// faultIn only plans the next request. What the fault means is left to judging.
+func faultIn(exchange evidence.Exchange) classify.Fault {
+	return probeset.FaultOf(evidence.Probe{Exchange: exchange})
+}
+
+// noteOutcome records what explains the answer to an object's write.
+func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.Object) {
+	// JSON is never smaller than what etcd holds, so most objects need no measuring.
+	const worthMeasuring = 1 << 20
+	switch write := record.Write; {
+	case faultIn(write.Exchange).Kind == classify.Forbidden:
+		record.Lacks = a.lacks(ctx, t)
+	case t.stored == nil:
+		record.Conflicts = manifest.Conflicts(write.Causes, t.sent, t.live, a.secrets.For(t.sent, t.live))
+		record.Mistyped = manifest.Mistyped(t.sent)
+		record.Sizes.Annotations, record.Sizes.LastApplied = manifest.AnnotationSizes(t.sent)
+	case write.Code == http.StatusCreated:
+		record.Action, record.TakesServiceIP = evidence.ActionCreate, record.Resource == "services" && hasIPv4(t.stored)
+	case t.live != nil && manifest.Same(t.live, t.stored):
+		record.Action = evidence.ActionNone
+	default:
+		record.Action, record.Alters = evidence.ActionUpdate, t.live == nil || manifest.Alters(t.live, t.stored)
+	}
+	if t.stored != nil && record.Action != evidence.ActionNone && record.Write.Bytes > worthMeasuring {
+		record.Sizes.Stored = manifest.StoredSize(t.stored, a.ServerSide)
+		if t.live != nil {
+			record.Sizes.Live = manifest.StoredSize(t.live, a.ServerSide)
+		}
+	}
+	if from, to, ok := manifest.Rescales(t.sent, t.live, t.stored); ok {
+		record.Scaler = a.autoscaler(ctx, record, from, to)
+	}
+}
+
+func hasIPv4(service *unstructured.Unstructured) bool {
+	addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
+	return slices.ContainsFunc(addresses, netutils.IsIPv4String)
+}
+
+// pods dry-runs the Pod that a workload's controller would create, and is nil for other kinds.
+func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
+	workload, ok := manifest.WorkloadOf(of.stored, of.live)
+	if !ok {
+		return nil
+	}
+	t := &dryRun{index: of.index, sent: workload.Pod, user: &workload.Controller}
+	t.resource, _ = a.served.ForKind(t.sent.GroupVersionKind())
+	pods := workload.Count
+	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
+	account := manifest.ServiceAccount(t.sent)
+	if faultIn(pods.Exchange).Kind == classify.ServiceAccountMissing && a.createsAccount(account) {
+		// The missing account hides every later plugin, webhook and policy.
+		t.sent = manifest.WithDefaultAccount(t.sent)
+		standIn := a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
+		if faultIn(standIn.Exchange).Kind != classify.ServiceAccountMissing {
+			pods.Write, pods.StandInFor = standIn, account
+		}
+	}
+	a.checkSCC(ctx, t, &pods)
+	return &pods
+}
+
+func (a *applier) createsAccount(name string) bool {
+	return slices.ContainsFunc(a.Objects, func(o manifest.Object) bool { return o.GetKind() == "ServiceAccount" && o.GetName() == name })
+}

@@ -1,0 +1,270 @@
+// Package canary makes the real writes of --write, and removes what it wrote.
+package canary
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	registration "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/minimal"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+const (
+	// After Ctrl-C or the deadline, a create in flight may finish, so that the delete can follow it.
+	createGrace  = 3 * time.Second
+	cleanupGrace = 5 * time.Second
+	// The canary has three events of its own, and a controller may add some.
+	maxEvents  = 8
+	namePrefix = "reqpath-canary-"
+)
+
+// canary is one really written object.
+type canary struct {
+	*session.Session
+	evidence.Canary
+	deletePolicies
+	resource schema.GroupVersionResource
+	// written has the time at which each write was answered.
+	written []time.Time
+	// arrivals is nil without an open watch.
+	arrivals <-chan time.Time
+}
+
+// Write writes a ConfigMap, and then a Secret unless the ConfigMap has stuck.
+func Write(ctx context.Context, s *session.Session) {
+	s.Progress("writing the canaries")
+	ctx, closeWatches := context.WithCancel(ctx)
+	defer closeWatches()
+	name, policies := namePrefix+rand.String(10), readPolicies(ctx, s)
+	s.Client().AllowCanary(s.Namespace, name)
+	old := s.Seen().Canaries
+	var canaries []*canary
+	note := func(run *evidence.Run) {
+		run.Canaries = slices.Clone(old)
+		for _, c := range canaries {
+			run.Canaries = append(run.Canaries, c.Canary)
+		}
+	}
+	for _, resource := range []schema.GroupVersionResource{session.ConfigMaps, session.Secrets} {
+		c := &canary{Session: s, Canary: evidence.Canary{Resource: resource.Resource, Name: name}, deletePolicies: policies, resource: resource}
+		c.live(ctx)
+		canaries = append(canaries, c)
+		s.Note(note)
+	}
+	session.Each(canaries, func(c *canary) { c.collect(ctx) })
+	s.Note(note)
+}
+
+// live creates, updates and deletes the canary under an open watch.
+func (c *canary) live(ctx context.Context) {
+	object, _ := minimal.For(c.resource.GroupResource())
+	object.SetName(c.Name)
+	object.SetLabels(apiclient.CanaryLabel)
+	create := samples.Create(c.Session, evidence.ProbeRehearsal, c.resource, c.Namespace, object)
+	c.Skipped = c.rehearse(ctx, create)
+	if c.Skipped != "" {
+		return
+	}
+	c.arrivals = c.watch(ctx)
+
+	creating, cancel := outlive(ctx, createGrace)
+	defer cancel()
+	cleaning, cancel := outlive(ctx, cleanupGrace)
+	defer cancel()
+	if ctx.Err() != nil {
+		c.Skipped = "the run ended first"
+		return
+	}
+	response := c.write(creating, create)
+	created, err := apiclient.Decode[metav1.PartialObjectMetadata](response)
+	if err == nil {
+		c.update(ctx, samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: object.GetKind()})
+	}
+	// A refusal stored nothing, and a 409 would mean that the name is somebody else's.
+	if err == nil || !response.Answered() || response.Code >= http.StatusInternalServerError {
+		c.remove(cleaning, *create.Admission, created.UID, response)
+	}
+}
+
+// A slow probe is blamed only on a second occasion.
+const unchangedTries = 2
+
+// update changes the canary once. If that is slower than its dry run, real updates
+// that store nothing tell a slow commit from a webhook that spares dry runs.
+func (c *canary) update(ctx context.Context, existing samples.Existing) {
+	if ctx.Err() != nil {
+		return
+	}
+	update := existing.Update(c.Session, evidence.ProbeRehearsal, `{"metadata":{"annotations":{"reqpath/updated":"true"}}}`)
+	rehearsal := c.sendNow(ctx, update)
+	if !rehearsal.OK() {
+		return
+	}
+	written := c.write(ctx, update)
+	if !written.OK() || written.Elapsed-rehearsal.Elapsed < c.WarnAfter {
+		return
+	}
+	probes := []sender.Probe{
+		existing.Update(c.Session, evidence.ProbeUnchanged, samples.NoChange),
+		existing.Update(c.Session, evidence.ProbeUnchangedStale, samples.Stale),
+	}
+	for range unchangedTries {
+		if session.TimeLeft(ctx) < 2*written.Elapsed {
+			return
+		}
+		session.Each(probes, func(p sender.Probe) {
+			p.Subject = "real " + p.Subject + " with no change"
+			c.sendNow(ctx, forReal(p))
+		})
+	}
+}
+
+// rehearse says why the canary must not be written, if so. What could not be deleted is not created.
+func (c *canary) rehearse(ctx context.Context, create sender.Probe) (obstacle string) {
+	if name := c.stuck(); name != "" {
+		return "the canary " + name + " may still be there"
+	}
+	questions := []survey.Question{{Verb: "create", Resource: c.resource}, {Verb: "delete", Resource: c.resource}}
+	session.Each(questions, func(q survey.Question) { q.Review(ctx, c.Session) })
+	for _, q := range questions {
+		if c.Denied(q.Access()) {
+			c.Lacks = q.Access()
+			return "needs " + c.Lacks.String()
+		}
+	}
+	if ctx.Err() != nil {
+		return "the run ended first"
+	}
+	stored, err := apiclient.Decode[*unstructured.Unstructured](c.sendNow(ctx, create))
+	if err != nil {
+		return "its dry run failed: " + err.Error()
+	}
+	return c.refuser(create, stored)
+}
+
+// sendNow sends outside the budget and the queue, which must not keep a canary from being deleted.
+func (c *canary) sendNow(ctx context.Context, p sender.Probe) apiclient.Response {
+	p.Urgent = true
+	return c.Send(ctx, p)
+}
+
+// write sends a rehearsed request for real.
+func (c *canary) write(ctx context.Context, p sender.Probe) apiclient.Response {
+	p.Kind = evidence.ProbeWrite
+	response := c.sendNow(ctx, forReal(p))
+	if response.OK() {
+		c.written = append(c.written, time.Now())
+	}
+	return response
+}
+
+// forReal takes the dry run off a probe.
+func forReal(p sender.Probe) sender.Probe {
+	p.Request.Query = nil
+	p.Request = p.Request.With("fieldManager", samples.FieldManager)
+	return p
+}
+
+// deleteOf is how admission sees the delete of what a create stored.
+func deleteOf(create match.Request, stored *unstructured.Unstructured) match.Request {
+	create.Operation, create.Object, create.OldObject = registration.Delete, nil, stored
+	return create
+}
+
+func (c *canary) remove(ctx context.Context, admitted match.Request, uid types.UID, create apiclient.Response) {
+	var options metav1.DeleteOptions
+	if uid != "" {
+		options.Preconditions = &metav1.Preconditions{UID: &uid}
+	}
+	request := apiclient.Object(c.resource, c.Namespace, c.Name)
+	request.Method, request.Body = http.MethodDelete, apiclient.Encode(options)
+	p := sender.NewProbe(evidence.ProbeCleanup, strings.TrimSuffix(c.Resource, "s")+" delete", request)
+	p.Admission = new(deleteOf(admitted, admitted.Object))
+	response := c.sendNow(ctx, p)
+	deleted, _ := apiclient.Decode[metav1.PartialObjectMetadata](response)
+	switch gone := response.Code == http.StatusNotFound; {
+	case gone && (!create.Answered() || create.Code == http.StatusGatewayTimeout):
+		c.Left = "its create got no answer, and may still commit"
+	case deleted.DeletionTimestamp != nil && len(deleted.Finalizers) > 0:
+		c.Left = "it waits for the finalizer " + deleted.Finalizers[0]
+	case !gone && !response.OK():
+		c.Left = "its delete failed: " + response.Err().Error()
+	}
+}
+
+// outlive returns a context that ends grace after ctx does.
+func outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, cancel
+}
+
+// watch opens a watch on the canary and returns when each event arrives, or nil if it is refused.
+func (c *canary) watch(ctx context.Context) <-chan time.Time {
+	request := apiclient.List(c.resource, c.Namespace).Cached().With("watch", "true").With("fieldSelector", "metadata.name="+c.Name)
+	p := sender.NewProbe(evidence.ProbeLookup, "watch of "+c.Resource, request)
+	arrivals, opened := make(chan time.Time, maxEvents), make(chan bool, 2)
+	p.Read = func(response *http.Response) error {
+		opened <- true
+		for decoder := json.NewDecoder(response.Body); len(arrivals) < cap(arrivals); {
+			var event struct{ Type string }
+			if err := decoder.Decode(&event); err != nil || event.Type == "ERROR" {
+				break
+			}
+			arrivals <- time.Now()
+		}
+		return nil
+	}
+	// A watch lasts as long as we like, so only its opening is a wait.
+	p.Amend = func(exchange *evidence.Exchange) { exchange.Elapsed = cmp.Or(exchange.FirstByte, exchange.Elapsed) }
+	c.Begin(ctx, func(context.Context, *session.Session) {
+		defer close(arrivals)
+		c.sendNow(ctx, p)
+		opened <- false
+	})
+	if !<-opened {
+		return nil
+	}
+	return arrivals
+}
+
+func (c *canary) collect(ctx context.Context) {
+	if c.arrivals == nil {
+		return
+	}
+	patient, cancel := context.WithTimeout(ctx, c.EtcdPatience())
+	defer cancel()
+	for _, written := range c.written {
+		at, arrived := time.Time{}, false
+		select {
+		case at, arrived = <-c.arrivals:
+		case <-patient.Done():
+		}
+		if !arrived && ctx.Err() != nil {
+			// The run's end closed the watch, at a time that is not known.
+			return
+		}
+		if !arrived {
+			at = time.Now()
+		}
+		c.Events = append(c.Events, evidence.Delivery{Delay: max(at.Sub(written), 0), Missing: !arrived})
+	}
+}

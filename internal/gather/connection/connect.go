@@ -1,0 +1,203 @@
+// Package connection gathers what lies before the request path: credentials, connections and the server's readiness.
+package connection
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+const (
+	// A first request that takes this long, or a third of the run, is taken to hang.
+	firstWait, firstWaitShare = 5 * time.Second, 3
+	// Six connections reach each of the usual three apiservers twice behind a round-robin balancer.
+	connections = 6
+)
+
+// Open sends the first request, and reports whether an apiserver accepts us.
+func Open(ctx context.Context, s *session.Session) bool {
+	s.Progress("connecting to " + s.Client().Server())
+	response := firstRequest(ctx, s)
+	if response.Code != 0 && !response.FromAPIServer && response.Code < http.StatusInternalServerError && response.Location == "" {
+		s.APIOnly = true
+		if api := s.Send(ctx, samples.Version(s)); api.Answered() {
+			response = api
+		} else {
+			s.APIOnly = false
+		}
+	}
+	if rejected := response.Dial != nil && response.Dial.TLSProblem != ""; !response.Answered() && !rejected {
+		response = findWorking(ctx, s, response)
+	}
+	s.FirstAnswer = response.Elapsed
+	if response.OK() {
+		info, _ := apiclient.Decode[version.Info](response)
+		s.Note(func(run *evidence.Run) { run.Version = info.GitVersion })
+		return info.GitVersion != "" || s.APIOnly
+	}
+	// More requests with a refused credential would only look like an attack.
+	return response.Answered() && response.Code != http.StatusUnauthorized
+}
+
+// firstRequest is the one that no cache has seen. What is sent beside it tells why it is slow, if it is.
+func firstRequest(ctx context.Context, s *session.Session) (response apiclient.Response) {
+	first := samples.Version(s)
+	first.Alone, first.Urgent = true, true
+	waiting, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	done := s.Begin(waiting, func(ctx context.Context, _ *session.Session) { response = s.Send(ctx, first) })
+	beside, abandon := context.WithCancel(ctx)
+	defer s.Wait()
+	defer abandon()
+	if !session.Await(ctx, done, 2*s.WarnAfter) && s.Seen().Credential.Token != nil {
+		s.Begin(beside, controlOverNewConnection)
+	}
+	if !session.Await(ctx, done, min(firstWait, s.Timeout/firstWaitShare)) {
+		// Flow control exempts /readyz, so its answer tells a full queue from a hang.
+		s.Begin(beside, Readiness, func(ctx context.Context, s *session.Session) {
+			// If the same request is answered at once, a balancer gave the first to a dead apiserver.
+			if again := s.Send(ctx, sender.Control()); again.OK() && again.Elapsed < s.SlowAfter && !session.Await(ctx, done, s.SlowAfter) {
+				giveUp()
+			}
+		})
+	}
+	<-done
+	return response
+}
+
+// controlOverNewConnection has a handshake that needs no token, so it tells a stalled link from a slow authenticator.
+func controlOverNewConnection(ctx context.Context, s *session.Session) {
+	p := sender.Control()
+	p.Via = s.Client().Fork()
+	defer p.Via.Close()
+	s.Send(ctx, p)
+}
+
+// overOthers gives use a probe for each further connection, and then closes those that were not adopted.
+func overOthers(s *session.Session, request apiclient.Request, use func(sender.Probe)) {
+	var probes []sender.Probe
+	for n := 2; n <= connections; n++ {
+		p := sender.NewProbe(evidence.ProbeConnection, "connection "+strconv.Itoa(n), request)
+		p.Via = s.Client().Fork()
+		probes = append(probes, p)
+	}
+	session.Each(probes, func(p sender.Probe) {
+		use(p)
+		if p.Via != s.Client() {
+			p.Via.Close()
+		}
+	})
+}
+
+// findWorking tries fresh connections, since a balancer may have only one dead backend.
+func findWorking(ctx context.Context, s *session.Session, failed apiclient.Response) apiclient.Response {
+	best := failed
+	var adopt sync.Once
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	overOthers(s, samples.Version(s).Request, func(p sender.Probe) {
+		if failed.Dial != nil && failed.Dial.StoppedAt != "" {
+			// A dial that timed out need not be waited out again: a good one is quick.
+			p.Patience = session.ShortWait
+		}
+		if response := s.Send(ctx, p); response.OK() {
+			adopt.Do(func() {
+				best = response
+				s.Adopt(p.Via)
+				time.AfterFunc(session.AnswerWait, cancel)
+			})
+		}
+	})
+	return best
+}
+
+// Compare repeats the uncached read on fresh connections, which may reach other apiservers.
+func Compare(metricsReadable func() bool) session.Task {
+	return func(ctx context.Context, s *session.Session) {
+		if s.Throttled() || slices.ContainsFunc(s.Sent(), func(p sender.Probe) bool { return p.Kind == evidence.ProbeConnection }) {
+			return
+		}
+		overOthers(s, samples.UncachedRead(s).Request, func(p sender.Probe) {
+			p.Patience = s.EtcdPatience()
+			response := s.Send(ctx, p)
+			if response.Elapsed >= s.SlowAfter && response.Answered() && !probeset.LongWait(response.Elapsed, s.SlowAfter) {
+				s.Send(ctx, p)
+			}
+			if response.Answered() && response.Code != http.StatusUnauthorized && metricsReadable() {
+				scraping.Identify(ctx, s, p.Via)
+			}
+		})
+	}
+}
+
+// CheckStillThere follows an unanswered request with one on a new connection. It
+// tells a server that went away during the run from a stage that hangs.
+func CheckStillThere(ctx context.Context, s *session.Session) {
+	var unanswered, answeredSince time.Time
+	for _, p := range s.Sent() {
+		switch ended := p.Start.Add(p.Elapsed); {
+		case p.Kind == evidence.ProbeParting && !p.Answered():
+			return
+		case p.Answered() && p.Start.After(answeredSince):
+			answeredSince = p.Start
+		case (p.Pending || p.Broken) && ended.After(unanswered):
+			unanswered = ended
+		}
+	}
+	if !unanswered.After(answeredSince) || ctx.Err() != nil {
+		return
+	}
+	// Flow control exempts /livez, so neither a full queue nor etcd can delay this.
+	p := sender.URL(evidence.ProbeParting, apiclient.Get("/livez").With("exclude", "etcd"))
+	if s.APIOnly {
+		p.Request = sender.Control().Request
+	}
+	p.Via, p.Patience, p.Urgent = s.Client().Fork(), s.Patience(session.AnswerWait), true
+	defer p.Via.Close()
+	s.Send(ctx, p)
+}
+
+var readyLine = regexp.MustCompile(`(?m)^\[([+-])\](\S+) `)
+
+// A server that is starting fails dozens of checks for one reason.
+const maxReasons = 4
+
+// Readiness reads /readyz, and asks each failing check for the reason that the list withholds.
+func Readiness(ctx context.Context, s *session.Session) {
+	response := s.Send(ctx, sender.URL(evidence.ProbeReady, apiclient.Get("/readyz").With("verbose", "true").Caller()))
+	lines := readyLine.FindAllStringSubmatch(cmp.Or(string(response.Body), response.Message), -1)
+	checks := make([]evidence.ReadyCheck, len(lines))
+	var failing []*evidence.ReadyCheck
+	for i, line := range lines {
+		checks[i] = evidence.ReadyCheck{Name: line[2], Failed: line[1] == "-"}
+		if checks[i].Failed && len(failing) < maxReasons {
+			failing = append(failing, &checks[i])
+		}
+	}
+	session.Each(failing, func(check *evidence.ReadyCheck) {
+		reason := s.Send(ctx, sender.Lookup(apiclient.Get("/readyz/"+check.Name)))
+		check.Failed = !reason.OK()
+		if reason.Code == http.StatusInternalServerError {
+			check.Reason = strings.TrimPrefix(reason.Message, "internal server error: ")
+		}
+	})
+	if len(checks) > 0 {
+		s.Note(func(run *evidence.Run) { run.Readiness = checks })
+	}
+}

@@ -1,0 +1,102 @@
+package named
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	registration "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// sendWithTwin sends a patch, and beside it the same one made stale, which ends between the two phases of admission.
+func (f *follower) sendWithTwin(ctx context.Context, p sender.Probe) apiclient.Response {
+	twin := p
+	twin.Kind, twin.Request.Body = evidence.ProbeStale, []byte(samples.Stale)
+	sent := f.Begin(ctx, func(ctx context.Context, _ *session.Session) { f.send(ctx, twin) })
+	defer func() { <-sent }()
+	return f.send(ctx, p)
+}
+
+func (f *follower) scale(ctx context.Context) {
+	if !f.readTarget(ctx) {
+		return
+	}
+	path := f.target.path() + "/scale"
+	current, err := apiclient.Decode[autoscalingv1.Scale](f.Send(ctx, sender.Lookup(apiclient.Get(path))))
+	wanted := ptr.Deref(f.Replicas, int64(current.Spec.Replicas)+1)
+	subject, patch := fmt.Sprintf("scale of %s to %d", f.target.title(), wanted), fmt.Sprintf(`{"spec":{"replicas":%d}}`, wanted)
+	if err != nil && f.Replicas == nil {
+		subject, patch = "scale of "+f.target.title(), samples.NoChange
+	}
+	p := f.target.patch(evidence.ProbeNamedWrite, subject, types.MergePatchType, patch)
+	p.Request.Path = path
+	p.Admission = f.target.subresourceAdmission(registration.Update, "scale", autoscalingv1.SchemeGroupVersion.String(), "Scale")
+	response := f.sendWithTwin(ctx, p)
+	if f.found(response) && response.OK() && err == nil && f.target.live != nil && wanted > int64(current.Spec.Replicas) {
+		scaled := f.target.live.DeepCopy()
+		_ = unstructured.SetNestedField(scaled.Object, wanted, "spec", "replicas")
+		f.tryPod(ctx, scaled)
+	}
+}
+
+// update tries the object as it is, and then what its controller would create.
+func (f *follower) update(ctx context.Context) {
+	response := f.Send(ctx, sender.NewProbe(evidence.ProbeNamedRead, "read of "+f.record.Title, f.target.read()))
+	if f.target.live = objectIn(response); !f.found(response) || f.target.live == nil {
+		return
+	}
+	if f.target.live.GetDeletionTimestamp() != nil {
+		f.noteDeletions(f.terminating(ctx))
+		return
+	}
+	p := f.target.patch(evidence.ProbeControllerWrite, "update of "+f.target.title(), types.MergePatchType, samples.NoChange)
+	updated := objectIn(f.sendWithTwin(ctx, p))
+	if f.target.resource.GroupResource() == appsv1.Resource("deployments") {
+		// A mutator that changes Deployments and ReplicaSets alike leaves the two in step.
+		f.tryReplicaSet(ctx, cmp.Or(updated, f.target.live))
+	}
+	f.tryPod(ctx, f.target.live)
+}
+
+func (f *follower) tryReplicaSet(ctx context.Context, deployment *unstructured.Unstructured) {
+	sent := manifest.ReplicaSetOf(deployment)
+	p := samples.Create(f.Session, evidence.ProbeControllerWrite, appsv1.SchemeGroupVersion.WithResource("replicasets"), f.Namespace, sent)
+	p.Subject = "create of a ReplicaSet for " + f.target.title()
+	live := typed[appsv1.Deployment](f.target.live)
+	failed := func(c appsv1.DeploymentCondition) bool { return c.Reason == "ReplicaSetCreateError" }
+	f.record.ReplicaSet = &evidence.ReplicaSet{
+		Subject: p.Subject, Awaited: live.Status.ObservedGeneration < live.Generation || slices.ContainsFunc(live.Status.Conditions, failed),
+	}
+	stored := objectIn(f.send(ctx, p))
+	if stored == nil {
+		return
+	}
+	for _, change := range manifest.Diff(sent, nil, stored, manifest.NewRedactor(nil)) {
+		if strings.HasPrefix(change.Path, "spec.template.") {
+			f.record.ReplicaSet.Rewritten = append(f.record.ReplicaSet.Rewritten, change.Path)
+		}
+	}
+}
+
+// tryPod follows a workload's Pod as -f does.
+func (f *follower) tryPod(ctx context.Context, workload *unstructured.Unstructured) {
+	if _, hasPods := manifest.WorkloadOf(workload, f.target.live); hasPods && f.safe() {
+		input := apply.Input{Objects: []manifest.Object{{Unstructured: workload, Source: "live"}}, OnlyPods: true, Measured: f.Measured}
+		input.Follow(ctx, f.Session)
+	}
+}

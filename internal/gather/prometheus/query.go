@@ -1,0 +1,113 @@
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reqpath/kubectl-reqpath/internal/model/families"
+)
+
+const (
+	// A query of this length, once escaped, still fits the 8 KiB that gateways allow a URL.
+	longestQuery = 3600
+	// Prometheus runs 20 queries at once, and has dashboards and rules to serve as well.
+	queriesAtOnce = 4
+	// termLabel tells the terms of one query apart.
+	termLabel = "reqpath"
+)
+
+// ask sends one query, and keeps count of it and of its warnings.
+func ask[T model.Value](ctx context.Context, r *Reader, send func() (model.Value, v1.Warnings, error)) (answer T, err error) {
+	value, warnings, err := send()
+	r.mu.Lock()
+	r.history.Queries++
+	r.history.Warnings = append(r.history.Warnings, warnings...)
+	r.mu.Unlock()
+	answer, expected := value.(T)
+	var refused *v1.Error
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		err = errors.New("it did not answer in time: raise --timeout, or shorten the range")
+	case errors.As(err, &refused) && refused.Type == v1.ErrBadResponse || err == nil && !expected:
+		err = errors.New("its answer is not that of a Prometheus query API")
+	}
+	if err != nil {
+		return answer, fmt.Errorf("asking Prometheus at %s: %w", r.history.Source, err)
+	}
+	return answer, nil
+}
+
+// instant evaluates a query at the end of the range.
+func instant[T model.Value](ctx context.Context, r *Reader, query string) (T, error) {
+	return ask[T](ctx, r, func() (model.Value, v1.Warnings, error) { return r.api.Query(ctx, query, r.history.Until) })
+}
+
+// batches joins the terms into a few queries. A family stays in one, so that its parts come from one replica.
+func (r *Reader) batches() (queries []string) {
+	var whole []string
+	for i, term := range r.terms {
+		selector := r.targets.apiservers
+		if ofEtcd(term) {
+			selector = r.targets.cluster
+		}
+		part := fmt.Sprintf(`label_replace(%s,"%s","%d","","")`, term.Query(selector.matchers()), termLabel, i)
+		if whole = append(whole, part); i+1 < len(r.terms) && r.terms[i+1].Family == term.Family {
+			continue
+		}
+		family := strings.Join(whole, " or ")
+		if last := len(queries) - 1; last >= 0 && len(queries[last])+len(family) <= longestQuery {
+			queries[last] += " or " + family
+		} else {
+			queries = append(queries, family)
+		}
+		whole = nil
+	}
+	return queries
+}
+
+var etcdTerms = families.EtcdTerms()
+
+func ofEtcd(term families.Term) bool {
+	return slices.ContainsFunc(etcdTerms, func(other families.Term) bool { return other.Family == term.Family })
+}
+
+// readSpan adds the totals at evenly spaced times, or nothing if a query fails. It returns the terms that had series.
+func (r *Reader) readSpan(ctx context.Context, span Span, steps int) (found []families.Term, err error) {
+	step := (span.End.Sub(span.Start) / time.Duration(steps)).Truncate(time.Millisecond)
+	times := v1.Range{Start: span.End.Add(-time.Duration(steps) * step), End: span.End, Step: max(step, time.Millisecond)}
+	queries := r.batches()
+	answers := make([]model.Matrix, len(queries))
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(queriesAtOnce)
+	for i, query := range queries {
+		group.Go(func() (err error) {
+			answers[i], err = ask[model.Matrix](ctx, r, func() (model.Value, v1.Warnings, error) { return r.api.QueryRange(running, query, times) })
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	answered := make([]bool, len(r.terms))
+	for _, stream := range slices.Concat(answers...) {
+		if at, err := strconv.Atoi(string(stream.Metric[termLabel])); err == nil && at >= 0 && at < len(r.terms) {
+			answered[at] = true
+			r.record(r.terms[at], stream)
+		}
+	}
+	for i, term := range r.terms {
+		if answered[i] {
+			found = append(found, term)
+		}
+	}
+	return found, nil
+}

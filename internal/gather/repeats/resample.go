@@ -1,0 +1,123 @@
+package repeats
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+const (
+	// Tries that are sent together make the apiserver open new connections, which may reach a webhook's other replicas.
+	burst, maxBursts = 4, 3
+	// Spot checks leave room in the budget to follow up what they find.
+	maxSpotChecks, followUpRoom = 24, 24
+	// A webhook that delays every other call spares this many in a row once in 256 runs.
+	twinTries = 8
+)
+
+// Resample looks for a fault that only some requests meet, such as one bad replica of a webhook.
+func Resample(ctx context.Context, s *session.Session) {
+	if s.Throttled() {
+		return
+	}
+	hooked := func(p sender.Probe) bool {
+		if s.WebhooksHidden.Load() {
+			return p.Kind != evidence.ProbeCoverage
+		}
+		// The configurations tell a webhook's phase, so twins need no more tries.
+		return !probeset.Has(p.Kind, probeset.EndsAfterMutation) && len(s.Matching(p)) > 0 && !recordedInVain(s, p)
+	}
+	session.Sending(resampled(s.Sent(), s.SlowAfter).spotChecks(hooked, s.BudgetLeft(), s.TimeToSpare(ctx))...)(ctx, s)
+	gateway := s.Controls().Gateway
+	for n := range maxBursts {
+		// Behind a balancer, a few slow tries in a row may all have met one apiserver.
+		again := resampled(s.Sent(), s.SlowAfter).followUp(s.TimeToSpare(ctx), gateway && n == 0)
+		if len(again) == 0 || s.Throttled() {
+			return
+		}
+		if gateway {
+			again = append(again, slices.Repeat([]sender.Probe{sender.Control()}, burst)...)
+		}
+		s.Progress("trying again what fails only at times")
+		session.Sending(again...)(ctx, s)
+	}
+}
+
+// resampled leaves out 429s, which say nothing about what lies behind flow control.
+func resampled(sent []sender.Probe, slowAfter time.Duration) tallies {
+	telling := slices.DeleteFunc(sent, func(p sender.Probe) bool { return p.Code == http.StatusTooManyRequests })
+	return tallyAll(telling, probeset.Resampled, slowAfter, slowAfter)
+}
+
+// settled reports a fault that needs no more tries.
+func (t tally) settled() bool {
+	failures := t.bad - len(t.slow)
+	return t.good == 0 || failures > t.good || t.timedOut
+}
+
+// worstSettled is the first of the settled faults that took about the longest, or nil.
+func (all tallies) worstSettled() (worst *tally) {
+	for i, t := range all {
+		if t.settled() && (worst == nil || t.probe.Elapsed > worst.probe.Elapsed+series.Slack(worst.probe.Elapsed)) {
+			worst = &all[i]
+		}
+	}
+	return worst
+}
+
+// spotChecks plans a burst in all at each dry run that has passed its webhooks so far. Once a fault is settled, only its twin is tried.
+func (all tallies) spotChecks(hooked func(sender.Probe) bool, budget int, timeLeft time.Duration) (again []sender.Probe) {
+	if fault := all.worstSettled(); fault != nil {
+		return all.twinChecks(*fault, hooked, budget, timeLeft)
+	}
+	room := min(budget-followUpRoom, maxSpotChecks)
+	for _, t := range all {
+		wanted := t.accepted && probeset.Has(t.probe.Kind, probeset.Sample|probeset.OffPath)
+		if more := burst - t.good; wanted && t.bad == 0 && more > 0 && len(again)+more <= room && hooked(t.probe) {
+			again = append(again, slices.Repeat([]sender.Probe{t.probe}, more)...)
+		}
+	}
+	return again
+}
+
+// twinChecks tries a twin that was quicker than the fault again, since a lucky twin would put the fault in the wrong phase.
+func (all tallies) twinChecks(fault tally, hooked func(sender.Probe) bool, budget int, timeLeft time.Duration) []sender.Probe {
+	quicker := func(p evidence.Probe) bool { return p.Elapsed+series.Slack(fault.probe.Elapsed) < fault.probe.Elapsed }
+	for _, t := range all {
+		isTwin := t.probe.Subject == fault.probe.Subject && probeset.Has(t.probe.Kind, probeset.EndsAfterMutation)
+		spared := len(t.slow) == t.bad && (t.good > 0 || slices.ContainsFunc(t.slow, quicker))
+		more := min(twinTries-t.good-t.bad, budget-followUpRoom/2)
+		if isTwin && spared && more > 0 && timeForAnother(t.longest, timeLeft) && hooked(t.probe) {
+			return slices.Repeat([]sender.Probe{t.probe}, more)
+		}
+	}
+	return nil
+}
+
+// followUp plans a burst at the probe that was most often bad, if only at times. Its twin
+// tells the phase of admission, and the uncached read whether it is etcd instead.
+func (all tallies) followUp(timeLeft time.Duration, evenIfAlwaysSlow bool) (again []sender.Probe) {
+	if len(all) == 0 {
+		return nil
+	}
+	worst := slices.MaxFunc(all, func(a, b tally) int { return a.bad - b.bad })
+	if slices.ContainsFunc(all, tally.settled) && (!evenIfAlwaysSlow || len(worst.slow) < worst.bad) {
+		return nil
+	}
+	if worst.bad == 0 || !timeForAnother(worst.longest, timeLeft) {
+		return nil
+	}
+	for _, t := range all {
+		if t.probe.Subject == worst.probe.Subject || t.probe.Kind == evidence.ProbeUncachedRead {
+			again = append(again, slices.Repeat([]sender.Probe{t.probe}, burst)...)
+		}
+	}
+	return again
+}

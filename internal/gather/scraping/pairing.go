@@ -1,0 +1,88 @@
+package scraping
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+const (
+	// Requests that are sent together reach one backend after another, so this many find the usual three apiservers.
+	usualAPIServers = 3
+	// One sweep sends no more scrapes than this, however many apiservers it misses.
+	maxScrapes = 6
+	// Without known apiservers to look for, a third try may reach the first of three again.
+	pairingTries = 3
+)
+
+// sweep has one scrape of each apiserver, by its start time.
+type sweep map[float64]Reading
+
+// slowest is the longest that one of the scrapes took. An apiserver with a slow way to etcd is slow to scrape too.
+func (s sweep) slowest() (longest time.Duration) {
+	for _, one := range s {
+		longest = max(longest, one.Elapsed)
+	}
+	return longest
+}
+
+// findAPIServers asks a gateway for the start times of those behind it. A direct connection stays with one.
+func (a *APIServer) findAPIServers(ctx context.Context) {
+	session.Each(make([]struct{}, usualAPIServers), func(struct{}) { Identify(ctx, a.s, nil) })
+}
+
+// complete scrapes until it has each of the wanted apiservers, or has sent limit scrapes.
+func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, limit int) sweep {
+	missing := func(process float64) bool { return got[process].Snapshot == nil }
+	for sent := 0; sent < limit && slices.ContainsFunc(wanted, missing); {
+		batch := make([]Reading, min(len(wanted), limit-sent))
+		var scraping sync.WaitGroup
+		for i := range batch {
+			scraping.Go(func() { batch[i] = read(ctx, a.s, metricsProbe(evidence.ProbeScrape, MetricsPath), func() {}) })
+		}
+		scraping.Wait()
+		sent += len(batch)
+		batch = slices.DeleteFunc(batch, func(one Reading) bool { return one.Snapshot == nil })
+		if len(batch) == 0 {
+			break
+		}
+		for _, one := range batch {
+			got[one.ProcessStart] = one
+		}
+	}
+	return got
+}
+
+// nextIntervals scrapes again and subtracts each apiserver's latest scrape, or says why it cannot.
+func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval, others []evidence.Interval, gap string) {
+	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.latest.slowest()))
+	defer cancel()
+	before, wanted := a.latest, slices.Sorted(maps.Keys(a.latest))
+	after := a.complete(ctx, sweep{}, wanted, min(pairingTries*len(wanted), maxScrapes))
+	gap = "a later scrape gave no answer"
+	if len(after) > 0 {
+		a.latest, gap = after, "the scrapes came from different apiserver processes"
+	}
+	var intervals []evidence.Interval
+	for _, process := range wanted {
+		was, is := before[process], after[process]
+		if is.Snapshot == nil {
+			continue
+		}
+		interval, err := is.Since(was)
+		if err != nil {
+			gap = err.Error()
+			continue
+		}
+		intervals = append(intervals, interval)
+	}
+	if len(intervals) == 0 {
+		return nil, nil, gap
+	}
+	return &intervals[0], intervals[1:], ""
+}

@@ -1,0 +1,91 @@
+package applyverdict
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// lacking is what the user may not do in one namespace, or at cluster scope.
+type lacking struct {
+	verbsByResource map[string][]string
+	verbs           sets.Set[string]
+}
+
+// addUpPermissions tells each object that RBAC refuses of all that the input lacks, so that one change is enough.
+func (j judge) addUpPermissions(objects Objects) {
+	refused := facts.Where(objects, func(o *Object) bool {
+		return len(o.Lacks) > 0 && o.Trouble != nil && o.Trouble.ID == Refused && o.Trouble.Stage == stage.Authz
+	})
+	if len(refused) == 0 {
+		return
+	}
+	scopes := map[string]lacking{}
+	for _, o := range refused {
+		if _, known := scopes[o.Namespace]; !known {
+			scopes[o.Namespace] = lacking{map[string][]string{}, sets.New[string]()}
+		}
+		scopes[o.Namespace].verbsByResource[o.Resource] = o.Lacks
+		scopes[o.Namespace].verbs.Insert(o.Lacks...)
+	}
+	user := refused[0].Trouble.Culprit
+	var lines []string
+	var grants, undos []command.Command
+	for _, namespace := range slices.Sorted(maps.Keys(scopes)) {
+		lines = append(lines, scopes[namespace].describe(namespace)...)
+		grant, undo := scopes[namespace].grant(namespace, user)
+		grants, undos = append(grants, grant), append(undos, undo)
+	}
+	risk := user + " can then read and change every object of these kinds there"
+	if slices.ContainsFunc(refused, func(o *Object) bool { return strings.HasSuffix(o.Resource, ".rbac.authorization.k8s.io") }) {
+		lines = append(lines, "to create a role or binding, "+user+" must also hold what it grants, or the verb escalate or bind")
+	}
+	mitigation := finding.Mitigation{Command: command.Sequence(grants...), Undo: command.Sequence(undos...), Risk: risk}
+	for _, o := range refused {
+		o.Trouble.Evidence = append(o.Trouble.Evidence, lines...)
+		o.Trouble.Mitigations = []finding.Mitigation{mitigation}
+	}
+}
+
+// describe has a line for each set of verbs.
+func (l lacking) describe(namespace string) (lines []string) {
+	place := "at cluster scope"
+	if namespace != "" {
+		place = "in namespace " + namespace
+	}
+	byVerbs := map[string][]string{}
+	for _, resource := range slices.Sorted(maps.Keys(l.verbsByResource)) {
+		verbs := strings.Join(l.verbsByResource[resource], ", ")
+		byVerbs[verbs] = append(byVerbs[verbs], resource)
+	}
+	for _, verbs := range slices.Sorted(maps.Keys(byVerbs)) {
+		lines = append(lines, "missing "+place+": "+verbs+" on "+strings.Join(byVerbs[verbs], ", "))
+	}
+	return lines
+}
+
+// grant gives every lacking verb on every resource. That is no more than is needed, since the user holds the other pairs already.
+func (l lacking) grant(namespace, user string) (grant, undo command.Command) {
+	kind := "role"
+	if namespace == "" {
+		kind = "clusterrole"
+	}
+	verbs := strings.Join(sets.List(l.verbs), ",")
+	resources := strings.Join(slices.Sorted(maps.Keys(l.verbsByResource)), ",")
+	// The digest keeps this from colliding with the role for another user or input.
+	name := fmt.Sprintf("apply-%08x", crc32.ChecksumIEEE([]byte(user+" "+verbs+" "+resources)))
+	grant = command.Sequence(
+		command.Kubectl(namespace, "create %s %s --verb=%s --resource=%s", kind, name, verbs, resources),
+		command.Kubectl(namespace, "create %sbinding %s --%s=%s --user=%s", kind, name, kind, name, user),
+	)
+	return grant, command.Kubectl(namespace, "delete %sbinding,%s %s", kind, kind, name)
+}

@@ -1,0 +1,150 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// callFailures are the checks that find a webhook's server out of order, so that failurePolicy decides.
+var callFailures = []string{
+	"webhook-no-backend", "webhook-unreachable", "webhook-timeout", "webhook-certificate", "webhook-error", "webhook-failing-open",
+	"request-pending",
+}
+
+// blamedWebhook is nil for a finding about anything else.
+func blamedWebhook(in Input, f Finding) *evidence.Webhook {
+	for _, phase := range facts.Phases {
+		if f.Stage == facts.StageOf(phase) {
+			return in.Webhook(phase, f.Culprit)
+		}
+	}
+	return nil
+}
+
+// uncallableWebhook is the webhook of a finding about calls that fail, or nil.
+func uncallableWebhook(in Input, f Finding) *evidence.Webhook {
+	// A bad patch or condition fails the request whatever the failurePolicy, and no error names its webhook.
+	if !slices.Contains(callFailures, f.ID) || f.ID == "webhook-error" && f.Basis == finding.Inferred {
+		return nil
+	}
+	return blamedWebhook(in, f)
+}
+
+// aboutWebhookServers turns what the checks found of single webhooks into what is wrong with the servers behind them.
+func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
+	// failing has the webhooks that each merged finding speaks for, its culprit first.
+	var failing [][]evidence.Webhook
+	for _, f := range finding.Sorted(found) {
+		if w := blamedWebhook(in, f); w != nil {
+			f = withSlowRules(in, f, *w)
+		}
+		if onlyCompilesAPolicy(in, f) {
+			f.Managed, f.Status, f.Impact = f.Status == finding.Warn, finding.Warn, finding.Advises
+		}
+		w := uncallableWebhook(in, f)
+		if w == nil {
+			merged, failing = append(merged, f), append(failing, nil)
+			continue
+		}
+		at := slices.IndexFunc(failing, func(others []evidence.Webhook) bool { return others != nil && sameService(others[0], *w) })
+		if at < 0 || merged[at].Ignored && !f.Ignored && !in.IsDown(*w) {
+			merged, failing = append(merged, f), append(failing, []evidence.Webhook{*w})
+			continue
+		}
+		merged[at].Explains = slices.Concat(merged[at].Explains, f.Explains)
+		failing[at] = withWebhooks(failing[at], *w)
+	}
+	for i, webhooks := range failing {
+		if webhooks != nil {
+			merged[i] = aboutServer(in, merged[i], webhooks)
+		}
+	}
+	return merged
+}
+
+func sameService(a, b evidence.Webhook) bool {
+	return a.Service != nil && b.Service != nil && a.Service.Namespace == b.Service.Namespace && a.Service.Name == b.Service.Name
+}
+
+func withWebhooks(listed []evidence.Webhook, more ...evidence.Webhook) []evidence.Webhook {
+	for _, w := range more {
+		if !slices.ContainsFunc(listed, func(other evidence.Webhook) bool { return other.WebhookRef == w.WebhookRef }) {
+			listed = append(listed, w)
+		}
+	}
+	return listed
+}
+
+const webhooksListed, resourcesListed = 12, 8
+
+// aboutServer adds all that a server's failure stops, and how to get past it.
+func aboutServer(in Input, f Finding, webhooks []evidence.Webhook) Finding {
+	if in.IsDown(webhooks[0]) {
+		webhooks = withWebhooks(webhooks, in.SharingBackend(webhooks[0])...)
+	}
+	if f.Status == finding.Fail || in.Abandoned(webhooks[0]) {
+		f.Mitigations = in.Unblock(webhooks...)
+	}
+	if len(webhooks) == 1 {
+		return f
+	}
+	var names, refused, unchecked []string
+	for _, w := range webhooks {
+		names = append(names, w.Name)
+		if w.FailOpen {
+			unchecked = append(unchecked, resourcesOf(w)...)
+		} else {
+			refused = append(refused, resourcesOf(w)...)
+		}
+	}
+	service := webhooks[0].Service
+	f.Evidence = append(slices.Clip(f.Evidence), fmt.Sprintf("%d webhooks fail with Service %s/%s: %s",
+		len(webhooks), service.Namespace, service.Name, text.List(text.Distinct(names), webhooksListed)))
+	if len(refused) > 0 {
+		f.Evidence = append(f.Evidence, "they block "+text.List(text.Distinct(refused), resourcesListed))
+	}
+	if len(unchecked) > 0 {
+		f.Evidence = append(f.Evidence, "they fail open for "+text.List(text.Distinct(unchecked), resourcesListed))
+	}
+	return f
+}
+
+// resourcesOf words what a webhook's rules name, without subresources.
+func resourcesOf(w evidence.Webhook) (resources []string) {
+	for _, rule := range w.Rules {
+		for _, name := range rule.Resources {
+			resource, _, _ := strings.Cut(name, "/")
+			switch {
+			case resource != "*":
+			case slices.Contains(rule.APIGroups, "*"):
+				resource = "every kind"
+			default:
+				resource = "every kind of " + cmp.Or(strings.Join(rule.APIGroups, " and "), "the core group")
+			}
+			resources = append(resources, resource)
+		}
+	}
+	return resources
+}
+
+// onlyCompilesAPolicy reports a bearable delay of a write to an engine's own kinds, which are rare and slow by nature.
+func onlyCompilesAPolicy(in Input, f Finding) bool {
+	if f.Status == finding.Fail || f.Took == 0 || probeset.LongWait(f.Took, in.SlowAfter) || len(f.Explains) == 0 {
+		return false
+	}
+	ofEngines := facts.Where(in.All(evidence.ProbeCoverage), func(a *facts.Attempts) bool {
+		return slices.ContainsFunc(a.Matches, func(w evidence.WebhookRef) bool {
+			vendor := probeset.VendorOf(w.Name)
+			return vendor.Engine && vendor.Owns(a.Access.Group)
+		})
+	})
+	return f.ExplainedBy(Finding{Explains: facts.Purposes(ofEngines...)})
+}

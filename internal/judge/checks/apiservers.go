@@ -1,0 +1,147 @@
+package checks
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// connectionsDiffer compares connections, which a balancer spreads over its apiservers.
+func connectionsDiffer(in Input) []Finding {
+	if len(in.Hung) > 0 {
+		return one(someRequestsHang(in))
+	}
+	all := in.All(evidence.ProbeConnection)
+	if !in.Reached || len(all) == 0 {
+		return nil
+	}
+	if keptByGateway := in.First.Code != 0 && in.First.Code < http.StatusInternalServerError; !keptByGateway {
+		all = append(all, in.SpokenFor(in.First, nil))
+	} else if main := in.Find(evidence.ProbeUncachedRead); main != nil {
+		all = append(all, main)
+	}
+	quickest := in.SlowAfter
+	for _, a := range all {
+		if a.Answered() {
+			quickest = min(quickest, a.Took)
+		}
+	}
+	var broken, slow []*facts.Attempts
+	for _, a := range all {
+		switch {
+		case a.Code == http.StatusTooManyRequests || a.Pending && in.Cut != "":
+		case a.Affected > 0 || in.Controls.Gateway && a.FromAPIServer && !a.Failed():
+			// One connection was both good and bad, or a gateway picks an apiserver for each request.
+		case a.Failed() || a.Pending:
+			broken = append(broken, a)
+		case in.Controls.Noisy() || in.Shares.Of(stage.FlowControl).Took >= in.WarnAfter:
+		case a.Tries != nil && in.Net(a.Tries[len(a.Tries)-1]) < in.SlowAfter:
+			// Its repeat was quick.
+		case a.Took-quickest >= in.SlowAfter && quickest < in.SlowAfter:
+			slow = append(slow, a)
+		}
+	}
+	bad, verb, f := broken, "failed", Finding{Status: finding.Fail, Impact: finding.BlocksOthers}
+	if len(broken) == 0 {
+		bad, verb, f = slow, "were slow", Finding{Status: finding.Slow, Impact: finding.SlowsOthers}
+	}
+	if len(bad) == 0 || len(bad) == len(all) {
+		return nil
+	}
+	if len(bad) == 1 {
+		f.Status = finding.Warn
+	}
+	f.Stage, f.Culprit, f.Took = connectionStage(bad[0]), in.Server.Host, bad[0].Took
+	f.Brief = fmt.Sprintf("%d of %d connections %s", len(bad), len(all), verb)
+	f.Summary = f.Brief + ": the apiservers behind " + in.Server.Host + " differ"
+	f.Evidence = []string{facts.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
+	f.Next = listAPIServers
+	return one(f)
+}
+
+var listAPIServers = next(
+	command.New("kubectl get endpointslices -n default -l kubernetes.io/service-name=kubernetes"),
+	command.New("kubectl get leases -n kube-system -l apiserver.kubernetes.io/identity=kube-apiserver"),
+)
+
+func someRequestsHang(in Input) Finding {
+	var names []string
+	for _, p := range in.Hung {
+		names = append(names, probeset.Name(p))
+	}
+	brief := fmt.Sprintf("%d of %d requests got no answer", len(in.Hung), len(in.Sent))
+	return Finding{
+		Stage: stage.Network, Status: finding.Fail, Culprit: in.Server.Host, Brief: brief, Next: listAPIServers,
+		Summary:  brief + ", whatever they asked: one of the apiservers behind " + in.Server.Host + " hangs",
+		Evidence: []string{"these hung, while the same requests were answered at once beside them: " + facts.Few(names)},
+	}
+}
+
+func connectionStage(a *facts.Attempts) stage.ID {
+	switch {
+	case a.Dial != nil && a.Dial.TLSProblem != "":
+		return stage.TLS
+	case a.FromAPIServer && a.Fault.Stage != "":
+		return a.Fault.Stage
+	case a.Code == http.StatusUnauthorized && a.FromAPIServer:
+		return stage.Authn
+	default:
+		return stage.Network
+	}
+}
+
+// readyStages places the checks of /readyz that no other finding reports, by a part of their names.
+var readyStages = map[string]stage.ID{
+	"informer-sync": stage.Watch, "rbac": stage.Authz, "apiservice": stage.Aggregation, "priority-and-fairness": stage.FlowControl,
+}
+
+func serverNotReady(in Input) []Finding {
+	check, failing := in.FailingCheck(func(name string) bool { return !facts.IsEtcdCheck(name) && !facts.IsKMSCheck(name) })
+	if !failing {
+		return nil
+	}
+	f := Finding{
+		Stage: stage.Network, Status: finding.Fail, Culprit: check.Name, Impact: finding.Degrades,
+		Summary:  "the apiserver says that it is not ready: its check " + check.Name + " fails",
+		Evidence: []string{readyEvidence(check), "load balancers take it out of service; it may be starting or shutting down"},
+		Next:     next(showReadiness),
+	}
+	var others []string
+	for _, other := range in.Readiness {
+		switch {
+		case !other.Failed || other == check:
+		case other.Reason != "":
+			f.Evidence = append(f.Evidence, readyEvidence(other))
+		default:
+			others = append(others, other.Name)
+		}
+	}
+	if len(others) > 0 {
+		f.Evidence = append(f.Evidence, "also failing: "+facts.Few(others))
+	}
+	for _, part := range slices.Sorted(maps.Keys(readyStages)) {
+		if strings.Contains(check.Name, part) {
+			f.Stage = readyStages[part]
+		}
+	}
+	return one(f)
+}
+
+var showReadiness = command.New("kubectl get --raw '/readyz?verbose'")
+
+// readyEvidence is empty for a check that passes.
+func readyEvidence(check evidence.ReadyCheck) string {
+	if !check.Failed {
+		return ""
+	}
+	return strings.TrimSuffix("/readyz/"+check.Name+" fails: "+facts.Quote(check.Reason), ": ")
+}

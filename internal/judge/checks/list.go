@@ -1,0 +1,141 @@
+package checks
+
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// All is every check. The order makes no difference.
+//
+// As to symptoms: plugins look objects up in etcd, caches are fed from it, and slow requests hold their seats.
+var All = []Check{
+	check("credential-plugin-failed", "the credential plugin fails", credentialPluginFailed),
+	check("credential-plugin-slow", "the credential plugin is slow", credentialPluginSlow),
+
+	check("server-unreachable", "no connection", serverUnreachable),
+	check("server-silent", "connected, but no answer", serverSilent),
+	check("server-lost", "stopped answering", serverLost),
+	check("not-an-apiserver", "something else answers", notAnAPIServer),
+	check("network-slow", "the way to the server is slow", networkSlow),
+	check("connections-differ", "some connections fail", connectionsDiffer).symptomOf(stage.Etcd),
+	check("server-not-ready", "/readyz fails", serverNotReady).symptomOf(stage.Etcd, stage.Encryption),
+	check(apiServerSilentID, "scrapes go unanswered", apiServerSilent),
+	check(apiServerRestartedID, "an apiserver restarted", apiServerRestarted),
+
+	check("tls-rejected", "the handshake is rejected", tlsRejected),
+	check("tls-slow", "the handshake is slow", tlsSlow),
+	check("certificate-expiring", "a certificate expires soon", certificateExpiring),
+	check("clock-skew", "the clocks disagree", clockSkew),
+
+	check("credential-rejected", "your credential is refused", credentialRejected),
+	check("authenticator-failing", "the token webhook fails", authenticatorFailing),
+	check("anonymous", "you are anonymous", anonymous),
+	check("authn-slow", "authentication is slow", authnSlow),
+
+	check("throttled", "requests get 429", throttled),
+	check("queued", "requests wait in a queue", queued).symptomOf(stage.Etcd, stage.Authz, stage.Mutating, stage.Validating),
+
+	check(listStormID, "a storm of large lists", listStorm).symptomOf(stage.Schema, stage.Encryption),
+	check(listsFailingID, "other clients' lists fail", listsFailing).symptomOf(stage.Etcd, stage.Encryption, stage.Schema, stage.Aggregation),
+
+	check("authorizer-failing", "an authorizer fails", authorizerFailing),
+	check("impersonation-denied", "--as is not allowed", impersonationDenied),
+	check("authz-slow", "authorization is slow", authzSlow),
+
+	check("apiservice-unavailable", "an APIService is down", apiServiceUnavailable),
+
+	check("webhook-timeout", "a webhook times out", webhookFailing(classify.WebhookTimeout)),
+	check("webhook-unreachable", "a webhook cannot be reached", webhookFailing(classify.WebhookUnreachable)),
+	check("webhook-no-backend", "a webhook has no backend", webhookNoBackend),
+	check("webhook-certificate", "a webhook's TLS fails", webhookCertificate),
+	check("webhook-error", "a webhook's calls fail", webhookError),
+	check("webhook-failing-open", "a webhook fails open", webhookFailingOpen),
+	check("webhook-slow", "a webhook is slow", webhookSlow),
+	check("webhooks-add-up", "several webhooks add up", webhooksAddUp),
+	check(admissionSlowID, "admission is slow", admissionSlow),
+	check(namespaceUnusableID, "the namespace takes no objects", namespaceUnusable),
+	check("policy-broken", "a policy is misconfigured", policyBroken),
+	check("service-account-missing", "no default ServiceAccount", serviceAccountMissing),
+	check("mutation-refused", "a mutated Pod is refused", mutationRefused),
+	check(quotaExhaustedID, "a quota is used up", quotaExhausted),
+	check("writes-denied", "every write is denied", writesDenied),
+	check("failed-create", "controllers failed to create", failedCreate),
+	check("webhook-lockout", "a webhook could lock you out", hazard(lockout)),
+	check("webhook-wildcard", "a webhook matches everything", shipped(hazard(wildcard), shipsWildcard)),
+	check("webhook-ca-expiring", "a caBundle expires soon", hazard(caExpiring)),
+	check("webhook-single-endpoint", "a webhook has one endpoint", shipped(hazard(singleEndpoint), shipsOneReplica)),
+	check("webhook-timeouts-exceed-deadline", "timeouts add up too far", timeoutsExceedDeadline),
+
+	check("patch-invalid", "a mutation breaks the object", patchInvalid),
+	check("conversion-webhook", "CRD conversion is in trouble", conversionWebhook),
+	check("refusal-missing", "a bad write was accepted", refusalMissing),
+	check("conflict-storm", "many writes conflict", conflictStorm),
+	check("hot-loop", "one object is written in a loop", hotLoop),
+
+	check("kms-down", "the KMS plugin fails", kmsDown),
+	check("undecryptable", "data cannot be decrypted", undecryptable),
+	check("encryption-slow", "encryption is slow", encryptionSlow),
+
+	check("etcd-no-space", "out of space", etcdNoSpace),
+	check(etcdUnavailableID, "etcd does not answer", etcdUnavailable),
+	check("etcd-slow", "reads are slow", etcdSlow),
+	check("etcd-commit-slow", "commits are slow", etcdCommitSlow),
+	check("etcd-large", "the database is large", etcdLarge),
+	check("canary-left", "a canary was left behind", canaryLeft),
+
+	check("audit-failing", "audit refuses requests", auditFailing),
+	check("audit-events-lost", "events are being lost", auditEventsLost),
+	check("audit-slow", "the backend is slow", auditSlow),
+
+	check("watch-slow", "events arrive late", watchSlow).symptomOf(stage.Etcd),
+	check("watchers-dropped", "watchers are being dropped", watchersDropped).symptomOf(stage.Etcd, stage.Encryption),
+
+	objects(applyverdict.Refused, "an object is refused"),
+	objects(applyverdict.Conflict, "a field has another owner"),
+	objects(applyverdict.TooLarge, "an object is too large"),
+	objects(applyverdict.PodsRefused, "a workload's Pods are refused"),
+	objects(applyverdict.Order, "an object comes too early"),
+	objects(applyverdict.Autoscaled, "replicas are autoscaled"),
+
+	check("request-refused", "the request is refused", requestRefused).lastResort(),
+	check("finalizer-stuck", "a finalizer holds an object", finalizerStuck),
+	check("pod-stuck", "a Pod does not end", podStuck),
+	check(namespaceStuckID, "it holds a namespace", namespaceStuck),
+	check("namespace-terminating", "a namespace does not go", namespaceTerminating),
+	check("budget-blocks", "a budget refuses an eviction", budgetBlocks),
+	check("budgets-overlap", "a Pod has several budgets", budgetsOverlap),
+	check("budget-too-small", "Pods must go in turn", budgetTooSmall),
+	check("drain-needs-flag", "kubectl drain needs a flag", drainNeedsFlag),
+	check("kubelet-unreachable", "the way to a kubelet fails", kubeletUnreachable),
+	check("kubelet-slow", "a kubelet is slow", kubeletSlow),
+	check("read-slow", "the read is slow", readSlow),
+	check("aggregated-read", "the read's own server is unwell", aggregatedRead),
+	check("stored-version-removed", "an object's version is gone", storedVersionRemoved),
+	check("template-rewritten", "a template is rewritten", templateRewritten),
+	check("service-range-full", "no cluster IP is left", serviceRangeFull),
+	check("webhook-untried", "a webhook has been failing", webhookUntried),
+	check("dry-run-dropped", "dry runs would be real", dryRunDropped),
+	check("dry-run-unconfirmed", "no dry run was safe to send", dryRunUnconfirmed),
+
+	check("request-pending", "a request got no answer", requestPending).symptomOf(stage.Etcd).lastResort(),
+	check("request-failed", "a request failed", requestFailed).symptomOf(stage.Etcd, stage.Encryption).lastResort(),
+	check("time-unattributed", "a delay that nothing accounts for", timeUnattributed).symptomOf(stage.FlowControl),
+	check("stages-add-up", "the largest of several delays", stagesAddUp),
+	check("others-unexplained", "other clients have trouble", othersUnexplained).lastResort(),
+	check("traffic-slow", "requests are slow", trafficSlow),
+	check("traffic-failing", "requests fail", trafficFailing),
+	check(Intermittent, "one attempt went wrong", intermittent),
+}
+
+func objects(id, brief string) Check {
+	return check(id, brief, func(in Input) []Finding { return in.Objects.Findings(id, len(in.Settings.Ignore)) })
+}
+
+var rows = map[stage.ID]func(Input) Row{
+	stage.Client: clientRow, stage.Network: networkRow, stage.TLS: tlsRow, stage.Authn: authnRow, stage.FlowControl: flowControlRow,
+	stage.Authz: authzRow, stage.Aggregation: aggregationRow, stage.Mutating: admissionRow(evidence.Mutating), stage.Schema: schemaRow,
+	stage.Concurrency: concurrencyRow, stage.Validating: admissionRow(evidence.Validating), stage.Encryption: encryptionRow,
+	stage.Etcd: etcdRow, stage.Audit: auditRow, stage.Watch: watchRow,
+}

@@ -1,0 +1,86 @@
+package checks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// RunOnPast judges what the apiservers counted in some steps of a history.
+func RunOnPast(settings evidence.Settings, counted series.Set) []Finding {
+	return Run(Input{Facts: facts.OfPast(settings, counted, nil)}, All)
+}
+
+// pastWords takes the live run out of the checks' sentences: a history has no run, and no client but the others.
+var pastWords = strings.NewReplacer(
+	" of them during the run", " of them in this episode", " during the run", "", " since the apiserver started", "",
+	" when the run began", "", " for other clients", " or more", "other clients' ", "", "other clients", "clients",
+)
+
+// InPastWords is a finding as a history words it.
+func InPastWords(f Finding) Finding {
+	f.Summary, f.Evidence = pastWords.Replace(f.Summary), slices.Clone(f.Evidence)
+	for i, line := range f.Evidence {
+		f.Evidence[i] = pastWords.Replace(line)
+	}
+	return f
+}
+
+// usualSuspects are the stages that most often slow or fail a request.
+var usualSuspects = []stage.ID{stage.Etcd, stage.Validating, stage.Mutating}
+
+// unplaced lists the stages with some sign of trouble, then the usual ones that were not recorded, or else those given.
+func unplaced(in Input, troubled func(timed, errors series.Set) bool, untimed ...stage.ID) []stage.ID {
+	stages := facts.Where(stage.All(), func(id stage.ID) bool { return troubled(facts.StageSeries(in.During, id)) })
+	for _, id := range usualSuspects {
+		if timed, _ := facts.StageSeries(in.During, id); len(timed) == 0 && !slices.Contains(stages, id) {
+			stages = append(stages, id)
+		}
+	}
+	if len(stages) > 1 {
+		return stages
+	}
+	return append(stages, facts.Where(untimed, func(id stage.ID) bool { return !slices.Contains(stages, id) })...)
+}
+
+// trafficSlow and trafficFailing judge whole requests, which is all that some platforms record. A live run has its own probes for that.
+func trafficSlow(in Input) []Finding {
+	s := othersSlowness(in, in.During.Of(evidence.RequestTime), "requests", anyProbe)
+	if !in.Past || s.status != finding.Slow {
+		return nil
+	}
+	delayed := func(timed, _ series.Set) bool { return timed.Histogram().Over(in.WarnAfter).Count >= facts.MinBad }
+	f := s.report(Finding{Summary: "requests take " + text.Duration(s.took) + " or more", Next: next(serverLog("Trace"))})[0]
+	return one(f.Among(unplaced(in, delayed, stage.Schema, stage.Network)))
+}
+
+func trafficFailing(in Input) (findings []Finding) {
+	if !in.Past {
+		return nil
+	}
+	requests := in.During.Of(evidence.Requests)
+	failed := requests.Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") })
+	if len(failed) > 0 {
+		f := Finding{Summary: "requests for " + facts.Few(failed.Resources()) + " get " + text.Either(failed.Outcomes()), Next: next(serverLog("error"))}
+		erring := func(_, errors series.Set) bool { return errors.Count() >= max(facts.MinBad, failed.Count()/2) }
+		for _, f := range othersFailing(f, failed.Count(), requests.Count(), "requests failed") {
+			findings = append(findings, f.Among(unplaced(in, erring, stage.Aggregation, stage.Validating, stage.Etcd)))
+		}
+	}
+	if len(in.During.Of(evidence.Throttled)) > 0 {
+		return findings
+	}
+	// An eviction's 429 comes from a disruption budget.
+	refused := requests.Ending("429").Where(func(s evidence.Series) bool { return s.Resource != "pods" || s.Operation != "POST" })
+	f := Finding{
+		Stage: stage.FlowControl, Summary: "clients get 429", Next: next(WatchLonger),
+		Evidence: []string{"no priority level counted them: its metrics are not kept, or priority and fairness is off"},
+	}
+	return append(findings, othersFailing(f, refused.Count(), requests.Count(), "requests got 429")...)
+}

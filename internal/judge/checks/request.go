@@ -1,0 +1,256 @@
+package checks
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// requestRow stands in for the rows of applyverdict.Stages, since a named request is sent in place of the samples.
+// Its other checks are in the request_ files.
+func requestRow(in Input, id stage.ID) Row {
+	own := in.With(probeset.OfRequest)
+	writes := facts.Where(own, func(a *facts.Attempts) bool { return a.Has(probeset.DryRun) })
+	validated := func(a *facts.Attempts) bool { return in.Entered(a, evidence.Validating) }
+	switch {
+	case id == stage.Concurrency && in.Find(evidence.ProbeStale) != nil:
+		return concurrencyRow(in)
+	case id == stage.Schema && slices.ContainsFunc(own, validated):
+		return works("the request passed")
+	case id == stage.Concurrency || len(own) == 0 || len(writes) == 0 && id != stage.Schema:
+		return unseen("nothing that was sent meets it")
+	}
+	for _, phase := range facts.Phases {
+		entered := facts.Where(writes, func(a *facts.Attempts) bool { return in.Entered(a, phase) })
+		if facts.StageOf(phase) != id || len(entered) == 0 {
+			continue
+		}
+		var met []string
+		for _, a := range entered {
+			met = append(met, facts.Matching(a.Probe, phase)...)
+		}
+		switch {
+		case !in.WebhooksKnown(phase):
+			return works(text.Count(len(entered), "dry run") + " passed")
+		case len(met) == 0:
+			return works("passed; no webhook matches")
+		default:
+			return works("passed " + text.Count(len(text.Distinct(met)), "webhook"))
+		}
+	}
+	return unseen(facts.NotReached)
+}
+
+// aroundRequest makes a warning of a fault in a webhook, CRD or APIService that the named request does not meet.
+func aroundRequest(in Input, found []Finding) []Finding {
+	if in.Request == nil {
+		return found
+	}
+	own := in.With(probeset.OfRequest | probeset.OfManifest)
+	writes := slices.ContainsFunc(own, func(a *facts.Attempts) bool { return a.Has(probeset.DryRun) })
+	note := "this request does not meet it"
+	if deletesNamespace(in) {
+		note += ", but the objects in the namespace may"
+	}
+	for i, f := range found {
+		particular := slices.Contains(applyverdict.Stages, f.Stage) || f.Stage == stage.Aggregation
+		// Our reviews pass admission, where a read does not.
+		offPath := f.Impact >= finding.BlocksOthers || !writes && len(f.Explains) > 0
+		if particular && offPath && f.Status != finding.Warn && !meetsRequest(in, own, f) {
+			found[i].Status, found[i].Evidence = finding.Warn, append(slices.Clip(f.Evidence), note)
+		}
+	}
+	return found
+}
+
+func deletesNamespace(in Input) bool {
+	return in.Request.Verb == evidence.VerbDelete && in.Request.Resource == "namespaces"
+}
+
+func meetsRequest(in Input, own []*facts.Attempts, f Finding) bool {
+	// The namespace controller does not finish while any API is missing from discovery.
+	if f.ID == namespaceStuckID || deletesNamespace(in) && f.Stage == stage.Aggregation {
+		return true
+	}
+	met := []string{in.Request.Resource, in.Request.APIService}
+	refs := slices.Clone(in.Request.Webhooks)
+	for _, a := range own {
+		if slices.Contains(f.Explains, probeset.PurposeOf(a.Probe)) {
+			return true
+		}
+		refs = append(refs, a.Matches...)
+	}
+	for _, ref := range refs {
+		met = append(met, ref.Name)
+	}
+	return slices.ContainsFunc(text.Distinct(met), func(name string) bool { return name == f.Culprit || slices.Contains(f.Suspects, name) })
+}
+
+// probeAbout is the probe of a named request that has a subject, or nil.
+func probeAbout(in Input, subject string) *facts.Attempts {
+	for _, a := range in.With(probeset.OfRequest) {
+		if a.Subject == subject {
+			return a
+		}
+	}
+	return nil
+}
+
+// groupBy keeps the order in which each key first appears.
+func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
+	places := map[string]int{}
+	for _, item := range items {
+		at, seen := places[key(item)]
+		if !seen {
+			at, groups = len(groups), append(groups, nil)
+			places[key(item)] = at
+		}
+		groups[at] = append(groups[at], item)
+	}
+	return groups
+}
+
+// refusedByRule reports a no that the real request would get too.
+func refusedByRule(a *facts.Attempts) bool {
+	switch {
+	case !a.Answered() || a.OK() || a.Failed() && !a.Fault.Refusal || a.Fault.Kind == classify.WebhookNoDryRun:
+		return false
+	case a.Code == http.StatusNotFound || a.Code == http.StatusConflict:
+		// The object changed or went away during the run.
+		return a.Fault.Webhook
+	case a.Kind == evidence.ProbeControllerWrite:
+		// The controller has permissions of its own. A bare 422 is a patch that no longer fits.
+		outdated := a.Fault.Vague && a.Code == http.StatusUnprocessableEntity
+		return !facts.Forbidden(a.Probe) && !outdated
+	default:
+		return true
+	}
+}
+
+func requestRefused(in Input) (findings []Finding) {
+	refused := facts.Where(in.With(probeset.OfRequest), func(a *facts.Attempts) bool {
+		if a.Kind == evidence.ProbeKubelet {
+			return in.Request.Verb == evidence.VerbLogs && lacksLogPermission(a)
+		}
+		return refusedByRule(a)
+	})
+	for _, same := range groupBy(refused, func(a *facts.Attempts) string { return string(a.Fault.Kind) + a.Fault.Culprit }) {
+		findings = append(findings, refusal(in, same))
+	}
+	if r := in.Request; r != nil && r.Refused.Verb != "" {
+		user := cmp.Or(in.User, &evidence.User{Name: "you"}).Name
+		step := string(r.Verb)
+		if r.Verb == evidence.VerbDrain {
+			step = "cordon"
+		}
+		findings = append(findings, Finding{
+			Stage: stage.Authz, Status: finding.Fail, Culprit: user,
+			Summary:  "the " + step + " of " + r.Title + " is refused: " + user + " may not " + r.Refused.String(),
+			Evidence: []string{"an access review says no"}, Explains: facts.Purposes(in.All(evidence.ProbePermission)...),
+			Next: next(askWhy(in, r.Refused)),
+		})
+	}
+	return findings
+}
+
+func refusal(in Input, same []*facts.Attempts) Finding {
+	a := same[0]
+	why := errorSummary(a)
+	if a.Fault.Detail != "" {
+		why += ": " + facts.Excerpt(a.Fault.Detail)
+	}
+	f := failed(Finding{Summary: a.One() + " is refused: " + why}, same)
+	f.Impact = finding.Blocks
+	if a.Kind == evidence.ProbeControllerWrite {
+		f.Evidence = append(f.Evidence, "we sent it as you: a rule that looks at the user may treat its controller otherwise")
+		if !slices.ContainsFunc(same, func(a *facts.Attempts) bool { return neededNow(in, a) }) {
+			f.Status, f.Impact, f.Summary = finding.Warn, finding.Advises, a.One()+" would be refused later: "+why
+		}
+	}
+	if !a.Fault.Webhook {
+		if facts.Forbidden(a.Probe) && in.Request != nil && in.Request.Namespace == "" {
+			// The error's own suggestion would ask about one namespace.
+			f.Next = next(askWhy(in, a.Access))
+		}
+		stages := a.Fault.Stages()
+		if len(stages) == 0 {
+			stages = in.StagesOfFailure(a)
+		}
+		return placed(f, stages, a)
+	}
+	phase, certain := in.PhaseOf(a)
+	if !certain {
+		f.Basis = finding.Inferred
+		f.Evidence = append(f.Evidence, "it may be in the other phase of admission: neither the error nor the configurations tell")
+	}
+	return in.AboutWebhook(f, phase, a.Fault.Culprit)
+}
+
+// neededNow is false for a controller's write that only a later rollout or delete calls for.
+func neededNow(in Input, a *facts.Attempts) bool {
+	if r := in.Request; r != nil && r.ReplicaSet != nil && r.ReplicaSet.Subject == a.Subject {
+		return r.ReplicaSet.Awaited
+	}
+	return !slices.ContainsFunc(allDeletions(in), func(d evidence.Deletion) bool {
+		return !overdue(in, d) && slices.ContainsFunc(d.Finalizers, func(f evidence.Finalizer) bool { return f.Removal == a.Subject })
+	})
+}
+
+// askWhy is the question that shows the near misses of a permission.
+func askWhy(in Input, access evidence.Access) command.Command {
+	resource := strings.TrimSuffix(access.Resource+"."+access.Group, ".")
+	ask := command.New("kubectl reqpath whoami-can %s %s", access.Verb, resource)
+	if access.Subresource != "" {
+		ask = ask.Then("--subresource %s", access.Subresource)
+	}
+	if in.Target.As != "" {
+		ask = ask.Then("--as %s", in.Target.As)
+	}
+	if in.Request == nil || in.Request.Namespace == "" {
+		return ask.Then("-A")
+	}
+	return ask.Then("-n %s", in.Request.Namespace)
+}
+
+// templateRewritten relies on the Deployment controller finding its ReplicaSet by an equal template.
+func templateRewritten(in Input) []Finding {
+	r := in.Request
+	if r == nil || r.ReplicaSet == nil || len(r.ReplicaSet.Rewritten) == 0 {
+		return nil
+	}
+	f := Finding{
+		Stage: stage.Mutating, Status: finding.Fail,
+		Evidence: []string{
+			"the dry run of its ReplicaSet came back with changes to " + facts.Few(r.ReplicaSet.Rewritten),
+			"the controller looks for a ReplicaSet with the Deployment's own template: mutate Pods or Deployments instead",
+		},
+		Next: next(command.Kubectl(r.Namespace, "get replicasets")),
+	}
+	var names []string
+	if a := probeAbout(in, r.ReplicaSet.Subject); a != nil {
+		names = facts.Matching(a.Probe, evidence.Mutating)
+	}
+	who := "a mutating webhook or policy"
+	switch len(names) {
+	case 0:
+		f.Culprit, f.Next = stage.Mutating.Name(), append(f.Next, facts.ListWebhooks(evidence.Mutating))
+	case 1:
+		who, f = "webhook "+names[0], in.AboutWebhook(f, evidence.Mutating, names[0])
+	default:
+		who, f.Suspects, f.Basis = "one of the webhooks "+facts.Few(names), names, finding.Inferred
+		f.Next = append(f.Next, facts.ListWebhooks(evidence.Mutating))
+	}
+	f.Summary = who + " rewrites the template in the ReplicaSets of " + r.Title + ", so a rollout creates them without end"
+	return one(f)
+}

@@ -1,0 +1,98 @@
+package checks
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// lacksLogPermission tells the apiserver's 403 from the kubelet's, which is about the apiserver's own user.
+func lacksLogPermission(a *facts.Attempts) bool {
+	return facts.Forbidden(a.Probe) && !strings.Contains(a.Message, "Forbidden (user=")
+}
+
+func aboutNode(in Input, id stage.ID) (f Finding, kubelet string) {
+	node := in.Request.Node
+	if node == nil {
+		return Finding{Stage: id, Culprit: "kubelet", Next: next(command.New("kubectl get nodes -o wide"))}, "the Pod's kubelet"
+	}
+	f = Finding{Stage: id, Culprit: node.Name, Evidence: []string{nodeState(in, node)}}
+	f.Next = next(command.New("kubectl get node %s -o wide", node.Name), command.New("kubectl describe node %s", node.Name))
+	return f, "the kubelet of node " + node.Name
+}
+
+func kubeletUnreachable(in Input) []Finding {
+	a := in.Find(evidence.ProbeKubelet)
+	if a == nil || plainReadsFail(in) {
+		return removalFromDeadNode(in)
+	}
+	id, trouble := stage.Network, "cannot be reached by the apiserver"
+	advice := "a firewall, a dead tunnel or a stopped kubelet; your own request was accepted"
+	switch {
+	case hangs(in, a) && timing.Mostly(kubeletShare(in).Took, a.Took):
+		trouble = "gives the apiserver no answer"
+	case !a.Answered() || a.OK() || lacksLogPermission(a) || a.Code == http.StatusTooManyRequests:
+		return nil
+	case a.Code == http.StatusBadRequest:
+		// The kubelet has answered, about the container.
+		return nil
+	case a.Code == http.StatusUnauthorized:
+		id, trouble = stage.Authn, "does not accept the apiserver's credential"
+		advice = "your own credential is fine: see the apiserver's --kubelet-client-certificate"
+	case a.Code == http.StatusForbidden:
+		id, trouble = stage.Authz, "refuses the apiserver"
+		advice = "your own permissions are fine: the apiserver's user needs a role such as system:kubelet-api-admin"
+	case a.Code == http.StatusNotFound:
+		trouble, advice = "does not know the Pod, or its Node is gone", "another node may have taken its address"
+	case a.Fault.Stage == stage.TLS:
+		id, trouble = stage.TLS, "fails the TLS handshake with the apiserver"
+		advice = "its serving certificate is unapproved, has expired, or lacks the node's address"
+	case a.Fault.Kind != classify.KubeletUnreachable && a.Fault.Stage != stage.Network:
+		trouble, advice = "does not serve the log", ""
+	}
+	f, kubelet := aboutNode(in, id)
+	f.Summary, f.Evidence = kubelet+" "+trouble+", so logs and exec fail", append(f.Evidence, advice)
+	if id == stage.TLS {
+		f.Next = append(next(command.New("kubectl get csr")), f.Next...)
+	}
+	f = failed(f, []*facts.Attempts{a})
+	f.Impact = finding.Blocks
+	return one(f)
+}
+
+// removalFromDeadNode warns of what no dry run shows: kubectl goes on to wait for the Pods to be gone.
+func removalFromDeadNode(in Input) []Finding {
+	r := in.Request
+	if r == nil || r.Node == nil || r.Node.NotReady == nil || r.Verb != evidence.VerbDelete && len(r.Evictions) == 0 {
+		return nil
+	}
+	f, kubelet := aboutNode(in, stage.Network)
+	f.Status, f.Basis, f.Impact = finding.Warn, finding.FromConfig, finding.StopsApply
+	f.Summary = kubelet + " is not Ready: if it is down, its Pods stay Terminating and kubectl waits for them"
+	return one(f)
+}
+
+// kubeletShare is the time of a log's read that lies beyond the apiserver.
+func kubeletShare(in Input) timing.Share {
+	return in.Shares.Longest(func(s timing.Share) bool { return s.Probe.Kind == evidence.ProbeKubelet && s.Stage == stage.Network })
+}
+
+func kubeletSlow(in Input) []Finding {
+	share := kubeletShare(in)
+	if share.Probe == nil || !share.Probe.OK() {
+		return nil
+	}
+	f, kubelet := aboutNode(in, stage.Network)
+	f.Summary = kubelet + " takes " + text.Duration(share.Took) + " to send one byte of log"
+	s := ownSlowness(in, share)
+	s.impact = finding.Slows
+	return s.report(f)
+}

@@ -1,0 +1,160 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// timeUnattributed reports a delay that is real, but that the evidence cannot give to one stage.
+func timeUnattributed(in Input) []Finding {
+	share := in.Shares.Longest(func(s timing.Share) bool { return !s.Placed() && !s.Once })
+	if share.Took < in.SlowAfter {
+		// Either way it is a warning, so the longer delay is the one to show.
+		share = in.Shares.Longest(func(s timing.Share) bool { return !s.Placed() })
+	}
+	s := ownSlowness(in, share)
+	if !s.matters() {
+		return unevenPath(in)
+	}
+	if share.Once {
+		s.status = finding.Warn
+	}
+	f := Finding{Summary: "nothing accounts for " + s.phrase(), Evidence: []string{whatDecides(in, share.Stages)}}
+	f.Next = next(serverLog(share.Probe.AuditID))
+	if slices.Contains(share.Stages, stage.Network) {
+		f.Next = append(f.Next, curlServer(in))
+	}
+	return s.report(f.Among(share.Stages))
+}
+
+func whatDecides(in Input, stages []stage.ID) string {
+	switch {
+	case !in.Measured && in.History != nil:
+		return "the apiserver's metrics would decide, but they could be read only once: try a longer --timeout"
+	case !in.Measured:
+		return "the apiserver's metrics would decide; they need get /metrics"
+	case slices.Contains(stages, stage.Network) && in.Controls.Gateway:
+		return "a run that does not pass through the gateway would decide"
+	default:
+		return "the audit log would decide: its latency annotations cover each request over 500ms"
+	}
+}
+
+// unevenPath reports requests that pass only the filters and were slow at times. One stray is no finding.
+func unevenPath(in Input) []Finding {
+	c := in.Controls
+	explained := in.Shares.Longest(func(s timing.Share) bool { return len(s.Calls) == 0 && s.Stage != stage.Etcd }).Took >= in.WarnAfter
+	if explained || len(in.Hung) > 0 || in.Lost != nil || probeset.Occasions(c.Delayed) < facts.MinBad {
+		return nil
+	}
+	stages := []stage.ID{stage.Network}
+	for _, id := range []stage.ID{stage.FlowControl, stage.Authz, stage.Audit} {
+		unseen := !in.Measured && id == stage.FlowControl
+		if unseen || in.SlowTail(facts.Filter(in.During, id)).Count >= facts.MinBad {
+			stages = append(stages, id)
+		}
+	}
+	return one(Finding{
+		Status: finding.Warn, Culprit: in.Server.Host, Impact: finding.Degrades, Brief: "requests stall at times", Next: next(curlServer(in)),
+		Summary:  fmt.Sprintf("%d of %d requests that do next to nothing stalled, for up to %s", len(c.Delayed), c.Count, text.Duration(c.Noise)),
+		Evidence: []string{"a lossy link or a busy gateway does that; a stage is blamed only for delays that this does not explain"},
+	}.Among(stages))
+}
+
+// lastingShares are the shares of a sample, and as much of their sum as each of its tries took.
+// A server that is short of CPU has strays in every timer, so on a noisy path only the large shares count.
+func lastingShares(in Input, a *facts.Attempts) (shares timing.Shares, sum time.Duration) {
+	if !a.OK() || !a.Confirmed {
+		return nil, 0
+	}
+	var stray time.Duration
+	if in.Controls.Noisy() {
+		stray = min(2*in.Controls.Noise, in.SlowAfter/2)
+	}
+	for _, share := range in.Shares.Along(a) {
+		if share.Took >= stray {
+			shares = append(shares, share)
+			sum += share.Took
+		}
+	}
+	for _, try := range a.Tries {
+		sum = min(sum, in.Net(try))
+	}
+	if sum < in.SlowAfter+stray && stray > 0 {
+		return nil, 0
+	}
+	return shares, sum
+}
+
+// stagesAddUp reports a sample write that is slower than any one of its stages, and blames its largest share.
+func stagesAddUp(in Input) []Finding {
+	var worst slowness
+	var parts timing.Shares
+	for _, a := range in.With(probeset.Sample) {
+		if shares, sum := lastingShares(in, a); sum > worst.took {
+			worst, parts = ownSlowness(in, timing.Share{Took: sum, Probe: a}), shares
+		}
+	}
+	if len(parts) < 2 || !finding.Worse(worst.status, ownSlowness(in, parts[0]).status) {
+		return nil
+	}
+	var words []string
+	for _, part := range parts {
+		if part.Took >= worst.took/partsWorthNaming {
+			words = append(words, part.Stage.Name()+" "+text.Duration(part.Took))
+		}
+	}
+	if len(words) < 2 {
+		return nil
+	}
+	largest := parts[0]
+	f := Finding{
+		Stage: largest.Stage, Culprit: largest.Culprit(), Evidence: []string{strings.Join(words, ", ")}, Next: next(WatchLonger),
+		Summary: fmt.Sprintf("%d stages add up to %s; the largest share is %s", len(words), worst.phrase(), largest.Culprit()),
+		Causes: func(part Finding) bool {
+			return part.Status == finding.Warn && part.Took > 0 && part.Impact == finding.Slows
+		},
+	}
+	if len(largest.Calls) > 0 && largest.Calls[0].Name != "" && !largest.Calls[0].Plugin {
+		c := largest.Calls[0]
+		f = aboutSuspects(in, f, facts.PhaseOfStage(largest.Stage), text.Distinct(append([]string{c.Name}, c.Suspects...)))
+	}
+	worst.basis = largest.Basis
+	return worst.report(f)
+}
+
+// othersUnexplained reports errors and long waits of other clients when nothing else does.
+func othersUnexplained(in Input) []Finding {
+	// It rules stages out by their timers, which a Prometheus may not have kept.
+	if in.Past {
+		return nil
+	}
+	requests, timed := in.During.Of(evidence.Requests), in.During.Of(evidence.RequestTime).Histogram()
+	errors := requests.Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") && s.Resource != "" })
+	ours := facts.Where(in.Sent, func(p evidence.Probe) bool { return probeset.Failed(p) || p.Pending || in.Net(p) >= in.SlowAfter })
+	f := Finding{Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades, Next: next(WatchLonger, TryWriting)}
+	switch slow := timed.Over(in.SlowAfter); {
+	case facts.Enough(errors.Count()-float64(len(ours)), requests.Count()):
+		f.Summary = fmt.Sprintf("%.0f of %.0f requests by other clients got %s, most of them for %s, and no stage shows why",
+			errors.Count(), requests.Count(), errors.Outcomes()[0], errors.Resources()[0])
+	case facts.Enough(slow.Count-float64(len(ours)), timed.Count):
+		f.Summary = fmt.Sprintf("%.0f of %.0f requests by other clients took over %s, and no stage's timer shows why",
+			slow.Count, timed.Count, text.Duration(in.SlowAfter))
+	default:
+		return nil
+	}
+	// No timer or error counter covers these: decoding, lost races, and the event after the answer.
+	f = f.Among([]stage.ID{stage.Schema, stage.Concurrency, stage.Audit})
+	f.Basis, f.Next = finding.FromMetrics, append(f.Next, serverLog("timeout\\|error"))
+	return one(f)
+}

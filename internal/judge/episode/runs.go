@@ -1,0 +1,162 @@
+package episode
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// subject is what a finding is about. A webhook that is slow and then times out is one subject, and so one episode.
+type subject struct {
+	stage   stage.ID
+	culprit string
+	// check stands in where there is no culprit, and keeps a standing hazard apart from what hurts.
+	check string
+}
+
+func subjectOf(f finding.Finding) subject {
+	switch {
+	case len(f.Stages) > 0:
+		return subject{check: f.ID}
+	case f.Culprit == "" || f.Impact == finding.Advises:
+		return subject{f.Stage, f.Culprit, f.ID}
+	default:
+		return subject{f.Stage, f.Culprit, ""}
+	}
+}
+
+// hit is a step in which the checks found something.
+type hit struct {
+	evidence.Interval
+	found finding.Finding
+}
+
+func (h hit) isFault() bool { return finding.Worse(h.found.Status, finding.Warn) }
+
+// runs are the episodes that the counters show. A short step may hold too few requests to show a fault on its own.
+// So one bad observation makes a step a hit, and the usual rule against strays is applied to the sum of a run of hits.
+func (f finder) runs() (episodes []Episode) {
+	hits := map[subject][]hit{}
+	var subjects []subject
+	for _, step := range slices.SortedStableFunc(slices.Values(f.Intervals), func(a, b evidence.Interval) int { return a.Start.Compare(b.Start) }) {
+		for _, found := range checks.RunOnPast(f.Settings, series.Set(step.Series).Times(facts.MinBad)) {
+			about := subjectOf(found)
+			if hits[about] == nil {
+				subjects = append(subjects, about)
+			}
+			hits[about] = append(hits[about], hit{step, found})
+		}
+	}
+	for _, about := range subjects {
+		// Apart, so that ten slow minutes stand out in a day of warnings.
+		faults, warnings := facts.Where(hits[about], hit.isFault), facts.Where(hits[about], func(h hit) bool { return !h.isFault() })
+		for _, run := range append(f.split(faults, warnings), f.split(warnings, nil)...) {
+			if e, confirmed := f.confirm(about, run); confirmed {
+				episodes = append(episodes, e)
+			}
+		}
+	}
+	return episodes
+}
+
+// split cuts hits into runs wherever the subject recovered. Milder hits show that it had not.
+func (f finder) split(hits, milder []hit) (runs [][]hit) {
+	var end time.Time
+	for i, h := range hits {
+		if i == 0 || f.recovered(Span{end, h.Start}, h, milder) {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], h)
+		if h.End().After(end) {
+			end = h.End()
+		}
+	}
+	return runs
+}
+
+// recovered is false for a pause in which the culprit had too few calls to show anything.
+func (f finder) recovered(pause Span, next hit, milder []hit) bool {
+	bridged := max(slackScrapes*f.ScrapeInterval, min(next.Elapsed, longestPause))
+	if pause.Length() <= bridged || pause.Length() > longestPause {
+		return pause.Length() > bridged
+	}
+	var calls float64
+	timer := timerOf(next.found, next.Series)
+	for _, step := range During(f.Intervals, pause) {
+		sameStep := func(h hit) bool { return h.Instance == step.Instance && h.Start.Equal(step.Start) }
+		if step.Instance == next.Instance && !slices.ContainsFunc(milder, sameStep) {
+			calls += alike(timer, step.Series).Count()
+		}
+	}
+	return calls >= facts.MinBad
+}
+
+// confirm judges the sum of a run.
+func (f finder) confirm(about subject, run []hit) (e Episode, confirmed bool) {
+	e.Span = SpanOf(run[0].Interval)
+	var steps []evidence.Interval
+	for _, h := range run {
+		steps, e.Span, e.follows = append(steps, h.Interval), e.joined(SpanOf(h.Interval)), append(e.follows, h.found.Follows...)
+	}
+	e.Counted, e.Instances = series.Sum(steps), InstancesOf(steps)
+	judge := func(counted series.Set) []finding.Finding {
+		return facts.Where(checks.RunOnPast(f.Settings, counted), func(found finding.Finding) bool { return subjectOf(found) == about })
+	}
+	found := judge(e.Counted)
+	// A few minutes of failures may be too small a share of hours of slowness.
+	for _, h := range run {
+		if len(found) > 0 && !finding.Worse(h.found.Status, found[0].Status) {
+			continue
+		}
+		if alone := judge(h.Series); len(alone) > 0 && (len(found) == 0 || finding.Worse(alone[0].Status, found[0].Status)) {
+			found = append(alone[:1], found...)
+		}
+	}
+	if len(found) == 0 {
+		return e, false
+	}
+	e.Finding, e.Within = found[0], max(run[0].Elapsed, run[len(run)-1].Elapsed)
+	// A live run mentions even one dropped watcher. Hours always have one.
+	if e.Finding.Status == finding.Warn && e.Finding.Impact == finding.Degrades && len(e.Errors()) > 0 && e.Errors().Count() < facts.MinBad {
+		return e, false
+	}
+	e.Span = e.joined(Span{f.onset(run[0]), e.End})
+	for _, also := range found[1:] {
+		if also.ID != e.Finding.ID {
+			e.Symptoms = append(e.Symptoms, Episode{Span: e.Span, Finding: also, Instances: e.Instances})
+		}
+	}
+	e.BeganEarlier = !slices.ContainsFunc(f.Intervals, func(i evidence.Interval) bool { return !i.End().After(e.Start) })
+	e.Lasts = f.lasts(e)
+	return e, true
+}
+
+// onset is when the longest call of a step had begun at the latest, since a call is counted only when it ends.
+func (f finder) onset(first hit) time.Time {
+	calls := timerOf(first.found, first.Series).Histogram()
+	longest := calls.Mean()
+	for _, bucket := range calls.Buckets {
+		longest = max(longest, calls.From(time.Duration(bucket.UpTo*float64(time.Second))).Low)
+	}
+	if began := first.End().Add(-longest); began.After(f.Since) {
+		return began
+	}
+	return f.Since
+}
+
+// lasts is true when an episode reaches the end of the range, but for a few scrapes that counted no call of its culprit.
+func (f finder) lasts(e Episode) bool {
+	rest := Span{e.End, f.Until}
+	if rest.Length() > slackScrapes*f.ScrapeInterval {
+		return false
+	}
+	after := facts.Where(During(f.Intervals, rest), func(i evidence.Interval) bool { return slices.Contains(e.Instances, i.Instance) })
+	timer := timerOf(e.Finding, e.Counted)
+	return len(after) == 0 || len(timer) > 0 && alike(timer, series.Sum(after)).Count() < facts.MinBad
+}

@@ -1,0 +1,79 @@
+package episode
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// foldSymptoms puts each episode that another explains under that one. They come, and stay, worst first.
+func (f finder) foldSymptoms(episodes []Episode) (origins []Episode) {
+	parents := map[int]int{}
+	root := func(i int) int {
+		for parent, has := parents[i]; has; parent, has = parents[i] {
+			i = parent
+		}
+		return i
+	}
+	// From the mildest, so that of two that explain each other the worse one remains.
+	for i, e := range slices.Backward(episodes) {
+		for j, origin := range episodes {
+			if root(j) != i && f.accompanies(e, origin) && f.explains(origin, e) {
+				parents[i] = j
+				break
+			}
+		}
+	}
+	for i, e := range episodes {
+		if origin := root(i); origin != i {
+			episodes[origin].Symptoms = append(append(episodes[origin].Symptoms, e), e.Symptoms...)
+		}
+	}
+	for i, e := range episodes {
+		if root(i) == i {
+			origins = append(origins, e)
+		}
+	}
+	return origins
+}
+
+// accompanies reports whether most of an episode lies within another.
+func (f finder) accompanies(e, origin Episode) bool {
+	shared := origin.Widened(f.slack(e, origin)).Overlap(e.Span)
+	// A long step may hold a short symptom anywhere.
+	return shared > 0 && shared >= (e.Length()-e.Within)/2
+}
+
+// slack is how far the edges of two episodes may differ though they are one incident's.
+func (f finder) slack(a, b Episode) time.Duration {
+	return max(slackScrapes*f.ScrapeInterval, a.Within, b.Within)
+}
+
+// A scrape passes these stages like any request, and /metrics then asks etcd for its size.
+var onAScrapesWay = []stage.ID{stage.Authn, stage.FlowControl, stage.Authz, stage.Etcd}
+
+// unplaced is a finding that only lists the stages that it may be.
+func unplaced(f finding.Finding) bool { return len(f.Stages) > 0 }
+
+func (f finder) explains(origin, e Episode) bool {
+	cause, effect := origin.Finding, e.Finding
+	milder := finding.Worse(effect.Status, cause.Status)
+	switch {
+	case subjectOf(cause) == subjectOf(effect):
+		return !milder && !e.OfOutage
+	case unplaced(cause) && (milder || !unplaced(effect) && effect.IsFault()):
+		return false
+	case e.OfOutage:
+		return unplaced(effect) && cause.IsFault() && !unplaced(cause) && slices.Contains(onAScrapesWay, cause.Stage)
+	case unplaced(effect) && !origin.OfOutage:
+		// Whole requests fail or are slow through any fault. One that may have been there for weeks must begin with them.
+		standing := offPath(cause) || origin.BeganEarlier && origin.Lasts && milder
+		return cause.Status != finding.Warn && (!standing || e.Start.Sub(origin.Start).Abs() <= f.slack(e, origin))
+	case cause.Causes != nil:
+		return cause.Causes(effect)
+	default:
+		return cause.Status != finding.Warn && !unplaced(cause) && cause.Stage != effect.Stage && slices.Contains(e.follows, cause.Stage)
+	}
+}

@@ -1,0 +1,79 @@
+package episode
+
+import (
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// namedTimers time one culprit within a stage.
+var namedTimers = []evidence.Family{evidence.WebhookTime, evidence.PluginTime, evidence.QueueTime, evidence.ConversionTime, evidence.KMSTime}
+
+// timerOf selects the histograms that time what a finding is about: the slow ones among them, if some are.
+func timerOf(f finding.Finding, in series.Set) series.Set {
+	timer, _ := facts.StageSeries(in, f.Stage)
+	if len(f.Stages) > 0 {
+		timer = in.Of(evidence.RequestTime)
+	}
+	own := in.Named(f.Culprit).Where(func(s evidence.Series) bool {
+		return slices.Contains(namedTimers, s.Family) && (s.Phase == "" || facts.StageOf(s.Phase) == f.Stage)
+	})
+	if len(own) > 0 {
+		timer = own
+	}
+	if slow := timer.Where(func(s evidence.Series) bool { return series.Set{s}.Histogram().From(facts.Noticeable).Count > 0 }); len(slow) > 0 {
+		return slow
+	}
+	return timer
+}
+
+// alike selects the series with the labels of some others.
+func alike(pattern, in series.Set) series.Set {
+	return in.Where(func(s evidence.Series) bool {
+		return slices.ContainsFunc(pattern, func(p evidence.Series) bool { return p.Labels == s.Labels })
+	})
+}
+
+// Timer is the histograms that time the episode's culprit.
+func (e Episode) Timer() series.Set { return timerOf(e.Finding, e.Counted) }
+
+// Errors is the counters and gauges that show its failures.
+func (e Episode) Errors() series.Set {
+	in, f := e.Counted, e.Finding
+	_, errors := facts.StageSeries(in, f.Stage)
+	switch {
+	case len(f.Stages) > 0 && f.Status != finding.Fail:
+		return nil
+	case len(f.Stages) > 0 || f.Stage == stage.Concurrency || f.Stage == stage.FlowControl && f.Culprit == "":
+		return in.Of(evidence.Requests)
+	case f.Stage == stage.Aggregation:
+		errors = in.Of(evidence.APIServiceDown)
+	case f.Stage == stage.Etcd && f.Impact == finding.Advises:
+		return in.Of(evidence.EtcdSize)
+	}
+	if own := errors.Named(f.Culprit); len(own) > 0 || f.Stage == stage.Mutating || f.Stage == stage.Validating {
+		return own
+	}
+	return errors
+}
+
+// Latency adds up the episode's timer in each of some equal parts of a span, over the apiservers that it touched.
+func (e Episode) Latency(history *evidence.History, span Span, parts int) []series.Histogram {
+	timer, timed := e.Timer(), make([]series.Set, parts)
+	for _, step := range During(history.Intervals, span) {
+		// A call is counted when it ends.
+		at := int(float64(parts) * step.End().Sub(span.Start).Seconds() / span.Length().Seconds())
+		if at < parts && slices.Contains(e.Instances, step.Instance) {
+			timed[at] = append(timed[at], alike(timer, step.Series)...)
+		}
+	}
+	histograms := make([]series.Histogram, parts)
+	for i, part := range timed {
+		histograms[i] = part.Histogram()
+	}
+	return histograms
+}

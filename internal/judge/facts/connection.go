@@ -1,0 +1,72 @@
+package facts
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// QuickestDial has the least time that any connection spent in each step: a repeat, in effect.
+func (f *Facts) QuickestDial() (quickest evidence.Dial) {
+	for i, dial := range f.Dials {
+		if i == 0 {
+			quickest = dial
+		}
+		quickest.DNS = min(quickest.DNS, dial.DNS)
+		quickest.TCP = min(quickest.TCP, dial.TCP)
+		quickest.Proxy = min(quickest.Proxy, dial.Proxy)
+		quickest.TLS = min(quickest.TLS, dial.TLS)
+	}
+	return quickest
+}
+
+// DialTimes words QuickestDial.
+func (f *Facts) DialTimes() string {
+	dial := f.QuickestDial()
+	var taken []string
+	for i, took := range []time.Duration{dial.DNS, dial.TCP, dial.Proxy, dial.TLS} {
+		if took > 0 {
+			taken = append(taken, []string{"DNS", "TCP", "proxy", "TLS"}[i]+" "+text.Duration(took))
+		}
+	}
+	return fmt.Sprintf("quickest of %s: %s", text.Count(len(f.Dials), "connection"), strings.Join(taken, ", "))
+}
+
+// A server is gone only if our last request waited this many times as long as the first one took.
+const lostFactor = 3
+
+func (f *Facts) findLoss() *evidence.Probe {
+	if len(f.Hung) > 0 {
+		return nil
+	}
+	patience := max(f.SlowAfter/2, lostFactor*probeset.WholeTime(*cmp.Or(f.FirstAnswered(), &f.First)))
+	for i, p := range f.Sent {
+		if p.Kind == evidence.ProbeParting && !p.Answered() && (!p.Pending || probeset.WholeTime(p) >= patience) {
+			return &f.Sent[i]
+		}
+	}
+	return nil
+}
+
+// ClockSkew is known only within the second that the Date header drops, and the time that the request took.
+func (f *Facts) ClockSkew() (skew time.Duration, words string) {
+	p := f.First
+	if p.Date.IsZero() || !p.FromAPIServer {
+		return 0, ""
+	}
+	answered := probeset.End(p)
+	skew = max(p.Date.Sub(answered), 0) + min(p.Date.Add(time.Second).Sub(p.Start), 0)
+	switch {
+	case skew >= time.Second:
+		return skew, "the server's clock is " + text.Span(skew) + " ahead of this machine's"
+	case skew <= -time.Second:
+		return skew, "the server's clock is " + text.Span(skew) + " behind this machine's"
+	default:
+		return skew, "the server's clock agrees with this machine's"
+	}
+}

@@ -1,0 +1,168 @@
+// Package facts is what the evidence shows. It is derived once, and nothing changes it afterwards.
+package facts
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Facts is the evidence, and what every check would otherwise derive from it again.
+type Facts struct {
+	*evidence.Run
+	WarnAfter, SlowAfter time.Duration
+	// Server is the address in the kubeconfig.
+	Server url.URL
+	// First is the run's first request, and Reached whether an apiserver accepted any.
+	First   evidence.Probe
+	Reached bool
+	// Lost is the request that found the server gone before the run's end, if one did.
+	Lost *evidence.Probe
+	// Now is the server's clock where it told it.
+	Now       time.Time
+	RoundTrip time.Duration
+	// Controls is what the cheap requests show of the way to the server. Hung are the requests that a gateway lost.
+	Controls probeset.Controls
+	Hung     []evidence.Probe
+	Platform Platform
+	// Dials are the connections that were opened.
+	Dials []evidence.Dial
+
+	// Sent is each of our requests with the webhooks that it matches, and Probed the same grouped by purpose.
+	Sent   []evidence.Probe
+	Probed []*Attempts
+	writes map[*evidence.Write]probeset.Purpose
+
+	// During is what the apiserver counted in the run, window included, and Measured whether that is known.
+	During, History series.Set
+	Measured        bool
+	// Intervals are the parts of During, each of one apiserver.
+	Intervals []evidence.Interval
+	// webhookTimers spares a search of During for each of hundreds of webhooks.
+	webhookTimers map[evidence.Labels]series.Set
+
+	// Past is true for a step of a history, which has metrics and nothing else. Outage is set if it is one without scrapes.
+	Past   bool
+	Outage *Outage
+}
+
+// New derives the facts of a run, which it does not change.
+func New(run *evidence.Run) *Facts {
+	f := &Facts{
+		Run: probeset.Upgrade(run), Now: run.Started, RoundTrip: probeset.RoundTrip(run.Probes),
+		WarnAfter: cmp.Or(run.Settings.WarnAfter, evidence.DefaultWarnAfter),
+		SlowAfter: cmp.Or(run.Settings.SlowAfter, evidence.DefaultSlowAfter),
+		Server:    url.URL{Host: run.Target.Server},
+		Reached:   run.Version != "",
+	}
+	if address, err := url.Parse(run.Target.Server); err == nil {
+		f.Server = *address
+	}
+	for _, p := range f.Probes {
+		f.Reached = f.Reached || p.FlowSchemaUID != "" || p.Kind == evidence.ProbeControl && p.OK() && p.Dial == nil
+		if p.Dial != nil && p.Dial.StoppedAt == "" {
+			f.Dials = append(f.Dials, *p.Dial)
+		}
+		if isReview := strings.HasSuffix(p.Access.Resource, "reviews"); isReview && f.MayHaveStaticWebhooks() {
+			p.Matches = nil
+		}
+		if !probeset.Has(p.Kind, probeset.OfManifest) {
+			f.Sent = append(f.Sent, p)
+		}
+	}
+	if len(f.Sent) > 0 {
+		f.First = f.Sent[0]
+		f.Now = cmp.Or(f.First.Date, f.Now)
+	}
+	f.addMetrics()
+	f.addObjectWrites()
+	f.Controls = probeset.NewControls(f.Sent, f.WarnAfter, f.SlowAfter)
+	f.Platform = f.findPlatform()
+	f.Hung = f.findHangs()
+	f.Lost = f.findLoss()
+	f.groupAttempts()
+	return f
+}
+
+// FirstAnswered is the first request that an apiserver answered, or nil.
+func (f *Facts) FirstAnswered() *evidence.Probe {
+	if at := slices.IndexFunc(f.Sent, func(p evidence.Probe) bool { return p.Kind == evidence.ProbeVersion && p.Answered() }); at >= 0 {
+		return &f.Sent[at]
+	}
+	return nil
+}
+
+// Net is a probe's time without the network's.
+func (f *Facts) Net(p evidence.Probe) time.Duration { return max(p.Elapsed-f.RoundTrip, 0) }
+
+// Grade judges a stage's time.
+func (f *Facts) Grade(took time.Duration) finding.Status {
+	switch {
+	case took >= f.SlowAfter:
+		return finding.Slow
+	case took >= f.WarnAfter:
+		return finding.Warn
+	default:
+		return finding.OK
+	}
+}
+
+// Lookup is the read of a resource's list or of a URL that explains the probes, or nil.
+func (f *Facts) Lookup(verb, target string) (found *evidence.Probe) {
+	for i := range f.Sent {
+		p := &f.Sent[i]
+		wanted := p.Access.Verb == verb && (p.Access.Resource == target || p.Access.URL == target)
+		if wanted && !probeset.Has(p.Kind, probeset.TestsPath) && (found == nil || found.Code == http.StatusTooManyRequests) {
+			found = p
+		}
+	}
+	return found
+}
+
+// Listed reports whether a resource could be listed, so that an empty result means none.
+func (f *Facts) Listed(resource string) bool {
+	p := f.Lookup("list", resource)
+	return p != nil && p.OK()
+}
+
+// Denied reports a review's clear no.
+func (f *Facts) Denied(access evidence.Access) bool {
+	return slices.ContainsFunc(f.Permissions, func(p evidence.Permission) bool { return p.Access == access && !p.Allowed && p.Error == "" })
+}
+
+// FailingCheck is the first failing check of /readyz whose name passes a test.
+func (f *Facts) FailingCheck(matches func(name string) bool) (evidence.ReadyCheck, bool) {
+	for _, check := range f.Readiness {
+		if check.Failed && matches(check.Name) {
+			return check, true
+		}
+	}
+	return evidence.ReadyCheck{}, false
+}
+
+// IsEtcdCheck and IsKMSCheck pick out checks of /readyz.
+func IsEtcdCheck(name string) bool { return strings.HasPrefix(name, "etcd") }
+func IsKMSCheck(name string) bool  { return strings.HasPrefix(name, "kms-provider") }
+
+// HasKMS reports whether /readyz lists a KMS plugin.
+func (f *Facts) HasKMS() bool {
+	return slices.ContainsFunc(f.Readiness, func(check evidence.ReadyCheck) bool { return IsKMSCheck(check.Name) })
+}
+
+// FlowSchema is the one that classified a probe. It has only its UID if the list could not be read.
+func (f *Facts) FlowSchema(p evidence.Probe) evidence.FlowSchema {
+	for _, schema := range f.FlowSchemas {
+		if schema.UID == p.FlowSchemaUID {
+			return schema
+		}
+	}
+	return evidence.FlowSchema{UID: p.FlowSchemaUID}
+}

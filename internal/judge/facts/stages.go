@@ -1,0 +1,128 @@
+package facts
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// Phases are those of admission, in order.
+var Phases = []evidence.Phase{evidence.Mutating, evidence.Validating}
+
+// StageOf is a phase's stage.
+func StageOf(phase evidence.Phase) stage.ID {
+	if phase == evidence.Mutating {
+		return stage.Mutating
+	}
+	return stage.Validating
+}
+
+// PhaseOfStage is the reverse of StageOf.
+func PhaseOfStage(id stage.ID) evidence.Phase {
+	if id == stage.Mutating {
+		return evidence.Mutating
+	}
+	return evidence.Validating
+}
+
+// StagesOfFault are those that a classified error may come from, with a webhook's phase looked up.
+func (f *Facts) StagesOfFault(fault classify.Fault) []stage.ID {
+	for _, phase := range Phases {
+		if fault.Webhook && f.Webhook(phase, fault.Culprit) != nil {
+			return []stage.ID{StageOf(phase)}
+		}
+	}
+	return fault.Stages()
+}
+
+// StagesOfFailure is where a probe may have failed. An error that names no stage is placed by the probes that passed.
+func (f *Facts) StagesOfFailure(a *Attempts) []stage.ID {
+	switch stages := f.StagesOfFault(a.Fault); {
+	case a.Fault.Webhook:
+		phase, _ := f.PhaseOf(a)
+		return []stage.ID{StageOf(phase)}
+	case len(stages) > 0 && !a.Fault.Vague:
+		return stages
+	case !a.FromAPIServer:
+		return []stage.ID{stage.Network}
+	default:
+		return f.Candidates(a, (*Attempts).Failed)
+	}
+}
+
+// Candidates are the stages that a passes and that no unaffected probe has cleared, likeliest first.
+func (f *Facts) Candidates(a *Attempts, affected func(*Attempts) bool) []stage.ID {
+	stages := probeset.Stages(a.Kind)
+	if version := f.Find(evidence.ProbeVersion); len(stages) == 0 || version != nil && affected(version) {
+		return []stage.ID{stage.Authn, stage.Authz, stage.Audit}
+	}
+	narrow := func(other *Attempts) {
+		if other == nil || other == a {
+			return
+		}
+		shared := probeset.Stages(other.Kind)
+		if left := Where(stages, func(id stage.ID) bool { return slices.Contains(shared, id) == affected(other) }); len(left) > 0 {
+			stages = left
+		}
+	}
+	if a.Has(probeset.Stores) {
+		return stages
+	}
+	if read := f.Find(evidence.ProbeUncachedRead); read != nil && read.Code != http.StatusForbidden {
+		narrow(read)
+	}
+	narrow(f.Twin(a))
+	return stages
+}
+
+// PhaseOf tells the phase of the webhook that a's error names, which the error itself does not.
+func (f *Facts) PhaseOf(a *Attempts) (phase evidence.Phase, certain bool) {
+	name := a.Fault.Culprit
+	first, second := f.Webhook(evidence.Mutating, name), f.Webhook(evidence.Validating, name)
+	mutating, validating := first != nil, second != nil
+	if mutating && validating && f.addressedByError(*first) != f.addressedByError(*second) {
+		mutating, validating = f.addressedByError(*first), f.addressedByError(*second)
+	}
+	twin := f.Twin(a)
+	switch {
+	case a.Has(probeset.EndsAfterMutation) || mutating && !validating:
+		return evidence.Mutating, true
+	case validating && !mutating:
+		return evidence.Validating, true
+	case twin != nil && twin.Fault.Culprit == name:
+		return evidence.Mutating, true
+	case twin != nil && (twin.Code == http.StatusUnprocessableEntity || twin.Code == http.StatusConflict):
+		return evidence.Validating, true
+	}
+	for _, sample := range f.With(probeset.Sample) {
+		if !a.Has(probeset.Sample) && sample.Fault.Culprit == name {
+			return f.PhaseOf(sample)
+		}
+	}
+	if validating && !Meets(a.Probe, evidence.Mutating, name) {
+		return evidence.Validating, true
+	}
+	if a.Access.Verb == "delete" || a.Access.Subresource == "eviction" {
+		// These have nothing worth mutating.
+		return evidence.Validating, false
+	}
+	return evidence.Mutating, false
+}
+
+// StoppedAt is the stage whose error a dry run got, or "".
+func (f *Facts) StoppedAt(a *Attempts) stage.ID {
+	if a.Fault.Webhook {
+		phase, _ := f.PhaseOf(a)
+		return StageOf(phase)
+	}
+	return a.Fault.Stage
+}
+
+// Entered reports whether a dry run got through a phase of admission, or was judged there.
+func (f *Facts) Entered(a *Attempts, phase evidence.Phase) bool {
+	return a.OK() || a.Answered() && f.StoppedAt(a).Position() >= StageOf(phase).Position()
+}

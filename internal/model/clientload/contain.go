@@ -1,0 +1,99 @@
+package clientload
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Containment gives a client's heaviest requests a small priority level of their own.
+type Containment struct {
+	Command, Undo command.Command
+	Risk          string
+}
+
+// One share is about three of the default 600 seats. Precedence 10 comes before every built-in FlowSchema but "exempt" and "probes".
+const containment = `{"apiVersion":"v1","kind":"List","items":[` +
+	`{"apiVersion":"flowcontrol.apiserver.k8s.io/v1","kind":"PriorityLevelConfiguration","metadata":{"name":"%[1]s"},` +
+	`"spec":{"type":"Limited","limited":{"nominalConcurrencyShares":1,"borrowingLimitPercent":0,` +
+	`"limitResponse":{"type":"Queue","queuing":{}}}}},` +
+	`{"apiVersion":"flowcontrol.apiserver.k8s.io/v1","kind":"FlowSchema","metadata":{"name":"%[1]s"},` +
+	`"spec":{"matchingPrecedence":10,"priorityLevelConfiguration":{"name":"%[1]s"},` +
+	`"distinguisherMethod":{"type":"ByUser"},"rules":[%[2]s]}}]}`
+
+// Exempt reports a client that no FlowSchema can contain, because the one for system:masters always comes first.
+func (c Client) Exempt() bool {
+	return slices.ContainsFunc(c.Activities, func(a evidence.Activity) bool { return a.FlowSchema == flowcontrolv1.FlowSchemaNameExempt })
+}
+
+// Requests below this part of a client's time keep their level.
+const containedShare = 0.2
+
+// isHeartbeat picks out what must never be held up: late leases unseat leaders, and make nodes NotReady.
+func isHeartbeat(access evidence.Access) bool {
+	return access.Resource == "leases" && access.Verb != "list" || access.Target() == "nodes/status"
+}
+
+// Contain is false where no FlowSchema can do it.
+func Contain(c Client) (Containment, bool) {
+	c = c.Narrowed()
+	rule := flowcontrolv1.PolicyRulesWithSubjects{Subjects: []flowcontrolv1.Subject{subject(c)}}
+	var contained []string
+	for i, r := range c.Requests {
+		if i > 0 && r.Share < containedShare*c.Share || isHeartbeat(r.Access) {
+			continue
+		}
+		contained = append(contained, r.String())
+		if r.URL != "" {
+			rule.NonResourceRules = append(rule.NonResourceRules,
+				flowcontrolv1.NonResourcePolicyRule{Verbs: []string{r.Verb}, NonResourceURLs: []string{r.URL, strings.TrimSuffix(r.URL, "/") + "/*"}})
+			continue
+		}
+		rule.ResourceRules = append(rule.ResourceRules, flowcontrolv1.ResourcePolicyRule{
+			Verbs: []string{r.Verb}, APIGroups: []string{r.Group}, Resources: []string{strings.TrimSuffix(r.Resource+"/"+r.Subresource, "/")},
+			ClusterScope: true, Namespaces: []string{flowcontrolv1.NamespaceEvery},
+		})
+	}
+	encoded, err := json.Marshal(rule)
+	// A user named "*" would match everyone, and a command cannot carry a name that has to be made inert.
+	if err != nil || len(contained) == 0 || c.Exempt() || c.User == flowcontrolv1.NameAll || text.Inert(string(encoded)) != string(encoded) {
+		return Containment{}, false
+	}
+	name := levelName(c.User)
+	return Containment{
+		Command: command.New("kubectl apply -f -").Reading(fmt.Sprintf(containment, name, encoded)),
+		Undo:    command.New("kubectl delete flowschema,prioritylevelconfiguration %s", name),
+		Risk: fmt.Sprintf("%s gets only a few seats to %s: those requests wait or get 429, and what depends on them falls behind",
+			c.User, strings.Join(contained, " and ")),
+	}, true
+}
+
+func subject(c Client) flowcontrolv1.Subject {
+	if len(c.Members) > 0 {
+		return flowcontrolv1.Subject{Kind: flowcontrolv1.SubjectKindGroup, Group: &flowcontrolv1.GroupSubject{Name: Nodes}}
+	}
+	if namespace, name, ok := ServiceAccount(c.User); ok {
+		account := &flowcontrolv1.ServiceAccountSubject{Namespace: namespace, Name: name}
+		return flowcontrolv1.Subject{Kind: flowcontrolv1.SubjectKindServiceAccount, ServiceAccount: account}
+	}
+	return flowcontrolv1.Subject{Kind: flowcontrolv1.SubjectKindUser, User: &flowcontrolv1.UserSubject{Name: c.User}}
+}
+
+var notInName = text.Lazy(`[^a-z0-9]+`)
+
+const longestHint = 30
+
+// levelName hints at the user, and ends in a hash, so that containing a second client never replaces the first one's objects.
+func levelName(user string) string {
+	hint := notInName().ReplaceAllString(strings.ToLower(user[strings.LastIndex(user, ":")+1:]), "-")
+	hash := sha256.Sum256([]byte(user))
+	return fmt.Sprintf("%s-%x", strings.TrimRight("contain-"+hint[:min(len(hint), longestHint)], "-"), hash[:3])
+}

@@ -1,0 +1,45 @@
+package series
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/internal/model/families"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
+
+// Compare orders series by their labels.
+func Compare(a, b evidence.Labels) int {
+	return cmp.Or(cmp.Compare(a.Family, b.Family), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Phase, b.Phase),
+		cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Outcome, b.Outcome))
+}
+
+// Sum adds intervals up, series by series. A gauge counts with its highest value.
+func Sum(intervals []evidence.Interval) Set {
+	totals := map[evidence.Labels]evidence.Series{}
+	for _, interval := range intervals {
+		for _, s := range interval.Series {
+			switch total, seen := totals[s.Labels]; {
+			case !seen:
+			case families.IsGauge(s.Family):
+				s.Value = max(s.Value, total.Value)
+			default:
+				s.Value, s.Sum, s.Buckets = s.Value+total.Value, s.Sum+total.Sum, AddBuckets(total.Buckets, s.Buckets, 1)
+			}
+			totals[s.Labels] = s
+		}
+	}
+	return slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int { return Compare(a.Labels, b.Labels) })
+}
+
+// Times multiplies every count.
+func (s Set) Times(factor float64) Set {
+	scaled := slices.Clone(s)
+	for i, c := range scaled {
+		if !families.IsGauge(c.Family) {
+			scaled[i].Value, scaled[i].Sum, scaled[i].Buckets = factor*c.Value, factor*c.Sum, AddBuckets(c.Buckets, c.Buckets, factor-1)
+		}
+	}
+	return scaled
+}

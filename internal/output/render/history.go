@@ -1,0 +1,154 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
+
+// History prints a range of time: the worst episode, each stage over time, then the episodes.
+func History(w io.Writer, history *diagnose.History, style Style) error {
+	return past{history, style}.document().write(w, style)
+}
+
+// past words a history as blocks.
+type past struct {
+	*diagnose.History
+	Style
+}
+
+// The default view details this many episodes, lists this many events, and names this many apiservers.
+const episodesDetailed, eventsListed, instancesNamed = 5, 20, 4
+
+func (p past) document() document {
+	var details []block
+	for _, e := range p.Episodes[:min(len(p.Episodes), p.atMostInATerminal(episodesDetailed))] {
+		details = append(details, p.episode(e))
+	}
+	if more := len(p.Episodes) - len(details); more > 0 {
+		details = append(details, note{Label: "note", Text: "-o wide details " + text.Count(more, "more episode")})
+	}
+	blocks := []block{obvious("Stages over time", p.heatMap()), p.timeline(), obvious("Episodes", details...), notesSection("Limits", p.Range.Limits)}
+	origin := fmt.Sprintf("history in steps of %s", time.Duration(p.Range.StepSeconds)*time.Second)
+	return document{p.Status, p.Summary, p.Range.Summary, origin, blocks}
+}
+
+// A page holds this many times what a terminal does.
+const pageToTerminal = 10
+
+func (p past) atMostInATerminal(limit int) int {
+	if p.Markup != "" {
+		limit *= pageToTerminal
+	}
+	return p.atMost(limit)
+}
+
+func (p past) heatMap() block {
+	rows := slices.Concat(p.Stages, p.Gates)
+	order := stage.All()
+	slices.SortFunc(rows, func(a, b diagnose.HistoryRow) int { return slices.Index(order, a.ID) - slices.Index(order, b.ID) })
+	drawn := heatMap{Since: p.Range.Since, Until: p.Range.Until, Rows: []heatRow{{Name: "any", Status: p.Status, Strip: p.Strip}}}
+	for _, row := range rows {
+		drawn.Rows = append(drawn.Rows, heatRow{numberOr(row.Number, ""), row.ID.Name(), row.Summary, row.Status, row.Strip})
+	}
+	for _, mark := range p.Marks {
+		if mark.End.IsZero() {
+			drawn.Pins = append(drawn.Pins, pin{fractionOf(mark.Start, drawn.Since, drawn.Until), text.Moment(mark.Start) + ": " + mark.Summary})
+		}
+	}
+	return drawn
+}
+
+// timeline has the episodes and the marks in order of time.
+func (p past) timeline() block {
+	type event struct {
+		start, end time.Time
+		kind, what string
+		status     diagnose.Status
+	}
+	var events []event
+	for _, e := range p.Episodes {
+		events = append(events, event{e.Start, p.endOf(e), statusWord(e.Finding.Status), e.Finding.Summary, e.Finding.Status})
+		if e.Finding.Ignored {
+			events[len(events)-1].kind, events[len(events)-1].status = "ignored", ""
+		}
+	}
+	// Gaps come last, since they are the first to be left out.
+	for _, gaps := range []bool{false, true} {
+		for _, mark := range p.Marks {
+			if mark.End.IsZero() != gaps && !p.hasEpisodeFor(mark) {
+				events = append(events, event{mark.Start, mark.End, mark.Kind, mark.Summary, ""})
+			}
+		}
+	}
+	listed := events[:min(len(events), p.atMostInATerminal(eventsListed))]
+	slices.SortStableFunc(listed, func(a, b event) int { return a.start.Compare(b.start) })
+	list := table{Columns: []string{"Start (" + text.Zone(p.Range.Since) + ")", "For", "What", "Seen"}}
+	for _, e := range listed {
+		length := "-"
+		if !e.end.IsZero() {
+			length = e.end.Sub(e.start).String()
+		}
+		list.add(e.start.In(p.Range.Since.Location()).Format(text.DayAndTime), length, e.kind, e.what)[2].Status = e.status
+	}
+	var rest note
+	if more := len(events) - len(listed); more > 0 {
+		rest.Text = fmt.Sprintf("and %d more: see -o wide", more)
+	}
+	return obvious("Timeline", list, rest)
+}
+
+// hasEpisodeFor is true for a restart that is an episode of its own.
+func (p past) hasEpisodeFor(mark diagnose.Mark) bool {
+	return mark.Kind == "restart" && slices.ContainsFunc(p.Episodes, func(e diagnose.Episode) bool {
+		return e.Finding.Culprit == mark.Instance && !mark.Start.Before(e.Start) && !mark.Start.After(p.endOf(e))
+	})
+}
+
+func (p past) endOf(e diagnose.Episode) time.Time {
+	if e.End.IsZero() {
+		return p.Range.Until
+	}
+	return e.End
+}
+
+// A start or an end that is off by no more than this many scrapes is as exact as it can be.
+const exactScrapes = 3
+
+func (p past) episode(e diagnose.Episode) block {
+	when := text.Period(e.Start, e.End)
+	if e.WithinSeconds > exactScrapes*p.Range.ScrapeSeconds {
+		when += ", give or take " + text.Span(time.Duration(e.WithinSeconds)*time.Second)
+	}
+	if e.BeganEarlier {
+		when += ", and perhaps before"
+	}
+	if e.End.IsZero() {
+		when += ", and not over at the end of the range"
+	}
+	if len(e.Instances) > instancesNamed && len(e.Instances) == len(p.Range.Instances) && !p.Wide {
+		when += fmt.Sprintf(", on all %d apiservers", len(e.Instances))
+	} else if named := text.List(e.Instances, p.atMost(instancesNamed)); named != "" {
+		when += ", on " + named
+	}
+	e.Finding.Evidence = slices.Clone(e.Finding.Evidence)
+	for _, symptom := range e.Symptoms {
+		line := "symptom: " + symptom.Summary
+		if p.Wide && len(symptom.Evidence) > 0 {
+			line += " (" + symptom.ID + ": " + symptom.Evidence[0] + ")"
+		}
+		e.Finding.Evidence = append(e.Finding.Evidence, line)
+	}
+	s := findingSection(e.Finding, p.Style)
+	lead := []block{note{Label: "when", Text: when, Status: e.Finding.Status}, newChart(e, p.endOf(e))}
+	if s.Blocks = append(lead, s.Blocks...); !e.Finding.Ignored {
+		s.Blocks = append(s.Blocks, queries(e.Queries))
+	}
+	s.Blocks = filled(s.Blocks)
+	return s
+}

@@ -1,0 +1,206 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+)
+
+// How much the default view shows; -o wide shows everything.
+const (
+	// Past allObjectsListed, those that pass untouched are only counted.
+	allObjectsListed = 10
+	objectsListed    = 20
+	objectsDetailed  = 8
+	changesShown     = 12
+	valueShown       = 200
+)
+
+// byUrgency puts failures first, and of the objects that pass, those with something to show.
+func byUrgency(objects []diagnose.ObjectResult) []diagnose.ObjectResult {
+	rank := func(o diagnose.ObjectResult) int {
+		if routine(o) {
+			return -1
+		}
+		return o.Status.Urgency()
+	}
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b diagnose.ObjectResult) int { return rank(b) - rank(a) })
+}
+
+func routine(o diagnose.ObjectResult) bool {
+	untouched := func(w *diagnose.WriteResult) bool { return w == nil || len(w.Changes)+len(w.Warnings) == 0 }
+	return o.Status == diagnose.OK && untouched(&o.WriteResult) && untouched(o.Pod)
+}
+
+// objectList gives each object's verdict. One failing object's is the headline already.
+func (d diagnosis) objectList() block {
+	if len(d.Objects) == 1 && d.Objects[0].Status == diagnose.Fail {
+		return nil
+	}
+	var total note
+	if len(d.Objects) > objectsDetailed {
+		total = note{Label: text.Count(len(d.Objects), "object"), Text: tally(d.Objects)}
+	}
+	list := table{Columns: []string{"Status", "Object"}, Obvious: true}
+	sorted, title := byUrgency(d.Objects), titles(d.Objects)
+	for i, o := range sorted {
+		if len(sorted) > d.atMost(allObjectsListed) && (i == objectsListed || routine(o)) {
+			if i > 0 {
+				list.add("", fmt.Sprintf("and %s more (see -o wide)", tally(sorted[i:])))
+			}
+			break
+		}
+		name := title(o)
+		if o.Status != diagnose.OK || d.Wide {
+			name += " (" + o.Source + ")"
+		}
+		list.add(statusWord(o.Status), name+": "+o.Summary)[0].Status = o.Status
+	}
+	return obvious("Objects", total, list)
+}
+
+func tally(objects []diagnose.ObjectResult) string {
+	counts := map[diagnose.Status]int{}
+	for _, o := range objects {
+		counts[o.Status]++
+	}
+	var parts []string
+	worstFirst := func(a, b diagnose.Status) int { return b.Urgency() - a.Urgency() }
+	for _, status := range slices.SortedFunc(maps.Keys(counts), worstFirst) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// titles names an object's namespace only where the input has several.
+func titles(objects []diagnose.ObjectResult) func(diagnose.ObjectResult) string {
+	namespaces := map[string]bool{"": true}
+	for _, o := range objects {
+		namespaces[o.Namespace] = true
+	}
+	return func(o diagnose.ObjectResult) string {
+		if len(namespaces) > 2 && o.Namespace != "" {
+			return o.Title() + " in " + o.Namespace
+		}
+		return o.Title()
+	}
+}
+
+// objectDetails shows each object's way: its chain, what changed it, and any evidence that no finding gave.
+func (d diagnosis) objectDetails() block {
+	inFindings := map[string]bool{}
+	for _, f := range d.Findings {
+		for _, line := range slices.Concat(f.Evidence, f.Next, each(f.Policies, policyLine)) {
+			inFindings[line] = true
+		}
+	}
+	onlyNew := func(lines []string) []string {
+		return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return inFindings[line] })
+	}
+	// Only -o wide details every object of a long manifest.
+	everyObject := len(d.Objects) <= objectsDetailed || d.Wide && d.Markup == ""
+	var blocks []block
+	title := titles(d.Objects)
+	for _, o := range byUrgency(d.Objects) {
+		if routine(o) && !everyObject {
+			break
+		}
+		details := titled(fmt.Sprintf("%s (%s)%s", title(o), o.Source, way(o.WriteResult)),
+			bullets(onlyNew(slices.Concat(o.Evidence, each(o.Policies, policyLine)))), commands{"next", onlyNew(o.Next)},
+			d.admission(o.WriteResult), d.conflicts(o), d.pod(o))
+		if details.empty() {
+			continue
+		}
+		if len(blocks) == d.atMost(objectsDetailed) {
+			blocks = append(blocks, obvious("More", note{Text: "-o wide shows the other objects' details"}))
+			break
+		}
+		blocks = append(blocks, details)
+	}
+	return obvious("The way of each object", blocks...)
+}
+
+func way(w diagnose.WriteResult) string {
+	switch {
+	case w.Seconds == nil:
+		return ""
+	case w.Reached == "":
+		return ": no answer in " + duration(w.Seconds)
+	default:
+		return fmt.Sprintf(": reached %s in %s", w.Reached.Name(), duration(w.Seconds))
+	}
+}
+
+func (d diagnosis) pod(o diagnose.ObjectResult) block {
+	if o.Pod == nil {
+		return nil
+	}
+	return titled("its Pod"+way(*o.Pod), d.admission(*o.Pod))
+}
+
+// conflicts is for -o wide, since the finding's evidence has the first few.
+func (d diagnosis) conflicts(o diagnose.ObjectResult) block {
+	if !d.Wide {
+		return nil
+	}
+	list := table{Columns: []string{"Contested field", "Manager", "Last write", "Live", "Sent"}}
+	for _, c := range o.Conflicts {
+		manager, written := c.Manager, "-"
+		if c.Autoscaler != "" {
+			manager += ", for autoscaler " + c.Autoscaler
+		}
+		if !c.LastWrite.IsZero() {
+			written = utc(c.LastWrite)
+		}
+		list.add(c.Field, manager, written, cmp.Or(c.Live, "-"), cmp.Or(c.Sent, "-"))
+	}
+	return list
+}
+
+// admission lists what a write met, and what that did to it.
+func (d diagnosis) admission(w diagnose.WriteResult) block {
+	steps := table{Columns: []string{"Admission", "What happened"}, Obvious: true}
+	for _, a := range w.Admission {
+		steps.add(phaseOf(a.Stage), a.Name+": "+a.Summary)
+	}
+	if d.Wide {
+		for _, line := range byReason(w.Skipped, len(w.Skipped), func(a diagnose.Admitter) (string, string) { return a.Name, a.Reason }) {
+			steps.add("skips", line)[1].Status = diagnose.Unknown
+		}
+	}
+	for _, warning := range w.Warnings {
+		steps.add("warning", warning)[1].Status = diagnose.Warn
+	}
+	for i, c := range w.Changes {
+		if i == d.atMost(changesShown) {
+			steps.add("", fmt.Sprintf("and %d more (see -o wide)", len(w.Changes)-i))
+			break
+		}
+		if i == 0 || c.By != w.Changes[i-1].By {
+			steps.add("changed by", c.By)
+		}
+		steps.Rows = append(steps.Rows, []cell{{}, d.change(c)})
+	}
+	return steps
+}
+
+// change is a line of a diff, in a diff's colours.
+func (d diagnosis) change(c diagnose.FieldChange) cell {
+	// Spaces between JSON's members give the line places to break.
+	show := func(value string) string {
+		return strings.ReplaceAll(text.Shorten(value, d.atMost(valueShown)), `,"`, `, "`)
+	}
+	switch {
+	case c.Sent == "":
+		return cell{Text: "+ " + c.Path + ": " + show(c.Stored), Status: diagnose.OK}
+	case c.Stored == "":
+		return cell{Text: "- " + c.Path + ": " + show(c.Sent), Status: diagnose.Fail}
+	default:
+		return cell{Text: "~ " + c.Path + ": " + show(c.Sent) + " -> " + show(c.Stored), Status: diagnose.Warn}
+	}
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
+)
+
+// faultKind is a fault that can be switched on and off while the apiserver runs.
+type faultKind struct {
+	name    string
+	stage   stage.ID
+	webhook string
+	// possible is false where the fault would not touch the user, or no harmless probe or metric could show it. Nil is always.
+	possible   func(draw) bool
+	needsWrite bool
+	// begin breaks the thing until the draw ends.
+	begin func(*staging, fault)
+}
+
+// The faulty webhooks' names sort between those of the innocents, so that neither first nor last is a good guess.
+const (
+	mutator   = "inject.example.com"
+	validator = "limits.example.com"
+)
+
+var innocents = []struct {
+	mutating bool
+	lab.Webhook
+}{
+	{true, lab.Webhook{Name: "defaults.example.com", Resources: []string{"pods", "configmaps"}}},
+	{false, lab.Webhook{Name: "images.example.com", Resources: []string{"pods", "deployments.apps"}}},
+	{true, lab.Webhook{Name: "owner.example.com", Resources: []string{"pods", "deployments.apps"}}},
+	{false, lab.Webhook{Name: "quota.example.com", Resources: []string{"pods", "configmaps"}}},
+}
+
+// faultKinds begin in this order: first those that are set up through the API, and then those that would slow that down.
+var faultKinds = []faultKind{
+	{name: "slow-mutating-webhook", stage: stage.Mutating, webhook: mutator, begin: slowWebhook},
+	{name: "slow-validating-webhook", stage: stage.Validating, webhook: validator, begin: slowWebhook},
+	{name: "mutating-webhook-slow-at-times", stage: stage.Mutating, webhook: mutator, begin: webhookSlowAtTimes},
+	{name: "dead-mutating-webhook", stage: stage.Mutating, webhook: mutator, begin: deadWebhook},
+	{name: "dead-validating-webhook", stage: stage.Validating, webhook: validator, begin: deadWebhook},
+	{name: "dead-fail-open-webhook", stage: stage.Validating, webhook: validator, possible: draw.seesMetrics, begin: deadOpenWebhook},
+	{name: "hung-fail-open-webhook", stage: stage.Mutating, webhook: mutator, begin: hungOpenWebhook},
+	{name: "dead-apiservice", stage: stage.Aggregation, begin: func(s *staging, _ fault) { scenario.DeadAPIService(s.Lab) }},
+	{name: "queued", stage: stage.FlowControl, begin: func(s *staging, f fault) { s.fillSeat(scenario.Queueing, f.Delay/2) }},
+	{name: "throttled", stage: stage.FlowControl, begin: func(s *staging, _ fault) { s.fillSeat(scenario.Rejecting, time.Minute) }},
+
+	{name: "slow-token-webhook", stage: stage.Authn, possible: hasToken, begin: func(s *staging, f fault) { s.turn(&s.authn.Delay, f.Delay) }},
+	{name: "dead-token-webhook", stage: stage.Authn, possible: hasToken, begin: func(s *staging, _ fault) { s.takeDown(s.authn) }},
+	{name: "slow-authorizer", stage: stage.Authz, begin: func(s *staging, f fault) { s.turn(&s.authz.Delay, f.Delay) }},
+	{name: "slow-kms", stage: stage.Encryption, needsWrite: true, begin: func(s *staging, f fault) { s.turn(&s.kms.Delay, f.Delay) }},
+	{name: "slow-etcd", stage: stage.Etcd, begin: slowEtcd},
+	{name: "slow-commits", stage: stage.Etcd, needsWrite: true, begin: slowCommits},
+	{name: "slow-etcd-for-one-apiserver", stage: stage.Etcd, possible: isBalanced, begin: slowEtcdForOne},
+	{name: "slow-audit", stage: stage.Audit, possible: isAudited, begin: slowAudit},
+	{name: "audit-events-lost", stage: stage.Audit, possible: seesAuditMetrics, begin: func(s *staging, _ fault) { s.takeDown(s.audit) }},
+	{name: "slow-link", stage: stage.Network, begin: func(s *staging, f fault) { s.Link(lab.Distant(f.Delay)) }},
+}
+
+func hasToken(d draw) bool         { return d.Token }
+func isBalanced(d draw) bool       { return d.Path == balancer }
+func isAudited(d draw) bool        { return d.Audit != auditNothing }
+func seesAuditMetrics(d draw) bool { return isAudited(d) && d.seesMetrics() }
+
+const closedURL = "https://" + lab.ClosedPort
+
+func slowWebhook(s *staging, f fault)     { s.install(f, lab.Webhook{Delay: f.Delay}) }
+func deadWebhook(s *staging, f fault)     { s.install(f, lab.Webhook{URL: closedURL}) }
+func deadOpenWebhook(s *staging, f fault) { s.install(f, lab.Webhook{URL: closedURL, FailOpen: true}) }
+func hungOpenWebhook(s *staging, f fault) {
+	s.install(f, lab.Webhook{Delay: time.Hour, Timeout: 2, FailOpen: true})
+}
+
+// webhookSlowAtTimes is a webhook with one slow replica of two.
+func webhookSlowAtTimes(s *staging, f fault) {
+	var calls atomic.Int64
+	s.install(f, lab.Webhook{Observe: func(ctx context.Context, _ *admissionv1.AdmissionRequest) {
+		if calls.Add(1)%2 == 0 {
+			lab.Sleep(ctx, f.Delay)
+		}
+	}})
+}
+
+func slowEtcd(s *staging, f fault) {
+	for _, link := range s.etcd {
+		s.turn(&link.Requests, f.Delay)
+	}
+}
+
+func slowCommits(s *staging, f fault) {
+	for _, link := range s.etcd {
+		s.turn(&link.Commits, f.Delay)
+	}
+}
+
+func slowEtcdForOne(s *staging, f fault) { s.turn(&s.etcd[s.Seed%balanced].Requests, f.Delay) }
+
+func slowAudit(s *staging, f fault) {
+	if s.Audit == auditEverything {
+		// Each request waits for two events.
+		f.Delay /= 2
+	}
+	s.turn(&s.audit.Delay, f.Delay)
+}
+
+func (s *staging) install(f fault, w lab.Webhook) {
+	w.Name, w.Resources = f.Webhook, []string{f.Resource}
+	if f.Stage == stage.Mutating {
+		s.Mutating(scenario.Tidy(w))
+	} else {
+		s.Validating(scenario.Tidy(w))
+	}
+}
+
+func (s *staging) turn(knob *lab.Knob, delay time.Duration) {
+	knob.Set(delay)
+	s.T.Cleanup(func() { knob.Set(0) })
+}
+
+func (s *staging) takeDown(backend *lab.Backend) {
+	backend.Down.Store(true)
+	s.T.Cleanup(func() { backend.Down.Store(false) })
+}
+
+func (s *staging) fillSeat(whenFull string, hold time.Duration) {
+	scenario.OneSeatLevel(s.Lab, whenFull)
+	for _, address := range s.apiservers {
+		scenario.FillSeat(s.At(address), 3, hold)
+	}
+}
