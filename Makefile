@@ -32,7 +32,7 @@ test-core:
 
 # In the scenarios only the plugin has the race detector: the lab's own build is reused.
 test-race:
-	CGO_ENABLED=1 $(GO_TEST) -race ./pkg/probe/... ./internal/kube/apiclient/...
+	CGO_ENABLED=1 $(GO_TEST) -race ./internal/gather/... ./internal/kube/apiclient/...
 	CGO_ENABLED=1 go build -race -o bin/race/kubectl-reqpath ./cmd/kubectl-reqpath
 	REQPATH_PLUGIN=$(PLUGIN_DIR)/race/kubectl-reqpath $(GO_TEST) $(CORE_SCENARIOS)
 

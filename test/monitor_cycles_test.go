@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
@@ -24,8 +24,8 @@ import (
 type stepped struct {
 	t       *testing.T
 	config  *rest.Config
-	options probe.Options
-	prober  probe.Monitor
+	options rounds.Options
+	prober  rounds.Monitor
 	// idle is sent to between cycles, and proceed lets the next one begin.
 	idle, proceed chan struct{}
 	// faults and runs are those of the last cycle. A busy machine makes true warnings, so those are left out.

@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )
 
 type diagnoseFlags struct {
@@ -103,8 +104,8 @@ func (f *diagnoseFlags) addJudging(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (f *diagnoseFlags) options() (probe.Options, error) {
-	options := probe.Options{Settings: f.settings}
+func (f *diagnoseFlags) options() (rounds.Options, error) {
+	options := rounds.Options{Settings: f.settings}
 	if s := f.settings; s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 || s.Window < 0 {
 		return options, errors.New("--timeout, --warn-after and --slow-after must be above zero, and --window not below it")
 	}
@@ -113,7 +114,7 @@ func (f *diagnoseFlags) options() (probe.Options, error) {
 		return options, err
 	}
 	for _, value := range f.webhookMetrics {
-		source, err := probe.ParseWebhookMetrics(value)
+		source, err := scraping.ParseSource(value)
 		if err != nil {
 			return options, fmt.Errorf("--webhook-metrics: %w", err)
 		}
@@ -220,7 +221,7 @@ func (f *diagnoseFlags) load(path string) (*evidence.Run, error) {
 	return run, nil
 }
 
-func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run, error) {
+func (a *app) gather(ctx context.Context, options rounds.Options) (*evidence.Run, error) {
 	target, err := a.cluster()
 	if err != nil {
 		return nil, err
@@ -232,15 +233,15 @@ func (a *app) gather(ctx context.Context, options probe.Options) (*evidence.Run,
 }
 
 // probe makes one run against the cluster.
-func (c cluster) probe(ctx context.Context, options probe.Options) (*evidence.Run, error) {
-	run, err := probe.Run(ctx, c.config, c.scoped(options))
+func (c cluster) probe(ctx context.Context, options rounds.Options) (*evidence.Run, error) {
+	run, err := rounds.Run(ctx, c.config, c.scoped(options))
 	if err != nil {
 		return nil, err
 	}
 	return c.named(run), nil
 }
 
-func (c cluster) scoped(options probe.Options) probe.Options {
+func (c cluster) scoped(options rounds.Options) rounds.Options {
 	options.Namespace, options.NamespaceChosen = c.namespace, c.namespaceGiven
 	return options
 }

@@ -13,17 +13,17 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/fleet"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )
 
 // A run mostly waits, so this many cost little, and a few silent clusters leave room for the rest.
 const defaultParallel = 32
 
 // diagnoseFleet is diagnose with --contexts.
-func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options probe.Options) (err error) {
+func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options rounds.Options) (err error) {
 	if err := refuseBesideContexts(f.changed, "compare", "prometheus"); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options probe
 	}
 }
 
-func (a *app) gatherFleet(ctx context.Context, f *diagnoseFlags, options probe.Options) ([]fleet.Result, error) {
+func (a *app) gatherFleet(ctx context.Context, f *diagnoseFlags, options rounds.Options) ([]fleet.Result, error) {
 	kubeconfig, names, err := a.selectContexts(f.contexts, f.changed)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (a *app) gatherFleet(ctx context.Context, f *diagnoseFlags, options probe.O
 	return fleet.Examine(ctx, members, f.parallel, progress.show), nil
 }
 
-func (a *app) member(kubeconfig clientcmdapi.Config, name string, options probe.Options) fleet.Member {
+func (a *app) member(kubeconfig clientcmdapi.Config, name string, options rounds.Options) fleet.Member {
 	target, err := a.clusterOf(kubeconfig, name)
 	gather := func(ctx context.Context, turn fleet.Turn) (*evidence.Run, error) {
 		if err != nil {

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )
 
 // source makes the monitor's runs for one context.
 type source struct {
 	name    string
-	options probe.Options
-	prober  probe.Monitor
+	options rounds.Options
+	prober  rounds.Monitor
 	// resolve reads the kubeconfig again, since a login may have renewed it.
 	resolve func() (cluster, error)
 	// target is the last that could be used. Its config is nil before the first.

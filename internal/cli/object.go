@@ -62,7 +62,7 @@ func (f *applyFlags) load(ctx context.Context, given func(flag string) bool, std
 	go func() {
 		objects, err := manifest.Load(f.files, stdin)
 		for _, object := range objects {
-			apply.Objects = append(apply.Objects, probe.Object(object))
+			apply.Objects = append(apply.Objects, object)
 		}
 		loaded <- err
 	}()

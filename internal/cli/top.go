@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/internal/output/liveview"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )
 
 // usualSpan gives some forty samples, which is enough to tell the first client.
@@ -89,7 +89,7 @@ func (t topRun) judge(run *evidence.Run) *top.Load {
 func (t topRun) once(ctx context.Context) (*top.Load, error) {
 	progress := t.startProgress()
 	defer progress.show("")
-	run, err := probe.SampleLoad(ctx, t.target.config, probe.LoadOptions{For: t.span, Progress: progress.show})
+	run, err := rounds.SampleLoad(ctx, t.target.config, rounds.LoadOptions{For: t.span, Progress: progress.show})
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (t topRun) live(ctx context.Context, screen tcell.Screen) (load *top.Load, 
 	var runErr error
 	go func() {
 		defer close(updates)
-		run, runErr = probe.SampleLoad(sampling, t.target.config, probe.LoadOptions{
+		run, runErr = rounds.SampleLoad(sampling, t.target.config, rounds.LoadOptions{
 			Progress: progress.show, Live: func(latest *evidence.Run) { updates <- t.judge(latest) },
 		})
 	}()

@@ -17,7 +17,7 @@ const (
 	longestBackoff = 8
 )
 
-// Source makes the runs of one context. See probe.Monitor.
+// Source makes the runs of one context. See rounds.Monitor.
 type Source interface {
 	Full(context.Context) (*evidence.Run, error)
 	Light(context.Context) (run *evidence.Run, outdated bool)

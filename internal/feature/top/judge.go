@@ -14,7 +14,7 @@ import (
 
 var diagnoseNext = command.New("kubectl reqpath diagnose")
 
-// Judge makes the document for a run of probe.SampleLoad.
+// Judge makes the document for a run of rounds.SampleLoad.
 func Judge(run *evidence.Run) *Load {
 	load := &Load{
 		APIVersion: evidence.APIVersion, Kind: "Load", Context: run.Target.Context, Server: run.Target.Server, Version: run.Version,

@@ -26,11 +26,20 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Input is an apply. The fields that probe.Apply also has are described there.
+// Options are the objects and flags of a kubectl apply.
+type Options struct {
+	Objects        []manifest.Object
+	ServerSide     bool
+	ForceConflicts bool
+	// FieldManager defaults to kubectl's own.
+	FieldManager string
+	// FieldValidation is Strict, Warn or Ignore, and defaults to Strict.
+	FieldValidation string
+}
+
+// Input is an apply, and what it needs from the rest of the run.
 type Input struct {
-	Objects                       []manifest.Object
-	ServerSide, ForceConflicts    bool
-	FieldManager, FieldValidation string
+	Options
 	// NamespaceChosen refuses an object that names another namespace, as kubectl -n does.
 	NamespaceChosen bool
 	// OnlyPods takes the objects as stored already, and tries just their Pods.

@@ -20,12 +20,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Input is a named request. The fields that probe.Request also has are described there.
+// Input is a named request, and what it needs from the rest of the run.
 type Input struct {
-	Verb          evidence.Verb
-	Type, Name    string
-	AllNamespaces bool
-	Replicas      *int64
+	Request
 	// Measured reports whether the apiserver's metrics can be read.
 	Measured func() bool
 }
@@ -96,9 +93,6 @@ var forms = map[evidence.Verb]struct {
 	evidence.VerbExec:   {"get", (*follower).exec},
 	evidence.VerbUpdate: {"patch", (*follower).update},
 }
-
-// Knows reports whether a verb can be followed.
-func Knows(verb evidence.Verb) bool { return forms[verb].follow != nil }
 
 // Announce records the request before anything is sent, so that every report is about it.
 func (in *Input) Announce(s *session.Session) {

@@ -96,7 +96,8 @@ func (f *follower) tryReplicaSet(ctx context.Context, deployment *unstructured.U
 // tryPod follows a workload's Pod as -f does.
 func (f *follower) tryPod(ctx context.Context, workload *unstructured.Unstructured) {
 	if _, hasPods := manifest.WorkloadOf(workload, f.target.live); hasPods && f.safe() {
-		input := apply.Input{Objects: []manifest.Object{{Unstructured: workload, Source: "live"}}, OnlyPods: true, Measured: f.Measured}
+		input := apply.Input{OnlyPods: true, Measured: f.Measured}
+		input.Objects = []manifest.Object{{Unstructured: workload, Source: "live"}}
 		input.Follow(ctx, f.Session)
 	}
 }

@@ -21,7 +21,10 @@ import (
 // Object is one of the user's objects, and where it was written.
 type Object struct {
 	*unstructured.Unstructured
-	Source, Remark string
+	// Source is a place such as "app.yaml:12".
+	Source string
+	// Remark, if any, is repeated beside the object's verdict.
+	Remark string
 }
 
 // Load reads what -f, -R and -k name, in the order in which kubectl applies it.

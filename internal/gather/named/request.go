@@ -1,4 +1,4 @@
-package probe
+package named
 
 import (
 	"errors"
@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -21,13 +20,14 @@ type Request struct {
 	Replicas *int64
 }
 
-func (r *Request) validate() error {
+// Validate reports a request that could not be followed on any cluster. A nil one is valid.
+func (r *Request) Validate() error {
 	if r == nil {
 		return nil
 	}
 	lists := r.Verb == evidence.VerbList
 	switch {
-	case !named.Knows(r.Verb):
+	case forms[r.Verb].follow == nil:
 		return fmt.Errorf("%q is no request that can be followed", r.Verb)
 	case r.Type == "":
 		return errors.New("the request names no type")

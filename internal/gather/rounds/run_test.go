@@ -1,4 +1,4 @@
-package probe
+package rounds
 
 import (
 	"bytes"
@@ -17,8 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
@@ -94,7 +96,7 @@ func TestRun(t *testing.T) {
 			[]string{"lookup: get /apis", "lookup: watch secrets", "coverage: create leases.coordination.k8s.io", "cleanup: delete configmaps"},
 		},
 		"a manifest": {
-			Options{Apply: &Apply{Objects: []Object{object(t, `{"apiVersion": "v1", "kind": "Secret",
+			Options{Apply: &apply.Options{Objects: []manifest.Object{object(t, `{"apiVersion": "v1", "kind": "Secret",
 				"metadata": {"name": "db", "labels": {"checked": "true"}}, "stringData": {"password": "`+password+`"}}`)}}},
 			[]string{"lookup: get /apis", "object-read: get secrets", "object-write: create secrets"},
 		},
