@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
@@ -105,7 +104,7 @@ func (a *app) objectNames(ctx context.Context, kind, prefix string) []string {
 		if err != nil {
 			return nil, err
 		}
-		resource, err := access.Served(served, kind)
+		resource, err := served.Resolve(kind)
 		if err != nil {
 			return nil, err
 		}

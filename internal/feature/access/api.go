@@ -10,9 +10,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 )
 
-// ResourceVerbs are the verbs of ordinary resources, in the order that the matrix draws them.
-var ResourceVerbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
-
 var (
 	// Verbs that have no HTTP request of their own: the server asks about them on the way.
 	specialVerbs = []string{"bind", "escalate", "impersonate", "approve", "sign", "attest", "use"}
@@ -23,7 +20,7 @@ var (
 var WellKnownURLs = []string{"/api", "/apis", "/healthz", "/livez", "/logs", "/metrics", "/readyz", "/version"}
 
 // Verbs lists the verbs that Kubernetes itself asks about.
-func Verbs() []string { return slices.Concat(ResourceVerbs, specialVerbs, impersonationVerbs) }
+func Verbs() []string { return slices.Concat(catalog.Verbs, specialVerbs, impersonationVerbs) }
 
 // authorizedResources is what the server authorizes although discovery does not list it. It has no version.
 var authorizedResources = []catalog.Resource{
@@ -47,11 +44,11 @@ func authorizedOnly(group, resource string, verbs ...string) catalog.Resource {
 
 // API is everything that can be asked about on one cluster, in the server's order of preference.
 type API struct {
-	resources []catalog.Resource
-	index     map[schema.GroupResource]int
+	// Catalog has one version of each resource.
+	catalog.Catalog
+	index map[schema.GroupResource]int
 	// groupsServing counts the groups that have a resource of each name.
 	groupsServing map[string]int
-	stale         []schema.GroupVersion
 	// noDiscovery is true when discovery gave nothing.
 	noDiscovery bool
 }
@@ -61,7 +58,7 @@ func NewAPI(served *catalog.Catalog) *API {
 	if served == nil {
 		served = catalog.New(nil)
 	}
-	api := &API{index: map[schema.GroupResource]int{}, groupsServing: map[string]int{}, stale: served.Stale}
+	api := &API{Catalog: catalog.Catalog{Stale: served.Stale}, index: map[schema.GroupResource]int{}, groupsServing: map[string]int{}}
 	api.noDiscovery = len(served.Resources) == 0
 	api.add(slices.Concat(served.Resources, authorizedResources))
 	return api
@@ -72,11 +69,11 @@ func (a *API) add(resources []catalog.Resource) {
 		at, known := a.index[resource.GroupResource()]
 		switch {
 		case !known:
-			a.index[resource.GroupResource()] = len(a.resources)
-			a.resources = append(a.resources, resource)
+			a.index[resource.GroupResource()] = len(a.Resources)
+			a.Resources = append(a.Resources, resource)
 			a.groupsServing[resource.Resource]++
 		case resource.Version == "":
-			a.resources[at].Verbs = slices.Concat(a.resources[at].Verbs, resource.Verbs)
+			a.Resources[at].Verbs = slices.Concat(a.Resources[at].Verbs, resource.Verbs)
 		}
 	}
 }
@@ -84,15 +81,15 @@ func (a *API) add(resources []catalog.Resource) {
 // Resource finds the preferred version of a resource.
 func (a *API) Resource(resource schema.GroupResource) (catalog.Resource, bool) {
 	if at, known := a.index[resource]; known {
-		return a.resources[at], true
+		return a.Resources[at], true
 	}
 	return catalog.Resource{}, false
 }
 
 // Names lists each resource as the command line takes it, for completion.
 func (a *API) Names() []string {
-	names := make([]string, len(a.resources))
-	for i, resource := range a.resources {
+	names := make([]string, len(a.Resources))
+	for i, resource := range a.Resources {
 		names[i] = resource.GroupResource().String()
 	}
 	slices.Sort(names)
@@ -102,19 +99,10 @@ func (a *API) Names() []string {
 // Subresources lists those of a resource as typed, for completion.
 func (a *API) Subresources(typed string) []string {
 	word, _, _ := strings.Cut(typed, "/")
-	if found := a.find(word); len(found) > 0 {
-		return subresourceNames(found[0])
+	if resource, found := catalog.Find(a.Resources, word); found {
+		return subresourceNames(resource)
 	}
 	return nil
-}
-
-// StaleGroups lists the API groups whose own server did not answer discovery.
-func (a *API) StaleGroups() []string {
-	var groups []string
-	for _, version := range a.stale {
-		groups = append(groups, version.Group)
-	}
-	return slices.Compact(groups)
 }
 
 // undiscovered reports whether the group may serve resources that discovery did not tell of.
@@ -138,41 +126,4 @@ func subresourceNames(resource catalog.Resource) []string {
 func knownSubresource(resource catalog.Resource, subresource string) bool {
 	return subresource == "" || subresource == "finalizers" || resource.Resource == "userextras" ||
 		slices.Contains(subresourceNames(resource), subresource)
-}
-
-// isCalled reports whether a word is one of the resource's names, in any case.
-func isCalled(resource catalog.Resource, word string) bool {
-	return slices.ContainsFunc(allNames(resource), func(name string) bool { return name != "" && strings.EqualFold(name, word) })
-}
-
-func allNames(resource catalog.Resource) []string {
-	return append([]string{resource.Resource, resource.Singular, resource.Kind}, resource.ShortNames...)
-}
-
-// find returns the resources that NAME[.VERSION][.GROUP] may mean, the one that kubectl would choose first.
-func (a *API) find(typed string) []catalog.Resource {
-	word, group, _ := strings.Cut(strings.ToLower(typed), ".")
-	var named, short []catalog.Resource
-	for _, resource := range a.resources {
-		if slices.Contains(resource.ShortNames, word) {
-			short = append(short, resource)
-		} else if isCalled(resource, word) {
-			named = append(named, resource)
-		}
-	}
-	named = append(named, short...)
-	if group == "" {
-		return named
-	}
-	bare := withoutVersion(group)
-	for _, inGroup := range []func(string) bool{
-		func(served string) bool { return served == group },
-		func(served string) bool { return served == bare },
-		func(served string) bool { return bare != "" && strings.HasPrefix(served, bare) },
-	} {
-		if at := slices.IndexFunc(named, func(r catalog.Resource) bool { return inGroup(r.Group) }); at >= 0 {
-			return named[at : at+1]
-		}
-	}
-	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 )
 
 // Verdict is the authorizer's answer to one question, if it has given one.
@@ -161,7 +163,7 @@ func (s Survey) names(target Target) []string {
 // lines lists what discovery serves and what only the rules name.
 func (s Survey) lines() []line {
 	lines := map[Target]line{}
-	for _, resource := range s.API.resources {
+	for _, resource := range s.API.Resources {
 		target := Target{APIGroup: resource.Group, Resource: resource.Resource, Namespaced: resource.Namespaced}
 		lines[target] = line{Target: target, verbs: resource.Verbs}
 		for _, sub := range resource.Subresources {
@@ -176,7 +178,7 @@ func (s Survey) lines() []line {
 		for _, url := range rule.NonResourceURLs {
 			lines[Target{URL: url}] = s.urlLine(url)
 		}
-		custom := slices.DeleteFunc(slices.Clone(rule.Verbs), func(v string) bool { return v == "*" || slices.Contains(ResourceVerbs, v) })
+		custom := slices.DeleteFunc(slices.Clone(rule.Verbs), func(v string) bool { return v == "*" || slices.Contains(catalog.Verbs, v) })
 		for _, group := range rule.APIGroups {
 			for _, entry := range rule.Resources {
 				s.addNamedByRule(lines, group, entry, custom)
@@ -200,7 +202,7 @@ func (s Survey) addNamedByRule(lines map[Target]line, group, entry string, custo
 	l, drawn := lines[target]
 	if !drawn {
 		exists := served && knownSubresource(resource, target.Subresource)
-		l = line{Target: target, verbs: ResourceVerbs, unserved: !exists && !s.API.undiscovered(group)}
+		l = line{Target: target, verbs: catalog.Verbs, unserved: !exists && !s.API.undiscovered(group)}
 	}
 	l.verbs = slices.Concat(l.verbs, customVerbs)
 	lines[target] = l

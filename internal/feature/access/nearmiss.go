@@ -167,7 +167,7 @@ func (d Denial) ruleMiss(rule *rbacv1.PolicyRule) (Miss, string) {
 	q := d.Question
 	switch mismatches(rule, q) {
 	case wrongVerb:
-		return OtherVerb, fmt.Sprintf("the rule allows %s, but not %s", text.List(rule.Verbs, len(ResourceVerbs)), q.Verb)
+		return OtherVerb, fmt.Sprintf("the rule allows %s, but not %s", text.List(rule.Verbs, len(catalog.Verbs)), q.Verb)
 	case wrongName:
 		names := text.List(rule.ResourceNames, mostListed)
 		if q.Name == "" {
@@ -200,7 +200,7 @@ func resourceMiss(entries []string, q Question, asked catalog.Resource) (Miss, s
 		word, _, _ := strings.Cut(resource, ".")
 		switch {
 		case resource != q.Resource:
-			if subresource == q.Subresource && isCalled(asked, word) {
+			if subresource == q.Subresource && asked.IsCalled(word) {
 				return Misspelt, fmt.Sprintf("the rule says %s, but RBAC knows only the lower-case plural, %s", entry, q.ruleResource())
 			}
 		case subresource == "*":

@@ -27,7 +27,7 @@ func (t Target) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.APIGroup, Resource: t.Resource}
 }
 
-// ruleResource is the resource as a rule isCalled it: "pods" or "pods/exec".
+// ruleResource is the resource as a rule names it: "pods" or "pods/exec".
 func (t Target) ruleResource() string { return withSubresource(t.Resource, t.Subresource) }
 
 // Label names the target but for its object: "deployments.apps/scale" or "/metrics".

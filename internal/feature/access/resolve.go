@@ -3,7 +3,6 @@ package access
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,34 +30,27 @@ func (a *API) Resolve(typed Typed) Resolved {
 	}
 	word, name, _ := strings.Cut(typed.Target, "/")
 	q := Question{Verb: typed.Verb, Target: Target{Name: name, Subresource: typed.Subresource, Namespaced: true}}
-	hints, found := verbHints(q.Verb), a.find(word)
-	if slices.Contains(impersonationVerbs, q.Verb) {
-		// These verbs have users, nodes and service accounts of their own, in another API group.
-		found = (&API{resources: identities}).find(word)
-	}
-	if len(found) == 0 {
-		resource, group, dotted := strings.Cut(word, ".")
-		q.Resource, q.APIGroup = resource, withoutVersion(group)
-		if resource != rbacv1.ResourceAll {
+	hints := verbHints(q.Verb)
+	candidates := a.candidates(q.Verb, word)
+	resource, found := catalog.Find(candidates, word)
+	if !found {
+		asked := catalog.ParseType(word)
+		q.Resource, q.APIGroup = asked.Resource, asked.Group
+		if q.Resource != rbacv1.ResourceAll {
 			hints = append(hints, a.unknownResource(q))
-		} else if !dotted {
+		} else if word == rbacv1.ResourceAll {
 			q.APIGroup = rbacv1.APIGroupAll
 		}
 		return Resolved{Question: q.In(typed.Namespace), Hints: hints}
 	}
 
-	// A CRD may be called users or groups too; a verb such as impersonate tells which is meant.
-	at := slices.IndexFunc(found, func(r catalog.Resource) bool { return slices.Contains(r.Verbs, q.Verb) })
-	if at > 0 && slices.Contains(specialVerbs, q.Verb) {
-		found = found[at : at+1]
-	}
-	q.Resource, q.APIGroup, q.Namespaced = found[0].Resource, found[0].Group, found[0].Namespaced
+	q.Resource, q.APIGroup, q.Namespaced = resource.Resource, resource.Group, resource.Namespaced
 	if q.bindsClusterRole() && !typed.NamespaceGiven {
 		typed.Namespace = ""
 	}
 	q = q.scopedFor(typed.Namespace)
 
-	resolved := Resolved{Question: q, Hints: append(hints, subresourceHints(q, found[0])...), Notes: ambiguityNotes(word, found)}
+	resolved := Resolved{Question: q, Hints: append(hints, subresourceHints(q, resource)...), Notes: ambiguityNotes(word, resource, candidates)}
 	if typed.NamespaceGiven && !q.Namespaced && q.Namespace == "" {
 		resolved.Notes = append(resolved.Notes, q.GroupResource().String()+" are cluster-scoped, so the question was asked without a namespace")
 	}
@@ -68,20 +60,34 @@ func (a *API) Resolve(typed Typed) Resolved {
 	return resolved
 }
 
-var leadingVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?(\.|$)`)
+// candidates are the resources that a word may mean after this verb.
+func (a *API) candidates(verb, word string) []catalog.Resource {
+	if slices.Contains(impersonationVerbs, verb) {
+		// These verbs have users, nodes and service accounts of their own, in another API group.
+		return identities
+	}
+	if slices.Contains(specialVerbs, verb) {
+		// A CRD may be called users or groups too; a verb such as impersonate tells which is meant.
+		withVerb := slices.DeleteFunc(slices.Clone(a.Resources), func(r catalog.Resource) bool { return !slices.Contains(r.Verbs, verb) })
+		if _, found := catalog.Find(withVerb, word); found {
+			return withVerb
+		}
+	}
+	return a.Resources
+}
 
-func withoutVersion(group string) string { return leadingVersion.ReplaceAllString(group, "") }
-
-func ambiguityNotes(word string, found []catalog.Resource) []string {
+func ambiguityNotes(word string, chosen catalog.Resource, candidates []catalog.Resource) []string {
+	var others []string
+	for _, other := range candidates {
+		if other.IsCalled(word) && other.GroupResource() != chosen.GroupResource() {
+			others = append(others, other.GroupResource().String())
+		}
+	}
 	// Whoever types "pods" does not mean pods.metrics.k8s.io.
-	if len(found) == 1 || found[0].Group == "" {
+	if len(others) == 0 || chosen.Group == "" {
 		return nil
 	}
-	var others []string
-	for _, other := range found[1:] {
-		others = append(others, other.GroupResource().String())
-	}
-	return []string{fmt.Sprintf("%q was read as %s; it can also mean %s", word, found[0].GroupResource(), text.List(others, mostListed))}
+	return []string{fmt.Sprintf("%q was read as %s; it can also mean %s", word, chosen.GroupResource(), text.List(others, mostListed))}
 }
 
 func subresourceHints(q Question, resource catalog.Resource) []string {
@@ -98,27 +104,10 @@ func subresourceHints(q Question, resource catalog.Resource) []string {
 }
 
 func (a *API) unknownResource(q Question) string {
-	asked := q.GroupResource().String()
 	if a.undiscovered(q.APIGroup) {
-		return fmt.Sprintf("discovery could not confirm %q, so it was asked as typed, which takes the form PLURAL.GROUP", asked)
+		return fmt.Sprintf("discovery could not confirm %q, so it was asked as typed, which takes the form PLURAL.GROUP", q.GroupResource())
 	}
-	note := fmt.Sprintf("the server has no resource %q", asked)
-	var words, meanings []string
-	for _, resource := range a.resources {
-		for _, word := range allNames(resource) {
-			words, meanings = append(words, word), append(meanings, resource.GroupResource().String())
-		}
-	}
-	if at := closest(q.Resource, words); at >= 0 {
-		return note + "; did you mean " + meanings[at] + "?"
-	}
-	if q.Resource == "logs" || q.Resource == "log" {
-		return note + "; did you mean pods --subresource log?"
-	}
-	if stale := a.StaleGroups(); len(stale) > 0 {
-		return note + ", unless it is in " + text.List(stale, mostListed) + ", whose discovery is failing"
-	}
-	return note
+	return a.NotServed(q.GroupResource())
 }
 
 // What kubectl's commands and HTTP's methods are to the authorizer.
@@ -149,46 +138,8 @@ func urlVerbHints(verb string) []string {
 }
 
 func didYouMean(typed string, known []string) string {
-	if at := closest(typed, known); at >= 0 {
+	if at := text.Closest(typed, known); at >= 0 {
 		return "; did you mean " + known[at] + "?"
 	}
 	return ""
-}
-
-// closest finds the first of the likeliest words that typed is a slip for, or -1.
-func closest(typed string, words []string) int {
-	// More edits than these make another word, not a slip.
-	const lettersPerEdit, mostEdits = 3, 3
-	best, least := -1, min(max(len(typed)/lettersPerEdit, 1), mostEdits)+1
-	typed = strings.ToLower(typed)
-	for i, word := range words {
-		if gap := len(word) - len(typed); word == "" || max(gap, -gap) >= least {
-			continue
-		}
-		if edits := editDistance(typed, strings.ToLower(word)); edits < least {
-			best, least = i, edits
-		}
-	}
-	return best
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b string) int {
-	rows := make([][]int, len(a)+1)
-	for i := range rows {
-		rows[i] = make([]int, len(b)+1)
-		for j := range rows[i] {
-			switch {
-			case i == 0 || j == 0:
-				rows[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				rows[i][j] = rows[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				rows[i][j] = 1 + min(rows[i-2][j-2], rows[i-1][j], rows[i][j-1])
-			default:
-				rows[i][j] = 1 + min(rows[i-1][j-1], rows[i-1][j], rows[i][j-1])
-			}
-		}
-	}
-	return rows[len(a)][len(b)]
 }

@@ -15,7 +15,7 @@ import (
 func served(kind, plural string, scope discoveryv2.ResourceScope, short string, subresources ...string) discoveryv2.APIResourceDiscovery {
 	resource := discoveryv2.APIResourceDiscovery{
 		Resource: plural, SingularResource: strings.ToLower(kind), ResponseKind: &metav1.GroupVersionKind{Kind: kind},
-		Scope: scope, ShortNames: strings.Fields(short), Verbs: ResourceVerbs,
+		Scope: scope, ShortNames: strings.Fields(short), Verbs: catalog.Verbs,
 	}
 	for _, name := range subresources {
 		resource.Subresources = append(resource.Subresources, discoveryv2.APISubresourceDiscovery{Subresource: name, Verbs: []string{"get", "create"}})

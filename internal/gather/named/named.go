@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
@@ -122,7 +121,7 @@ var takesOnly = map[evidence.Verb]string{
 }
 
 func (f *follower) resolve() error {
-	resource, err := access.Served(f.served, f.Type)
+	resource, err := f.served.Resolve(f.Type)
 	if err != nil {
 		return err
 	}

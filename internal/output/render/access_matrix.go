@@ -10,10 +10,11 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
-// One heading for each of access.ResourceVerbs.
+// One heading for each of catalog.Verbs.
 var verbHeadings = []string{"GET", "LIST", "WATCH", "CREATE", "UPDATE", "PATCH", "DELETE", "DELCOL"}
 
 var reachCells = map[access.Reach]string{access.ClusterWide: "all", access.InNamespace: "ns", access.Nowhere: "-", access.Unknown: "?"}
@@ -53,9 +54,9 @@ func matrixHeadline(answer access.Access) string {
 	reads, writes := map[string]bool{}, map[string]bool{}
 	for _, row := range answer.Matrix {
 		for verb, reach := range row.Verbs {
-			switch at := slices.Index(access.ResourceVerbs, verb); {
+			switch at := slices.Index(catalog.Verbs, verb); {
 			case !reach.Allowed() || at < 0 || row.URL != "" || row.Unserved || strings.HasPrefix(row.Resource, "selfsubject"):
-			case at <= slices.Index(access.ResourceVerbs, "watch"):
+			case at <= slices.Index(catalog.Verbs, "watch"):
 				reads[row.GroupResource().String()] = true
 			default:
 				writes[row.GroupResource().String()] = true
@@ -173,7 +174,7 @@ func rowLabel(row access.Row) string {
 func (p *page) verbCells(row access.Row) string {
 	var line strings.Builder
 	worthIt := false
-	for i, verb := range access.ResourceVerbs {
+	for i, verb := range catalog.Verbs {
 		reach := row.Verbs[verb]
 		worthIt = worthIt || reach != "" && (p.Wide || reach != access.Nowhere)
 		entry := reachCells[reach]
@@ -189,7 +190,7 @@ func (p *page) otherVerbs(rows []access.Row, labels []string, namespace string) 
 	var lines bullets
 	for i, row := range rows {
 		for _, reach := range []access.Reach{access.ClusterWide, access.InNamespace} {
-			verbs := slices.DeleteFunc(verbsAt(row, reach), func(verb string) bool { return slices.Contains(access.ResourceVerbs, verb) })
+			verbs := slices.DeleteFunc(verbsAt(row, reach), func(verb string) bool { return slices.Contains(catalog.Verbs, verb) })
 			if len(verbs) > 0 {
 				lines = append(lines, fmt.Sprintf("%s: %s %s", labels[i], strings.Join(verbs, ", "), reachWords(reach, namespace)))
 			}
