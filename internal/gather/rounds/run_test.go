@@ -69,13 +69,13 @@ func (c countedConn) Close() error {
 	return c.Conn.Close()
 }
 
-func object(t *testing.T, json string) Object {
+func object(t *testing.T, json string) manifest.Object {
 	t.Helper()
 	var parsed unstructured.Unstructured
 	if err := parsed.UnmarshalJSON([]byte(json)); err != nil {
 		t.Fatal(err)
 	}
-	return Object{Unstructured: &parsed}
+	return manifest.Object{Unstructured: &parsed}
 }
 
 func TestRun(t *testing.T) {
