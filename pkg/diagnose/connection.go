@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -47,9 +47,9 @@ func (r reporter) addAPIServers(c *Connection) {
 		return
 	}
 	for _, instance := range slices.Sorted(maps.Keys(servers)) {
-		server := APIServer{Instance: instance, Requests: whole(facts.Filter(servers[instance], stage.Authn).Count())}
-		detail := "the apiserver " + facts.StartedAt(instance) + " served " + text.Count(server.Requests, "request")
-		if reads := servers[instance].Of(evidence.EtcdTime).Doing("get").Histogram(); reads.Count > 0 {
+		server := APIServer{Instance: instance, Requests: whole(servers[instance].Filter(stage.Authn).Count())}
+		detail := "the apiserver " + wording.StartedAt(instance) + " served " + text.Count(server.Requests, "request")
+		if reads := servers[instance].Reads().Histogram(); reads.Count > 0 {
 			server.EtcdReadSeconds = seconds(reads.Mean())
 			detail += ", and read etcd in " + text.Duration(reads.Mean())
 		}
@@ -71,11 +71,11 @@ func (r reporter) connection() *Connection {
 	c := &Connection{
 		Address: dial.Address, DNSSeconds: ifTaken(dial.DNS), TCPSeconds: ifTaken(dial.TCP), ProxySeconds: ifTaken(dial.Proxy),
 		TLSSeconds: ifTaken(dial.TLS), RoundTripSeconds: ifTaken(r.RoundTrip), Certificates: append([]evidence.Certificate{}, dial.Chain...),
-		Details: []string{dial.Address + ", " + r.DialTimes()},
+		Details: []string{dial.Address + ", " + wording.DialTimes(r.QuickestDial(), len(r.Dials))},
 	}
 	const namesShown = 12
 	for _, cert := range dial.Chain {
-		detail := "certificate " + facts.DescribeCertificate(cert) + ", for " + text.List(cert.Names, namesShown)
+		detail := "certificate " + wording.DescribeCertificate(cert) + ", for " + text.List(cert.Names, namesShown)
 		c.Details = append(c.Details, strings.TrimSuffix(detail, ", for "))
 	}
 	if skew, words := r.ClockSkew(); words != "" {

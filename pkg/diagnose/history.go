@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/episode"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -149,7 +150,7 @@ func (h historian) rangeFacts() RangeFacts {
 		read.Summary += fmt.Sprintf("; %s scraped every %s", text.Count(len(read.Instances), "apiserver"), text.Duration(h.ScrapeInterval))
 	}
 	for _, warning := range h.Warnings {
-		read.Limits = append(read.Limits, "Prometheus warns that its answer may be partial: "+facts.Quote(warning))
+		read.Limits = append(read.Limits, "Prometheus warns that its answer may be partial: "+wording.Quote(warning))
 	}
 	if h.Step >= longStep {
 		read.Limits = append(read.Limits, fmt.Sprintf(
@@ -157,7 +158,7 @@ func (h historian) rangeFacts() RangeFacts {
 			text.Span(h.Step.Round(time.Minute))))
 	}
 	for _, problem := range h.Problems {
-		read.Limits = append(read.Limits, "a closer look failed, so starts and ends are less exact: "+facts.Quote(problem))
+		read.Limits = append(read.Limits, "a closer look failed, so starts and ends are less exact: "+wording.Quote(problem))
 	}
 	return read
 }

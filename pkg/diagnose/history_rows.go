@@ -70,7 +70,7 @@ func (h historian) decisive(timer series.Set) bool {
 
 // shows reports whether a step would have shown a fault in a stage.
 func (h historian) shows(id stage.ID, in series.Set) bool {
-	timed, _ := facts.StageSeries(in, id)
+	timed, _ := in.OfStage(id)
 	switch id {
 	case stage.Aggregation:
 		return len(in.Of(evidence.APIServiceDown)) > 0
@@ -91,7 +91,7 @@ func (h historian) shows(id stage.ID, in series.Set) bool {
 // unrecorded says why no step shows a stage.
 func (h historian) unrecorded(id stage.ID) string {
 	timedAtAll := slices.ContainsFunc(h.Intervals, func(step evidence.Interval) bool {
-		timed, _ := facts.StageSeries(step.Series, id)
+		timed, _ := series.Set(step.Series).OfStage(id)
 		return len(timed) > 0
 	})
 	switch {

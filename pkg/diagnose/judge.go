@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
@@ -61,8 +62,11 @@ func judge(in checks.Input, list []checks.Check) *Report {
 	report.Run, report.History, report.Traffic = r.runFacts(), r.pastTrouble(), r.traffic()
 	report.Webhooks, report.Probes = r.webhookStatuses(), r.probeResults()
 	report.Connection, report.Objects = r.connection(), r.objectResults()
-	if storage := r.Storage(); storage.Bytes > 0 {
-		report.Storage = &storage
+	if size := r.EtcdSize(); size > 0 {
+		report.Storage = &Storage{Bytes: size, Largest: []StoredKind{}, Summary: advice.WhatFillsEtcd(r.Facts)}
+		for _, kind := range advice.LargestKinds(r.Facts) {
+			report.Storage.Largest = append(report.Storage.Largest, StoredKind(kind))
+		}
 	}
 	report.Status, report.Summary = r.verdict(report.Objects)
 	report.Summary += r.beganNote(report.Cause) + r.uncheckedNote()
@@ -72,7 +76,8 @@ func judge(in checks.Input, list []checks.Check) *Report {
 
 // lines keeps the suggested commands that this user can run here, and points them at the cluster that was examined.
 func (r reporter) lines(commands ...command.Command) []string {
-	return command.Lines(r.Target.Flags, facts.Where(commands, r.Runnable)...)
+	runnable := facts.Where(commands, func(c command.Command) bool { return advice.Runnable(r.Facts, c) })
+	return command.Lines(r.Target.Flags, runnable...)
 }
 
 func (r reporter) publish(f finding.Finding) Finding {

@@ -8,6 +8,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -220,7 +221,7 @@ func (r reporter) admitter(link evidence.Link) Admitter {
 
 func (r reporter) describeWebhook(a *Admitter, link evidence.Link) {
 	for _, w := range facts.Where(r.Webhooks, func(w evidence.Webhook) bool { return w.WebhookRef == link.WebhookRef }) {
-		a.FailurePolicy, a.TimeoutSeconds = facts.FailurePolicy(w.FailOpen), w.Timeout.Seconds()
+		a.FailurePolicy, a.TimeoutSeconds = wording.FailurePolicy(w.FailOpen), w.Timeout.Seconds()
 		a.Summary = "failurePolicy " + a.FailurePolicy + ", timeout " + text.Duration(w.Timeout)
 	}
 	if calls := r.WebhookCalls(link.Phase, link.Name).Histogram(); calls.Count > 0 {
@@ -235,7 +236,7 @@ func (r reporter) describeWebhook(a *Admitter, link evidence.Link) {
 func (r reporter) describePolicy(a *Admitter, link evidence.Link) {
 	for _, policy := range r.Manifest.Policies {
 		if policy.Phase == link.Phase && policy.Name == link.Name && policy.Binding == link.Configuration {
-			a.FailurePolicy = facts.FailurePolicy(policy.FailOpen)
+			a.FailurePolicy = wording.FailurePolicy(policy.FailOpen)
 			a.Summary = "policy with binding " + policy.Binding + ", failurePolicy " + a.FailurePolicy
 			for _, action := range policy.Actions {
 				a.Summary += ", " + string(action)

@@ -1,7 +1,7 @@
 package diagnose
 
 import (
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -15,7 +15,7 @@ func (r reporter) addOnset(cause *Finding) {
 	line := "by Prometheus, it began at " + when
 	switch {
 	case onset.Problem != "":
-		line = "when it began is not known: " + facts.Quote(onset.Problem)
+		line = "when it began is not known: " + wording.Quote(onset.Problem)
 	case onset.Began.IsZero():
 		line = "Prometheus does not show it: it is very new, few requests meet it, or its metrics are not kept"
 	case onset.AtLeast:

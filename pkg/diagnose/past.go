@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
@@ -29,14 +30,14 @@ func (r reporter) tallies(in series.Set) []tally {
 	slow := func(id stage.ID, culprit, what string, timed series.Set) tally {
 		return tally{id, culprit, what + " took over " + text.Duration(r.SlowAfter), timed.Histogram().Over(r.SlowAfter).Count, timed.Count(), false}
 	}
-	writes, transforms := facts.EtcdWrites(in.Of(evidence.EtcdTime)), in.Of(evidence.Transforms)
+	writes, transforms := in.Commits(), in.Of(evidence.Transforms)
 	tallies := []tally{
-		slow(stage.Authn, "", "authentications", facts.Filter(in, stage.Authn)),
-		slow(stage.Authz, "", "authorizations", facts.Filter(in, stage.Authz)),
+		slow(stage.Authn, "", "authentications", in.Filter(stage.Authn)),
+		slow(stage.Authz, "", "authorizations", in.Filter(stage.Authz)),
 		slow(stage.Encryption, "", "calls to the KMS plugin", in.Of(evidence.KMSTime)),
-		slow(stage.Encryption, "", "encryptions", in.Of(evidence.TransformTime).Doing("to_storage")),
+		slow(stage.Encryption, "", "encryptions", in.Encryptions()),
 		slow(stage.Etcd, "", "writes to etcd", writes),
-		{stage.Etcd, "", "writes to etcd were refused for space or size", facts.RefusedForSpace(in), writes.Count(), true},
+		{stage.Etcd, "", "writes to etcd were refused for space or size", in.RefusedForSpace(), writes.Count(), true},
 		{stage.Encryption, "", "encryptions or decryptions failed", transforms.NotEnding("OK").Count(), transforms.Count(), true},
 		{stage.Audit, "", "audit events were lost", in.Of(evidence.AuditErrors).Count(), in.Of(evidence.AuditEvents).Count(), false},
 	}
@@ -47,7 +48,7 @@ func (r reporter) tallies(in series.Set) []tally {
 			tally{stage.FlowControl, level, "requests at priority level " + level + " got 429", rejected, rejected + admitted, false})
 	}
 	for _, phase := range facts.Phases {
-		id, timed, errors := facts.StageOf(phase), in.Of(evidence.WebhookTime).In(phase), facts.WebhookErrors(in).In(phase)
+		id, timed, errors := facts.StageOf(phase), in.Of(evidence.WebhookTime).In(phase), in.WebhookErrors().In(phase)
 		for _, name := range timed.Names() {
 			// A webhook's series outlive it. One whose Service is down has a finding, which says more.
 			if w := r.Webhook(phase, name); !r.WebhooksKnown(phase) || w != nil && !r.IsDown(*w) {
@@ -65,7 +66,7 @@ const enoughTraffic = 20
 
 func (r reporter) pastTrouble() []PastTrouble {
 	troubles, now, told := []PastTrouble{}, r.tallies(r.During), ""
-	for _, past := range r.tallies(r.History) {
+	for _, past := range r.tallies(r.SinceStart) {
 		reported := slices.ContainsFunc(r.found, func(f finding.Finding) bool {
 			return f.Stage == past.stage && f.Impact != finding.Advises && (past.culprit == "" || f.Culprit == past.culprit)
 		})
@@ -85,7 +86,7 @@ func (r reporter) pastTrouble() []PastTrouble {
 		} else {
 			summary += "; this run saw too little traffic to tell whether that goes on"
 			for _, w := range facts.Where(r.Webhooks, func(w evidence.Webhook) bool { return w.Name == past.culprit }) {
-				next = append(next, r.NamedRequestFor(w))
+				next = append(next, advice.NamedRequestFor(r.Facts, w))
 			}
 			next = append(next, checks.WatchLonger)
 			if past.stage == stage.Etcd && !r.Settings.Write {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -139,11 +138,20 @@ type Mitigation struct {
 	Undo    string `json:"undo"`
 }
 
-// Storage is how much etcd holds, and StoredKind the objects of one resource.
-type (
-	Storage    = facts.Storage
-	StoredKind = facts.StoredKind
-)
+// Storage is how much etcd holds.
+type Storage struct {
+	Bytes int64 `json:"bytes"`
+	// Largest are ranked by their size from Kubernetes 1.34, and by their number before.
+	Largest []StoredKind `json:"largest"`
+	Summary string       `json:"summary"`
+}
+
+// StoredKind is the objects of one resource. Bytes is the apiserver's estimate, where it has one.
+type StoredKind struct {
+	Resource string `json:"resource"`
+	Objects  int    `json:"objects"`
+	Bytes    int64  `json:"bytes,omitempty"`
+}
 
 // PastTrouble is a count since the apiserver started.
 type PastTrouble struct {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -19,7 +20,7 @@ func (r reporter) requestVerdict(objects []ObjectResult) (Status, string) {
 	request := r.Request
 	switch {
 	case request.NotSent != "":
-		return Unknown, fmt.Sprintf("the %s of %s was not tried: %s", request.Verb, request.Title, facts.Excerpt(request.NotSent))
+		return Unknown, fmt.Sprintf("the %s of %s was not tried: %s", request.Verb, request.Title, wording.Excerpt(request.NotSent))
 	case len(r.Deletions) > 0 && request.Verb != evidence.VerbDrain && (r.Deletions[0].Gone || !r.Deletions[0].Due.IsZero()):
 		return r.terminatingVerdict(r.Deletions[0])
 	case request.Verb == evidence.VerbDrain:
@@ -38,10 +39,10 @@ func unsettled(a *facts.Attempts) string {
 	switch {
 	case a == nil:
 		return "the run ended before the request was answered"
-	case facts.Forbidden(a.Probe):
-		return a.One() + " cannot be tried: that needs " + facts.Permission(a.Access)
+	case probeset.Forbidden(a.Probe):
+		return a.One() + " cannot be tried: that needs " + wording.Permission(a.Access)
 	default:
-		return a.One() + " did not pass: " + facts.Excerpt(a.Message)
+		return a.One() + " did not pass: " + wording.Excerpt(a.Message)
 	}
 }
 
@@ -54,7 +55,7 @@ func (r reporter) terminatingVerdict(d evidence.Deletion) (Status, string) {
 	}
 	summary := d.Title + " has been Terminating for " + text.Span(r.Now.Sub(d.Due))
 	if len(d.Conditions) > 0 {
-		return Unknown, summary + ", and its controller says: " + facts.Excerpt(d.Conditions[0].Message)
+		return Unknown, summary + ", and its controller says: " + wording.Excerpt(d.Conditions[0].Message)
 	}
 	return Unknown, summary + "; ask again if it stays"
 }
@@ -97,7 +98,7 @@ func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
 		parts = slices.Insert(parts, 0, "these pass as dry runs: "+strings.Join(passed, ", "))
 	}
 	if len(awaited) > 0 {
-		parts = append(parts, "the real one would then wait for finalizer "+facts.Few(awaited))
+		parts = append(parts, "the real one would then wait for finalizer "+wording.Few(awaited))
 	}
 	return status, strings.Join(parts, "; ")
 }
@@ -150,7 +151,7 @@ func (r reporter) kubeletVerdict() (Status, string) {
 	case read != nil && read.OK():
 		status, summary = OK, kubelet+" answers "+read.One()+" in "+text.Duration(read.Elapsed)
 	case read != nil && read.Code == http.StatusBadRequest:
-		summary = "the way to " + kubelet + " is open, but " + facts.Excerpt(read.Message)
+		summary = "the way to " + kubelet + " is open, but " + wording.Excerpt(read.Message)
 	}
 	if request.Verb == evidence.VerbLogs {
 		return status, summary
@@ -164,7 +165,7 @@ func (r reporter) kubeletVerdict() (Status, string) {
 		webhooks = append(webhooks, ref.Name)
 	}
 	if len(webhooks) > 0 {
-		return Unknown, summary + "; only a real exec shows what webhook " + facts.Few(webhooks) + " says"
+		return Unknown, summary + "; only a real exec shows what webhook " + wording.Few(webhooks) + " says"
 	}
 	return status, summary
 }

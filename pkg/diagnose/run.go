@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -55,9 +56,9 @@ func (r reporter) limits() (limits []string) {
 	if r.Metrics != nil {
 		note(r.Metrics.Gap != "", "metrics could not be subtracted: "+r.Metrics.Gap)
 	} else if scrape := r.Lookup("get", "/metrics"); scrape != nil {
-		why := facts.Obstacle(scrape)
-		if why == facts.NotReached {
-			why = facts.Excerpt(facts.Outcome(*scrape))
+		why := wording.Obstacle(scrape)
+		if why == wording.NotReached {
+			why = wording.Excerpt(wording.Outcome(*scrape))
 		}
 		note(true, "no metrics ("+why+"): times are differences between probes, and other clients' traffic is unseen")
 	}
@@ -72,15 +73,15 @@ func (r reporter) limits() (limits []string) {
 	note(r.EventsUnread > 0, text.Count(r.EventsUnread, "Event")+" were not searched for failed creates, to spare etcd: add --deep")
 	for _, p := range r.Probes {
 		if p.Kind == evidence.ProbeLookup && p.Withheld {
-			note(true, facts.Permission(p.Access)+" was given up: "+facts.Excerpt(p.Message))
+			note(true, wording.Permission(p.Access)+" was given up: "+wording.Excerpt(p.Message))
 		}
 	}
 	limits = append(limits, r.refusedByPolicy(), r.recordedByEngine(), r.untriedEvictions())
 	for _, canary := range r.Canaries {
-		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+facts.Excerpt(canary.Skipped))
+		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+wording.Excerpt(canary.Skipped))
 	}
 	for _, h := range r.Handlers {
-		note(h.Problem != "" && h.Source != "", "the metrics of webhook "+h.Webhook+" at "+h.Source+" were not read: "+facts.Excerpt(h.Problem))
+		note(h.Problem != "" && h.Source != "", "the metrics of webhook "+h.Webhook+" at "+h.Source+" were not read: "+wording.Excerpt(h.Problem))
 	}
 	return limits
 }
@@ -106,7 +107,7 @@ func (r reporter) refusedByPolicy() string {
 	for _, a := range r.All(evidence.ProbeCreate) {
 		explained := slices.ContainsFunc(r.found, finding.Finding{Explains: facts.Purposes(a)}.ExplainedBy)
 		if a.Fault.Refusal && !explained && a.Fault.Stage != stage.Authz {
-			why := facts.Excerpt(a.Message)
+			why := wording.Excerpt(a.Message)
 			if len(a.Fault.Policies) > 0 {
 				why = a.Fault.Summary
 			}
@@ -132,12 +133,12 @@ func (r reporter) recordedByEngine() string {
 func (r reporter) neededPermissions() (needed []string) {
 	for _, p := range r.Permissions {
 		if !p.Optional && r.Denied(p.Access) {
-			needed = append(needed, facts.Permission(p.Access))
+			needed = append(needed, wording.Permission(p.Access))
 		}
 	}
 	for _, p := range r.Sent {
-		if !probeset.Has(p.Kind, probeset.OffPath) && facts.Forbidden(p) {
-			needed = append(needed, facts.Permission(p.Access))
+		if !probeset.Has(p.Kind, probeset.OffPath) && probeset.Forbidden(p) {
+			needed = append(needed, wording.Permission(p.Access))
 		}
 	}
 	slices.Sort(needed)
@@ -149,7 +150,7 @@ func (r reporter) webhookStatuses() []WebhookStatus {
 	for _, w := range r.Webhooks {
 		status := WebhookStatus{
 			Name: w.Name, Configuration: w.Configuration, Stage: facts.StageOf(w.Phase),
-			FailurePolicy: facts.FailurePolicy(w.FailOpen), TimeoutSeconds: w.Timeout.Seconds(),
+			FailurePolicy: wording.FailurePolicy(w.FailOpen), TimeoutSeconds: w.Timeout.Seconds(),
 		}
 		status.Exercised, status.Summary = r.Exercised(w)
 		if calls := r.WebhookCalls(w.Phase, w.Name).Histogram(); calls.Count > 0 {

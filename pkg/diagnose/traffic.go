@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
@@ -67,7 +66,7 @@ func (r reporter) traffic() *Traffic {
 		in = slices.Concat(in, other.Series)
 	}
 	timed, requests := in.Of(evidence.RequestTime).Histogram(), in.Of(evidence.Requests)
-	errors := requests.Where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") })
+	errors := requests.Unserved()
 	failedLists := in.Of(evidence.Unsuccessful).Doing("LIST")
 	errors = append(errors, failedLists...)
 	t := &Traffic{
@@ -91,7 +90,7 @@ func (r reporter) traffic() *Traffic {
 func stageTraffic(in series.Set, elapsed time.Duration) []StageTraffic {
 	stages := []StageTraffic{}
 	for _, id := range stage.All() {
-		timed, errors := facts.StageSeries(in, id)
+		timed, errors := in.OfStage(id)
 		h := timed.Histogram()
 		row := StageTraffic{ID: id, Calls: whole(h.Count), PerSecond: h.Count / elapsed.Seconds(), Errors: whole(errors.Count())}
 		if h.Count > 0 {

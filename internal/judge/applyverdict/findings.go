@@ -5,6 +5,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -48,7 +49,7 @@ func (objects Objects) Findings(id string, ignored int) (findings []finding.Find
 	for i := range findings {
 		f := &findings[i]
 		if len(others[i]) > 0 {
-			f.Evidence = append(f.Evidence, "likewise: "+facts.Few(others[i]))
+			f.Evidence = append(f.Evidence, "likewise: "+wording.Few(others[i]))
 		}
 		if id == Order {
 			f.Basis = finding.FromConfig

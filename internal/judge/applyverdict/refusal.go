@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -35,7 +37,7 @@ func (j judge) stopped(o *Object, w *Write) *Trouble {
 	case len(o.Conflicts) > 0 && w == o.Own:
 		return j.contested(o)
 	}
-	summary, subject := cmp.Or(fault.Summary, facts.Excerpt(w.Message)), "it"
+	summary, subject := cmp.Or(fault.Summary, wording.Excerpt(w.Message)), "it"
 	if w == o.Pod {
 		subject = "the Pod"
 	}
@@ -93,13 +95,13 @@ func (j judge) addDetail(t *Trouble, o *Object, w *Write) {
 	case classify.PodSecurity:
 		t.Next = []command.Command{command.New("kubectl get namespace %s -L pod-security.kubernetes.io/enforce", o.Namespace)}
 	case classify.WebhookDenied, classify.PolicyDenied:
-		t.Summary = strings.Replace(t.Summary, "the request", "it", 1) + facts.ReasonOfDenial(w.Fault, w.Message)
+		t.Summary = strings.Replace(t.Summary, "the request", "it", 1) + wording.ReasonOfDenial(w.Fault, w.Message)
 	}
 	if len(w.Fault.Policies) > 0 {
-		t.Finding = facts.AboutPolicies(t.Finding, w.Fault)
+		t.Finding = advice.AboutPolicies(t.Finding, w.Fault)
 	} else if w.Fault.Webhook {
 		t.Next = nil
-		t.Finding = j.AboutWebhook(t.Finding, w.phase, w.Fault.Culprit)
+		t.Finding = advice.AboutWebhook(j.Facts, t.Finding, w.phase, w.Fault.Culprit)
 	}
 	if w.phaseGuessed {
 		t.Basis = finding.Inferred
@@ -127,7 +129,7 @@ func (j judge) locateField(t *Trouble, o *Object, w *Write) {
 	case len(causes) == 0 && w == o.Own && o.Mistyped != nil:
 		t.Culprit, t.Summary = o.Mistyped.Field, o.Mistyped.Field+" "+o.Mistyped.Message
 	case len(causes) == 0:
-		t.Summary = facts.Excerpt(w.Message)
+		t.Summary = wording.Excerpt(w.Message)
 	case annotations && sizes.Annotations > annotationLimit:
 		t.Summary = "its annotations take " + text.Bytes(sizes.Annotations) + overLimit
 	case annotations && !j.Manifest.ServerSide && sizes.Annotations+sizes.LastApplied > annotationLimit:
@@ -135,17 +137,17 @@ func (j judge) locateField(t *Trouble, o *Object, w *Write) {
 	case w.Fault.Immutable:
 		t.Culprit, t.Summary = w.Fault.Field, w.Fault.Field+" cannot be changed: keep its live value, or delete the object first"
 	default:
-		t.Summary = t.Culprit + ": " + facts.Excerpt(causes[0].Message)
+		t.Summary = t.Culprit + ": " + wording.Excerpt(causes[0].Message)
 	}
 	if len(causes) > 1 {
 		t.Summary += fmt.Sprintf(" (and %d more)", len(causes)-1)
 		t.Evidence = nil
 		for _, cause := range causes {
-			t.Evidence = append(t.Evidence, cause.Field+": "+facts.Quote(cause.Message))
+			t.Evidence = append(t.Evidence, cause.Field+": "+wording.Quote(cause.Message))
 		}
 	}
 	if mutators := w.Matching(evidence.Mutating); len(mutators) > 0 && w.Fault.Kind == classify.Invalid {
-		t.Evidence = append(t.Evidence, "if the manifest does not say that, a mutator put it there: "+facts.Few(mutators))
+		t.Evidence = append(t.Evidence, "if the manifest does not say that, a mutator put it there: "+wording.Few(mutators))
 	}
 	if w == o.Own {
 		resource, _, _ := strings.Cut(o.Resource, ".")

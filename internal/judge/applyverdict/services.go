@@ -1,6 +1,7 @@
 package applyverdict
 
 import (
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 )
@@ -13,7 +14,7 @@ func (j judge) addUpServices(all Objects) {
 	free := j.ServiceRange.Size - j.ServiceRange.Used
 	for _, o := range facts.Where(all, func(o *Object) bool { return o.TakesServiceIP && o.Trouble == nil }) {
 		if free--; free < 0 {
-			o.Trouble = &Trouble{Finding: j.AboutServiceRange()}
+			o.Trouble = &Trouble{Finding: advice.AboutServiceRange(j.Facts)}
 			o.Trouble.ID, o.Trouble.Basis = Refused, finding.Inferred
 			o.Trouble.Summary = "the Service range " + o.Trouble.Culprit + " has no cluster IP left for it"
 		}

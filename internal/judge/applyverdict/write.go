@@ -7,6 +7,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -121,7 +122,7 @@ func (objects Objects) Passed(id stage.ID) (summary string, passed bool) {
 	case len(through) > 0:
 		return text.Count(len(through), "object") + " passed", true
 	case slices.ContainsFunc(objects, func(o *Object) bool { return o.Own != nil || o.Action != evidence.ActionNone }):
-		return facts.NotReached, false
+		return wording.NotReached, false
 	default:
 		return "nothing changed, so nothing is sent", false
 	}

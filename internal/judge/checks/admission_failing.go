@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -45,7 +47,7 @@ func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 			if a.Fault.Kind == classify.WebhookTimeout {
 				f.Evidence = append(f.Evidence, handlerVerdict(in, phase, name, a.Took))
 			}
-			findings = append(findings, in.AboutWebhook(failed(f, facts.Where(broken, same)), phase, name))
+			findings = append(findings, advice.AboutWebhook(in.Facts, failed(f, facts.Where(broken, same)), phase, name))
 			broken = slices.DeleteFunc(broken, same)
 		}
 		return findings
@@ -71,7 +73,7 @@ func brokenByConfig(in Input, trouble func(evidence.Webhook) string) (findings [
 			f.Status, effect = finding.Warn, "but matches nothing at present"
 		}
 		f.Summary = "webhook " + w.Name + " " + problem + ", " + effect
-		findings = append(findings, in.AboutWebhook(f, w.Phase, w.Name))
+		findings = append(findings, advice.AboutWebhook(in.Facts, f, w.Phase, w.Name))
 	}
 	return findings
 }
@@ -122,7 +124,7 @@ func webhookError(in Input) []Finding {
 	for _, phase := range facts.Phases {
 		errors := in.During.Of(evidence.WebhookRejections).In(phase).NotEnding("no_error")
 		for _, name := range errors.Names() {
-			f := in.AboutWebhook(Finding{Summary: "calls to webhook " + name + " fail, so other clients' requests are refused"}, phase, name)
+			f := advice.AboutWebhook(in.Facts, Finding{Summary: "calls to webhook " + name + " fail, so other clients' requests are refused"}, phase, name)
 			bad := errors.Named(name).Count() - ownFailures(in, phase, name)
 			findings = append(findings, othersFailing(f, bad, in.WebhookCalls(phase, name).Count(), "calls failed")...)
 		}
@@ -194,12 +196,12 @@ func blameMutator(in Input, f Finding, broken []*facts.Attempts, trouble string)
 	id, who := f.Stage, "a mutating webhook or policy"
 	switch len(names) {
 	case 0:
-		f.Culprit, f.Next = "mutating admission", next(facts.ListWebhooks(evidence.Mutating))
+		f.Culprit, f.Next = "mutating admission", next(advice.ListWebhooks(evidence.Mutating))
 	case 1:
 		who = "webhook " + names[0]
 		f.Evidence = append(f.Evidence, "it is the only mutating webhook that matches, or that the apiserver counted an error for")
 	default:
-		who = "one of the webhooks " + facts.Few(names)
+		who = "one of the webhooks " + wording.Few(names)
 		f.Evidence = append(f.Evidence, "the audit log decides: see the patch.webhook.admission.k8s.io annotations of Audit-ID "+broken[0].AuditID)
 	}
 	f = aboutSuspects(in, f, evidence.Mutating, names)
@@ -213,7 +215,7 @@ const suspectsShown = 4
 // aboutSuspects makes a finding blame a webhook that no error or timer names. Among several it blames none.
 func aboutSuspects(in Input, f Finding, phase evidence.Phase, names []string) Finding {
 	if len(names) == 1 {
-		f = in.AboutWebhook(f, phase, names[0])
+		f = advice.AboutWebhook(in.Facts, f, phase, names[0])
 		if f.Basis != finding.Inferred || !in.MayHaveStaticWebhooks() {
 			return f
 		}
@@ -225,7 +227,7 @@ func aboutSuspects(in Input, f Finding, phase evidence.Phase, names []string) Fi
 	}
 	for _, name := range names[:min(len(names), suspectsShown)] {
 		if w := in.Webhook(phase, name); w != nil {
-			f.Next = append(f.Next, facts.ShowConfiguration(*w))
+			f.Next = append(f.Next, advice.ShowConfiguration(*w))
 		}
 	}
 	return f
@@ -255,7 +257,7 @@ func webhookFailingOpen(in Input) (findings []Finding) {
 				s.status, s.basis = finding.Fail, finding.FromMetrics
 				f = s.report(f)[0]
 			}
-			findings = append(findings, in.AboutWebhook(f, phase, name))
+			findings = append(findings, advice.AboutWebhook(in.Facts, f, phase, name))
 		}
 	}
 	return findings

@@ -9,8 +9,10 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/minimal"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -54,7 +56,7 @@ func shipsOneReplica(v probeset.Vendor) bool { return v.ShipsOneReplica }
 func hazardOf(w evidence.Webhook, summary string, lines ...string) Finding {
 	return Finding{
 		Stage: facts.StageOf(w.Phase), Status: finding.Warn, Culprit: w.Name, Basis: finding.FromConfig, Managed: w.Managed,
-		Summary: summary, Evidence: lines, Next: next(facts.ShowConfiguration(w)),
+		Summary: summary, Evidence: lines, Next: next(advice.ShowConfiguration(w)),
 	}
 }
 
@@ -120,14 +122,14 @@ func wildcard(_ Input, w evidence.Webhook) (risk, remedy string) {
 
 func caExpiring(in Input, w evidence.Webhook) (risk, remedy string) {
 	if ca := longestLived(w.CABundle); expiresSoon(ca, in.Now) {
-		return "has a caBundle that expires in " + text.Span(ca.NotAfter.Sub(in.Now)), facts.DescribeCertificate(ca)
+		return "has a caBundle that expires in " + text.Span(ca.NotAfter.Sub(in.Now)), wording.DescribeCertificate(ca)
 	}
 	return "", ""
 }
 
 func singleEndpoint(in Input, w evidence.Webhook) (risk, remedy string) {
 	if backend := in.Backend(w); backend != nil && backend.Ready == 1 && !w.FailOpen {
-		return "fails closed, and has a single ready endpoint", in.BackendState(w) + ": one restart refuses all that it matches"
+		return "fails closed, and has a single ready endpoint", advice.BackendState(in.Facts, w) + ": one restart refuses all that it matches"
 	}
 	return "", ""
 }
@@ -158,11 +160,34 @@ func timeoutsExceedDeadline(in Input) (found []Finding) {
 			summary := fmt.Sprintf("the timeouts of the webhooks on %s add up to %s, past a write's %s deadline",
 				a.One(), text.Duration(serial+parallel), text.Duration(writeDeadline))
 			longest.Managed = managed
-			found = one(hazardOf(longest, summary, facts.Few(parts), "if they hang together the write fails, even under failurePolicy Ignore"))
+			found = one(hazardOf(longest, summary, wording.Few(parts), "if they hang together the write fails, even under failurePolicy Ignore"))
 			if !managed {
 				break
 			}
 		}
 	}
 	return found
+}
+
+// webhookUntried warns of a webhook that only a named request can test, and that has failed most of its calls.
+// Fewer errors than that are told as history.
+func webhookUntried(in Input) (findings []Finding) {
+	failures, timed := in.SinceStart.WebhookErrors(), in.SinceStart.Of(evidence.WebhookTime)
+	for _, w := range in.Webhooks {
+		bad := failures.In(w.Phase).Named(w.Name).Count()
+		if bad == 0 {
+			continue
+		}
+		calls := timed.In(w.Phase).Named(w.Name).Count()
+		if called, _ := in.Exercised(w); called || bad < calls/2 || advice.NamedRequestFor(in.Facts, w).String() == "" {
+			continue
+		}
+		findings = append(findings, advice.AboutWebhook(in.Facts, Finding{
+			Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades,
+			Summary: fmt.Sprintf("webhook %s, which sees only deletes or evictions, has failed %.0f of %s since the apiserver started",
+				w.Name, bad, text.Count(max(calls, bad), "call")),
+			Evidence: []string{"a plain run sends neither, so it cannot tell whether that goes on: name an object to try it"},
+		}, w.Phase, w.Name))
+	}
+	return findings
 }

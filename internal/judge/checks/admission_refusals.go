@@ -10,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -49,7 +51,7 @@ func failedCreate(in Input) (findings []Finding) {
 			findings = append(findings, followedUp(in, event, Finding{
 				Stage: stages[0], Status: finding.Warn, Culprit: fault.Culprit, Basis: finding.FromConfig,
 				Summary:  fmt.Sprintf("%s could not create its objects %s ago: %s", owner, text.Span(age), fault.Summary),
-				Evidence: []string{facts.Quote(event.Message), line},
+				Evidence: []string{wording.Quote(event.Message), line},
 				Next:     next(command.Kubectl(in.Target.Namespace, "describe %s %s", strings.ToLower(event.Kind), event.Name)),
 			}))
 		}
@@ -89,14 +91,14 @@ func followedUp(in Input, event evidence.FailedCreate, f Finding) Finding {
 		f.Stage, f.Brief = cmp.Or(in.StoppedAt(pod), f.Stage), "a workload's Pods are refused"
 		why := strings.Replace(fault.Summary, cmp.Or(fault.Object, "the request"), "its Pod", 1)
 		if probeset.Denier(pod.Probe) != "" {
-			why += facts.ReasonOfDenial(fault, pod.Message)
+			why += wording.ReasonOfDenial(fault, pod.Message)
 		}
 		f.Summary = event.Kind + " " + event.Name + " cannot create its Pods: " + why
 		f.Evidence[0] = "a dry run of its own Pod is refused now, as its Events say"
 		if len(fault.Policies) == 0 {
-			f.Evidence[0] += ": " + facts.Quote(pod.Message)
+			f.Evidence[0] += ": " + wording.Quote(pod.Message)
 		}
-		f = facts.AboutPolicies(f, fault)
+		f = advice.AboutPolicies(f, fault)
 	}
 	return f
 }
@@ -137,16 +139,16 @@ func writesDenied(in Input) []Finding {
 	case w != nil:
 		f.Summary = who + " denies every write that was tried, even a Lease, and node Leases must pass it too"
 	}
-	f = facts.AboutPolicies(f, lease.Fault)
+	f = advice.AboutPolicies(f, lease.Fault)
 	if !lease.Fault.Webhook {
 		f.Next, f.Mitigations = lease.Fault.Next, removeBinding(in, lease.Fault)
 		return one(f)
 	}
 	phase, _ := in.PhaseOf(samples[0])
-	f = in.AboutWebhook(f, phase, denier)
+	f = advice.AboutWebhook(in.Facts, f, phase, denier)
 	if w != nil && f.Status == finding.Fail {
-		exemption := in.Exempt([]evidence.Webhook{*w}, corev1.NamespaceNodeLease, metav1.NamespaceSystem)
-		f.Mitigations = append(exemption, in.RemoveConfiguration(*w)...)
+		exemption := advice.Exempt(in.Facts, []evidence.Webhook{*w}, corev1.NamespaceNodeLease, metav1.NamespaceSystem)
+		f.Mitigations = append(exemption, advice.RemoveConfiguration(in.Facts, *w)...)
 	}
 	return one(f)
 }
@@ -156,6 +158,6 @@ func removeBinding(in Input, fault classify.Fault) []finding.Mitigation {
 	if fault.Binding == "" || fault.Stage != stage.Validating {
 		return nil
 	}
-	remove, restore := command.BackUpAndDelete(in.BackupFile(fault.Binding), "validatingadmissionpolicybinding/"+fault.Binding)
+	remove, restore := command.BackUpAndDelete(advice.BackupFile(in.Facts, fault.Binding), "validatingadmissionpolicybinding/"+fault.Binding)
 	return []finding.Mitigation{{Command: remove, Undo: restore, Risk: "policy " + fault.Culprit + " no longer checks what this binding selects"}}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -91,7 +92,7 @@ func aboutServer(in Input, f Finding, webhooks []evidence.Webhook) Finding {
 		webhooks = withWebhooks(webhooks, in.SharingBackend(webhooks[0])...)
 	}
 	if f.Status == finding.Fail || in.Abandoned(webhooks[0]) {
-		f.Mitigations = in.Unblock(webhooks...)
+		f.Mitigations = advice.Unblock(in.Facts, webhooks...)
 	}
 	if len(webhooks) == 1 {
 		return f

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -58,7 +60,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 		case len(c.Suspects) == 1:
 			note("of the listed webhooks that match, it is the only one that no quick probe met")
 		case len(c.Suspects) > 1:
-			f.Summary = "one or more of the webhooks " + facts.Few(c.Suspects) + " take " + s.phrase()
+			f.Summary = "one or more of the webhooks " + wording.Few(c.Suspects) + " take " + s.phrase()
 			names = c.Suspects
 			note(whyUnnamed(in))
 		}
@@ -92,7 +94,7 @@ func webhooksAddUp(in Input) []Finding {
 	if len(parts) < 2 || in.Grade(longest.Calls[0].Took) == s.status || longest.Calls[0].Plugin {
 		return nil
 	}
-	return s.report(in.AboutWebhook(Finding{
+	return s.report(advice.AboutWebhook(in.Facts, Finding{
 		Summary:  text.Count(len(parts), "mutating webhook") + " add up to " + s.phrase() + "; the slowest is " + longest.Culprit(),
 		Evidence: []string{"they run one after another: " + strings.Join(parts, ", ")},
 		Causes: func(part Finding) bool {
@@ -118,7 +120,7 @@ func admissionSlow(in Input) (findings []Finding) {
 		s := ownSlowness(in, in.Shares.OfCall(phase, ""))
 		findings = append(findings, s.report(Finding{
 			Stage: id, Culprit: id.Name(), Summary: "a " + string(phase) + " webhook or plugin takes " + s.phrase(),
-			Evidence: []string{whyUnnamed(in)}, Next: next(facts.ListWebhooks(phase)),
+			Evidence: []string{whyUnnamed(in)}, Next: next(advice.ListWebhooks(phase)),
 		})...)
 	}
 	return findings

@@ -1,8 +1,9 @@
 package checks
 
 import (
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -15,10 +16,10 @@ func aggregationRow(in Input) Row {
 		return works("no aggregated APIs")
 	case listed:
 		return works(text.Count(len(in.APIServices), "APIService") + " available")
-	case len(in.History.Of(evidence.APIServiceDown)) > 0:
+	case len(in.SinceStart.Of(evidence.APIServiceDown)) > 0:
 		return works("no APIService is down")
 	default:
-		return unseen(facts.Obstacle(in.Lookup("list", "apiservices")))
+		return unseen(wording.Obstacle(in.Lookup("list", "apiservices")))
 	}
 }
 
@@ -36,11 +37,11 @@ func apiServiceUnavailable(in Input) (findings []Finding) {
 		case service.Unavailable && service.Service.Name == "":
 			report(service.Name, finding.FromProbe, "discovery marks its group as stale, and a request to it gets 503")
 		case service.Unavailable:
-			seen := service.Reason + " for " + text.Span(in.Now.Sub(service.Since)) + ": " + facts.Quote(service.Message)
-			report(service.Name, finding.FromConfig, seen, facts.ShowService(service.Service))
+			seen := service.Reason + " for " + text.Span(in.Now.Sub(service.Since)) + ": " + wording.Quote(service.Message)
+			report(service.Name, finding.FromConfig, seen, advice.ShowService(service.Service))
 		}
 	}
-	for _, gauge := range in.History.Of(evidence.APIServiceDown) {
+	for _, gauge := range in.SinceStart.Of(evidence.APIServiceDown) {
 		if gauge.Value > 0 && !in.Listed("apiservices") && len(in.APIServices) == 0 {
 			report(gauge.Name, finding.FromMetrics, "the apiserver's gauge aggregator_unavailable_apiservice says so")
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -25,7 +26,7 @@ func connectionsDiffer(in Input) []Finding {
 		return nil
 	}
 	if keptByGateway := in.First.Code != 0 && in.First.Code < http.StatusInternalServerError; !keptByGateway {
-		all = append(all, in.SpokenFor(in.First, nil))
+		all = append(all, in.RepresentedBy(in.First, nil))
 	} else if main := in.Find(evidence.ProbeUncachedRead); main != nil {
 		all = append(all, main)
 	}
@@ -63,7 +64,7 @@ func connectionsDiffer(in Input) []Finding {
 	f.Stage, f.Culprit, f.Took = connectionStage(bad[0]), in.Server.Host, bad[0].Took
 	f.Brief = fmt.Sprintf("%d of %d connections %s", len(bad), len(all), verb)
 	f.Summary = f.Brief + ": the apiservers behind " + in.Server.Host + " differ"
-	f.Evidence = []string{facts.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
+	f.Evidence = []string{wording.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
 	f.Next = listAPIServers
 	return one(f)
 }
@@ -82,7 +83,7 @@ func someRequestsHang(in Input) Finding {
 	return Finding{
 		Stage: stage.Network, Status: finding.Fail, Culprit: in.Server.Host, Brief: brief, Next: listAPIServers,
 		Summary:  brief + ", whatever they asked: one of the apiservers behind " + in.Server.Host + " hangs",
-		Evidence: []string{"these hung, while the same requests were answered at once beside them: " + facts.Few(names)},
+		Evidence: []string{"these hung, while the same requests were answered at once beside them: " + wording.Few(names)},
 	}
 }
 
@@ -126,7 +127,7 @@ func serverNotReady(in Input) []Finding {
 		}
 	}
 	if len(others) > 0 {
-		f.Evidence = append(f.Evidence, "also failing: "+facts.Few(others))
+		f.Evidence = append(f.Evidence, "also failing: "+wording.Few(others))
 	}
 	for _, part := range slices.Sorted(maps.Keys(readyStages)) {
 		if strings.Contains(check.Name, part) {
@@ -143,5 +144,5 @@ func readyEvidence(check evidence.ReadyCheck) string {
 	if !check.Failed {
 		return ""
 	}
-	return strings.TrimSuffix("/readyz/"+check.Name+" fails: "+facts.Quote(check.Reason), ": ")
+	return strings.TrimSuffix("/readyz/"+check.Name+" fails: "+wording.Quote(check.Reason), ": ")
 }

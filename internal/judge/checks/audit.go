@@ -7,6 +7,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -18,14 +19,14 @@ func auditRow(in Input) Row {
 	switch events := in.During.Of(evidence.AuditEvents).Count(); {
 	case events > 0:
 		return works(fmt.Sprintf("%s, %.0f lost", text.Count(events, "event"), in.During.Of(evidence.AuditErrors).Count()))
-	case in.Measured && in.History.Of(evidence.AuditEvents).Count() == 0:
+	case in.Measured && in.SinceStart.Of(evidence.AuditEvents).Count() == 0:
 		return unseen("off: it has logged no event")
 	case in.Measured:
 		return unseen("no events during the run")
 	case in.Metrics != nil:
 		return unseen("no second scrape to subtract")
 	default:
-		return unseen(facts.Obstacle(in.Lookup("get", "/metrics")))
+		return unseen(wording.Obstacle(in.Lookup("get", "/metrics")))
 	}
 }
 
@@ -38,7 +39,7 @@ func auditFailing(in Input) []Finding {
 		Stage: stage.Audit, Culprit: auditBackend(in), Next: next(serverLog("audit")),
 		Summary: "the audit backend fails, and in blocking-strict mode that refuses requests",
 	}
-	refused, requests := in.During.Of(evidence.AuditRejected).Count(), facts.Filter(in.During, stage.Authn).Count()
+	refused, requests := in.During.Of(evidence.AuditRejected).Count(), in.During.Filter(stage.Authn).Count()
 	return either(ifFailed(f, in.Failures(classify.AuditFailed)), othersFailing(f, refused, requests, "requests were refused by audit"))
 }
 

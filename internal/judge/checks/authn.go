@@ -52,7 +52,7 @@ func authenticatorFailing(in Input) []Finding {
 	}
 	// A bad token is also an "error", but only a failing webhook makes one slow.
 	attempted := in.During.Of(evidence.AuthnAttempts)
-	bad := min(attempted.Ending("error").Count(), facts.Filter(in.During, stage.Authn).Histogram().Over(in.SlowAfter).Count)
+	bad := min(attempted.Ending("error").Count(), in.During.Filter(stage.Authn).Histogram().Over(in.SlowAfter).Count)
 	return either(rejection(in, true), othersFailing(f, bad, attempted.Count(), "authentications were slow and ended in an error"))
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -23,7 +24,7 @@ func authzRow(in Input) Row {
 	case version != nil && version.OK():
 		return works("reads are allowed")
 	default:
-		return unseen(facts.NotReached)
+		return unseen(wording.NotReached)
 	}
 }
 

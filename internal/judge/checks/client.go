@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -44,7 +44,7 @@ func credentialPluginFailed(in Input) []Finding {
 	}
 	name := path.Base(plugin.Command)
 	message, _, _ := strings.Cut(plugin.Error, "\n")
-	f := Finding{Stage: stage.Client, Status: finding.Fail, Culprit: name, Evidence: []string{facts.Quote(message)}, Next: next(showPlugin)}
+	f := Finding{Stage: stage.Client, Status: finding.Fail, Culprit: name, Evidence: []string{wording.Quote(message)}, Next: next(showPlugin)}
 	switch fault, _ := classify.Message(plugin.Error); {
 	case plugin.Pending:
 		f.Summary = fmt.Sprintf("credential plugin %s gave no credential in %s", name, text.Duration(plugin.Elapsed))

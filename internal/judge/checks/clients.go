@@ -7,7 +7,9 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -42,7 +44,7 @@ func sharesOf(in Input, ranked []clientload.Client) string {
 	for _, c := range ranked {
 		shares = append(shares, fmt.Sprintf("%s (%s, %s)", c.Name(), clientload.Percent(c.Share), c.Requests[0]))
 	}
-	return facts.Few(shares) + ", in " + text.Count(in.Load.Samples, "sample")
+	return wording.Few(shares) + ", in " + text.Count(in.Load.Samples, "sample")
 }
 
 // whyNoClient is empty for evidence that does not come from a live run of this release.
@@ -50,7 +52,7 @@ func whyNoClient(in Input) string {
 	switch dump := in.Lookup("get", clientload.DumpPath); {
 	case in.Load != nil:
 		return "none of " + text.Count(in.Load.Samples, "sample") + " caught the client"
-	case dump != nil && facts.Forbidden(*dump):
+	case dump != nil && probeset.Forbidden(*dump):
 		return "naming the client needs get " + clientload.DumpPath
 	default:
 		return ""
@@ -64,7 +66,7 @@ func aboutClient(in Input, f Finding, c clientload.Client) Finding {
 		workloads = append(workloads, clientload.DescribeWorkload(w.Kind, w.Name, len(w.Pods)))
 	}
 	if len(workloads) > 0 {
-		f.Evidence = append(f.Evidence, c.User+" is used by "+facts.Few(workloads))
+		f.Evidence = append(f.Evidence, c.User+" is used by "+wording.Few(workloads))
 	}
 	f.Next = slices.Concat(c.Find(), f.Next)
 	if containment, possible := clientload.Contain(c); possible {

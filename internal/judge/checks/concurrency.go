@@ -10,6 +10,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -102,7 +103,7 @@ func nameWriters(in Input, resource string, f Finding) Finding {
 	for _, writer := range writers {
 		names = append(names, writer.Narrowed().Name())
 	}
-	f.Summary += "; written by " + facts.Few(names)
+	f.Summary += "; written by " + wording.Few(names)
 	f.Evidence = append(f.Evidence, "the writers are "+sharesOf(in, writers))
 	return aboutClient(in, f, writers[0])
 }

@@ -1,8 +1,8 @@
 package checks
 
 import (
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -31,7 +31,7 @@ func dryRunUnconfirmed(in Input) []Finding {
 		Evidence: []string{"the apiserver refuses these two requests if it gets their query, and did not"},
 	}
 	for _, a := range in.All(evidence.ProbeDryRunCheck, evidence.ProbeQueryCheck) {
-		f.Evidence = append(f.Evidence, facts.Outcome(a.Probe))
+		f.Evidence = append(f.Evidence, wording.Outcome(a.Probe))
 	}
 	return one(f)
 }

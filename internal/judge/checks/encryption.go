@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
@@ -39,7 +40,7 @@ var providerPrefix = regexp.MustCompile(`^k8s:enc:([a-z]+):(v\d+):([^:]*)`)
 
 // providers names what has encrypted or decrypted data since the apiserver started, and the KMS plugins among them.
 func providers(in Input) (names, plugins []string) {
-	for _, prefix := range slices.Concat(in.History.Of(evidence.Transforms), in.During.Of(evidence.Transforms)).Ending("OK").Names() {
+	for _, prefix := range slices.Concat(in.SinceStart.Of(evidence.Transforms), in.During.Of(evidence.Transforms)).Ending("OK").Names() {
 		switch parts := providerPrefix.FindStringSubmatch(prefix); {
 		case parts == nil:
 			// The identity provider is "identity" on reads and "" on writes.
@@ -57,7 +58,7 @@ func providers(in Input) (names, plugins []string) {
 // aboutKMS begins a finding about the KMS plugin, whose name the metrics may give.
 func aboutKMS(in Input, trouble string) Finding {
 	_, plugins := providers(in)
-	name := cmp.Or(slices.Concat(in.During.Of(evidence.KMSTime).Names(), in.History.Of(evidence.KMSTime).Names(), plugins)...)
+	name := cmp.Or(slices.Concat(in.During.Of(evidence.KMSTime).Names(), in.SinceStart.Of(evidence.KMSTime).Names(), plugins)...)
 	return Finding{
 		Stage: stage.Encryption, Culprit: cmp.Or(name, "KMS"), Summary: strings.TrimSpace("the KMS plugin "+name) + " " + trouble,
 		Next: next(serverLog("kms")),
@@ -96,8 +97,8 @@ func kmsDown(in Input) []Finding {
 }
 
 func undecryptable(in Input) []Finding {
-	now, before := encryptionErrors(in.During, "from_storage"), encryptionErrors(in.History, "from_storage")
-	what := cmp.Or(facts.Few(append(now.Resources(), before.Resources()...)), "objects")
+	now, before := encryptionErrors(in.During, "from_storage"), encryptionErrors(in.SinceStart, "from_storage")
+	what := cmp.Or(wording.Few(append(now.Resources(), before.Resources()...)), "objects")
 	f := Finding{
 		Stage: stage.Encryption, Culprit: what, Summary: "stored " + what + " cannot be decrypted", Next: next(serverLog("transform")),
 		Evidence: []string{"a key or provider was removed or changed while data still needs it, or the apiservers' configurations differ"},

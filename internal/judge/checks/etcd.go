@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
@@ -27,17 +29,17 @@ var (
 
 func etcdRow(in Input) Row {
 	size := ""
-	if bytes := in.Storage().Bytes; bytes > 0 {
+	if bytes := in.EtcdSize(); bytes > 0 {
 		size = text.Bytes(bytes) + "; "
 	}
-	commits := in.Commits().Histogram()
+	commits := in.During.Commits().Histogram()
 	slow := commits.Over(in.SlowAfter).Count
 	switch {
 	case slow > 1 && slow >= commits.Count/2:
 		return unseen(fmt.Sprintf("%.0f of %.0f commits were slow; a longer --window can tell", slow, commits.Count))
 	case in.Stored("configmaps") != nil || in.Stored("secrets") != nil || commits.Count >= facts.MinBad:
 		return works(size + "reads and commits")
-	case in.Find(evidence.ProbeUncachedRead).ReadEtcd() || in.Reads().Count() > 0:
+	case in.Find(evidence.ProbeUncachedRead).ReadEtcd() || in.During.Reads().Count() > 0:
 		return works(cmp.Or(size, "reads; ") + "commits need --write")
 	default:
 		return missing(in, evidence.ProbeUncachedRead, "get")
@@ -50,11 +52,11 @@ func aboutEtcd(summary string, lines ...string) Finding {
 
 func etcdNoSpace(in Input) []Finding {
 	f := aboutEtcd("etcd is out of space, and refuses writes",
-		in.Storage().Summary, howToMakeRoom(in), "dry runs and /readyz still pass")
+		advice.WhatFillsEtcd(in.Facts), advice.HowToMakeRoom(in.Facts), "dry runs and /readyz still pass")
 	f.Impact, f.Next = finding.Blocks, next(command.New("etcdctl alarm list"), etcdStatus)
 	own := ifFailed(f, in.Failures(classify.EtcdNoSpace))
 	// An oversized object gets the same code, but leaves most other writes alone.
-	refused, writes := facts.RefusedForSpace(in.During), in.During.Of(evidence.EtcdCalls).Doing("Txn", "Put").Count()
+	refused, writes := in.During.RefusedForSpace(), in.During.EtcdWriteCalls().Count()
 	if refused < writes/2 {
 		return own
 	}
@@ -79,11 +81,11 @@ func etcdUnavailable(in Input) []Finding {
 	case len(broken) > 0:
 		f = failed(aboutEtcd("etcd fails requests"), broken)
 	case stalled:
-		f.Evidence = []string{facts.Outcome(read.Probe), share.Reasoning}
+		f.Evidence = []string{wording.Outcome(read.Probe), share.Reasoning}
 	case !notReady || read.ReadEtcd():
 		// A failed check beside a read that works is slowness, which has its own finding.
 		f.Summary, f.Impact = "writes to etcd fail", finding.Blocks
-		return othersFailing(f, failedCommits(in), in.Commits().Count(), "writes to etcd failed")
+		return othersFailing(f, failedCommits(in), in.During.Commits().Count(), "writes to etcd failed")
 	}
 	f.Status, f.Impact = finding.Fail, finding.Blocks
 	f.Evidence = append(f.Evidence, readyEvidence(check))
@@ -95,17 +97,17 @@ func etcdUnavailable(in Input) []Finding {
 		}
 	}
 	if len(waiting) > 0 {
-		f.Evidence = append(f.Evidence, "also waiting: "+facts.Few(waiting))
+		f.Evidence = append(f.Evidence, "also waiting: "+wording.Few(waiting))
 	}
 	return one(f)
 }
 
 // failedCommits leaves out the errors of callers that had given up before, as after a slow webhook: the apiserver counts those too.
 func failedCommits(in Input) float64 {
-	errors := facts.EtcdWrites(in.During.Of(evidence.EtcdErrors)).Count() - facts.RefusedForSpace(in.During)
-	calls := in.During.Of(evidence.EtcdCalls).Doing("Txn", "Put")
+	errors := in.During.Of(evidence.EtcdErrors).Doing("create", "update", "delete").Count() - in.During.RefusedForSpace()
+	calls := in.During.EtcdWriteCalls()
 	refused := calls.Count() - calls.Ending("OK", "Canceled", "DeadlineExceeded", "ResourceExhausted").Count()
-	shown := refused + in.Commits().Histogram().Over(in.SlowAfter).Count
+	shown := refused + in.During.Commits().Histogram().Over(in.SlowAfter).Count
 	if len(calls) == 0 {
 		// Without etcd's own answers, errors count only as far as they outnumber the long waits before etcd.
 		waits := slices.Concat(in.During.Of(evidence.AdmissionTime), in.During.Of(evidence.WebhookTime), in.During.Of(evidence.FilterTime))
@@ -126,9 +128,9 @@ func oneAPIServersReads(in Input) (s slowness, which string) {
 	servers := in.ByAPIServer()
 	var slow []string
 	for _, instance := range slices.Sorted(maps.Keys(servers)) {
-		reads := servers[instance].Of(evidence.EtcdTime).Doing("get").Histogram()
+		reads := servers[instance].Reads().Histogram()
 		if t := reads.From(in.WarnAfter); t.Count >= 2 && t.Count > reads.Count/2 {
-			slow = append(slow, "the one "+facts.StartedAt(instance))
+			slow = append(slow, "the one "+wording.StartedAt(instance))
 			s = slowness{status: in.Grade(t.Low), took: t.Low, basis: finding.FromMetrics, impact: finding.Slows}
 		}
 	}
@@ -151,21 +153,21 @@ func etcdSlowness(in Input, commits bool, others slowness) slowness {
 
 func commitSlowness(in Input) slowness {
 	ours := func(p evidence.Probe) bool { return p.Kind == evidence.ProbeWrite }
-	return etcdSlowness(in, true, othersSlowness(in, in.Commits(), "writes to etcd", ours))
+	return etcdSlowness(in, true, othersSlowness(in, in.During.Commits(), "writes to etcd", ours))
 }
 
 // A read waits for the commits before it. Reads are slow in their own right only if nearly all of them are.
 const nearlyAllReads = 0.9
 
 func etcdSlow(in Input) []Finding {
-	if in.SlowTail(in.Reads()).Count < nearlyAllReads*in.Reads().Count() && finding.Worse(commitSlowness(in).status, finding.Warn) {
+	if in.SlowTail(in.During.Reads()).Count < nearlyAllReads*in.During.Reads().Count() && finding.Worse(commitSlowness(in).status, finding.Warn) {
 		return nil
 	}
 	if s, which := oneAPIServersReads(in); s.matters() {
 		return s.report(aboutEtcd("reading etcd takes " + text.Duration(s.took) + " for " + which))
 	}
-	s := etcdSlowness(in, false, othersSlowness(in, in.Reads(), "reads of one key", anyProbe))
-	return s.report(aboutEtcd("reading etcd takes "+s.phrase(), in.Storage().Summary))
+	s := etcdSlowness(in, false, othersSlowness(in, in.During.Reads(), "reads of one key", anyProbe))
+	return s.report(aboutEtcd("reading etcd takes "+s.phrase(), advice.WhatFillsEtcd(in.Facts)))
 }
 
 func etcdCommitSlow(in Input) []Finding {
@@ -178,7 +180,7 @@ func etcdCommitSlow(in Input) []Finding {
 		return nil
 	}
 	f := aboutEtcd("committing to etcd takes "+s.phrase(),
-		"a commit waits for the disks of most members, and for the network between them", in.Storage().Summary)
+		"a commit waits for the disks of most members, and for the network between them", advice.WhatFillsEtcd(in.Facts))
 	f.Next = next(etcdLog.Then(`| grep -i 'slow\|took too long'`), etcdStatus)
 	return s.report(f)
 }
@@ -190,8 +192,7 @@ const defaultQuota, largestQuota = 2 << 30, 8 << 30
 const nearQuota, pastQuota = 0.8, 1.05
 
 func etcdLarge(in Input) []Finding {
-	storage, quota := in.Storage(), float64(defaultQuota)
-	size := float64(storage.Bytes)
+	size, quota := float64(in.EtcdSize()), float64(defaultQuota)
 	whose := "the usual"
 	if in.Platform.EtcdQuota > 0 {
 		quota, whose = float64(in.Platform.EtcdQuota), in.Platform.Name+"'s"
@@ -201,8 +202,8 @@ func etcdLarge(in Input) []Finding {
 	if size < nearQuota*quota {
 		return nil
 	}
-	f := aboutEtcd("the database is "+text.Bytes(storage.Bytes)+", near or past "+whose+" quota of "+text.Bytes(int64(quota)),
-		storage.Summary, "at its quota, which cannot be read from here, etcd refuses all writes")
+	f := aboutEtcd("the database is "+text.Bytes(in.EtcdSize())+", near or past "+whose+" quota of "+text.Bytes(int64(quota)),
+		advice.WhatFillsEtcd(in.Facts), "at its quota, which cannot be read from here, etcd refuses all writes")
 	f.Status, f.Basis, f.Next = finding.Warn, finding.FromMetrics, next(etcdStatus)
 	return one(f)
 }
@@ -211,7 +212,7 @@ func canaryLeft(in Input) (findings []Finding) {
 	for _, canary := range facts.Where(in.Canaries, func(c evidence.Canary) bool { return c.Left != "" }) {
 		name := canary.Resource + "/" + canary.Name
 		f := Finding{
-			Stage: stage.Etcd, Status: finding.Warn, Culprit: name, Evidence: []string{facts.Quote(canary.Left)},
+			Stage: stage.Etcd, Status: finding.Warn, Culprit: name, Evidence: []string{wording.Quote(canary.Left)},
 			Summary: "our canary " + name + " may be left in namespace " + in.Target.Namespace,
 			Next:    next(command.Kubectl(in.Target.Namespace, "delete %s --ignore-not-found", name)),
 		}

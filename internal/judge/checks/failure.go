@@ -6,6 +6,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -23,12 +24,12 @@ func failed(f Finding, probes []*facts.Attempts) Finding {
 			others = append(others, a.Name())
 		}
 	}
-	lines := []string{facts.Outcome(first.Probe)}
+	lines := []string{wording.Outcome(first.Probe)}
 	if often := first.HowOften(); often != "" {
 		lines = append(lines, "that happened"+often+", as when one of several replicas is bad")
 	}
 	if len(others) > 0 {
-		lines = append(lines, "likewise: "+facts.Few(others))
+		lines = append(lines, "likewise: "+wording.Few(others))
 	}
 	f.Evidence = append(lines, f.Evidence...)
 	return f

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -61,8 +62,8 @@ func fullLevel(in Input, schema evidence.FlowSchema, trouble string) Finding {
 			"kubectl get flowschemas -o custom-columns=NAME:.metadata.name,LEVEL:.spec.priorityLevelConfiguration.name,UID:.metadata.uid"))
 	default:
 		f.Summary = fmt.Sprintf("priority level %s (FlowSchema %s) is full: %s", level, schema.Name, trouble)
-		if seats := in.History.Of(evidence.Seats).Named(level); len(seats) > 0 {
-			f.Evidence = []string{fmt.Sprintf("seats in use: %.0f of %.0f", in.History.Of(evidence.SeatsInUse).Named(level).Count(), seats.Count())}
+		if seats := in.SinceStart.Of(evidence.Seats).Named(level); len(seats) > 0 {
+			f.Evidence = []string{fmt.Sprintf("seats in use: %.0f of %.0f", in.SinceStart.Of(evidence.SeatsInUse).Named(level).Count(), seats.Count())}
 		}
 		f.Next = next(showTop, command.New("kubectl get prioritylevelconfiguration %s -o yaml", level))
 		f = nameOccupants(in, f, level)
@@ -98,7 +99,7 @@ func whoFills(in Input, level string) string {
 		}
 	}
 	if len(users) > 0 {
-		return "it is filled by " + facts.Few(users)
+		return "it is filled by " + wording.Few(users)
 	}
 	if dispatched := in.During.Of(evidence.Dispatched).Named(level); len(dispatched) > 0 {
 		return "most of its requests come through FlowSchema " + busiestAt(dispatched).Name
@@ -123,9 +124,8 @@ func throttled(in Input) (findings []Finding) {
 	}
 	const trouble = "other clients get 429"
 	// In a Prometheus, the family may only have been dropped.
-	if len(in.History.Of(evidence.Dispatched)) == 0 && !in.Past {
-		// An eviction's 429, which is a POST, comes from a disruption budget.
-		requests := in.During.Of(evidence.Requests).Where(func(s evidence.Series) bool { return s.Resource != "pods" || s.Operation != "POST" })
+	if len(in.SinceStart.Of(evidence.Dispatched)) == 0 && !in.Past {
+		requests := in.During.Of(evidence.Requests).WithoutEvictions()
 		f := fullLevel(in, evidence.FlowSchema{}, trouble)
 		findings = append(findings, othersFailing(f, requests.Ending("429").Count()-ours, requests.Count(), "requests got 429")...)
 	}
@@ -154,7 +154,7 @@ func queued(in Input) (findings []Finding) {
 		report(othersSlowness(in, waits.Named(level), "waits for a seat", anyProbe), busiestAt(waits.Named(level)))
 	}
 	// Those who still wait are in no histogram yet.
-	queues := in.History.Of(evidence.Queued)
+	queues := in.SinceStart.Of(evidence.Queued)
 	for _, level := range queues.Names() {
 		waiting := queues.Named(level).Count()
 		if waiting > maxOwnRequests || waiting >= facts.MinBad && in.FlowSchema(in.First).PriorityLevel != level {

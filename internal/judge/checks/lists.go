@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
@@ -44,7 +44,7 @@ type slowLists struct {
 func slowListsOf(in Input, resource string) slowLists {
 	l := slowLists{resource: resource, size: clientload.ListSizeOf(in.During, resource)}
 	if l.size == (clientload.ListSize{}) {
-		l.size = clientload.ListSizeOf(in.History, resource)
+		l.size = clientload.ListSizeOf(in.SinceStart, resource)
 	}
 	timed := in.During.Of(evidence.ListTime).About(resource).Histogram()
 	if l.ended = timed.Over(in.SlowAfter); l.ended.Count < facts.MinBad {
@@ -78,7 +78,7 @@ func stormingLists(in Input) (storming []slowLists) {
 		resources = append(resources, clientload.Resource(a.Access))
 	}
 	for _, resource := range text.Distinct(resources) {
-		if l := slowListsOf(in, resource); l.running > 0 && l.took >= in.WarnAfter && (l.size.Large() || len(in.History) == 0) {
+		if l := slowListsOf(in, resource); l.running > 0 && l.took >= in.WarnAfter && (l.size.Large() || len(in.SinceStart) == 0) {
 			storming = append(storming, l)
 		}
 	}
@@ -95,7 +95,7 @@ func listStorm(in Input) []Finding {
 		running += l.running
 		caught = append(caught, l.caught...)
 	}
-	if running < stormRunning || len(in.History) == 0 && running < unweighedPile {
+	if running < stormRunning || len(in.SinceStart) == 0 && running < unweighedPile {
 		return nil
 	}
 	listers := clientload.Rank(caught)
@@ -162,14 +162,14 @@ func stormEvidence(in Input, storming []slowLists) []string {
 		others = append(others, l.resource)
 	}
 	if len(others) > 0 {
-		lines = append(lines, "the storm also lists "+facts.Few(others))
+		lines = append(lines, "the storm also lists "+wording.Few(others))
 	}
 	return lines
 }
 
 // whyListsMayOnlyWait is empty if the lists' own weight makes them slow. When anything else is, lists pile up too.
 func whyListsMayOnlyWait(in Input, l slowLists) string {
-	if len(in.History) == 0 {
+	if len(in.SinceStart) == 0 {
 		return "without the metrics, it is not known whether they are large, or only wait"
 	}
 	common := in.Shares.Longest(func(s timing.Share) bool {
@@ -195,7 +195,7 @@ func withStormSymptoms(in Input, storm Finding) Finding {
 	}
 	// A storm that slows the usual requests is on their path.
 	slowed := in.Shares.Longest(func(s timing.Share) bool { return explains(s.Stage, s.Took) })
-	reads := othersSlowness(in, in.Reads(), "reads", anyProbe)
+	reads := othersSlowness(in, in.During.Reads(), "reads", anyProbe)
 	if slowed.Probe != nil || explains(stage.Etcd, commitSlowness(in).took) || explains(stage.Etcd, reads.took) {
 		storm.Impact = finding.Slows
 	}
@@ -203,7 +203,7 @@ func withStormSymptoms(in Input, storm Finding) Finding {
 }
 
 func failedLists(in Input) series.Set {
-	return in.During.Of(evidence.Unsuccessful).Doing("LIST").Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") })
+	return in.During.Of(evidence.Unsuccessful).Doing("LIST").ServerErrors()
 }
 
 // listsFailing judges each resource by itself, since one that cannot be listed stops its controllers however well the rest do.

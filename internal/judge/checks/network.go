@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -34,7 +35,7 @@ func networkRow(in Input) Row {
 	case dial != nil && dial.TLSProblem != "":
 		return works("connected in " + text.Duration(dial.DNS+dial.TCP+dial.Proxy))
 	default:
-		return unseen(facts.NotReached)
+		return unseen(wording.NotReached)
 	}
 	if took, _ := networkTime(in); took > in.Shares.Of(stage.Network).Took {
 		return row.timed(took, finding.FromProbe)
@@ -64,7 +65,7 @@ func networkSlow(in Input) []Finding {
 	if len(in.Dials) == 0 {
 		return nil
 	}
-	f := Finding{Stage: stage.Network, Culprit: in.Server.Host, Evidence: []string{in.DialTimes()}, Next: next(curlServer(in))}
+	f := Finding{Stage: stage.Network, Culprit: in.Server.Host, Evidence: []string{wording.DialTimes(in.QuickestDial(), len(in.Dials))}, Next: next(curlServer(in))}
 	took, what := networkTime(in)
 	// The way on to a kubelet has its own check.
 	behind := in.Shares.Longest(func(s timing.Share) bool {
@@ -136,7 +137,7 @@ func serverSilent(in Input) []Finding {
 	if in.Reached || !p.Pending || p.Dial == nil || p.Dial.StoppedAt != "" || interruptedEarly(in) {
 		return nil
 	}
-	f := unreached(in, stage.Network, in.Server.Host, facts.Outcome(p))
+	f := unreached(in, stage.Network, in.Server.Host, wording.Outcome(p))
 	f.Basis, f.Summary = finding.Inferred, in.Server.Host+" completes the handshake and never answers"
 	f.Next = next(curlServer(in), serverLog("webhook"))
 	hint := "it asked for no client certificate, so it is probably a proxy whose backend hangs"
@@ -164,7 +165,7 @@ func serverLost(in Input) []Finding {
 	return one(Finding{
 		Stage: stage.Network, Status: finding.Fail, Culprit: in.Server.Host, Summary: in.Server.Host + " stopped answering during the run",
 		Evidence: []string{
-			"on a new connection, " + facts.Outcome(*in.Lost),
+			"on a new connection, " + wording.Outcome(*in.Lost),
 			"the apiserver froze, died or restarted, or the way to it broke; the other rows are from before that",
 		},
 		Next: next(command.New("kubectl reqpath diagnose"), curlServer(in)),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -32,7 +33,7 @@ func failedScrapes(o *facts.Outage) string {
 	if o.Failed == 0 {
 		return ""
 	}
-	line := fmt.Sprintf("%s of %s failed in a row", text.Count(o.Failed, "scrape"), facts.Few(o.Instances()))
+	line := fmt.Sprintf("%s of %s failed in a row", text.Count(o.Failed, "scrape"), wording.Few(o.Instances()))
 	if o.Hung > 0 {
 		line += fmt.Sprintf(", %d of them after waiting", o.Hung)
 	}
@@ -47,7 +48,7 @@ const (
 
 // stalledCalls are the calls to etcd that waited through a good part of an outage, and the number of all.
 func stalledCalls(in Input) (series.Tail, float64) {
-	calls, _ := facts.StageSeries(in.During, stage.Etcd)
+	calls, _ := in.During.OfStage(stage.Etcd)
 	wait := max(min(in.Outage.End.Sub(in.Outage.Start)/stallParts, clientsPatience), in.SlowAfter)
 	return calls.Histogram().Over(wait), calls.Count()
 }
@@ -84,7 +85,7 @@ func apiServerSilent(in Input) []Finding {
 		return nil
 	}
 	f := Finding{
-		Status: finding.Warn, Impact: finding.Degrades, Summary: "apiserver " + facts.Few(o.Instances()) + " does not answer Prometheus",
+		Status: finding.Warn, Impact: finding.Degrades, Summary: "apiserver " + wording.Few(o.Instances()) + " does not answer Prometheus",
 		Evidence: []string{failedScrapes(o)}, Next: next(command.New("kubectl reqpath diagnose"), showAPIServers), Causes: comesWithOutage,
 	}
 	stalled, calls := stalledCalls(in)
@@ -116,7 +117,7 @@ func apiServerRestarted(in Input) []Finding {
 		restarted = append(restarted, b.Instance)
 		f.Evidence = append(f.Evidence, "a new process on "+b.Instance+" started at about "+text.Moment(b.Restart))
 	}
-	f.Culprit, f.Evidence = facts.Few(restarted), append(f.Evidence, failedScrapes(o))
+	f.Culprit, f.Evidence = wording.Few(restarted), append(f.Evidence, failedScrapes(o))
 	f.Summary = "apiserver " + f.Culprit + " restarted"
 	// At each start, APIServices are checked anew, and what is fed from etcd waits for its caches to fill.
 	f.Causes = func(other Finding) bool {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -37,9 +38,9 @@ var usualSuspects = []stage.ID{stage.Etcd, stage.Validating, stage.Mutating}
 
 // unplaced lists the stages with some sign of trouble, then the usual ones that were not recorded, or else those given.
 func unplaced(in Input, troubled func(timed, errors series.Set) bool, untimed ...stage.ID) []stage.ID {
-	stages := facts.Where(stage.All(), func(id stage.ID) bool { return troubled(facts.StageSeries(in.During, id)) })
+	stages := facts.Where(stage.All(), func(id stage.ID) bool { return troubled(in.During.OfStage(id)) })
 	for _, id := range usualSuspects {
-		if timed, _ := facts.StageSeries(in.During, id); len(timed) == 0 && !slices.Contains(stages, id) {
+		if timed, _ := in.During.OfStage(id); len(timed) == 0 && !slices.Contains(stages, id) {
 			stages = append(stages, id)
 		}
 	}
@@ -65,9 +66,9 @@ func trafficFailing(in Input) (findings []Finding) {
 		return nil
 	}
 	requests := in.During.Of(evidence.Requests)
-	failed := requests.Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") })
+	failed := requests.ServerErrors()
 	if len(failed) > 0 {
-		f := Finding{Summary: "requests for " + facts.Few(failed.Resources()) + " get " + text.Either(failed.Outcomes()), Next: next(serverLog("error"))}
+		f := Finding{Summary: "requests for " + wording.Few(failed.Resources()) + " get " + text.Either(failed.Outcomes()), Next: next(serverLog("error"))}
 		erring := func(_, errors series.Set) bool { return errors.Count() >= max(facts.MinBad, failed.Count()/2) }
 		for _, f := range othersFailing(f, failed.Count(), requests.Count(), "requests failed") {
 			findings = append(findings, f.Among(unplaced(in, erring, stage.Aggregation, stage.Validating, stage.Etcd)))
@@ -76,8 +77,7 @@ func trafficFailing(in Input) (findings []Finding) {
 	if len(in.During.Of(evidence.Throttled)) > 0 {
 		return findings
 	}
-	// An eviction's 429 comes from a disruption budget.
-	refused := requests.Ending("429").Where(func(s evidence.Series) bool { return s.Resource != "pods" || s.Operation != "POST" })
+	refused := requests.Ending("429").WithoutEvictions()
 	f := Finding{
 		Stage: stage.FlowControl, Summary: "clients get 429", Next: next(WatchLonger),
 		Evidence: []string{"no priority level counted them: its metrics are not kept, or priority and fairness is off"},

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -49,7 +51,7 @@ func requestRow(in Input, id stage.ID) Row {
 			return works("passed " + text.Count(len(text.Distinct(met)), "webhook"))
 		}
 	}
-	return unseen(facts.NotReached)
+	return unseen(wording.NotReached)
 }
 
 // aroundRequest makes a warning of a fault in a webhook, CRD or APIService that the named request does not meet.
@@ -132,7 +134,7 @@ func refusedByRule(a *facts.Attempts) bool {
 	case a.Kind == evidence.ProbeControllerWrite:
 		// The controller has permissions of its own. A bare 422 is a patch that no longer fits.
 		outdated := a.Fault.Vague && a.Code == http.StatusUnprocessableEntity
-		return !facts.Forbidden(a.Probe) && !outdated
+		return !probeset.Forbidden(a.Probe) && !outdated
 	default:
 		return true
 	}
@@ -168,7 +170,7 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 	a := same[0]
 	why := errorSummary(a)
 	if a.Fault.Detail != "" {
-		why += ": " + facts.Excerpt(a.Fault.Detail)
+		why += ": " + wording.Excerpt(a.Fault.Detail)
 	}
 	f := failed(Finding{Summary: a.One() + " is refused: " + why}, same)
 	f.Impact = finding.Blocks
@@ -179,7 +181,7 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 		}
 	}
 	if !a.Fault.Webhook {
-		if facts.Forbidden(a.Probe) && in.Request != nil && in.Request.Namespace == "" {
+		if probeset.Forbidden(a.Probe) && in.Request != nil && in.Request.Namespace == "" {
 			// The error's own suggestion would ask about one namespace.
 			f.Next = next(askWhy(in, a.Access))
 		}
@@ -194,7 +196,7 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 		f.Basis = finding.Inferred
 		f.Evidence = append(f.Evidence, "it may be in the other phase of admission: neither the error nor the configurations tell")
 	}
-	return in.AboutWebhook(f, phase, a.Fault.Culprit)
+	return advice.AboutWebhook(in.Facts, f, phase, a.Fault.Culprit)
 }
 
 // neededNow is false for a controller's write that only a later rollout or delete calls for.
@@ -232,7 +234,7 @@ func templateRewritten(in Input) []Finding {
 	f := Finding{
 		Stage: stage.Mutating, Status: finding.Fail,
 		Evidence: []string{
-			"the dry run of its ReplicaSet came back with changes to " + facts.Few(r.ReplicaSet.Rewritten),
+			"the dry run of its ReplicaSet came back with changes to " + wording.Few(r.ReplicaSet.Rewritten),
 			"the controller looks for a ReplicaSet with the Deployment's own template: mutate Pods or Deployments instead",
 		},
 		Next: next(command.Kubectl(r.Namespace, "get replicasets")),
@@ -244,12 +246,12 @@ func templateRewritten(in Input) []Finding {
 	who := "a mutating webhook or policy"
 	switch len(names) {
 	case 0:
-		f.Culprit, f.Next = stage.Mutating.Name(), append(f.Next, facts.ListWebhooks(evidence.Mutating))
+		f.Culprit, f.Next = stage.Mutating.Name(), append(f.Next, advice.ListWebhooks(evidence.Mutating))
 	case 1:
-		who, f = "webhook "+names[0], in.AboutWebhook(f, evidence.Mutating, names[0])
+		who, f = "webhook "+names[0], advice.AboutWebhook(in.Facts, f, evidence.Mutating, names[0])
 	default:
-		who, f.Suspects, f.Basis = "one of the webhooks "+facts.Few(names), names, finding.Inferred
-		f.Next = append(f.Next, facts.ListWebhooks(evidence.Mutating))
+		who, f.Suspects, f.Basis = "one of the webhooks "+wording.Few(names), names, finding.Inferred
+		f.Next = append(f.Next, advice.ListWebhooks(evidence.Mutating))
 	}
 	f.Summary = who + " rewrites the template in the ReplicaSets of " + r.Title + ", so a rollout creates them without end"
 	return one(f)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -118,7 +119,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 	why := "nothing has removed its finalizer " + h.Name
 	switch known, isBuiltIn := builtIn[h.Name]; {
 	case len(h.WaitsFor) > 0:
-		why = "its finalizer " + h.Name + " waits for " + facts.Few(h.WaitsFor) + " to go"
+		why = "its finalizer " + h.Name + " waits for " + wording.Few(h.WaitsFor) + " to go"
 		// If that is stuck too, it is the origin.
 		f.Place = 2
 	case isBuiltIn:
@@ -134,7 +135,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 		others = append(others, other.on.Title)
 	}
 	if len(others) > 0 {
-		f.Evidence = append(f.Evidence, "likewise: "+facts.Few(others))
+		f.Evidence = append(f.Evidence, "likewise: "+wording.Few(others))
 	}
 	if age := waited(in, h.on); age < controllerPatience {
 		why += "; after only " + text.Span(age) + ", that may yet end by itself"
@@ -147,7 +148,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 	case stopped(removal):
 		return behind(f, h.on.Title+" waits for finalizer "+h.Name+", whose removal does not pass")
 	default:
-		f.Evidence = append(f.Evidence, "its removal could not be tried: "+facts.Excerpt(removal.Message))
+		f.Evidence = append(f.Evidence, "its removal could not be tried: "+wording.Excerpt(removal.Message))
 	}
 	if !h.InSpec {
 		f.Mitigations = []finding.Mitigation{{
@@ -161,7 +162,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 }
 
 // stopped reports a controller's write that fails or is refused, which has a finding of its own.
-func stopped(a *facts.Attempts) bool { return facts.Malfunctioned(a.Probe) || refusedByRule(a) }
+func stopped(a *facts.Attempts) bool { return probeset.Malfunctioned(a.Probe) || refusedByRule(a) }
 
 // behind makes a warning of a hold whose release is stopped: what stops that is the cause.
 func behind(f Finding, summary string) Finding {
@@ -216,8 +217,8 @@ func nodeState(in Input, node *evidence.Node) string {
 	case c == nil:
 		return ""
 	case c.Since.IsZero():
-		return strings.TrimSuffix("node "+node.Name+" is not Ready: "+facts.Quote(c.Message), ": ")
+		return strings.TrimSuffix("node "+node.Name+" is not Ready: "+wording.Quote(c.Message), ": ")
 	default:
-		return strings.TrimSuffix("node "+node.Name+" has not been Ready for "+text.Span(in.Now.Sub(c.Since))+": "+facts.Quote(c.Message), ": ")
+		return strings.TrimSuffix("node "+node.Name+" has not been Ready for "+text.Span(in.Now.Sub(c.Since))+": "+wording.Quote(c.Message), ": ")
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -102,11 +103,11 @@ func budgetBlocks(in Input) (findings []Finding) {
 func whyNoDisruption(b evidence.Budget, e eviction) string {
 	switch {
 	case b.Rule == "" && len(e.answer.Causes) > 0:
-		return facts.Excerpt(e.answer.Causes[0].Message)
+		return wording.Excerpt(e.answer.Causes[0].Message)
 	case b.Rule == "":
 		return "it allows no disruption"
 	case b.SyncError != "":
-		return "its controller cannot count its Pods: " + facts.Excerpt(b.SyncError)
+		return "its controller cannot count its Pods: " + wording.Excerpt(b.SyncError)
 	case b.Stale:
 		return "its controller, in kube-controller-manager, has not processed it"
 	case b.Expected > 0 && b.Desired >= b.Expected:
@@ -160,7 +161,7 @@ func drainNeedsFlag(in Input) (findings []Finding) {
 			findings = append(findings, Finding{
 				Stage: stage.Client, Status: finding.Warn, Culprit: flag, Basis: finding.FromConfig, Impact: finding.StopsApply,
 				Summary:  "kubectl drain refuses without " + flag + ", for " + text.Count(len(pods), "Pod") + " with " + what,
-				Evidence: []string{facts.Few(pods), loss},
+				Evidence: []string{wording.Few(pods), loss},
 				Next:     next(command.New("kubectl get pods -A --field-selector spec.nodeName=%s", in.Request.Name)),
 			})
 		}

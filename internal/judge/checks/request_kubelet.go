@@ -8,6 +8,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -16,7 +17,7 @@ import (
 
 // lacksLogPermission tells the apiserver's 403 from the kubelet's, which is about the apiserver's own user.
 func lacksLogPermission(a *facts.Attempts) bool {
-	return facts.Forbidden(a.Probe) && !strings.Contains(a.Message, "Forbidden (user=")
+	return probeset.Forbidden(a.Probe) && !strings.Contains(a.Message, "Forbidden (user=")
 }
 
 func aboutNode(in Input, id stage.ID) (f Finding, kubelet string) {
@@ -35,7 +36,7 @@ func kubeletUnreachable(in Input) []Finding {
 		return removalFromDeadNode(in)
 	}
 	id, trouble := stage.Network, "cannot be reached by the apiserver"
-	advice := "a firewall, a dead tunnel or a stopped kubelet; your own request was accepted"
+	hint := "a firewall, a dead tunnel or a stopped kubelet; your own request was accepted"
 	switch {
 	case hangs(in, a) && timing.Mostly(kubeletShare(in).Took, a.Took):
 		trouble = "gives the apiserver no answer"
@@ -46,20 +47,20 @@ func kubeletUnreachable(in Input) []Finding {
 		return nil
 	case a.Code == http.StatusUnauthorized:
 		id, trouble = stage.Authn, "does not accept the apiserver's credential"
-		advice = "your own credential is fine: see the apiserver's --kubelet-client-certificate"
+		hint = "your own credential is fine: see the apiserver's --kubelet-client-certificate"
 	case a.Code == http.StatusForbidden:
 		id, trouble = stage.Authz, "refuses the apiserver"
-		advice = "your own permissions are fine: the apiserver's user needs a role such as system:kubelet-api-admin"
+		hint = "your own permissions are fine: the apiserver's user needs a role such as system:kubelet-api-admin"
 	case a.Code == http.StatusNotFound:
-		trouble, advice = "does not know the Pod, or its Node is gone", "another node may have taken its address"
+		trouble, hint = "does not know the Pod, or its Node is gone", "another node may have taken its address"
 	case a.Fault.Stage == stage.TLS:
 		id, trouble = stage.TLS, "fails the TLS handshake with the apiserver"
-		advice = "its serving certificate is unapproved, has expired, or lacks the node's address"
+		hint = "its serving certificate is unapproved, has expired, or lacks the node's address"
 	case a.Fault.Kind != classify.KubeletUnreachable && a.Fault.Stage != stage.Network:
-		trouble, advice = "does not serve the log", ""
+		trouble, hint = "does not serve the log", ""
 	}
 	f, kubelet := aboutNode(in, id)
-	f.Summary, f.Evidence = kubelet+" "+trouble+", so logs and exec fail", append(f.Evidence, advice)
+	f.Summary, f.Evidence = kubelet+" "+trouble+", so logs and exec fail", append(f.Evidence, hint)
 	if id == stage.TLS {
 		f.Next = append(next(command.New("kubectl get csr")), f.Next...)
 	}

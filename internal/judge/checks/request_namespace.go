@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -49,7 +51,7 @@ func undiscovered(in Input, d evidence.Deletion) (findings []Finding) {
 		name := group[2] + "." + group[1]
 		f := Finding{
 			Stage: stage.Aggregation, Culprit: name, Basis: finding.FromConfig,
-			Evidence: []string{"its controller says: " + facts.Quote(message)}, Next: next(command.New("kubectl describe apiservice %s", name)),
+			Evidence: []string{"its controller says: " + wording.Quote(message)}, Next: next(command.New("kubectl describe apiservice %s", name)),
 		}
 		at := slices.IndexFunc(in.APIServices, func(s evidence.APIService) bool { return s.Name == name })
 		if at < 0 && in.Listed("apiservices") {
@@ -58,8 +60,8 @@ func undiscovered(in Input, d evidence.Deletion) (findings []Finding) {
 		}
 		if at >= 0 && in.APIServices[at].Unavailable {
 			service := in.APIServices[at]
-			f.Evidence = append(f.Evidence, "the APIService says "+service.Reason+": "+facts.Quote(service.Message))
-			f.Next = append(f.Next, facts.ShowService(service.Service))
+			f.Evidence = append(f.Evidence, "the APIService says "+service.Reason+": "+wording.Quote(service.Message))
+			f.Next = append(f.Next, advice.ShowService(service.Service))
 		}
 		findings = append(findings, holding(in, f, d, "APIService "+name+" does not answer, so what it holds there cannot be deleted"))
 	}
@@ -75,14 +77,14 @@ func undeletable(in Input, d evidence.Deletion) []Finding {
 		return nil
 	}
 	f := Finding{Culprit: cmp.Or(fault.Culprit, stages[0].Name()), Basis: finding.FromConfig}
-	f.Evidence = []string{"its controller says: " + facts.Quote(message)}
+	f.Evidence = []string{"its controller says: " + wording.Quote(message)}
 	f = holding(in, f, d, "its objects cannot be deleted, as "+fault.Summary)
 	if !fault.Webhook {
 		f.Next = fault.Next
 		for _, read := range in.Failures(classify.ConversionWebhook, classify.StoredVersionRemoved) {
 			if read.Kind == evidence.ProbeLead && read.Fault.Culprit == fault.Culprit {
 				f.Culprit, f.Basis, f.Explains = read.Resource(), finding.FromProbe, append(f.Explains, facts.Purposes(read)...)
-				f.Evidence = append(f.Evidence, facts.Outcome(read.Probe))
+				f.Evidence = append(f.Evidence, wording.Outcome(read.Probe))
 				f.Next = next(showConversion(f.Culprit))
 			}
 		}
@@ -90,7 +92,7 @@ func undeletable(in Input, d evidence.Deletion) []Finding {
 	}
 	for _, phase := range facts.Phases {
 		if in.Webhook(phase, fault.Culprit) != nil {
-			return one(in.AboutWebhook(f, phase, fault.Culprit))
+			return one(advice.AboutWebhook(in.Facts, f, phase, fault.Culprit))
 		}
 	}
 	if in.WebhooksKnown(evidence.Mutating) && in.WebhooksKnown(evidence.Validating) {
@@ -98,7 +100,7 @@ func undeletable(in Input, d evidence.Deletion) []Finding {
 		return nil
 	}
 	f.Basis = finding.Inferred
-	return one(in.AboutWebhook(f, evidence.Validating, fault.Culprit))
+	return one(advice.AboutWebhook(in.Facts, f, evidence.Validating, fault.Culprit))
 }
 
 // unreadFinalizers are those that only a namespace's condition tells of, since their objects were not read.
@@ -112,7 +114,7 @@ func unreadFinalizers(in Input) (findings []Finding) {
 			if !slices.ContainsFunc(d.Contents, carries) {
 				findings = append(findings, holding(in, Finding{
 					Stage: stage.Watch, Culprit: found[1], Basis: finding.FromConfig, Place: 1,
-					Evidence: []string{"its controller says: " + facts.Quote(remaining)},
+					Evidence: []string{"its controller says: " + wording.Quote(remaining)},
 					Next:     next(command.New("kubectl describe namespace %s", d.Name)),
 				}, d, "nothing has removed finalizer "+found[1]+" from "+found[2]+" of its objects"))
 			}

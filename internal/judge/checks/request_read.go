@@ -1,9 +1,12 @@
 package checks
 
 import (
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -31,12 +34,12 @@ func aggregatedRead(in Input) []Finding {
 	a, name := reads[0], in.Request.APIService
 	f := Finding{Stage: stage.Aggregation, Culprit: name, Next: next(command.New("kubectl describe apiservice %s", name))}
 	for _, service := range facts.Where(in.APIServices, func(s evidence.APIService) bool { return s.Name == name }) {
-		f.Next = append(f.Next, facts.ShowService(service.Service))
+		f.Next = append(f.Next, advice.ShowService(service.Service))
 		if service.Unavailable {
-			f.Evidence = []string{"the APIService says " + service.Reason + ": " + facts.Quote(service.Message)}
+			f.Evidence = []string{"the APIService says " + service.Reason + ": " + wording.Quote(service.Message)}
 		}
 	}
-	if facts.Malfunctioned(a.Probe) && a.FromAPIServer && !plainReadsFail(in) {
+	if probeset.Malfunctioned(a.Probe) && a.FromAPIServer && !plainReadsFail(in) {
 		f.Summary = "the server behind APIService " + name + " fails " + a.One()
 		return one(failed(f, reads))
 	}

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -34,7 +34,7 @@ func (r Row) timed(took time.Duration, basis finding.Basis) Row {
 func RowOf(in Input, id stage.ID) (row Row) {
 	switch {
 	case !in.Reached && id.Position() > stage.TLS.Position():
-		return unseen(facts.NotReached)
+		return unseen(wording.NotReached)
 	case in.Request != nil && slices.Contains(applyverdict.Stages, id):
 		row = requestRow(in, id)
 	case in.Manifest != nil && slices.Contains(applyverdict.Stages, id):
@@ -47,9 +47,9 @@ func RowOf(in Input, id stage.ID) (row Row) {
 	} else if unclaimed := unclaimedInAdmission(in, id); row.Works && unclaimed >= in.SlowAfter {
 		row.Works, row.Summary = false, mayHold(unclaimed)
 	}
-	timer := facts.Filter(in.During, id)
+	timer := in.During.Filter(id)
 	if id == stage.Encryption {
-		timer = in.During.Of(evidence.TransformTime).Doing("to_storage")
+		timer = in.During.Encryptions()
 	}
 	switch share := in.Shares.Of(id); {
 	case row.Basis == "" && share.Probe != nil:
@@ -68,14 +68,14 @@ func mayHold(took time.Duration) string {
 // missing says why there is no usable probe of a kind, which would have needed a verb on one of some resources.
 func missing(in Input, kind evidence.ProbeKind, verb string, resources ...string) Row {
 	if a := in.Find(kind); a != nil {
-		return unseen(facts.Obstacle(&a.Probe))
+		return unseen(wording.Obstacle(&a.Probe))
 	}
 	for _, resource := range resources {
 		if access := (evidence.Access{Verb: verb, Resource: resource}); in.Denied(access) {
 			return unseen("needs " + access.String())
 		}
 	}
-	return unseen(facts.NotReached)
+	return unseen(wording.NotReached)
 }
 
 // unwritten says why a stage that only real writes reach was not seen.
@@ -86,7 +86,7 @@ func unwritten(in Input, resource string) string {
 		}
 	}
 	if in.Settings.Write {
-		return facts.NotReached
+		return wording.NotReached
 	}
 	return "no real write: add --write"
 }

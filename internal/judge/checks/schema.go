@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -76,8 +78,8 @@ func refusalMissing(in Input) (findings []Finding) {
 		f := Finding{
 			Stage: stage.Concurrency, Status: finding.Warn, Culprit: "apiserver", Impact: finding.Degrades,
 			Summary:  "the dry run of " + a.One() + " was accepted, though it must be refused",
-			Evidence: []string{facts.Outcome(a.Probe), "a mutating webhook may repair it, or a proxy may answer dry runs itself"},
-			Next:     next(facts.ListWebhooks(evidence.Mutating)),
+			Evidence: []string{wording.Outcome(a.Probe), "a mutating webhook may repair it, or a proxy may answer dry runs itself"},
+			Next:     next(advice.ListWebhooks(evidence.Mutating)),
 		}
 		if a.Kind == evidence.ProbeInvalid {
 			f.Stage = stage.Schema
@@ -87,4 +89,14 @@ func refusalMissing(in Input) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+func serviceRangeFull(in Input) []Finding {
+	if r := in.ServiceRange; r == nil || r.Used < r.Size || in.Manifest != nil {
+		return nil
+	}
+	f := advice.AboutServiceRange(in.Facts)
+	f.Summary = "the Service range " + f.Culprit + " is full, so no Service that needs a cluster IP can be created"
+	f.Basis, f.Impact = finding.FromConfig, finding.BlocksOthers
+	return one(f)
 }

@@ -81,7 +81,7 @@ func (s slowness) or(others slowness) slowness {
 
 // filterSlowness judges one of the filters that every request passes.
 func filterSlowness(in Input, id stage.ID, what string) slowness {
-	return ownSlowness(in, in.Shares.Of(id)).or(othersSlowness(in, facts.Filter(in.During, id), what, anyProbe))
+	return ownSlowness(in, in.Shares.Of(id)).or(othersSlowness(in, in.During.Filter(id), what, anyProbe))
 }
 
 func (s slowness) matters() bool { return finding.Worse(s.status, finding.OK) }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -15,7 +15,7 @@ import (
 
 func tlsRow(in Input) Row {
 	if len(in.Dials) == 0 {
-		return unseen(facts.NotReached)
+		return unseen(wording.NotReached)
 	}
 	dial := in.Dials[0]
 	if len(dial.Chain) == 0 {
@@ -46,7 +46,7 @@ func tlsRejected(in Input) []Finding {
 	f := unreached(in, stage.TLS, "serving certificate", in.First.Message)
 	f.Summary, f.Next = "the TLS handshake with "+host+" is rejected", next(showCertificate(in))
 	for _, cert := range dial.Chain {
-		f.Evidence = append(f.Evidence, "the server presents "+facts.DescribeCertificate(cert))
+		f.Evidence = append(f.Evidence, "the server presents "+wording.DescribeCertificate(cert))
 	}
 	switch {
 	case dial.TLSProblem == evidence.TLSNotSpoken:
@@ -93,7 +93,7 @@ func tlsSlow(in Input) []Finding {
 	}
 	return measured(in, took).report(Finding{
 		Stage: stage.TLS, Culprit: in.Server.Host, Summary: "each new connection's TLS handshake takes " + text.Duration(took),
-		Evidence: []string{in.DialTimes(), "requests on an open connection are quicker: whatever ends TLS is short of CPU, or slow to accept"},
+		Evidence: []string{wording.DialTimes(in.QuickestDial(), len(in.Dials)), "requests on an open connection are quicker: whatever ends TLS is short of CPU, or slow to accept"},
 		Next:     next(curlServer(in)),
 	})
 }
@@ -114,7 +114,7 @@ func certificateExpiring(in Input) (findings []Finding) {
 		if at := slices.IndexFunc(chain, func(c evidence.Certificate) bool { return expiresSoon(c, in.Now) }); at >= 0 {
 			findings = append(findings, Finding{
 				Stage: id, Status: finding.Warn, Culprit: what, Summary: "the " + what + " expires in " + text.Span(chain[at].NotAfter.Sub(in.Now)),
-				Evidence: []string{facts.DescribeCertificate(chain[at])}, Next: next(show),
+				Evidence: []string{wording.DescribeCertificate(chain[at])}, Next: next(show),
 			})
 		}
 	}

@@ -39,7 +39,7 @@ func timeUnattributed(in Input) []Finding {
 
 func whatDecides(in Input, stages []stage.ID) string {
 	switch {
-	case !in.Measured && in.History != nil:
+	case !in.Measured && in.SinceStart != nil:
 		return "the apiserver's metrics would decide, but they could be read only once: try a longer --timeout"
 	case !in.Measured:
 		return "the apiserver's metrics would decide; they need get /metrics"
@@ -60,7 +60,7 @@ func unevenPath(in Input) []Finding {
 	stages := []stage.ID{stage.Network}
 	for _, id := range []stage.ID{stage.FlowControl, stage.Authz, stage.Audit} {
 		unseen := !in.Measured && id == stage.FlowControl
-		if unseen || in.SlowTail(facts.Filter(in.During, id)).Count >= facts.MinBad {
+		if unseen || in.SlowTail(in.During.Filter(id)).Count >= facts.MinBad {
 			stages = append(stages, id)
 		}
 	}
@@ -140,7 +140,7 @@ func othersUnexplained(in Input) []Finding {
 		return nil
 	}
 	requests, timed := in.During.Of(evidence.Requests), in.During.Of(evidence.RequestTime).Histogram()
-	errors := requests.Where(func(s evidence.Series) bool { return strings.HasPrefix(s.Outcome, "5") && s.Resource != "" })
+	errors := requests.ServerErrors().Where(func(s evidence.Series) bool { return s.Resource != "" })
 	ours := facts.Where(in.Sent, func(p evidence.Probe) bool { return probeset.Failed(p) || p.Pending || in.Net(p) >= in.SlowAfter })
 	f := Finding{Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades, Next: next(WatchLonger, TryWriting)}
 	switch slow := timed.Over(in.SlowAfter); {

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -58,9 +60,9 @@ func admissionHangs(in Input, f Finding, s timing.Share) Finding {
 	switch {
 	case c.Name == "":
 		f.Summary += ": a " + string(phase) + " webhook or plugin hangs"
-		f.Next = next(facts.ListWebhooks(phase))
+		f.Next = next(advice.ListWebhooks(phase))
 	case len(c.Suspects) > 1:
-		f.Summary += ": the suspects are the webhooks " + facts.Few(c.Suspects)
+		f.Summary += ": the suspects are the webhooks " + wording.Few(c.Suspects)
 		f.Evidence = append(f.Evidence, "with a --timeout longer than theirs, the server's error names the one that hangs")
 		f = aboutSuspects(in, f, phase, c.Suspects)
 	case c.Plugin:
@@ -101,7 +103,7 @@ func requestFailed(in Input) (findings []Finding) {
 // errorSummary prefers the server's own words to a catch-all of ours.
 func errorSummary(a *facts.Attempts) string {
 	if a.Fault.Summary == "" || a.Fault.Vague {
-		return facts.Excerpt(a.Message)
+		return wording.Excerpt(a.Message)
 	}
 	return a.Fault.Summary
 }
@@ -113,13 +115,13 @@ func intermittent(in Input) (findings []Finding) {
 		if len(slow) > 0 && a.Took < in.WarnAfter {
 			findings = append(findings, seldomSlow(in, a, slow)...)
 		}
-		failures := facts.Where(a.Tries, facts.Malfunctioned)
+		failures := facts.Where(a.Tries, probeset.Malfunctioned)
 		if len(failures) == 0 || a.Failed() {
 			continue
 		}
-		bad := in.SpokenFor(failures[0], a.Tries)
+		bad := in.RepresentedBy(failures[0], a.Tries)
 		findings = append(findings, placed(Finding{
-			Status: finding.Warn, Impact: finding.Degrades, Evidence: []string{facts.Outcome(bad.Probe)}, Next: next(WatchLonger),
+			Status: finding.Warn, Impact: finding.Degrades, Evidence: []string{wording.Outcome(bad.Probe)}, Next: next(WatchLonger),
 			Summary: fmt.Sprintf("%d of %d attempts at %s failed: %s", len(failures), len(a.Tries), a.One(), errorSummary(bad)),
 		}, in.StagesOfFailure(bad), bad))
 	}
@@ -140,7 +142,7 @@ func MetAtTimes(in Input, f Finding) bool {
 func seldomSlow(in Input, a *facts.Attempts, slow []evidence.Probe) []Finding {
 	for _, ref := range a.Matches {
 		if facts.Meets(a.Probe, ref.Phase, ref.Name) && in.WebhookCalls(ref.Phase, ref.Name).Histogram().Over(in.Net(slow[0])/2).Count > 0 {
-			return one(in.AboutWebhook(Finding{
+			return one(advice.AboutWebhook(in.Facts, Finding{
 				Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades, Next: next(WatchLonger),
 				Summary:  fmt.Sprintf("webhook %s was slow in %d of %d attempts at %s", ref.Name, len(slow), len(a.Tries), a.One()),
 				Evidence: []string{"one took " + text.Duration(slow[0].Elapsed) + ", and the median " + text.Duration(a.Elapsed)},

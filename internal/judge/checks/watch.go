@@ -11,6 +11,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -24,7 +25,7 @@ func watchRow(in Input) Row {
 		return works(text.Count(n, "event") + " delivered")
 	}
 	if watch := in.Lookup("watch", "configmaps"); watch != nil && watch.Code != http.StatusOK {
-		return unseen(facts.Obstacle(watch))
+		return unseen(wording.Obstacle(watch))
 	}
 	return unseen(unwritten(in, "configmaps"))
 }
@@ -77,7 +78,7 @@ func mayBeDecrypting(in Input, delay time.Duration) bool {
 	plainIsLate := slices.ContainsFunc(in.Canaries, func(c evidence.Canary) bool {
 		return c.Resource != "secrets" && len(c.Events) > 0 && timing.Mostly(quickestEvent(c).Delay, delay)
 	})
-	decryptions := in.During.Of(evidence.TransformTime).Doing("from_storage")
+	decryptions := in.During.Decryptions()
 	cleared := in.AllPaired() && decryptions.Count() > 0 && in.SlowTail(decryptions).Count == 0
 	return in.HasKMS() && !plainIsLate && !cleared
 }
@@ -103,7 +104,7 @@ func cacheLag(in Input) slowness {
 func watchersDropped(in Input) (findings []Finding) {
 	dropped := in.During.Of(evidence.WatchersDropped)
 	for _, resource := range dropped.Resources() {
-		n, open := dropped.About(resource).Count(), in.History.Of(evidence.Watchers).About(resource).Count()
+		n, open := dropped.About(resource).Count(), in.SinceStart.Of(evidence.Watchers).About(resource).Count()
 		f := Finding{
 			Stage: stage.Watch, Status: finding.Warn, Culprit: resource, Basis: finding.FromMetrics, Impact: finding.Degrades,
 			Summary:  "the apiserver dropped " + text.Count(n, "watcher") + " of " + resource + " that did not keep up",

@@ -3,7 +3,6 @@ package episode
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
@@ -39,10 +38,10 @@ func Leads(history *evidence.History) (leads []Span) {
 // badObservations counts what was slow or failed, by whole requests or, where those are not kept, by stages.
 func badObservations(in series.Set, settings evidence.Settings) (most float64) {
 	slowAfter := cmp.Or(settings.SlowAfter, evidence.DefaultSlowAfter)
-	refused := in.Of(evidence.Requests).Where(func(s evidence.Series) bool { return s.Outcome == "429" || strings.HasPrefix(s.Outcome, "5") })
-	most = max(refused.Count(), facts.WebhookErrors(in).Count(), in.Of(evidence.AuditErrors).Count())
+	refused := in.Of(evidence.Requests).Unserved()
+	most = max(refused.Count(), in.WebhookErrors().Count(), in.Of(evidence.AuditErrors).Count())
 	for _, family := range []evidence.Family{evidence.RequestTime, evidence.WebhookTime, evidence.FilterTime} {
 		most = max(most, in.Of(family).Histogram().Over(slowAfter).Count)
 	}
-	return max(most, facts.EtcdWrites(in.Of(evidence.EtcdTime)).Histogram().Over(slowAfter).Count)
+	return max(most, in.Commits().Histogram().Over(slowAfter).Count)
 }

@@ -15,7 +15,7 @@ var namedTimers = []evidence.Family{evidence.WebhookTime, evidence.PluginTime, e
 
 // timerOf selects the histograms that time what a finding is about: the slow ones among them, if some are.
 func timerOf(f finding.Finding, in series.Set) series.Set {
-	timer, _ := facts.StageSeries(in, f.Stage)
+	timer, _ := in.OfStage(f.Stage)
 	if len(f.Stages) > 0 {
 		timer = in.Of(evidence.RequestTime)
 	}
@@ -44,7 +44,7 @@ func (e Episode) Timer() series.Set { return timerOf(e.Finding, e.Counted) }
 // Errors is the counters and gauges that show its failures.
 func (e Episode) Errors() series.Set {
 	in, f := e.Counted, e.Finding
-	_, errors := facts.StageSeries(in, f.Stage)
+	_, errors := in.OfStage(f.Stage)
 	switch {
 	case len(f.Stages) > 0 && f.Status != finding.Fail:
 		return nil

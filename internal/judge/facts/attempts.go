@@ -3,11 +3,10 @@ package facts
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -28,121 +27,6 @@ type Attempts struct {
 	Confirmed bool
 }
 
-func (f *Facts) groupAttempts() {
-	groups := map[probeset.Purpose]*Attempts{}
-	apiAnswers := f.Reached || slices.ContainsFunc(f.Sent, func(p evidence.Probe) bool { return p.FromAPIServer })
-	for i, p := range f.Sent {
-		p = f.seenThroughGateway(p)
-		throttledByUs := probeset.Throttled(p.Exchange) && !p.Alone
-		replaced := i == 0 && f.Reached && !p.Answered() && !p.Pending
-		// Gateways that pass the API often keep its other paths to themselves.
-		keptByGateway := apiAnswers && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
-			(p.Code < http.StatusInternalServerError || p.Kind == evidence.ProbeReady)
-		unanswered := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
-		if p.Withheld || throttledByUs || replaced || keptByGateway || p.Kind == evidence.ProbeParting || unanswered {
-			continue
-		}
-		purpose := probeset.PurposeOf(p)
-		if groups[purpose] == nil || p.Kind == evidence.ProbeLookup {
-			groups[purpose] = &Attempts{}
-			f.Probed = append(f.Probed, groups[purpose])
-		}
-		groups[purpose].Tries = append(groups[purpose].Tries, p)
-	}
-	for _, a := range f.Probed {
-		*a = *f.attempts(a.Tries)
-	}
-}
-
-// SpokenFor is the attempts for which one chosen try speaks.
-func (f *Facts) SpokenFor(p evidence.Probe, tries []evidence.Probe) *Attempts {
-	a := &Attempts{Probe: p, Tries: tries, Took: f.Net(p), Fault: probeset.FaultOf(p)}
-	a.Confirmed = f.confirmed(a)
-	return a
-}
-
-// seenThroughGateway treats a gateway that gave up waiting as a request that got no answer: the fault is behind it.
-func (f *Facts) seenThroughGateway(p evidence.Probe) evidence.Probe {
-	gaveUp := !p.FromAPIServer && p.Code >= http.StatusBadGateway && p.Code <= http.StatusGatewayTimeout
-	if f.Reached && gaveUp && f.Net(p) >= f.SlowAfter {
-		p.Message = fmt.Sprintf("no answer after %s, when a gateway gave up with %d", text.Duration(p.Elapsed), p.Code)
-		p.Pending, p.Code = true, 0
-	}
-	return p
-}
-
-// Where returns the items that pass a test, in a new slice.
-func Where[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-// All returns the probes of the given kinds, in the order of sending.
-func (f *Facts) All(kinds ...evidence.ProbeKind) []*Attempts {
-	return Where(f.Probed, func(a *Attempts) bool { return slices.Contains(kinds, a.Kind) })
-}
-
-// With returns the probes that have any of the traits.
-func (f *Facts) With(traits probeset.Trait) []*Attempts {
-	return Where(f.Probed, func(a *Attempts) bool { return a.Has(traits) })
-}
-
-func (f *Facts) first(wanted func(*Attempts) bool) *Attempts {
-	if at := slices.IndexFunc(f.Probed, wanted); at >= 0 {
-		return f.Probed[at]
-	}
-	return nil
-}
-
-// Find returns the first probe of a kind, or nil.
-func (f *Facts) Find(kind evidence.ProbeKind) *Attempts {
-	return f.first(func(a *Attempts) bool { return a.Kind == kind })
-}
-
-// Beside returns the probe of another kind with a's subject, or nil.
-func (f *Facts) Beside(a *Attempts, kind evidence.ProbeKind) *Attempts {
-	return f.first(func(other *Attempts) bool { return other.Kind == kind && other.Subject == a.Subject })
-}
-
-// Twin is the probe that shares a's way through mutating admission and ends there, or nil.
-func (f *Facts) Twin(a *Attempts) *Attempts {
-	return f.first(func(other *Attempts) bool { return other.Subject == a.Subject && other.Has(probeset.EndsAfterMutation) })
-}
-
-// Stored is the canary's real create of a resource, if that succeeded.
-func (f *Facts) Stored(resource string) *Attempts {
-	create := evidence.Access{Verb: "create", Resource: resource}
-	return f.first(func(a *Attempts) bool { return a.Kind == evidence.ProbeWrite && a.Access == create && a.OK() })
-}
-
-// Failures are the probes that ended in one of the given faults, samples first.
-func (f *Facts) Failures(kinds ...classify.Kind) []*Attempts {
-	found := Where(f.Probed, func(a *Attempts) bool {
-		// These two come from stored data, so they show in any read and do not pass by themselves.
-		lasting := a.Fault.Kind == classify.ConversionWebhook || a.Fault.Kind == classify.Undecryptable
-		telling := a.Has(probeset.TestsPath|probeset.Stores) || lasting && a.Kind == evidence.ProbeLookup
-		return telling && a.FromAPIServer && slices.Contains(kinds, a.Fault.Kind)
-	})
-	slices.SortStableFunc(found, func(a, b *Attempts) int { return finding.TrueFirst(a.Has(probeset.Sample), b.Has(probeset.Sample)) })
-	return found
-}
-
-// Our own --request-timeout ends a request a little before its time is fully up.
-const nearlyTimedOut = 0.9
-
-// WaitedOut reports a probe that stayed unanswered for long enough to mean something.
-func (f *Facts) WaitedOut(a *Attempts, enough time.Duration) bool {
-	limit := f.Target.RequestTimeout
-	return a.Took >= enough || a.Pending && limit > 0 && a.Elapsed.Seconds() >= nearlyTimedOut*limit.Seconds()
-}
-
-// HangsAfter is how long a request must stay unanswered to be a hang, not slowness.
-func (f *Facts) HangsAfter() time.Duration { return 2 * f.SlowAfter }
-
 // Has reports whether the probe has any of the traits.
 func (a *Attempts) Has(traits probeset.Trait) bool { return probeset.Has(a.Kind, traits) }
 
@@ -158,6 +42,43 @@ func (a *Attempts) OnPath() bool {
 func (a *Attempts) ReadEtcd() bool {
 	return a != nil && a.Answered() && (a.OK() || a.Code == http.StatusNotFound)
 }
+
+// Resource is what a probe is about as kubectl takes it, which is also the name of its CRD.
+func (a *Attempts) Resource() string {
+	return strings.TrimSuffix(a.Access.Resource+"."+a.Access.Group, ".")
+}
+
+// Name is what reports call the probe, and One is the same with its article.
+func (a *Attempts) Name() string { return probeset.Name(a.Probe) }
+func (a *Attempts) One() string  { return text.Article(a.Name()) }
+
+// Timings words what the first few tries took.
+func (a *Attempts) Timings() string {
+	if a.Pending {
+		return wording.Outcome(a.Probe)
+	}
+	if a.Affected > 0 {
+		return a.Name() + " took about " + text.Duration(a.Elapsed) + a.HowOften() + ", and the others were quicker"
+	}
+	var took []string
+	for _, p := range a.Tries {
+		if !p.Pending && len(took) < MinBad {
+			took = append(took, text.Duration(p.Elapsed))
+		}
+	}
+	return a.Name() + " took " + strings.Join(took, ", then ")
+}
+
+// HowOften ends a sentence about a probe that was bad only at times, and is empty for any other.
+func (a *Attempts) HowOften() string {
+	if a.Affected == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" in %d of %d attempts", a.Affected, len(a.Tries))
+}
+
+// Noun is the kind of a sample, as in "pod".
+func (a *Attempts) Noun() string { return strings.TrimSuffix(a.Access.Resource, "s") }
 
 // Purposes lists what some probes were sent for.
 func Purposes(probes ...*Attempts) (purposes []probeset.Purpose) {

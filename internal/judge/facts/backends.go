@@ -1,15 +1,21 @@
 package facts
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/output/command"
-	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
+
+// Backend is nil for a webhook whose Service was not read.
+func (f *Facts) Backend(w evidence.Webhook) *evidence.Backend {
+	for i, backend := range f.Backends {
+		if backend.Serves(w) {
+			return &f.Backends[i]
+		}
+	}
+	return nil
+}
 
 // IsDown reports a webhook whose Service is known to have no ready endpoint.
 func (f *Facts) IsDown(w evidence.Webhook) bool {
@@ -17,84 +23,32 @@ func (f *Facts) IsDown(w evidence.Webhook) bool {
 	return backend != nil && backend.Ready == 0
 }
 
-// WhyDown says why a webhook's Service has no ready endpoint. It is empty if it has one, or the Pods were not read.
-func (f *Facts) WhyDown(w evidence.Webhook) string {
+// Abandoned reports a webhook whose Service is gone, or has nothing behind it that could come back.
+func (f *Facts) Abandoned(w evidence.Webhook) bool {
 	backend := f.Backend(w)
-	if backend == nil || backend.Down == nil {
-		return ""
+	if backend == nil {
+		return false
 	}
-	down, sets := backend.Down, backend.Down.ReplicaSets
-	switch {
-	case len(down.Pods) > 0:
-		return describePods(down.Pods)
-	case f.RefusesOwnPods(w):
-		return "it has no Pods, and cannot get any: its own Pods must pass it, and are refused"
-	case sets != nil && sets.Refusal != "":
-		return "it has no Pods, because they are refused: " + Excerpt(sets.Refusal)
-	case sets != nil && sets.Count > 0 && sets.Wanted == 0:
-		return "it has no Pods: its workload is scaled to zero"
-	case sets != nil && sets.Count == 0:
-		return "no Pod or ReplicaSet has the labels that its Service selects (" + down.Selector + ")"
-	default:
-		return "no Pod has the labels that its Service selects (" + down.Selector + ")"
-	}
+	return backend.Missing || backend.Down != nil && backend.Down.ReplicaSets != nil && backend.Down.ReplicaSets.Count == 0
 }
 
-var podTroubles = map[string]string{
-	"CrashLoopBackOff": "is in a crash loop",
-	"Unschedulable":    "cannot be scheduled",
-	"ImagePullBackOff": "cannot pull its image",
-	"ErrImagePull":     "cannot pull its image",
-}
-
-// tellingPod is the one that says most about the trouble.
-func tellingPod(pods []evidence.PodState) evidence.PodState {
-	return slices.MinFunc(pods, func(a, b evidence.PodState) int {
-		return cmp.Or(finding.TrueFirst(!a.Ready, !b.Ready), cmp.Compare(b.Restarts, a.Restarts), finding.TrueFirst(a.Reason != "", b.Reason != ""))
+// RefusesOwnPods reports a webhook whose server cannot start, because its own Pods have to pass it.
+func (f *Facts) RefusesOwnPods(w evidence.Webhook) bool {
+	backend := f.Backend(w)
+	if backend == nil || backend.Down == nil || backend.Down.ReplicaSets == nil {
+		return false
+	}
+	return slices.ContainsFunc(f.SharingBackend(w), func(other evidence.Webhook) bool {
+		return strings.Contains(backend.Down.ReplicaSets.Refusal, `failed calling webhook "`+other.Name+`"`)
 	})
 }
 
-func describePods(pods []evidence.PodState) string {
-	pod := tellingPod(pods)
-	if pod.Ready {
-		return "Pod " + pod.Name + " is ready but is no endpoint: check the Service's targetPort, and kube-controller-manager"
+// SharingBackend lists the webhooks at w's Service, or w alone if it has none.
+func (f *Facts) SharingBackend(w evidence.Webhook) []evidence.Webhook {
+	if w.Service == nil {
+		return []evidence.Webhook{w}
 	}
-	words := "Pod " + pod.Name + " " + cmp.Or(podTroubles[pod.Reason], strings.TrimSuffix("is not ready: "+pod.Reason, ": "))
-	if pod.Restarts > 0 {
-		words += ", after " + text.Count(pod.Restarts, "restart")
-	}
-	if pod.LastExit == "OOMKilled" {
-		words += "; container " + pod.Container + " ran out of memory (OOMKilled)"
-	}
-	if len(pods) > 1 {
-		words += "; it is one of " + text.Count(len(pods), "Pod")
-	}
-	return words
-}
-
-// showPods gives the log of a ready Pod, or what tells why none is ready.
-func showPods(namespace string, backend evidence.Backend) command.Command {
-	switch {
-	case backend.Down == nil:
-		return command.Kubectl(namespace, "logs %s --tail=50", backend.Pod)
-	case len(backend.Down.Pods) == 0:
-		return command.Kubectl(namespace, "get replicasets -l %s", backend.Down.Selector)
-	}
-	pod := tellingPod(backend.Down.Pods)
-	if pod.Restarts > 0 {
-		return command.Kubectl(namespace, "logs %s -c %s --previous --tail=50", pod.Name, pod.Container)
-	}
-	return command.Kubectl(namespace, "describe pod %s", pod.Name)
-}
-
-// lastChange is empty for a run that did not record it.
-func (f *Facts) lastChange(w evidence.Webhook) string {
-	if w.Changed.IsZero() {
-		return ""
-	}
-	words := "the configuration last changed " + text.Span(max(f.Now.Sub(w.Changed), 0)) + " before this run"
-	if w.ChangedBy != "" {
-		words += ", by " + w.ChangedBy
-	}
-	return words
+	return Where(f.Webhooks, func(other evidence.Webhook) bool {
+		return other.Service != nil && other.Service.Namespace == w.Service.Namespace && other.Service.Name == w.Service.Name
+	})
 }

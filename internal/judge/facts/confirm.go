@@ -3,7 +3,6 @@ package facts
 import (
 	"cmp"
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -36,21 +35,16 @@ func (f *Facts) typical(tries []evidence.Probe) evidence.Probe {
 	}
 }
 
-// Malfunctioned is probeset.Failed without a 429, which flow control's own checks judge.
-func Malfunctioned(p evidence.Probe) bool {
-	return probeset.Failed(p) && p.Code != http.StatusTooManyRequests
-}
-
 // attempts picks the try that speaks for a probe. The bad ones do when they keep coming, though others pass.
 func (f *Facts) attempts(tries []evidence.Probe) *Attempts {
-	usual := f.SpokenFor(f.typical(tries), tries)
+	usual := f.RepresentedBy(f.typical(tries), tries)
 	if !usual.Has(probeset.Resampled) {
 		return usual
 	}
 	timedOut := func(p evidence.Probe) bool {
-		return probeset.LongWait(p.Elapsed, f.SlowAfter) && (Malfunctioned(p) || p.Pending && f.Controls.Clean(p))
+		return probeset.LongWait(p.Elapsed, f.SlowAfter) && (probeset.Malfunctioned(p) || p.Pending && f.Controls.Clean(p))
 	}
-	failing := func(p evidence.Probe) bool { return Malfunctioned(p) || timedOut(p) }
+	failing := func(p evidence.Probe) bool { return probeset.Malfunctioned(p) || timedOut(p) }
 	slow := func(p evidence.Probe) bool { return !probeset.Failed(p) && !p.Pending && f.Net(p) >= f.SlowAfter }
 	for _, isBad := range []func(evidence.Probe) bool{failing, slow} {
 		bad, a := Where(tries, isBad), usual
@@ -66,7 +60,7 @@ func (f *Facts) attempts(tries []evidence.Probe) *Attempts {
 			if !slices.ContainsFunc(bad, timedOut) && !Enough(float64(probeset.Occasions(recurring)), float64(len(related))) {
 				continue
 			}
-			a = f.SpokenFor(f.typical(bad), tries)
+			a = f.RepresentedBy(f.typical(bad), tries)
 			recurs := f.Controls.CleanOccasions(bad) > 0 && f.Controls.CleanOccasions(recurring) >= MinBad
 			a.Confirmed = a.Pending || recurs && f.standsOut(a.Took, len(bad), len(tries))
 		}

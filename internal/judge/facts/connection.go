@@ -2,8 +2,6 @@ package facts
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -23,18 +21,6 @@ func (f *Facts) QuickestDial() (quickest evidence.Dial) {
 		quickest.TLS = min(quickest.TLS, dial.TLS)
 	}
 	return quickest
-}
-
-// DialTimes words QuickestDial.
-func (f *Facts) DialTimes() string {
-	dial := f.QuickestDial()
-	var taken []string
-	for i, took := range []time.Duration{dial.DNS, dial.TCP, dial.Proxy, dial.TLS} {
-		if took > 0 {
-			taken = append(taken, []string{"DNS", "TCP", "proxy", "TLS"}[i]+" "+text.Duration(took))
-		}
-	}
-	return fmt.Sprintf("quickest of %s: %s", text.Count(len(f.Dials), "connection"), strings.Join(taken, ", "))
 }
 
 // A server is gone only if our last request waited this many times as long as the first one took.

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/platform"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -32,7 +35,7 @@ type Facts struct {
 	// Controls is what the cheap requests show of the way to the server. Hung are the requests that a gateway lost.
 	Controls probeset.Controls
 	Hung     []evidence.Probe
-	Platform Platform
+	Platform platform.Platform
 	// Dials are the connections that were opened.
 	Dials []evidence.Dial
 
@@ -42,8 +45,8 @@ type Facts struct {
 	writes map[*evidence.Write]probeset.Purpose
 
 	// During is what the apiserver counted in the run, window included, and Measured whether that is known.
-	During, History series.Set
-	Measured        bool
+	During, SinceStart series.Set
+	Measured           bool
 	// Intervals are the parts of During, each of one apiserver.
 	Intervals []evidence.Interval
 	// webhookTimers spares a search of During for each of hundreds of webhooks.
@@ -85,7 +88,7 @@ func New(run *evidence.Run) *Facts {
 	f.addMetrics()
 	f.addObjectWrites()
 	f.Controls = probeset.NewControls(f.Sent, f.WarnAfter, f.SlowAfter)
-	f.Platform = f.findPlatform()
+	f.Platform = platform.Detect(run, f.Server.Host, f.QuickestDial().Chain)
 	f.Hung = f.findHangs()
 	f.Lost = f.findLoss()
 	f.groupAttempts()
@@ -166,3 +169,15 @@ func (f *Facts) FlowSchema(p evidence.Probe) evidence.FlowSchema {
 	}
 	return evidence.FlowSchema{UID: p.FlowSchemaUID}
 }
+
+// AtLeast reports whether the server is known to be Kubernetes 1.minor or later.
+func (f *Facts) AtLeast(minor uint) bool {
+	parsed, err := version.ParseGeneric(f.Version)
+	return err == nil && parsed.Minor() >= minor
+}
+
+// From this release reviews skip webhooks, and webhooks from the apiserver's own files cannot be listed.
+const staticWebhooksFrom = 37
+
+// MayHaveStaticWebhooks reports whether the listed webhooks may not be all.
+func (f *Facts) MayHaveStaticWebhooks() bool { return f.AtLeast(staticWebhooksFrom) }

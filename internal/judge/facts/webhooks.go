@@ -8,11 +8,10 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
-	"github.com/reqpath/kubectl-reqpath/internal/output/command"
-	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -49,8 +48,8 @@ func (f *Facts) quickestPass(w evidence.Webhook) (quickest time.Duration) {
 	return quickest
 }
 
-// rivals are the other configurations with a webhook of w's name that nothing tells from it.
-func (f *Facts) rivals(w evidence.Webhook) (rivals []evidence.Webhook) {
+// Namesakes are the other configurations with a webhook of w's name that nothing tells from it.
+func (f *Facts) Namesakes(w evidence.Webhook) (rivals []evidence.Webhook) {
 	for _, other := range f.Webhooks {
 		namesake := other.Phase == w.Phase && other.Name == w.Name && other.Configuration != w.Configuration
 		if namesake && f.addressedByError(other) == f.addressedByError(w) && f.quickestPass(w)-f.quickestPass(other) < f.WarnAfter {
@@ -92,16 +91,6 @@ func Meets(p evidence.Probe, phase evidence.Phase, name string) bool {
 // WebhookCalls is the apiserver's timer of one webhook.
 func (f *Facts) WebhookCalls(phase evidence.Phase, name string) series.Set {
 	return f.webhookTimers[evidence.Labels{Phase: phase, Name: name}]
-}
-
-// Backend is nil for a webhook whose Service was not read.
-func (f *Facts) Backend(w evidence.Webhook) *evidence.Backend {
-	for i, backend := range f.Backends {
-		if backend.Serves(w) {
-			return &f.Backends[i]
-		}
-	}
-	return nil
 }
 
 // Handler is a webhook's own account of its calls, and their mean.
@@ -146,10 +135,10 @@ func (f *Facts) Exercised(w evidence.Webhook) (bool, string) {
 			why = cmp.Or(why, "our "+a.Subject+" passed without calling it")
 		case a.Fault.Kind == classify.Invalid && a.Kind == evidence.ProbeCoverage && !a.KnownValid:
 			why = cmp.Or(why, "no valid object to try")
-		case Forbidden(a.Probe):
-			why = cmp.Or(why, Obstacle(&a.Probe))
+		case probeset.Forbidden(a.Probe):
+			why = cmp.Or(why, wording.Obstacle(&a.Probe))
 		default:
-			why = cmp.Or(why, "our "+a.Subject+" was stopped before it: "+cmp.Or(a.Fault.Summary, Excerpt(a.Message)))
+			why = cmp.Or(why, "our "+a.Subject+" was stopped before it: "+cmp.Or(a.Fault.Summary, wording.Excerpt(a.Message)))
 		}
 	}
 	if called {
@@ -158,73 +147,5 @@ func (f *Facts) Exercised(w evidence.Webhook) (bool, string) {
 	return false, cmp.Or(why, "the run ended first")
 }
 
-// AboutWebhook makes a finding blame a webhook, and adds what is known of it.
-func (f *Facts) AboutWebhook(found finding.Finding, phase evidence.Phase, name string) finding.Finding {
-	found.Stage, found.Culprit = StageOf(phase), name
-	w := f.Webhook(phase, name)
-	if w == nil {
-		found.Next = append(found.Next, ListWebhooks(phase))
-		return found
-	}
-	found.Evidence = append(found.Evidence, fmt.Sprintf("%s %s: timeout %s, failurePolicy %s; %s",
-		configurationKinds[phase], w.Configuration, text.Duration(w.Timeout), FailurePolicy(w.FailOpen), f.BackendState(*w)))
-	found.Next = append(found.Next, f.NamedRequestFor(*w))
-	found.Evidence = append(found.Evidence, f.WhyDown(*w), f.lastChange(*w))
-	backend := cmp.Or(f.Backend(*w), &evidence.Backend{})
-	if w.Service != nil && !backend.Missing {
-		namespace := w.Service.Namespace
-		found.Next = append(found.Next, showPods(namespace, *backend), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
-	}
-	found.Next = append(found.Next, ShowConfiguration(*w))
-	for _, rival := range f.rivals(*w) {
-		found.Evidence = append(found.Evidence, "configuration "+rival.Configuration+" has a webhook of the same name, and it may be that one")
-		found.Next = append(found.Next, ShowConfiguration(rival))
-	}
-	return found
-}
-
-var configurationKinds = map[evidence.Phase]string{
-	evidence.Mutating: "MutatingWebhookConfiguration", evidence.Validating: "ValidatingWebhookConfiguration",
-}
-
 // PolicyPlugins are the admission plugins that run CEL policies.
 var PolicyPlugins = map[evidence.Phase]string{evidence.Mutating: "MutatingAdmissionPolicy", evidence.Validating: "ValidatingAdmissionPolicy"}
-
-// ListWebhooks, ShowConfiguration and ShowService are commands to suggest.
-func ListWebhooks(phase evidence.Phase) command.Command {
-	return command.New("kubectl get %swebhookconfigurations -o custom-columns='NAME:.metadata.name,WEBHOOKS:.webhooks[*].name'", string(phase))
-}
-
-func ShowConfiguration(w evidence.Webhook) command.Command {
-	return command.New("kubectl get %swebhookconfiguration %s -o yaml", string(w.Phase), w.Configuration)
-}
-
-func ShowService(service evidence.ServicePort) command.Command {
-	return command.Kubectl(service.Namespace, "describe service %s", service.Name)
-}
-
-// FailurePolicy is the field's value.
-func FailurePolicy(failOpen bool) string {
-	if failOpen {
-		return "Ignore"
-	}
-	return "Fail"
-}
-
-// BackendState words what stands behind a webhook.
-func (f *Facts) BackendState(w evidence.Webhook) string {
-	if w.Service == nil {
-		return "at " + w.Host
-	}
-	service := "Service " + w.Service.Namespace + "/" + w.Service.Name
-	switch backend := f.Backend(w); {
-	case backend == nil:
-		return service
-	case backend.Missing:
-		return service + " does not exist"
-	case backend.Endpoints == 0:
-		return service + " has no endpoints"
-	default:
-		return fmt.Sprintf("%s has %d of %s ready", service, backend.Ready, text.Count(backend.Endpoints, "endpoint"))
-	}
-}

@@ -70,7 +70,7 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	switch {
 	case slowEtcd && l.mayBePluginReads(a, left), l.isLarge(a):
 	case a.Kind == evidence.ProbeCoverage && !a.KnownValid && a.Method == http.MethodPost && near(left, newCRDPause):
-	case !slowEtcd && readsEtcd && l.SlowTail(l.Reads()).Fit(left) >= max(left/2, l.WarnAfter):
+	case !slowEtcd && readsEtcd && l.SlowTail(l.During.Reads()).Fit(left) >= max(left/2, l.WarnAfter):
 		etcd.Basis = finding.FromMetrics
 		l.add(etcd)
 	case l.counted(a) && !l.metricsMissed(a, left), left >= l.WarnAfter && l.delaysEveryWrite(left) && !l.readAsSlow(left):

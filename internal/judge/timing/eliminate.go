@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -26,7 +27,7 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 	d := delay{l, a, took}
 	chain, review := l.authorizerChain()
 	timed := l.counted(a) || l.Measured && a.Has(probeset.FiltersOnly) && l.AllPaired()
-	mayAudit := !timed || l.Auditing()
+	mayAudit := !timed || l.During.Auditing()
 	spared := d.spared()
 	switch {
 	case !timed && Mostly(chain, took) && (len(spared) == 0 || Mostly(took, chain)):
@@ -101,7 +102,7 @@ func (d delay) reasoning(spared []*facts.Attempts, timed bool) string {
 	}
 	reasoning := "the TLS handshake is quick, and every request after it is slow"
 	if len(names) > 0 {
-		reasoning = "these were quick: " + facts.Few(names)
+		reasoning = "these were quick: " + wording.Few(names)
 	}
 	if timed {
 		return "none of the apiserver's timers shows the time; " + reasoning

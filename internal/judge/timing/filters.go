@@ -44,7 +44,7 @@ func (l *ledger) attributeFront() (front time.Duration) {
 // measureFilters gives the filters what their histograms account for, and returns the rest.
 func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Duration {
 	for _, id := range []stage.ID{stage.Audit, stage.FlowControl, stage.Authz, stage.Authn} {
-		t := l.tailNear(facts.Filter(l.During, id), left)
+		t := l.tailNear(l.During.Filter(id), left)
 		took := t.Fit(left)
 		if t.Low < l.WarnAfter {
 			// The timer shows no fault by itself, so it gets no benefit of the doubt.
@@ -95,7 +95,7 @@ func (l *ledger) attributeFilters(a *facts.Attempts, left time.Duration) {
 	switch {
 	case l.queueing():
 		found.Stage = stage.FlowControl
-	case a.Kind == evidence.ProbeCachedRead && (etcdFails || Mostly(l.tailNear(l.Reads(), left).Fit(left), left)):
+	case a.Kind == evidence.ProbeCachedRead && (etcdFails || Mostly(l.tailNear(l.During.Reads(), left).Fit(left), left)):
 		found.Stage, found.Reasoning = stage.Etcd, "the watch cache did not answer, so the read went to etcd"
 	default:
 		found = found.among(l.eliminate(a, left))
@@ -158,14 +158,14 @@ func (l *ledger) attributeFirstAuthentication() {
 		return
 	}
 	found := Share{
-		Stage: stage.Authn, Took: l.Net(*first) - l.onceAuthenticated(version), Basis: finding.Inferred, Probe: l.SpokenFor(*first, version.Tries),
+		Stage: stage.Authn, Took: l.Net(*first) - l.onceAuthenticated(version), Basis: finding.Inferred, Probe: l.RepresentedBy(*first, version.Tries),
 		Reasoning: "only the first request is slow: the server then remembers the token for 10 seconds",
 	}
-	timed := facts.Filter(l.History, stage.Authn).Histogram().From(found.Took / 2)
+	timed := l.SinceStart.Filter(stage.Authn).Histogram().From(found.Took / 2)
 	switch {
 	case timed.Count > 0 && Mostly(timed.High, found.Took):
 		found.Basis, found.Took = finding.FromMetrics, min(found.Took, timed.High+series.Slack(timed.High))
-	case l.History != nil && (l.APIServers() <= 1 || !l.Controls.Gateway):
+	case l.SinceStart != nil && (l.APIServers() <= 1 || !l.Controls.Gateway):
 		// The timer is that of the apiserver which answered, and it clears authentication.
 		return
 	default:

@@ -53,7 +53,7 @@ func (l *ledger) attributeObjectRead(a *facts.Attempts, left time.Duration) {
 		found.Stage = stage.Aggregation
 	case addsUp(l.During.Of(evidence.ConversionTime).Named(a.Resource())):
 		measured(stage.Schema, "its conversions")
-	case addsUp(l.During.Of(evidence.TransformTime).Doing("from_storage")):
+	case addsUp(l.During.Decryptions()):
 		measured(stage.Encryption, "decryptions")
 	case l.HasConverter(a) && !l.counted(a) && !large:
 		found.Stage = stage.Schema

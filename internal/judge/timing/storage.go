@@ -17,7 +17,7 @@ import (
 
 // attributeRead returns the time of one etcd read, which every dry run also pays.
 func (l *ledger) attributeRead() time.Duration {
-	a, reads := l.Find(evidence.ProbeUncachedRead), l.Reads()
+	a, reads := l.Find(evidence.ProbeUncachedRead), l.During.Reads()
 	if a == nil || a.Code == http.StatusForbidden {
 		// Other clients' reads, and our dry runs', must do.
 		if t := l.SlowTail(reads); t.Count >= seenTwice && t.Count > reads.Count()/2 {
@@ -76,7 +76,7 @@ func (l *ledger) attributeReadiness() {
 		return
 	}
 	// The KMS check's result is cached, so a repeat cannot confirm it.
-	first := l.SpokenFor(a.Tries[0], a.Tries)
+	first := l.RepresentedBy(a.Tries[0], a.Tries)
 	switch kms := l.SlowTail(l.During.Of(evidence.KMSTime)).Fit(first.Took - l.front); {
 	case kms > 0:
 		const reasoning = "/readyz waited for the KMS plugin's status"

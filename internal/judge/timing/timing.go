@@ -12,6 +12,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -75,7 +76,7 @@ func (s Share) Culprit() string {
 		return finding.Finding{Stages: s.Stages}.Where()
 	}
 	if len(s.Calls) > 0 && len(s.Calls[0].Suspects) > 1 {
-		return "one of " + facts.Few(s.Calls[0].Suspects)
+		return "one of " + wording.Few(s.Calls[0].Suspects)
 	}
 	if len(s.Calls) > 0 && s.Calls[0].Name != "" {
 		return s.Calls[0].Name

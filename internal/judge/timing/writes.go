@@ -6,7 +6,6 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -64,8 +63,8 @@ func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 	write.Stage = stage.Encryption
 	noKMS := len(l.Readiness) > 0 && !l.HasKMS()
 	switch {
-	case l.counted(write.Probe) || l.Measured && l.SlowTail(l.encryptions()).Count > 0:
-		write.Basis, write.Took = finding.FromMetrics, l.SlowTail(l.encryptions()).Fit(write.Took)
+	case l.counted(write.Probe) || l.Measured && l.SlowTail(l.During.Encryptions()).Count > 0:
+		write.Basis, write.Took = finding.FromMetrics, l.SlowTail(l.During.Encryptions()).Fit(write.Took)
 	case plain.Probe == nil && (noKMS || write.Took < l.WarnAfter):
 		return 0
 	case plain.Probe == nil:
@@ -87,12 +86,8 @@ func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 	return l.add(write)
 }
 
-func (l *ledger) encryptions() series.Set {
-	return l.During.Of(evidence.TransformTime).Doing("to_storage")
-}
-
 func (l *ledger) attributeCommit(write Share) {
-	left, commits := write.Took, l.Commits()
+	left, commits := write.Took, l.During.Commits()
 	write.Stage = stage.Etcd
 	switch {
 	case l.Measured && left < l.WarnAfter:
@@ -156,7 +151,7 @@ func (l *ledger) quickestWrite(resource string) (quickest Share) {
 		}
 	}
 	if quickest.Probe != nil {
-		quickest.Probe = l.SpokenFor(quickest.Probe.Probe, tries)
+		quickest.Probe = l.RepresentedBy(quickest.Probe.Probe, tries)
 	}
 	return quickest
 }

@@ -98,3 +98,17 @@ func QueryArrived(e evidence.Exchange) bool {
 	badTimeout := e.Code == http.StatusBadRequest && strings.Contains(e.Message, "invalid timeout specified in the request URL")
 	return e.Answered() && (badDryRun || badTimeout)
 }
+
+// Forbidden reports a request that this user may not make.
+func Forbidden(p evidence.Probe) bool {
+	if p.Code != http.StatusForbidden {
+		return false
+	}
+	kind := FaultOf(p).Kind
+	return kind == classify.Forbidden || kind == classify.Anonymous
+}
+
+// Malfunctioned is Failed without a 429, which flow control's own checks judge.
+func Malfunctioned(p evidence.Probe) bool {
+	return Failed(p) && p.Code != http.StatusTooManyRequests
+}

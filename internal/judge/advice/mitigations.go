@@ -1,4 +1,4 @@
-package facts
+package advice
 
 import (
 	"slices"
@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -19,25 +21,25 @@ import (
 
 // Unblock gives the changes that get requests past webhooks which cannot be called, the most fitting first.
 // The webhooks share a backend, and the first is the culprit. No webhook is asked about a change to these configurations.
-func (f *Facts) Unblock(webhooks ...evidence.Webhook) (mitigations []finding.Mitigation) {
+func Unblock(f *facts.Facts, webhooks ...evidence.Webhook) (mitigations []finding.Mitigation) {
 	if len(webhooks) == 0 {
 		return nil
 	}
 	// An operator's own kinds can wait for it, unless they are what is refused.
-	closed := Where(webhooks, func(w evidence.Webhook) bool {
+	closed := facts.Where(webhooks, func(w evidence.Webhook) bool {
 		return !w.FailOpen && (w.WebhookRef == webhooks[0].WebhookRef || matchesBuiltInKinds(w))
 	})
 	// A patch lists webhooks in the server's order, or it would reorder them.
-	closed = Where(f.Webhooks, func(w evidence.Webhook) bool {
+	closed = facts.Where(f.Webhooks, func(w evidence.Webhook) bool {
 		return slices.ContainsFunc(closed, func(c evidence.Webhook) bool { return c.WebhookRef == w.WebhookRef })
 	})
 	if f.RefusesOwnPods(webhooks[0]) {
-		mitigations = f.Exempt(closed, webhooks[0].Service.Namespace)
+		mitigations = Exempt(f, closed, webhooks[0].Service.Namespace)
 	}
-	if removal := f.Remove(webhooks); removal != nil && f.Abandoned(webhooks[0]) {
+	if removal := removeConfigurations(f, webhooks); removal != nil && f.Abandoned(webhooks[0]) {
 		return removal
 	}
-	return append(mitigations, f.LetFailOpen(closed)...)
+	return append(mitigations, letFailOpen(f, closed)...)
 }
 
 func matchesBuiltInKinds(w evidence.Webhook) bool {
@@ -45,36 +47,6 @@ func matchesBuiltInKinds(w evidence.Webhook) bool {
 		return slices.ContainsFunc(rule.APIGroups, func(group string) bool {
 			return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 		})
-	})
-}
-
-// Abandoned reports a webhook whose Service is gone, or has nothing behind it that could come back.
-func (f *Facts) Abandoned(w evidence.Webhook) bool {
-	backend := f.Backend(w)
-	if backend == nil {
-		return false
-	}
-	return backend.Missing || backend.Down != nil && backend.Down.ReplicaSets != nil && backend.Down.ReplicaSets.Count == 0
-}
-
-// RefusesOwnPods reports a webhook whose server cannot start, because its own Pods have to pass it.
-func (f *Facts) RefusesOwnPods(w evidence.Webhook) bool {
-	backend := f.Backend(w)
-	if backend == nil || backend.Down == nil || backend.Down.ReplicaSets == nil {
-		return false
-	}
-	return slices.ContainsFunc(f.SharingBackend(w), func(other evidence.Webhook) bool {
-		return strings.Contains(backend.Down.ReplicaSets.Refusal, `failed calling webhook "`+other.Name+`"`)
-	})
-}
-
-// SharingBackend lists the webhooks at w's Service, or w alone if it has none.
-func (f *Facts) SharingBackend(w evidence.Webhook) []evidence.Webhook {
-	if w.Service == nil {
-		return []evidence.Webhook{w}
-	}
-	return Where(f.Webhooks, func(other evidence.Webhook) bool {
-		return other.Service != nil && other.Service.Namespace == w.Service.Namespace && other.Service.Name == w.Service.Name
 	})
 }
 
@@ -89,25 +61,25 @@ func configurationsOf(webhooks []evidence.Webhook) (objects []string) {
 	return text.Distinct(objects)
 }
 
-// Remove backs up and deletes the configurations of some webhooks. It is nil if those hold any other webhook.
-func (f *Facts) Remove(webhooks []evidence.Webhook) []finding.Mitigation {
+// removeConfigurations backs up and deletes the configurations of some webhooks. It is nil if those hold any other webhook.
+func removeConfigurations(f *facts.Facts, webhooks []evidence.Webhook) []finding.Mitigation {
 	objects := configurationsOf(webhooks)
-	held := Where(f.Webhooks, func(w evidence.Webhook) bool { return slices.Contains(objects, configurationOf(w)) })
+	held := facts.Where(f.Webhooks, func(w evidence.Webhook) bool { return slices.Contains(objects, configurationOf(w)) })
 	if len(webhooks) == 0 || len(held) > len(webhooks) {
 		return nil
 	}
-	remove, restore := command.BackUpAndDelete(f.BackupFile(webhooks[0].Configuration), objects...)
+	remove, restore := command.BackUpAndDelete(BackupFile(f, webhooks[0].Configuration), objects...)
 	risk := "what the deleted webhooks match is no longer checked or changed" + putBack(webhooks)
 	return []finding.Mitigation{{Command: remove, Undo: restore, Risk: risk}}
 }
 
-// RemoveConfiguration is Remove for w and all that stand beside it.
-func (f *Facts) RemoveConfiguration(w evidence.Webhook) []finding.Mitigation {
-	return f.Remove(Where(f.Webhooks, func(other evidence.Webhook) bool { return configurationOf(other) == configurationOf(w) }))
+// RemoveConfiguration is removeConfigurations for w and all that stand beside it.
+func RemoveConfiguration(f *facts.Facts, w evidence.Webhook) []finding.Mitigation {
+	return removeConfigurations(f, facts.Where(f.Webhooks, func(other evidence.Webhook) bool { return configurationOf(other) == configurationOf(w) }))
 }
 
 // BackupFile has the time in its name, which keeps the backups of two clusters apart.
-func (f *Facts) BackupFile(name string) string {
+func BackupFile(f *facts.Facts, name string) string {
 	return "backup-" + name + "-" + f.Started.UTC().Format("20060102T150405") + ".yaml"
 }
 
@@ -130,7 +102,7 @@ func patchEach(webhooks []evidence.Webhook, change func(evidence.Webhook) webhoo
 		var body struct {
 			Webhooks []webhookPatch `json:"webhooks"`
 		}
-		for _, w := range Where(webhooks, func(w evidence.Webhook) bool { return configurationOf(w) == object }) {
+		for _, w := range facts.Where(webhooks, func(w evidence.Webhook) bool { return configurationOf(w) == object }) {
 			body.Webhooks = append(body.Webhooks, change(w))
 		}
 		steps = append(steps, command.Patch("", object, body))
@@ -138,15 +110,15 @@ func patchEach(webhooks []evidence.Webhook, change func(evidence.Webhook) webhoo
 	return command.Sequence(steps...)
 }
 
-// LetFailOpen sets failurePolicy Ignore. A webhook that hangs also gets the shortest timeout, or every write would still wait for it.
-func (f *Facts) LetFailOpen(webhooks []evidence.Webhook) []finding.Mitigation {
+// letFailOpen sets failurePolicy Ignore. A webhook that hangs also gets the shortest timeout, or every write would still wait for it.
+func letFailOpen(f *facts.Facts, webhooks []evidence.Webhook) []finding.Mitigation {
 	if len(webhooks) == 0 {
 		return nil
 	}
 	set := func(failOpen bool) command.Command {
 		return patchEach(webhooks, func(w evidence.Webhook) webhookPatch {
-			patch := webhookPatch{Name: w.Name, FailurePolicy: FailurePolicy(failOpen)}
-			if f.hangs(w) {
+			patch := webhookPatch{Name: w.Name, FailurePolicy: wording.FailurePolicy(failOpen)}
+			if hangs(f, w) {
 				patch.TimeoutSeconds = 1
 				if !failOpen {
 					patch.TimeoutSeconds = int(w.Timeout / time.Second)
@@ -159,14 +131,14 @@ func (f *Facts) LetFailOpen(webhooks []evidence.Webhook) []finding.Mitigation {
 	return []finding.Mitigation{{Command: set(true), Undo: set(false), Risk: risk}}
 }
 
-func (f *Facts) hangs(w evidence.Webhook) bool {
-	return slices.ContainsFunc(f.Probed, func(a *Attempts) bool {
-		return a.Fault.Kind == classify.WebhookTimeout && a.Fault.Culprit == w.Name || a.Pending && Meets(a.Probe, w.Phase, w.Name)
+func hangs(f *facts.Facts, w evidence.Webhook) bool {
+	return slices.ContainsFunc(f.Probed, func(a *facts.Attempts) bool {
+		return a.Fault.Kind == classify.WebhookTimeout && a.Fault.Culprit == w.Name || a.Pending && facts.Meets(a.Probe, w.Phase, w.Name)
 	})
 }
 
 // Exempt takes namespaces out of the webhooks' reach.
-func (f *Facts) Exempt(webhooks []evidence.Webhook, namespaces ...string) []finding.Mitigation {
+func Exempt(f *facts.Facts, webhooks []evidence.Webhook, namespaces ...string) []finding.Mitigation {
 	if len(webhooks) == 0 {
 		return nil
 	}

@@ -1,8 +1,8 @@
-package facts
+// Package wording has the phrases that several checks share. It knows the evidence, and nothing of what is concluded from it.
+package wording
 
 import (
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -41,46 +41,8 @@ func Outcome(p evidence.Probe) string {
 	}
 }
 
-// Name is what reports call the probe, and One is the same with its article.
-func (a *Attempts) Name() string { return probeset.Name(a.Probe) }
-func (a *Attempts) One() string  { return text.Article(a.Name()) }
-
-// Timings words what the first few tries took.
-func (a *Attempts) Timings() string {
-	if a.Pending {
-		return Outcome(a.Probe)
-	}
-	if a.Affected > 0 {
-		return a.Name() + " took about " + text.Duration(a.Elapsed) + a.HowOften() + ", and the others were quicker"
-	}
-	var took []string
-	for _, p := range a.Tries {
-		if !p.Pending && len(took) < MinBad {
-			took = append(took, text.Duration(p.Elapsed))
-		}
-	}
-	return a.Name() + " took " + strings.Join(took, ", then ")
-}
-
-// HowOften ends a sentence about a probe that was bad only at times, and is empty for any other.
-func (a *Attempts) HowOften() string {
-	if a.Affected == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" in %d of %d attempts", a.Affected, len(a.Tries))
-}
-
 // NotReached is said of a stage that no request got to.
 const NotReached = "not reached"
-
-// Forbidden reports a request that this user may not make.
-func Forbidden(p evidence.Probe) bool {
-	if p.Code != http.StatusForbidden {
-		return false
-	}
-	kind := probeset.FaultOf(p).Kind
-	return kind == classify.Forbidden || kind == classify.Anonymous
-}
 
 // Obstacle says why a probe shows nothing of the stages after the one that stopped it.
 func Obstacle(p *evidence.Probe) string {
@@ -93,7 +55,7 @@ func Obstacle(p *evidence.Probe) string {
 		return p.Message
 	case p.Kind == evidence.ProbeScrape && (p.OK() || p.Code != 0 && !p.FromAPIServer):
 		return "a gateway answers /metrics"
-	case Forbidden(*p):
+	case probeset.Forbidden(*p):
 		return "needs " + Permission(p.Access)
 	case probeset.FaultOf(*p).Refusal:
 		return "a policy refused our sample"
@@ -113,13 +75,41 @@ func DescribeCertificate(c evidence.Certificate) string {
 	return fmt.Sprintf("%s, issued by %s, valid %s to %s", c.Subject, c.Issuer, c.NotBefore.Format(time.RFC3339), c.NotAfter.Format(time.RFC3339))
 }
 
-// Noun is the kind of a sample, as in "pod".
-func (a *Attempts) Noun() string { return strings.TrimSuffix(a.Access.Resource, "s") }
-
 // StartedAt names an apiserver by its Interval.Instance. A scrape knows it only by its start time.
 func StartedAt(instance string) string {
 	if start, err := strconv.ParseFloat(instance, 64); err == nil {
 		return "started at " + time.UnixMilli(int64(start*1000)).UTC().Format(time.RFC3339)
 	}
 	return "at " + instance
+}
+
+// FailurePolicy is the field's value.
+func FailurePolicy(failOpen bool) string {
+	if failOpen {
+		return "Ignore"
+	}
+	return "Fail"
+}
+
+// ReasonOfDenial continues a fault's summary with the denier's own words. Several policies have too many for a sentence.
+func ReasonOfDenial(denial classify.Fault, message string) string {
+	_, reason, _ := strings.Cut(message, "request: ")
+	if len(denial.Policies) > 0 {
+		reason = denial.Policies[0].Message
+	}
+	if reason == "" || len(denial.Policies) > 1 {
+		return ""
+	}
+	return ": " + Excerpt(reason)
+}
+
+// DialTimes words the quickest of some connections, step by step.
+func DialTimes(quickest evidence.Dial, connections int) string {
+	var taken []string
+	for i, took := range []time.Duration{quickest.DNS, quickest.TCP, quickest.Proxy, quickest.TLS} {
+		if took > 0 {
+			taken = append(taken, []string{"DNS", "TCP", "proxy", "TLS"}[i]+" "+text.Duration(took))
+		}
+	}
+	return fmt.Sprintf("quickest of %s: %s", text.Count(connections, "connection"), strings.Join(taken, ", "))
 }
