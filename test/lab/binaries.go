@@ -124,9 +124,8 @@ func installWithConda(conda, prefix string, packages []string) error {
 	return nil
 }
 
-// controllerManager finds kube-controller-manager, which envtest's download lacks, or fetches the official build.
-func controllerManager(binaries string) (string, error) {
-	const name = "kube-controller-manager"
+// componentBinary finds kube-controller-manager or kube-scheduler, which envtest's download lacks, or fetches the official build.
+func componentBinary(binaries, name string) (string, error) {
 	cached, err := cacheDir(name + "-" + release())
 	if err != nil {
 		return "", err

@@ -218,18 +218,6 @@ func (l *Lab) EnablePolicies() (version string) {
 	return "v1beta1"
 }
 
-// StartControllers runs a real kube-controller-manager with the named controllers.
-func (l *Lab) StartControllers(controllers ...string) {
-	l.T.Helper()
-	binary, err := controllerManager(l.binaries)
-	l.Must(err)
-	cmd := exec.Command(binary, "--kubeconfig="+l.Kubeconfig(l.Client), "--secure-port=0", "--leader-elect=false",
-		"--controllers="+strings.Join(controllers, ","), "--kube-api-qps=200", "--kube-api-burst=400")
-	cmd.Stderr = l.logFile("kube-controller-manager")
-	l.Must(cmd.Start())
-	l.T.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
-}
-
 // ownCertificates keeps envtest from replacing the lab's client CA.
 type ownCertificates struct{}
 
