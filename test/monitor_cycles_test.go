@@ -248,7 +248,7 @@ func TestItCarriesOnThroughARestart(t *testing.T) {
 	start()
 	s.hears(3, monitor.Ended, "server-unreachable")
 	s.staysLight(3, 15)
-	if run := s.runs[0]; run.Metrics == nil || run.Metrics.Probing == nil {
+	if run := s.runs[0]; run.Metrics == nil || len(run.Metrics.Probing) == 0 {
 		t.Errorf("the new process is not measured: %+v", run.Metrics)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/fleet"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
@@ -42,7 +43,7 @@ var documents = map[string]reflect.Type{
 
 func TestReleasedInterfaceStays(t *testing.T) {
 	today := commandLine(t)
-	for _, id := range diagnose.CheckIDs() {
+	for _, id := range checks.IDs() {
 		today = append(today, "check "+id)
 	}
 	for _, id := range stage.All() {

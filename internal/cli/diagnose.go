@@ -13,6 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -101,7 +102,7 @@ func (f *diagnoseFlags) addJudging(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	f.changed = flags.Changed
 	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
-	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(diagnose.CheckIDs(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(checks.IDs(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *diagnoseFlags) options() (rounds.Options, error) {

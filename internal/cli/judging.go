@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 func checkIgnored(findings []string) error {
 	for _, ignored := range findings {
-		if id, _, _ := strings.Cut(ignored, "="); !slices.Contains(diagnose.CheckIDs(), id) {
+		if id, _, _ := strings.Cut(ignored, "="); !slices.Contains(checks.IDs(), id) {
 			return fmt.Errorf("--ignore: there is no check %q; a finding's first word is its check", id)
 		}
 	}

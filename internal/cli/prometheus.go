@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/prometheus"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/episode"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -82,7 +83,7 @@ func (s pastSource) read(ctx context.Context, span prometheus.Span, settings evi
 	}
 	overview := soFar()
 	var spans []prometheus.Span
-	for _, period := range diagnose.WorthACloserLook(overview) {
+	for _, period := range episode.WorthZooming(overview) {
 		spans = append(spans, prometheus.Span(period))
 	}
 	if len(spans) == 0 {

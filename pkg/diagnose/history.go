@@ -44,28 +44,6 @@ func JudgeHistory(past *evidence.History) *History {
 	return history
 }
 
-// Period is a stretch of time.
-type Period struct{ Start, End time.Time }
-
-// WorthACloserLook lists the parts of a history to read again in shorter steps, the most important first:
-// the faults, then the steps that may hide one, then the warnings.
-func WorthACloserLook(past *evidence.History) []Period {
-	var faults, leads, warnings []Period
-	for _, e := range episode.Find(past) {
-		switch {
-		case e.BeganEarlier && e.Lasts:
-		case e.Finding.IsFault():
-			faults = append(faults, Period(e.Span))
-		default:
-			warnings = append(warnings, Period(e.Span))
-		}
-	}
-	for _, lead := range episode.Leads(past) {
-		leads = append(leads, Period(lead))
-	}
-	return slices.Concat(faults, leads, warnings)
-}
-
 // publish words a finding as a run would that knows nothing of its user or platform.
 func (h historian) publish(f finding.Finding) Finding {
 	run := &evidence.Run{Target: evidence.Target{Flags: h.Flags}}

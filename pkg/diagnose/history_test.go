@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/episode"
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -206,8 +207,8 @@ func TestAStepThatMayHideAnEpisodeIsLookedAt(t *testing.T) {
 	h := calmHour()
 	h.set("ab", 0, 60, timer(allRequests, 100_000, 2, 2))
 	h.set("ab", 30, 31, timer(allRequests, 100_000, 200, 2))
-	want := []diagnose.Period{{Start: minute(30), End: minute(31)}}
-	if got := diagnose.WorthACloserLook(h.History); !slices.Equal(got, want) || len(diagnose.JudgeHistory(h.History).Episodes) > 0 {
+	want := []episode.Span{{Start: minute(30), End: minute(31)}}
+	if got := episode.WorthZooming(h.History); !slices.Equal(got, want) || len(diagnose.JudgeHistory(h.History).Episodes) > 0 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -223,10 +224,8 @@ func TestHistorySpeaksOfNoRun(t *testing.T) {
 		}
 		h := calmHour()
 		h.Intervals = h.Intervals[9:14]
-		for _, counted := range []*evidence.Interval{metrics.Probing, metrics.Window} {
-			if counted != nil {
-				h.set("a", 10, 13, counted.Series...)
-			}
+		for _, counted := range slices.Concat(metrics.Probing, metrics.Window) {
+			h.set("a", 10, 13, counted.Series...)
 		}
 		for _, e := range diagnose.JudgeHistory(h.History).Episodes {
 			for _, f := range append(e.Symptoms, e.Finding) {

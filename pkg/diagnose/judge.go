@@ -22,14 +22,6 @@ import (
 // Judge makes the report of a run. Equal evidence gives an equal report.
 func Judge(run *evidence.Run) *Report { return judge(checks.NewInput(run), checks.All) }
 
-// CheckIDs lists every id that a Finding can have.
-func CheckIDs() (ids []string) {
-	for _, c := range checks.All {
-		ids = append(ids, c.ID)
-	}
-	return ids
-}
-
 // reporter turns what the checks found into a Report.
 type reporter struct {
 	checks.Input
@@ -101,7 +93,7 @@ func (r reporter) publish(f finding.Finding) Finding {
 	return Finding{
 		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
 		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: text.Distinct(candidates),
-		Policies: append([]Policy{}, f.Policies...), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
+		Policies: publishPolicies(f.Policies), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
 		Hazard: f.Impact == finding.Advises, Intermittent: checks.MetAtTimes(r.Input, f),
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -49,7 +50,7 @@ func TestJudge(t *testing.T) {
 		}, OK, nil},
 		{"slow commits only in history", func(s *sketch) {
 			s.counted()
-			s.Metrics.History = []evidence.Series{observed(etcdUpdates, mix(50, 0)...)}
+			s.Metrics.SinceStart = []evidence.Series{observed(etcdUpdates, mix(50, 0)...)}
 		}, OK, nil},
 		{"one stray 429", func(s *sketch) {
 			s.refused(429, "Too many requests, please try again later.")
@@ -103,7 +104,7 @@ func TestJudge(t *testing.T) {
 			s.refused(403, `pods "x" is forbidden: exceeded quota: team, requested: pods=1, used: pods=9, limited: pods=9`)
 		}, Warn, []string{"quota-exhausted"}},
 		{"a database near the default quota", func(s *sketch) {
-			s.Metrics = &evidence.Metrics{History: []evidence.Series{{Labels: evidence.Labels{Family: evidence.EtcdSize}, Value: 1.9 * (1 << 30)}}}
+			s.Metrics = &evidence.Metrics{SinceStart: []evidence.Series{{Labels: evidence.Labels{Family: evidence.EtcdSize}, Value: 1.9 * (1 << 30)}}}
 		}, Warn, []string{"etcd-large"}},
 		{"failing conversions", func(s *sketch) {
 			s.counted(observed(evidence.Labels{Family: evidence.ConversionTime, Name: "widgets.example.com", Outcome: "false"}, mix(0, 5)...))
@@ -188,7 +189,7 @@ func TestEveryCheckHasItsSection(t *testing.T) {
 	for _, section := range regexp.MustCompile(`(?m)^### (\S+)\n.+\n- \*\*Evidence:\*\* .+\n- \*\*What to do:\*\* .+$`).FindAllSubmatch(manual, -1) {
 		documented = append(documented, string(section[1]))
 	}
-	ids := CheckIDs()
+	ids := checks.IDs()
 	slices.Sort(ids)
 	slices.Sort(documented)
 	if !slices.Equal(ids, documented) || len(slices.Compact(slices.Clone(ids))) != len(ids) {

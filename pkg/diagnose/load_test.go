@@ -20,7 +20,7 @@ func podLists(count int, store string, objects float64) []evidence.Series {
 
 func (s *sketch) countedFor(elapsed time.Duration, series ...evidence.Series) {
 	s.counted(series...)
-	s.Metrics.History, s.Metrics.Probing.Elapsed = series, elapsed
+	s.Metrics.SinceStart, s.Metrics.Probing[0].Elapsed = series, elapsed
 }
 
 func (s *sketch) caught(activities ...evidence.Activity) {

@@ -88,7 +88,7 @@ func (r reporter) objectResults() []ObjectResult {
 			Source: o.Source, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Action: o.Action,
 			Status: worst.Status, Summary: strings.Join(text.Distinct(append([]string{worst.Summary}, o.Notes...)), "; "),
 			Stage: worst.Stage, Culprit: worst.Culprit, Evidence: text.Distinct(worst.Evidence), Next: r.lines(worst.Next...),
-			Conflicts: []FieldConflict{}, Policies: append([]Policy{}, worst.Policies...), WriteResult: r.writeResult(o.Own, admitters),
+			Conflicts: []FieldConflict{}, Policies: publishPolicies(worst.Policies), WriteResult: r.writeResult(o.Own, admitters),
 		}
 		for _, c := range o.Conflicts {
 			autoscaler, lastWrite := o.Owner(c)

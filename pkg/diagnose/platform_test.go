@@ -11,7 +11,7 @@ import (
 )
 
 func etcdSized(s *sketch, gibibytes float64) {
-	s.Metrics = &evidence.Metrics{History: []evidence.Series{{Labels: evidence.Labels{Family: evidence.EtcdSize}, Value: gibibytes * (1 << 30)}}}
+	s.Metrics = &evidence.Metrics{SinceStart: []evidence.Series{{Labels: evidence.Labels{Family: evidence.EtcdSize}, Value: gibibytes * (1 << 30)}}}
 }
 
 func suggestions(report *Report) string {

@@ -12,7 +12,7 @@ import (
 // StageID is the stable name of a stage or gate, such as "mutating-admission".
 type StageID = stage.ID
 
-// Status is the state of a row, a finding or a whole report.
+// Status is the state of a row, a finding or a whole report: "unknown", "ok", "warn", "slow" or "fail".
 type Status = finding.Status
 
 // What was not seen is Unknown, never OK.
@@ -24,7 +24,7 @@ const (
 	Fail    = finding.Fail
 )
 
-// Basis is the kind of evidence behind a finding.
+// Basis is the kind of evidence behind a finding: "probe", "metrics", "config" or "inferred".
 type Basis = finding.Basis
 
 // The kinds of evidence. Inferred is a difference between probes, or the likeliest of several explanations.
@@ -129,7 +129,21 @@ type Finding struct {
 }
 
 // Policy is one policy, or one rule of it, inside a policy engine.
-type Policy = finding.Policy
+type Policy struct {
+	Name string `json:"name"`
+	Rule string `json:"rule,omitempty"`
+	// Message is that of a refusal, and Seconds the time of a slow rule.
+	Message string   `json:"message,omitempty"`
+	Seconds *float64 `json:"seconds,omitempty"`
+}
+
+func publishPolicies(found []finding.Policy) []Policy {
+	policies := []Policy{}
+	for _, policy := range found {
+		policies = append(policies, Policy(policy))
+	}
+	return policies
+}
 
 // Mitigation is a shell command that would relieve a fault, what it risks, and the command that takes it back.
 type Mitigation struct {

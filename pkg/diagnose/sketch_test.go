@@ -75,7 +75,7 @@ func observed(labels evidence.Labels, seconds ...float64) evidence.Series {
 }
 
 func (s *sketch) counted(series ...evidence.Series) {
-	s.Metrics = &evidence.Metrics{History: []evidence.Series{}, Probing: &evidence.Interval{Series: series}}
+	s.Metrics = &evidence.Metrics{SinceStart: []evidence.Series{}, Probing: []evidence.Interval{{Series: series}}}
 }
 
 func mix(slow, fast int) []float64 {

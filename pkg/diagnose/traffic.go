@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
@@ -58,13 +57,10 @@ const (
 )
 
 func (r reporter) traffic() *Traffic {
-	if r.Metrics == nil || r.Metrics.Window == nil {
+	if r.Metrics == nil || len(r.Metrics.Window) == 0 {
 		return nil
 	}
-	in, elapsed := series.Set(r.Metrics.Window.Series), max(r.Metrics.Window.Elapsed, time.Millisecond)
-	for _, other := range r.Metrics.OtherWindows {
-		in = slices.Concat(in, other.Series)
-	}
+	in, elapsed := series.Join(r.Metrics.Window), max(r.Metrics.Window[0].Elapsed, time.Millisecond)
 	timed, requests := in.Of(evidence.RequestTime).Histogram(), in.Of(evidence.Requests)
 	errors := requests.Unserved()
 	failedLists := in.Of(evidence.Unsuccessful).Doing("LIST")

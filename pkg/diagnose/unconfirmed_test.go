@@ -60,7 +60,7 @@ func TestASlowFirstRequest(t *testing.T) {
 			s.Probes[3].Elapsed = 1500 * ms
 			s.later(4, evidence.ProbeControl, "/api", 200, ms)
 			authentications := observed(evidence.Labels{Family: evidence.FilterTime, Name: "authentication"}, 1.5, .001)
-			s.Metrics = &evidence.Metrics{History: []evidence.Series{authentications}}
+			s.Metrics = &evidence.Metrics{SinceStart: []evidence.Series{authentications}}
 		}, Slow},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -79,7 +79,7 @@ func TestQuickAuthenticationsClearASlowFirstRequestOnlyOnTheirOwnAPIServer(t *te
 	for apiservers, want := range map[int]Status{1: OK, 3: Warn} {
 		s := slowFirstRequest()
 		s.Probes[0].Dial.ClientCAs = nil
-		s.Metrics = &evidence.Metrics{History: quick}
+		s.Metrics = &evidence.Metrics{SinceStart: quick}
 		for i := range apiservers {
 			s.Processes = append(s.Processes, float64(i+1))
 		}

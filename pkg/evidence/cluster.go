@@ -31,13 +31,6 @@ type FlowSchema struct {
 	PriorityLevel string `json:"priorityLevel"`
 }
 
-// Occupant is a user with requests running or queued at a priority level.
-type Occupant struct {
-	PriorityLevel string `json:"priorityLevel"`
-	User          string `json:"user"`
-	Requests      int    `json:"requests"`
-}
-
 // FailedCreate is a controller's event about an object that it could not create.
 type FailedCreate struct {
 	Kind    string    `json:"kind"`

@@ -2,17 +2,14 @@ package evidence
 
 import "time"
 
-// Metrics is what one apiserver process counted.
+// Metrics is what the apiservers counted.
 type Metrics struct {
-	// History is the first scrape: totals since the process started, and gauges.
-	History      []Series  `json:"history"`
+	// SinceStart is the first scrape of the first apiserver: totals since ProcessStart, and gauges.
+	SinceStart   []Series  `json:"history"`
 	ProcessStart time.Time `json:"processStart,omitzero"`
-	// Probing is the growth while our probes ran, and Window that during --window.
-	Probing *Interval `json:"probing,omitempty"`
-	Window  *Interval `json:"window,omitempty"`
-	// OtherProbing and OtherWindows are the same for each further apiserver behind a balancer.
-	OtherProbing []Interval `json:"otherProbing,omitempty"`
-	OtherWindows []Interval `json:"otherWindows,omitempty"`
+	// Probing is the growth while our probes ran, and Window that during --window. Each has one interval for each apiserver.
+	Probing []Interval `json:"whileProbing,omitempty"`
+	Window  []Interval `json:"duringWindow,omitempty"`
 	// Gap says why an interval is missing.
 	Gap string `json:"gap,omitempty"`
 }

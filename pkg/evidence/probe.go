@@ -85,9 +85,8 @@ const (
 type Probe struct {
 	Kind    ProbeKind `json:"kind"`
 	Subject string    `json:"subject,omitempty"`
-	// Access is the permission that the request takes. Needs words it, as in "create pods".
+	// Access is the permission that the request takes.
 	Access Access `json:"access,omitzero"`
-	Needs  string `json:"needs,omitempty"`
 	// KnownValid is true for an object that only a mutation can make invalid.
 	KnownValid bool `json:"knownValid,omitempty"`
 	// Alone is true when no other request of ours competed for a seat.

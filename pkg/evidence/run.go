@@ -33,7 +33,6 @@ type Run struct {
 	Namespaces    []Namespace    `json:"namespaces,omitempty"`
 	APIServices   []APIService   `json:"apiServices,omitempty"`
 	FlowSchemas   []FlowSchema   `json:"flowSchemas,omitempty"`
-	Occupants     []Occupant     `json:"occupants,omitempty"`
 	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
 	// EventsUnread counts the Events that were too many to search for FailedCreates.
 	EventsUnread int `json:"eventsUnread,omitempty"`

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -129,30 +128,6 @@ func TestBucketsAreMatchedByBound(t *testing.T) {
 	grown, err := Subtract(after, before)
 	if err != nil || len(grown) != 1 || grown[0].Value != 6 || !slices.Equal(grown[0].Buckets, []evidence.Bucket{{UpTo: 1, Count: 5}}) {
 		t.Errorf("got %+v, %v", grown, err)
-	}
-}
-
-func TestHandlerHistograms(t *testing.T) {
-	histogram := func(name, labels, sum string) string {
-		return name + "_sum{" + labels + "} " + sum + "\n" + name + "_count{" + labels + "} 2\n"
-	}
-	family := func(name string, series ...string) string {
-		return "# TYPE " + name + " histogram\n" + strings.Join(series, "")
-	}
-	const runtime, kyverno, gatekeeper = "controller_runtime_webhook_latency_seconds", "kyverno_admission_review_duration_seconds", "gatekeeper_validation_request_duration_seconds"
-	webhook := evidence.Webhook{WebhookRef: evidence.WebhookRef{Phase: evidence.Validating}, Path: "/v1/admit"}
-	for name, exposition := range map[string]string{
-		"controller-runtime": family(runtime, histogram(runtime, `webhook="/v1/admit"`, "3"), histogram(runtime, `webhook="/other"`, "9")),
-		"Kyverno": family(kyverno, histogram(kyverno, `request_webhook="ValidatingWebhookConfiguration"`, "3"),
-			histogram(kyverno, `request_webhook="MutatingWebhookConfiguration"`, "9")),
-		"Gatekeeper, which has both": family(gatekeeper, histogram(gatekeeper, `admission_status="allow"`, "2.5")) + family(runtime, histogram(runtime, `webhook="/v1/admit"`, "3")),
-	} {
-		if got, err := ReadHandler(strings.NewReader(exposition), nil, webhook); err != nil || got.Calls != 2 || got.Total != 3*time.Second {
-			t.Errorf("%s: %+v, %v", name, got, err)
-		}
-	}
-	if got, _ := ReadHandler(strings.NewReader("<html>hello</html>\n"), nil, webhook); got.Calls != 0 {
-		t.Errorf("a page without metrics gave %+v", got)
 	}
 }
 

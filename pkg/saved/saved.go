@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -29,17 +28,19 @@ type header struct {
 	FormatVersion int    `json:"formatVersion"`
 }
 
-type document struct {
+// document is written with an evidence.Run, and read with a storedRun.
+type document[Run any] struct {
 	header
-	Run    *evidence.Run `json:"run"`
-	Chains *chains       `json:"chains,omitempty"`
+	Run    *Run    `json:"run"`
+	Chains *chains `json:"chains,omitempty"`
 }
 
 // Write encodes a run in the newest format. It writes nothing that Read would refuse as too large.
 func Write(w io.Writer, run *evidence.Run) error {
 	run, chains := takeChains(run)
 	var content bytes.Buffer
-	if err := json.NewEncoder(&content).Encode(document{header{evidence.APIVersion, kind, formatVersion}, run, chains}); err != nil {
+	whole := document[evidence.Run]{header{evidence.APIVersion, kind, formatVersion}, run, chains}
+	if err := json.NewEncoder(&content).Encode(whole); err != nil {
 		return err
 	}
 	if err := cmp.Or(checkLimits(content.Bytes()), chains.check(run)); err != nil {
@@ -51,21 +52,19 @@ func Write(w io.Writer, run *evidence.Run) error {
 
 // Read decodes a run that this or an earlier release wrote.
 func Read(r io.Reader) (*evidence.Run, error) {
-	var whole document
+	var whole document[storedRun]
 	if err := decode(r, kind, &whole); err != nil {
 		return nil, err
 	}
 	if whole.Run == nil || whole.Run.Started.IsZero() {
 		return nil, errors.New("it is damaged, and holds no run")
 	}
-	if err := whole.Chains.check(whole.Run); err != nil {
+	run := whole.Run.upgrade(whole.FormatVersion)
+	if err := whole.Chains.check(run); err != nil {
 		return nil, err
 	}
-	whole.Chains.restore(whole.Run)
-	if whole.FormatVersion == 1 {
-		return probeset.Upgrade(whole.Run), nil
-	}
-	return whole.Run, nil
+	whole.Chains.restore(run)
+	return run, nil
 }
 
 // savedBy is the command that writes, and reads, each kind of file.

@@ -33,7 +33,7 @@ func TestEveryFormatVersionOpensWhole(t *testing.T) {
 			content := fixture(t, fmt.Sprintf("v%d-%s.json", version, name))
 			strict := json.NewDecoder(bytes.NewReader(content))
 			strict.DisallowUnknownFields()
-			if err := strict.Decode(&document{}); err != nil {
+			if err := strict.Decode(&document[storedRun]{}); err != nil {
 				t.Errorf("version %d, %s: a field is lost: %v", version, name, err)
 			}
 			run, err := Read(bytes.NewReader(content))
@@ -69,18 +69,6 @@ func TestRead(t *testing.T) {
 		_, err := Read(strings.NewReader(content))
 		if (err == nil) != (complaint == "") || err != nil && !strings.Contains(err.Error(), complaint) {
 			t.Errorf("%.40q: got %v, want %q", content, err, complaint)
-		}
-	}
-}
-
-func TestFormat1GainsTypedFields(t *testing.T) {
-	run, err := Read(bytes.NewReader(fixture(t, "v1-cluster.json")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, p := range run.Probes {
-		if p.Access.String() != p.Needs {
-			t.Errorf("%q became %+v", p.Needs, p.Access)
 		}
 	}
 }

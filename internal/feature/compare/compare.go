@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -64,7 +63,6 @@ func judged(run evidence.Run) side { return side{&run, diagnose.Judge(&run)} }
 
 // Since compares a run, of which report is the diagnosis, with an earlier one.
 func Since(before, run *evidence.Run, report *diagnose.Report) Report {
-	before, run = probeset.Upgrade(before), probeset.Upgrade(run)
 	now := side{run, report}
 	// By other thresholds, a finding would come or go with nothing changed.
 	alike := *before

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -56,11 +57,11 @@ func cutMetrics(run *evidence.Run, other side) string {
 	case theirs == nil:
 		run.Metrics = nil
 		return "had no metrics"
-	case own.Window != nil && theirs.Window == nil:
-		run.Metrics = &evidence.Metrics{History: own.History, ProcessStart: own.ProcessStart}
+	case len(own.Window) > 0 && len(theirs.Window) == 0:
+		run.Metrics = &evidence.Metrics{SinceStart: own.SinceStart, ProcessStart: own.ProcessStart}
 		return "did not watch other clients (--window)"
-	case theirs.Probing == nil && theirs.Window == nil:
-		run.Metrics = &evidence.Metrics{History: own.History, ProcessStart: own.ProcessStart}
+	case len(theirs.Probing) == 0 && len(theirs.Window) == 0:
+		run.Metrics = &evidence.Metrics{SinceStart: own.SinceStart, ProcessStart: own.ProcessStart}
 		return "could not subtract its metrics"
 	default:
 		return ""
@@ -86,10 +87,10 @@ func cutTraffic(run *evidence.Run, other side) string {
 	if run.Metrics == nil {
 		return ""
 	}
-	theirs := seriesOf(other.run.Metrics.Window)
+	theirs := series.Join(other.run.Metrics.Window)
 	// What was found with a window is not cleared by the other run's own probes.
-	if run.Metrics.Window == nil {
-		theirs = slices.Concat(theirs, seriesOf(other.run.Metrics.Probing))
+	if len(run.Metrics.Window) == 0 {
+		theirs = slices.Concat(theirs, series.Join(other.run.Metrics.Probing))
 	}
 	seen := map[evidence.Labels]float64{}
 	for _, s := range theirs {
@@ -102,21 +103,14 @@ func cutTraffic(run *evidence.Run, other side) string {
 		return counted && seen[calls] < min(s.Value, leastTraffic)
 	}
 	metrics, took := *run.Metrics, false
-	for _, interval := range []**evidence.Interval{&metrics.Probing, &metrics.Window} {
-		if *interval != nil {
-			*interval = new(**interval)
-			took = drop(&(*interval).Series, unmatched) || took
+	metrics.Probing, metrics.Window = slices.Clone(metrics.Probing), slices.Clone(metrics.Window)
+	for _, intervals := range [][]evidence.Interval{metrics.Probing, metrics.Window} {
+		for i := range intervals {
+			took = drop(&intervals[i].Series, unmatched) || took
 		}
 	}
 	run.Metrics = &metrics
 	return when(took, "saw too little of that traffic")
-}
-
-func seriesOf(interval *evidence.Interval) []evidence.Series {
-	if interval == nil {
-		return nil
-	}
-	return interval.Series
 }
 
 func cutManifest(run *evidence.Run, other side) string {

@@ -119,11 +119,11 @@ func othersCommit(seconds ...float64) edit {
 		series.Sum += x
 	}
 	return func(run *evidence.Run) {
-		run.Metrics = &evidence.Metrics{Probing: &evidence.Interval{}, Window: &evidence.Interval{Elapsed: time.Second, Series: []evidence.Series{series}}}
+		run.Metrics = &evidence.Metrics{Probing: []evidence.Interval{{}}, Window: []evidence.Interval{{Elapsed: time.Second, Series: []evidence.Series{series}}}}
 	}
 }
 
-func metered(run *evidence.Run) { run.Metrics = &evidence.Metrics{Probing: &evidence.Interval{}} }
+func metered(run *evidence.Run) { run.Metrics = &evidence.Metrics{Probing: []evidence.Interval{{}}} }
 
 // applying has a manifest of one ConfigMap, which the server answers with a code and message.
 func applying(name string, code int, message string) edit {

@@ -33,8 +33,8 @@ func (m *memory) add(cycle int, run *evidence.Run) {
 			kept.probes = append(kept.probes, p)
 		}
 	}
-	if run.Metrics != nil && run.Metrics.Probing != nil {
-		kept.intervals = append([]evidence.Interval{*run.Metrics.Probing}, run.Metrics.OtherProbing...)
+	if run.Metrics != nil {
+		kept.intervals = run.Metrics.Probing
 	}
 	m.runs, m.latest = append(m.runs, kept), run
 	m.runs = slices.DeleteFunc(m.runs, func(r remembered) bool { return r.cycle <= cycle-memoryCycles })
@@ -88,7 +88,7 @@ func (m *memory) sum() *evidence.Run {
 			intervals = append(intervals, joined(byAPIServer[instance]))
 		}
 		metrics := *sum.Metrics
-		metrics.Probing, metrics.OtherProbing = &intervals[0], intervals[1:]
+		metrics.Probing = intervals
 		sum.Metrics = &metrics
 	}
 	return &sum

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -101,7 +102,7 @@ func TestWhatIsAnnounced(t *testing.T) {
 
 func TestTheChecksThatAreNamedHereExist(t *testing.T) {
 	for _, id := range []string{strayCheck, stormCheck} {
-		if !slices.Contains(diagnose.CheckIDs(), id) {
+		if !slices.Contains(checks.IDs(), id) {
 			t.Errorf("there is no check %s", id)
 		}
 	}

@@ -113,8 +113,8 @@ func (q *Inquiry) AfterLastScrape(ctx context.Context, s *session.Session, metri
 		return
 	}
 	var probing evidence.Interval
-	if metrics != nil && metrics.Probing != nil {
-		probing = *metrics.Probing
+	if metrics != nil && len(metrics.Probing) > 0 {
+		probing = metrics.Probing[0]
 	}
 	contested, atMost := contestedResources(probing), min(longestLook, session.TimeLeft(ctx)/2)
 	switch {

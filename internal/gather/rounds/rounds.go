@@ -80,7 +80,7 @@ func (r *rounds) gather(interruptible context.Context, examine func(sending, who
 	if !reached {
 		return
 	}
-	r.load.BeforeLastScrape(whole, r.Session, r.scraper.History(), etcdAnswers)
+	r.load.BeforeLastScrape(whole, r.Session, r.scraper.SinceStart(), etcdAnswers)
 	r.Progress("reading metrics")
 	r.Begin(whole, connection.CheckStillThere)
 	r.scraper.Finish(whole, etcdAnswers)
@@ -149,7 +149,7 @@ func (r *rounds) followLeads(ctx context.Context) {
 	if r.apply != nil {
 		return
 	}
-	history := r.scraper.AwaitHistory(ctx)
+	history := r.scraper.AwaitSinceStart(ctx)
 	follow := []leads.Lead{leads.FullEtcd}
 	// The namespace controller and the garbage collector read every kind, so any that cannot be read may hold a deletion.
 	if r.named == nil || r.named.Verb == evidence.VerbDelete {

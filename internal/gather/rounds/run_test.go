@@ -113,7 +113,7 @@ func TestRun(t *testing.T) {
 			kinds := sets.New[string]()
 			for _, p := range run.Probes {
 				kinds.Insert(string(p.Kind) + ": " + p.Access.String())
-				if _, arrived := received.LoadAndDelete(p.AuditID); !arrived || p.Needs == "" || p.Needs != p.Access.String() {
+				if _, arrived := received.LoadAndDelete(p.AuditID); !arrived || p.Access.Verb == "" {
 					t.Errorf("arrived=%v: %+v", arrived, p)
 				}
 			}

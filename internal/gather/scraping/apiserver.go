@@ -48,8 +48,8 @@ func (a *APIServer) Succeeded() bool {
 	}
 }
 
-// History is the first scrape, or nothing until it has succeeded.
-func (a *APIServer) History() series.Set {
+// SinceStart is the first scrape, or nothing until it has succeeded.
+func (a *APIServer) SinceStart() series.Set {
 	if !a.Succeeded() {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (a *APIServer) Await(ctx context.Context, age time.Duration) bool {
 // WaitForStorageErrors lingers when the first scrape shows failures that no dry run can
 // repeat and that healthy clusters never have, to see whether they go on.
 func (a *APIServer) WaitForStorageErrors(ctx context.Context) {
-	undecrypted, full := a.History().Of(evidence.Transforms).NotEnding("OK"), a.History().Of(evidence.EtcdCalls).Ending("ResourceExhausted")
+	undecrypted, full := a.SinceStart().Of(evidence.Transforms).NotEnding("OK"), a.SinceStart().Of(evidence.EtcdCalls).Ending("ResourceExhausted")
 	if a.s.Window == 0 && len(undecrypted)+len(full) > 0 {
 		a.s.Progress("checking whether past storage errors go on")
 		session.Await(ctx, nil, min(cacheRetry, session.TimeLeft(ctx)/2))
@@ -109,11 +109,11 @@ func (a *APIServer) Finish(ctx context.Context, etcdAnswers bool) {
 	if !a.Succeeded() {
 		return
 	}
-	a.metrics = &evidence.Metrics{History: a.first.Series}
+	a.metrics = &evidence.Metrics{SinceStart: a.first.Series}
 	if a.first.ProcessStart != 0 {
 		a.metrics.ProcessStart = time.Unix(int64(a.first.ProcessStart), 0).UTC()
 	}
-	a.metrics.Probing, a.metrics.OtherProbing, a.metrics.Gap = a.nextIntervals(ctx)
+	a.metrics.Probing, a.metrics.Gap = a.nextIntervals(ctx)
 	a.s.Note(func(run *evidence.Run) { run.Metrics = a.metrics })
 }
 
@@ -138,5 +138,13 @@ func (a *APIServer) ObserveWindow(ctx context.Context) {
 	session.Await(ctx, nil, a.s.Window)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), session.TimeLeft(ctx))
 	defer cancel()
-	a.metrics.Window, a.metrics.OtherWindows, a.metrics.Gap = a.nextIntervals(ctx)
+	a.metrics.Window, a.metrics.Gap = a.nextIntervals(ctx)
+}
+
+// AwaitSinceStart is SinceStart once the first scrape has been read. Finish would wait as long, so this adds nothing to a run.
+func (a *APIServer) AwaitSinceStart(ctx context.Context) series.Set {
+	if a.Await(ctx, Patience) {
+		session.Await(ctx, a.done, session.ShortWait)
+	}
+	return a.SinceStart()
 }

@@ -59,7 +59,7 @@ func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, l
 }
 
 // nextIntervals scrapes again and subtracts each apiserver's latest scrape, or says why it cannot.
-func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval, others []evidence.Interval, gap string) {
+func (a *APIServer) nextIntervals(ctx context.Context) (intervals []evidence.Interval, gap string) {
 	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.latest.slowest()))
 	defer cancel()
 	before, wanted := a.latest, slices.Sorted(maps.Keys(a.latest))
@@ -68,7 +68,6 @@ func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval
 	if len(after) > 0 {
 		a.latest, gap = after, "the scrapes came from different apiserver processes"
 	}
-	var intervals []evidence.Interval
 	for _, process := range wanted {
 		was, is := before[process], after[process]
 		if is.Snapshot == nil {
@@ -82,7 +81,7 @@ func (a *APIServer) nextIntervals(ctx context.Context) (first *evidence.Interval
 		intervals = append(intervals, interval)
 	}
 	if len(intervals) == 0 {
-		return nil, nil, gap
+		return nil, gap
 	}
-	return &intervals[0], intervals[1:], ""
+	return intervals, ""
 }

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/exposition"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
@@ -139,8 +140,9 @@ func (h *Webhooks) begin(ctx context.Context, of *server) {
 func (h *Webhooks) scrape(ctx context.Context, of *server, r *replica) (snapshot *metrics.Snapshot) {
 	ctx, cancel := context.WithTimeout(ctx, h.Patience(session.ShortWait))
 	defer cancel()
-	read := func(response *http.Response) (err error) {
-		snapshot, err = metrics.ReadHandlers(response.Body, response.Header, of.webhooks)
+	read := func(response *http.Response) error {
+		scrape, err := exposition.ReadHandlers(response.Body, response.Header, of.webhooks)
+		snapshot = &metrics.Snapshot{ProcessStart: scrape.ProcessStart, Series: scrape.Series}
 		return err
 	}
 	send := func() apiclient.Response {

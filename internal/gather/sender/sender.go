@@ -186,7 +186,6 @@ func unsent(why string) apiclient.Response {
 
 func (s *Sender) record(p Probe, exchange evidence.Exchange) {
 	p.Exchange, p.Access = exchange, p.Request.Access()
-	p.Needs = p.Access.String()
 	if p.Amend != nil {
 		p.Amend(&p.Exchange)
 	}

@@ -30,9 +30,10 @@ func measuredFor(in Input) (elapsed time.Duration) {
 	if in.Metrics == nil {
 		return 0
 	}
-	for _, interval := range []*evidence.Interval{in.Metrics.Probing, in.Metrics.Window} {
-		if interval != nil {
-			elapsed += interval.Elapsed
+	// The apiservers were measured side by side, so the first stands for all.
+	for _, intervals := range [][]evidence.Interval{in.Metrics.Probing, in.Metrics.Window} {
+		if len(intervals) > 0 {
+			elapsed += intervals[0].Elapsed
 		}
 	}
 	return elapsed

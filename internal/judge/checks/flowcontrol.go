@@ -8,7 +8,6 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -78,33 +77,17 @@ const fillingShare = 0.4
 func nameOccupants(in Input, f Finding, level string) Finding {
 	holders := clientload.RankBySeats(sampled(in, func(a evidence.Activity) bool { return a.PriorityLevel == level }))
 	if len(holders) == 0 {
-		f.Evidence = append(f.Evidence, whoFills(in, level))
+		if dispatched := in.During.Of(evidence.Dispatched).Named(level); len(dispatched) > 0 {
+			f.Evidence = append(f.Evidence, "most of its requests come through FlowSchema "+busiestAt(dispatched).Name)
+		}
 		return f
 	}
 	f.Evidence = append(f.Evidence, "its seats are held by "+sharesOf(in, holders))
-	if first := holders[0]; first.Share >= fillingShare {
+	if first := holders[0]; first.Share >= fillingShare && first.Requests[0].Verb != "" {
 		f.Summary += fmt.Sprintf("; it is filled by %s with %s", first.Narrowed().Name(), first.Requests[0])
 		return aboutClient(in, f, first)
 	}
 	return f
-}
-
-// whoFills is for a run with no samples. One that an older release saved may have counted the users.
-func whoFills(in Input, level string) string {
-	var users []string
-	for _, occupant := range in.Occupants {
-		// Our own probes are in the queue as well.
-		if occupant.PriorityLevel == level && (in.User == nil || occupant.User != in.User.Name || occupant.Requests > maxOwnRequests) {
-			users = append(users, occupant.User+" ("+text.Count(occupant.Requests, "request")+")")
-		}
-	}
-	if len(users) > 0 {
-		return "it is filled by " + wording.Few(users)
-	}
-	if dispatched := in.During.Of(evidence.Dispatched).Named(level); len(dispatched) > 0 {
-		return "most of its requests come through FlowSchema " + busiestAt(dispatched).Name
-	}
-	return ""
 }
 
 func throttled(in Input) (findings []Finding) {

@@ -129,6 +129,14 @@ var All = []Check{
 	check(Intermittent, "one attempt went wrong", intermittent),
 }
 
+// IDs lists every id that a finding can have.
+func IDs() (ids []string) {
+	for _, c := range All {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
 func objects(id, brief string) Check {
 	return check(id, brief, func(in Input) []Finding { return in.Objects.Findings(id, len(in.Settings.Ignore)) })
 }

@@ -60,7 +60,7 @@ type Facts struct {
 // New derives the facts of a run, which it does not change.
 func New(run *evidence.Run) *Facts {
 	f := &Facts{
-		Run: probeset.Upgrade(run), Now: run.Started, RoundTrip: probeset.RoundTrip(run.Probes),
+		Run: new(*run), Now: run.Started, RoundTrip: probeset.RoundTrip(run.Probes),
 		WarnAfter: cmp.Or(run.Settings.WarnAfter, evidence.DefaultWarnAfter),
 		SlowAfter: cmp.Or(run.Settings.SlowAfter, evidence.DefaultSlowAfter),
 		Server:    url.URL{Host: run.Target.Server},

@@ -25,21 +25,13 @@ func (f *Facts) addMetrics() {
 	if m == nil {
 		return
 	}
-	if f.Lookup("get", "/metrics") != nil && !series.Set(m.History).FromAPIServer() {
+	if f.Lookup("get", "/metrics") != nil && !series.Set(m.SinceStart).FromAPIServer() {
 		f.Metrics = nil
 		return
 	}
-	f.SinceStart = m.History
-	for _, interval := range []*evidence.Interval{m.Probing, m.Window} {
-		if interval != nil {
-			f.Intervals = append(f.Intervals, *interval)
-		}
-	}
-	f.Intervals = slices.Concat(f.Intervals, m.OtherProbing, m.OtherWindows)
+	f.SinceStart, f.Intervals = m.SinceStart, slices.Concat(m.Probing, m.Window)
 	f.Measured = len(f.Intervals) > 0
-	for _, interval := range f.Intervals {
-		f.During = append(f.During, interval.Series...)
-	}
+	f.During = series.Join(f.Intervals)
 	f.webhookTimers = map[evidence.Labels]series.Set{}
 	for _, s := range f.During.Of(evidence.WebhookTime) {
 		key := evidence.Labels{Phase: s.Phase, Name: s.Name}
@@ -58,7 +50,7 @@ func (f *Facts) ByAPIServer() map[string]series.Set {
 
 // AllPaired reports whether every apiserver that was seen was also measured while we probed.
 func (f *Facts) AllPaired() bool {
-	return f.Measured && f.Metrics.Probing != nil && f.APIServers() <= 1+len(f.Metrics.OtherProbing)
+	return f.Measured && len(f.Metrics.Probing) >= max(f.APIServers(), 1)
 }
 
 // Noticeable is where a healthy stage ends, and a bound of every histogram that we read.
@@ -72,7 +64,7 @@ func (f *Facts) SlowTail(s series.Set) series.Tail {
 // Counted reports whether the metrics are sure to include a probe.
 func (f *Facts) Counted(p evidence.Probe) bool {
 	late := func(interval evidence.Interval) bool { return !p.Start.After(interval.Start) }
-	return f.AllPaired() && !late(*f.Metrics.Probing) && !slices.ContainsFunc(f.Metrics.OtherProbing, late)
+	return f.AllPaired() && !slices.ContainsFunc(f.Metrics.Probing, late)
 }
 
 // APIServers counts processes by their start times, or else by their certificates, which they may share.

@@ -30,8 +30,8 @@ func (o Outage) Instances() (instances []string) {
 // OfPast derives the facts of a step of a history, as of a run that only watched.
 func OfPast(settings evidence.Settings, counted series.Set, outage *Outage) *Facts {
 	metrics := &evidence.Metrics{
-		History: counted.Where(func(s evidence.Series) bool { return families.IsGauge(s.Family) }),
-		Window:  &evidence.Interval{Series: counted},
+		SinceStart: counted.Where(func(s evidence.Series) bool { return families.IsGauge(s.Family) }),
+		Window:     []evidence.Interval{{Series: counted}},
 	}
 	f := New(&evidence.Run{Settings: settings, Metrics: metrics})
 	f.Past, f.Outage = true, outage

@@ -100,10 +100,8 @@ type Finding struct {
 
 // Policy is one policy, or one rule of it, inside a policy engine.
 type Policy struct {
-	Name    string   `json:"name"`
-	Rule    string   `json:"rule,omitempty"`
-	Message string   `json:"message,omitempty"`
-	Seconds *float64 `json:"seconds,omitempty"`
+	Name, Rule, Message string
+	Seconds             *float64
 }
 
 // Mitigation is a change that would relieve a fault. We never run it.

@@ -15,7 +15,12 @@ type source struct {
 	phased, byResource       bool
 	// keep drops series that would mislead, unless they meet also.
 	keep, also []condition
+	// amend corrects the labels where releases differ. It gives none for a series that is to be left out.
+	amend func(evidence.Labels, labelReader) evidence.Labels
 }
+
+// labelReader gives the value of one label of an exported series, or "".
+type labelReader func(name string) string
 
 // condition wants a label to have one of some values, or none of them.
 type condition struct {
@@ -125,19 +130,29 @@ func IsGauge(family evidence.Family) bool {
 	return slices.Contains(gauges, family) || family == ProcessStart || family == Release
 }
 
-// Wanted reports whether a scrape's family is in the table.
-func Wanted(exported string) bool { return sources[exported].family != "" }
-
-// Identify gives a scraped series our labels, unless it is to be left out.
-func Identify(exported string, label func(name string) string) (labels evidence.Labels, kept bool) {
-	s := sources[exported]
-	if !meets(s.keep, label) && (s.also == nil || !meets(s.also, label)) {
-		return labels, false
-	}
-	return s.labels(label), s.family != ""
+// Wanted reports whether a scrape's family is in the tables.
+func Wanted(exported string) bool {
+	return sources[exported].family != "" || loadSources[exported] != nil
 }
 
-func meets(conditions []condition, label func(name string) string) bool {
+// Identify lists those of our series toward which a scraped one counts.
+func Identify(exported string, label labelReader) (all []evidence.Labels) {
+	if s, known := sources[exported]; known && s.keeps(label) {
+		all = append(all, s.labels(label))
+	}
+	for _, s := range loadSources[exported] {
+		if labels := s.labels(label); labels.Resource != "" && s.keeps(label) {
+			all = append(all, labels)
+		}
+	}
+	return all
+}
+
+func (s source) keeps(label labelReader) bool {
+	return meets(s.keep, label) || s.also != nil && meets(s.also, label)
+}
+
+func meets(conditions []condition, label labelReader) bool {
 	for _, c := range conditions {
 		if slices.Contains(c.values, label(c.label)) != c.wanted {
 			return false
@@ -146,7 +161,7 @@ func meets(conditions []condition, label func(name string) string) bool {
 	return true
 }
 
-func (s source) labels(label func(name string) string) evidence.Labels {
+func (s source) labels(label labelReader) evidence.Labels {
 	labels := evidence.Labels{Family: s.family, Name: label(s.name), Operation: label(s.operation), Outcome: label(s.outcome)}
 	if s.phased {
 		// Plugins say "validate" and webhooks "validating".
@@ -158,6 +173,9 @@ func (s source) labels(label func(name string) string) evidence.Labels {
 	if s.byResource {
 		// Before 1.34 some families had no group label, and wrote "deployments.apps" as the resource.
 		labels.Resource = strings.TrimSuffix(label("resource")+"."+label("group"), ".")
+	}
+	if s.amend != nil {
+		return s.amend(labels, label)
 	}
 	return labels
 }

@@ -2,7 +2,6 @@ package probeset
 
 import (
 	"os"
-	"reflect"
 	"regexp"
 	"testing"
 
@@ -22,27 +21,5 @@ func TestEveryKindHasOneRow(t *testing.T) {
 		if Rank(evidence.ProbeKind(kind[1])) < 0 {
 			t.Errorf("kind %s has no row", kind[1])
 		}
-	}
-}
-
-func TestUpgradeTypesWhatFormatOneWorded(t *testing.T) {
-	old := &evidence.Run{
-		Probes:      []evidence.Probe{{Needs: "patch deployments.apps/scale"}, {Needs: "get /readyz/etcd"}, {}},
-		Permissions: []evidence.Permission{{Needs: "access review of create jobs.batch"}, {Needs: "create pods"}},
-		Canaries:    []evidence.Canary{{Skipped: "needs delete secrets"}, {Skipped: "the run ended first"}},
-	}
-	run := Upgrade(old)
-	got := []evidence.Access{
-		run.Probes[0].Access, run.Probes[1].Access, run.Probes[2].Access, run.Permissions[1].Access, run.Canaries[0].Lacks, run.Canaries[1].Lacks,
-	}
-	want := []evidence.Access{
-		{Verb: "patch", Group: "apps", Resource: "deployments", Subresource: "scale"}, {Verb: "get", URL: "/readyz/etcd"}, {},
-		{Verb: "create", Resource: "pods"}, {Verb: "delete", Resource: "secrets"}, {},
-	}
-	if !reflect.DeepEqual(got, want) || !run.Permissions[0].Optional || run.Permissions[1].Optional {
-		t.Errorf("%+v", run)
-	}
-	if old.Probes[0].Access.Verb != "" || !reflect.DeepEqual(Upgrade(run), run) {
-		t.Error("Upgrade must leave its argument alone, and change nothing the second time")
 	}
 }

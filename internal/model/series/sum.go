@@ -15,6 +15,13 @@ func Compare(a, b evidence.Labels) int {
 		cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Outcome, b.Outcome))
 }
 
+// Sorted lists series by their labels. It is never nil.
+func Sorted(byLabels map[evidence.Labels]evidence.Series) Set {
+	all := slices.AppendSeq(make(Set, 0, len(byLabels)), maps.Values(byLabels))
+	slices.SortFunc(all, func(a, b evidence.Series) int { return Compare(a.Labels, b.Labels) })
+	return all
+}
+
 // Sum adds intervals up, series by series. A gauge counts with its highest value.
 func Sum(intervals []evidence.Interval) Set {
 	totals := map[evidence.Labels]evidence.Series{}
@@ -30,7 +37,7 @@ func Sum(intervals []evidence.Interval) Set {
 			totals[s.Labels] = s
 		}
 	}
-	return slices.SortedFunc(maps.Values(totals), func(a, b evidence.Series) int { return Compare(a.Labels, b.Labels) })
+	return Sorted(totals)
 }
 
 // Times multiplies every count.
@@ -42,4 +49,12 @@ func (s Set) Times(factor float64) Set {
 		}
 	}
 	return scaled
+}
+
+// Join lists the series of some intervals together, without adding them up.
+func Join(intervals []evidence.Interval) (all Set) {
+	for _, interval := range intervals {
+		all = append(all, interval.Series...)
+	}
+	return all
 }

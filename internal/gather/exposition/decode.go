@@ -1,4 +1,5 @@
-package metrics
+// Package exposition decodes an answer in Prometheus's protobuf or text format into our series.
+package exposition
 
 import (
 	"bufio"
@@ -15,9 +16,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
-
-// Accept is the header to scrape with: protobuf, or text where that is all there is.
-const Accept = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited,text/plain;version=0.0.4;q=0.5"
 
 const (
 	// maxScrape bounds a decompressed answer; a large cluster's text is a fifth of it.

@@ -9,11 +9,28 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// A step is a lead when it has this many times the bad observations of the median step. The largest few are followed.
-const standsOut, mostLeads = 4, 6
+// WorthZooming lists the parts of a history to read again in shorter steps, the most important first:
+// the faults, then the steps that may hide one, then the warnings.
+func WorthZooming(history *evidence.History) []Span {
+	var faults, warnings []Span
+	for _, e := range Find(history) {
+		switch {
+		case e.BeganEarlier && e.Lasts:
+			// It has no start or end to find.
+		case e.Finding.IsFault():
+			faults = append(faults, e.Span)
+		default:
+			warnings = append(warnings, e.Span)
+		}
+	}
+	return slices.Concat(faults, outliers(history), warnings)
+}
 
-// Leads are the steps that may hide an episode, the likeliest first: a bad minute is too small a share of two good hours.
-func Leads(history *evidence.History) (leads []Span) {
+// A step is an outlier when it has this many times the bad observations of the median step. The largest few are kept.
+const outlierFactor, mostOutliers = 4, 6
+
+// outliers are the steps that may hide an episode, the likeliest first: a bad minute is too small a share of two good hours.
+func outliers(history *evidence.History) (spans []Span) {
 	type step struct {
 		Span
 		bad float64
@@ -24,15 +41,15 @@ func Leads(history *evidence.History) (leads []Span) {
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.bad, a.bad) })
 	for _, s := range steps {
-		if s.bad < facts.MinBad || s.bad < standsOut*steps[len(steps)/2].bad || len(leads) == mostLeads {
+		if s.bad < facts.MinBad || s.bad < outlierFactor*steps[len(steps)/2].bad || len(spans) == mostOutliers {
 			break
 		}
 		// Each apiserver has a step at about this time.
-		if !slices.ContainsFunc(leads, func(lead Span) bool { return lead.Overlap(s.Span) > s.Length()/2 }) {
-			leads = append(leads, s.Span)
+		if !slices.ContainsFunc(spans, func(kept Span) bool { return kept.Overlap(s.Span) > s.Length()/2 }) {
+			spans = append(spans, s.Span)
 		}
 	}
-	return leads
+	return spans
 }
 
 // badObservations counts what was slow or failed, by whole requests or, where those are not kept, by stages.

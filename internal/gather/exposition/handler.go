@@ -1,25 +1,16 @@
-package metrics
+package exposition
 
 import (
 	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
-
-// HandlerTotals is what a webhook's server has counted for that webhook since it started.
-type HandlerTotals struct {
-	ProcessStart float64
-	Calls        int
-	Total        time.Duration
-}
 
 // handlerHistograms tell, for each framework's histogram, whether a series belongs to a webhook.
 var handlerHistograms = map[string]func(*dto.Metric, evidence.Webhook) bool{
@@ -58,40 +49,20 @@ func ruleLabels(metric *dto.Metric) (evidence.Labels, bool) {
 
 // ReadHandlers decodes the metrics of the server behind some webhooks: controller-runtime, Kyverno or Gatekeeper.
 // A histogram appears with its first call, so none is no error.
-func ReadHandlers(body io.Reader, header http.Header, webhooks []evidence.Webhook) (*Snapshot, error) {
-	snapshot, totals := &Snapshot{}, map[evidence.Labels]evidence.Series{}
-	err := decode(body, header, visitor{
-		wants: func(family string) bool {
-			return handlerHistograms[family] != nil || slices.Contains(ruleHistograms, family) || family == processStart
-		},
-		visit: func(family string, metric *dto.Metric) {
-			counted := sets.New[evidence.Labels]()
-			for _, w := range webhooks {
-				if belongs := handlerHistograms[family]; belongs != nil && belongs(metric, w) {
-					counted.Insert(evidence.Labels{Family: evidence.HandlerTime, Name: w.Name, Phase: w.Phase, Operation: family})
-				}
-			}
-			if labels, waitedFor := ruleLabels(metric); waitedFor && slices.Contains(ruleHistograms, family) {
-				counted.Insert(labels)
-			}
-			for labels := range counted {
-				totals[labels] = accumulate(totals[labels], labels, metric)
-			}
-			if family == processStart {
-				snapshot.ProcessStart = value(metric)
-			}
-		},
-	})
-	snapshot.Series = sortedSeries(totals)
-	return snapshot, err
-}
-
-// ReadHandler is the totals of ReadHandlers for one webhook.
-func ReadHandler(body io.Reader, header http.Header, webhook evidence.Webhook) (HandlerTotals, error) {
-	snapshot, err := ReadHandlers(body, header, []evidence.Webhook{webhook})
-	if err != nil {
-		return HandlerTotals{}, err
+func ReadHandlers(body io.Reader, header http.Header, webhooks []evidence.Webhook) (Scrape, error) {
+	wants := func(family string) bool {
+		return handlerHistograms[family] != nil || slices.Contains(ruleHistograms, family)
 	}
-	calls := series.Set(snapshot.Series).Handling(webhook.WebhookRef).Histogram()
-	return HandlerTotals{snapshot.ProcessStart, int(calls.Count), time.Duration(calls.Sum * float64(time.Second))}, nil
+	return read(body, header, wants, func(family string, metric *dto.Metric) []evidence.Labels {
+		counted := sets.New[evidence.Labels]()
+		for _, w := range webhooks {
+			if belongs := handlerHistograms[family]; belongs != nil && belongs(metric, w) {
+				counted.Insert(evidence.Labels{Family: evidence.HandlerTime, Name: w.Name, Phase: w.Phase, Operation: family})
+			}
+		}
+		if labels, waitedFor := ruleLabels(metric); waitedFor && slices.Contains(ruleHistograms, family) {
+			counted.Insert(labels)
+		}
+		return counted.UnsortedList()
+	})
 }
