@@ -14,6 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -52,7 +53,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	}
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
-		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(err.Error()), longestError))
+		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(redact.Text(err.Error())), longestError))
 		code = exitUsage
 	}
 	return int(code)

@@ -8,7 +8,7 @@ type History struct {
 	Until time.Time `json:"until"`
 	// Source is the Prometheus, without any credentials. Matchers select the apiservers in it.
 	Source   string   `json:"source"`
-	Matchers []string `json:"matchers,omitempty"`
+	Matchers []string `json:"matchers,omitempty" redact:"-"`
 	// Flags lead kubectl to this cluster, and are added to suggested commands.
 	Flags    []string `json:"flags,omitempty"`
 	Settings Settings `json:"settings"`

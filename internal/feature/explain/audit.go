@@ -98,8 +98,8 @@ func (a *auditLog) addDeprecated(e *event) {
 		return
 	}
 	a.deprecated.add(DeprecatedCall{
-		APIVersion: classify.Redact(path.Join(e.ObjectRef.APIGroup, e.ObjectRef.APIVersion)), Resource: classify.Redact(e.ObjectRef.Resource),
-		RemovedRelease: classify.Redact(e.Annotations["k8s.io/removed-release"]), User: e.user(), Agent: e.agent(),
+		APIVersion: classify.PrintableName(path.Join(e.ObjectRef.APIGroup, e.ObjectRef.APIVersion)), Resource: classify.PrintableName(e.ObjectRef.Resource),
+		RemovedRelease: classify.PrintableName(e.Annotations["k8s.io/removed-release"]), User: e.user(), Agent: e.agent(),
 	})
 }
 
@@ -108,7 +108,7 @@ func (a *auditLog) deprecatedCalls() []DeprecatedCall {
 	removed, kept := []DeprecatedCall{}, []DeprecatedCall{}
 	for _, row := range a.deprecated.largest(maxRows) {
 		call := row.key
-		call.User, call.Agent, call.Count = classify.Redact(call.User), classify.Redact(call.Agent), row.count
+		call.User, call.Agent, call.Count = classify.PrintableName(call.User), classify.PrintableName(call.Agent), row.count
 		if call.RemovedRelease != "" {
 			removed = append(removed, call)
 		} else {
@@ -141,7 +141,7 @@ func (a *auditLog) addFailedOpen(e *event, when timestamp, line int) {
 		if !found {
 			continue
 		}
-		key := failedOpenKey{stage.Validating, classify.Redact(webhook)}
+		key := failedOpenKey{stage.Validating, classify.PrintableName(webhook)}
 		if strings.HasPrefix(phase, "mutation.") {
 			key.stage = stage.Mutating
 		}
@@ -176,7 +176,7 @@ func (a *auditLog) summary() *Audit {
 	for _, row := range a.failures.largest(mostEntries) {
 		audit.Failures = append(audit.Failures, Failure{
 			Stage: row.key.stage, Candidates: append([]stage.ID{}, row.value...), Code: row.key.code,
-			User: classify.Redact(row.key.user), Resource: classify.Redact(row.key.resource), Count: row.count,
+			User: classify.PrintableName(row.key.user), Resource: classify.PrintableName(row.key.resource), Count: row.count,
 		})
 	}
 	for _, row := range a.failedOpen.largest(mostEntries) {
@@ -184,7 +184,7 @@ func (a *auditLog) summary() *Audit {
 	}
 	for _, row := range a.clients.largest(mostClients) {
 		client := row.value
-		client.User, client.Agent, client.Requests = classify.Redact(row.key.user), classify.Redact(row.key.agent), row.count
+		client.User, client.Agent, client.Requests = classify.PrintableName(row.key.user), classify.PrintableName(row.key.agent), row.count
 		client.Seconds = row.weight.Seconds()
 		audit.Clients = append(audit.Clients, client)
 	}

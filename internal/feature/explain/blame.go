@@ -13,10 +13,10 @@ func slowFault(index int, e *event) classify.Fault {
 	if index == mutatingPart {
 		switch called := e.mutators(); {
 		case len(called) == 1:
-			fault.Culprit, fault.Webhook = classify.Redact(called[0]), true
+			fault.Culprit, fault.Webhook = classify.PrintableName(called[0]), true
 			fault.Summary, fault.Meaning = "webhook "+fault.Culprit, "It was the only mutating webhook that these requests called."
 		case len(called) > 1:
-			fault.Summary += " (" + classify.Redact(text.List(called, mostNamed)) + ")"
+			fault.Summary += " (" + classify.PrintableName(text.List(called, mostNamed)) + ")"
 		}
 	}
 	fault.Pattern = fault.Summary
@@ -39,7 +39,7 @@ func unannotatedFault(e *event) classify.Fault {
 		summary = "writes of " + e.resource() + " that called no mutating webhook"
 		candidates = []stage.ID{stage.Etcd, stage.Validating, stage.FlowControl}
 	}
-	return faultWithCandidates(classify.Redact(summary), candidates, "The log has no time per stage for them, only what they went through.")
+	return faultWithCandidates(classify.PrintableName(summary), candidates, "The log has no time per stage for them, only what they went through.")
 }
 
 func commitFault(e *event) classify.Fault {

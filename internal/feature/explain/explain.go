@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -207,5 +208,5 @@ func (e *Explainer) Report() Report {
 	note(e.text.sawAuditField, "indented audit events among other text were read as text: give them in a file of their own")
 	note(e.text.sawNotFound && !report.Recognised(),
 		"NotFound is no stage's fault: the object does not exist under that name, in that namespace and cluster")
-	return report
+	return redact.All(redact.New(), report)
 }

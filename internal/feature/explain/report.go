@@ -42,7 +42,7 @@ type Explanation struct {
 	Summary    string     `json:"summary"`
 	// Detail is what the webhook, policy or plugin said the first time.
 	Detail  string `json:"detail,omitempty"`
-	Meaning string `json:"meaning"`
+	Meaning string `json:"meaning" redact:"-"`
 	Count   int    `json:"count"`
 	// First and Last are times as the log wrote them.
 	First string `json:"first,omitempty"`
@@ -57,7 +57,7 @@ type Explanation struct {
 	Policies []Policy `json:"policies"`
 	// Webhooks are the cluster's webhooks of the culprit's name; only --live fills it.
 	Webhooks []Webhook `json:"webhooks"`
-	Next     []string  `json:"next"`
+	Next     []string  `json:"next" redact:"-"`
 	// NamesWebhook is set when Culprit is an admission webhook.
 	NamesWebhook bool `json:"-"`
 }
@@ -68,7 +68,7 @@ type Policy struct {
 	Rule    string `json:"rule,omitempty"`
 	Message string `json:"message"`
 	// Command shows the policy.
-	Command string `json:"command"`
+	Command string `json:"command" redact:"-"`
 }
 
 // Audit sums up the requests of an audit log. Each list is cut to its largest entries.

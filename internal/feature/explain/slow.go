@@ -159,9 +159,9 @@ func (s *slowRequests) rank(e *event, when timestamp, elapsed time.Duration, too
 	}
 	longest := slices.Index(took, slices.Max(took))
 	s.slowest = slices.Insert(s.slowest, place, SlowRequest{
-		AuditID: classify.Redact(e.AuditID), Time: when.written, Seconds: elapsed.Seconds(), Code: e.Status.Code,
-		User: classify.Redact(e.user()), Verb: classify.Redact(e.Verb), Resource: classify.Redact(e.resource()),
-		Namespace: classify.Redact(e.ObjectRef.Namespace), Name: classify.Redact(e.ObjectRef.Name),
+		AuditID: classify.PrintableName(e.AuditID), Time: when.written, Seconds: elapsed.Seconds(), Code: e.Status.Code,
+		User: classify.PrintableName(e.user()), Verb: classify.PrintableName(e.Verb), Resource: classify.PrintableName(e.resource()),
+		Namespace: classify.PrintableName(e.ObjectRef.Namespace), Name: classify.PrintableName(e.ObjectRef.Name),
 		Stage: parts[longest].stage, Part: parts[longest].label(), PartSeconds: took[longest].Seconds(),
 	})
 	s.slowest = s.slowest[:min(len(s.slowest), mostSlowest)]

@@ -138,7 +138,7 @@ func (p *place) fault(s span) classify.Fault {
 	}
 	fault := classify.Fault{Kind: Slow, Stage: p.stages[0], Summary: p.subject, Meaning: p.meaning, Next: diagnoseWindow}
 	if p.culpritField != "" {
-		fault.Culprit = classify.Redact(s.field(p.culpritField))
+		fault.Culprit = classify.PrintableName(s.field(p.culpritField))
 		fault.Summary += " " + fault.Culprit
 		fault.Webhook = p.culpritField == "webhook" && fault.Culprit != ""
 	}

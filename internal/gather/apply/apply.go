@@ -62,7 +62,6 @@ type applier struct {
 	user     evidence.User
 	webhooks []evidence.Webhook
 	chains   *chains
-	secrets  *manifest.Redactor
 
 	lookups        session.Shared[*unstructured.Unstructured]
 	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
@@ -106,25 +105,23 @@ func (a *applier) list() *evidence.Manifest {
 }
 
 func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
-	var all []*unstructured.Unstructured
 	for _, object := range a.Objects {
-		all = append(all, object.Unstructured)
+		a.Client().Redactor().Learn(object.Object)
 	}
-	a.secrets = manifest.NewRedactor(all)
 	result.Policies, result.PoliciesUnread = a.readPolicies(ctx)
 	a.chains = newChains(result.Policies, a.webhooks)
 
 	var counting sync.Mutex
 	done := 0
-	a.Progress("trying " + text.Count(len(all), "object"))
-	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(all), func(i int) {
+	a.Progress("trying " + text.Count(len(a.Objects), "object"))
+	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(a.Objects), func(i int) {
 		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {
 			a.follow(ctx, i, record)
 		}
 		counting.Lock()
 		defer counting.Unlock()
 		done++
-		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(all), "object")))
+		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(a.Objects), "object")))
 	})
 	result.Quotas = a.readQuotas(ctx, result.Objects)
 	wanted := 0

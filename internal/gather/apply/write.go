@@ -23,6 +23,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -38,6 +40,28 @@ type dryRun struct {
 
 func (t *dryRun) path(name string) string {
 	return apiclient.Path(t.resource.GroupVersionResource, t.sent.GetNamespace(), name)
+}
+
+func (a *applier) redactor(t *dryRun) *redact.Redactor {
+	var versions []redact.Object
+	for _, version := range []*unstructured.Unstructured{t.sent, t.live, t.stored} {
+		if version != nil {
+			versions = append(versions, version.Object)
+		}
+	}
+	return a.Client().Redactor().For(versions...)
+}
+
+const longestMessage, mostCauses = 4000, 100
+
+// bounded cuts what the server said to a size worth keeping.
+func bounded(e evidence.Exchange) evidence.Exchange {
+	e.Message = text.Shorten(e.Message, classify.LengthWorthKeeping(e.Message, longestMessage))
+	e.Causes = slices.Clone(e.Causes[:min(len(e.Causes), mostCauses)])
+	for i, cause := range e.Causes {
+		e.Causes[i].Message = text.Shorten(cause.Message, longestMessage)
+	}
+	return e
 }
 
 // follow takes one object as far as a dry run goes.
@@ -85,7 +109,7 @@ func (a *applier) readLive(ctx context.Context, t *dryRun, record *evidence.Obje
 		record.Action = evidence.ActionCreate
 	}
 	if !a.ServerSide {
-		record.Read = new(a.secrets.For(t.sent, t.live).Exchange(response.Exchange))
+		record.Read = new(bounded(response.Exchange))
 	}
 	return a.ServerSide || record.Action != ""
 }
@@ -112,7 +136,7 @@ func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient
 	default:
 		patchType, patch, err := manifest.Patch(t.sent, t.live)
 		if err != nil {
-			unmergeable := "the object cannot be merged with the live one: " + a.secrets.For(t.sent, t.live).Text(err.Error())
+			unmergeable := "the object cannot be merged with the live one: " + text.Shorten(a.redactor(t).Text(err.Error()), longestMessage)
 			record.Flaw = cmp.Or(manifest.Mistyped(t.sent), &evidence.Flaw{Message: unmergeable})
 		}
 		if err != nil || patch == nil {
@@ -128,14 +152,14 @@ func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient
 func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Request) evidence.Write {
 	response, earlier, twin := a.sendWrite(ctx, t, request.DryRun())
 	t.stored = objectIn(response)
-	secrets := a.secrets.For(t.sent, t.live, t.stored)
-	write := evidence.Write{Exchange: secrets.Exchange(response.Exchange)}
+	secrets := a.redactor(t)
+	write := evidence.Write{Exchange: bounded(response.Exchange)}
 	a.noteChain(ctx, t, &write)
 	if earlier != nil {
-		write.Earlier = new(secrets.Exchange(*earlier))
+		write.Earlier = new(bounded(*earlier))
 	}
 	if twin != nil {
-		write.Twin = new(secrets.Exchange(*twin))
+		write.Twin = new(bounded(*twin))
 	}
 	if t.stored == nil {
 		return write
@@ -158,7 +182,6 @@ func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Reques
 func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, request apiclient.Request) (
 	last apiclient.Response, earlier *evidence.Exchange,
 ) {
-	request.KeepValues = true
 	p := sender.NewProbe(kind, t.sent.GetKind()+" "+path.Join(t.sent.GetNamespace(), t.sent.GetName()), request)
 	// The twin must not queue behind the slow writes that it explains.
 	p.Unbudgeted, p.Urgent = true, kind == evidence.ProbeObjectInvalid
@@ -166,7 +189,7 @@ func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, 
 	p.Amend = func(try *evidence.Exchange) {
 		tries = append(tries, *try)
 		// Run.Manifest has the warnings and causes.
-		try.Message, try.Warnings, try.Causes = a.secrets.For(t.sent, t.live).Text(try.Message), nil, nil
+		try.Warnings, try.Causes = nil, nil
 	}
 	last = a.Send(ctx, p)
 	if last.Withheld && ctx.Err() != nil {
@@ -244,7 +267,7 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 	case faultIn(write.Exchange).Kind == classify.Forbidden:
 		record.Lacks = a.lacks(ctx, t)
 	case t.stored == nil:
-		record.Conflicts = manifest.Conflicts(write.Causes, t.sent, t.live, a.secrets.For(t.sent, t.live))
+		record.Conflicts = manifest.Conflicts(write.Causes, t.sent, t.live, a.redactor(t))
 		record.Mistyped = manifest.Mistyped(t.sent)
 		record.Sizes.Annotations, record.Sizes.LastApplied = manifest.AnnotationSizes(t.sent)
 	case write.Code == http.StatusCreated:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -189,5 +190,5 @@ func (t *Top) evidence(began time.Time, load *evidence.Load) *evidence.Run {
 	run := t.s.Seen()
 	run.Started, run.Elapsed, run.Load = began.UTC(), load.Elapsed, load
 	run.Probes = slices.SortedFunc(maps.Values(t.requests), func(a, b evidence.Probe) int { return a.Start.Compare(b.Start) })
-	return &run
+	return redact.All(t.s.Client().Redactor(), &run)
 }

@@ -102,15 +102,15 @@ func (o object) subresourceAdmission(operation registration.OperationType, subre
 
 func (o object) patch(kind evidence.ProbeKind, subject string, patchType types.PatchType, patch string) sender.Probe {
 	request := apiclient.Patch(o.path(), patchType, []byte(patch)).DryRun().With("fieldManager", samples.FieldManager)
-	p := sender.NewProbe(kind, subject, o.sparing(request))
-	p.Admission = o.admission(registration.Update)
+	p := sender.NewProbe(kind, subject, request)
+	p.Admission, p.Amend = o.admission(registration.Update), o.withholdQuotes
 	return p
 }
 
 // deleteProbe opens the guard to the delete of the target, which is the only object that is ever given one.
 func (f *follower) deleteProbe(kind evidence.ProbeKind, subject string, options metav1.DeleteOptions) sender.Probe {
 	f.Client().AllowDelete(f.target.path())
-	p := sender.NewProbe(kind, subject, f.target.sparing(apiclient.DryRunDelete(f.target.path(), options)))
-	p.Admission = f.target.admission(registration.Delete)
+	p := sender.NewProbe(kind, subject, apiclient.DryRunDelete(f.target.path(), options))
+	p.Admission, p.Amend = f.target.admission(registration.Delete), f.target.withholdQuotes
 	return p
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -67,14 +68,18 @@ func (o object) is(coreResource string) bool {
 	return o.resource.Group == "" && o.resource.Resource == coreResource
 }
 
-// read asks for the object, and of a Secret only for the metadata.
-func (o object) read() apiclient.Request { return o.sparing(apiclient.Get(o.path())) }
+// read asks for the whole object, also of a Secret: its values can be hidden in what admission says only if they are known.
+func (o object) read() apiclient.Request { return apiclient.Get(o.path()) }
 
-func (o object) sparing(request apiclient.Request) apiclient.Request {
-	if o.is("secrets") {
-		return request.Accepting(apiclient.Metadata)
+// withholdQuotes leaves out what admission says of a Secret that we may not read, since that may quote its values.
+func (o object) withholdQuotes(answer *evidence.Exchange) {
+	if !o.is("secrets") || o.live != nil {
+		return
 	}
-	return request
+	if strings.Contains(answer.Message, " denied ") {
+		answer.Message = redact.OnlyRefuser(answer.Message)
+	}
+	answer.Warnings, answer.Causes = slices.Repeat([]string{redact.Mark}, len(answer.Warnings)), nil
 }
 
 // forms has the verb that each form needs the resource to have, and the way to follow it.

@@ -83,7 +83,7 @@ func (in *inspector) contents(ctx context.Context, served *catalog.Catalog, reso
 }
 
 func condition(kind, message string, since metav1.Time) *evidence.Condition {
-	return &evidence.Condition{Type: kind, Message: text.Shorten(text.WithoutURLTokens(message), sender.MaxMessage), Since: since.UTC()}
+	return &evidence.Condition{Type: kind, Message: text.Shorten(message, sender.MaxMessage), Since: since.UTC()}
 }
 
 // typed is an object of a built-in kind, as the server sent it.

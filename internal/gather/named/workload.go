@@ -86,7 +86,7 @@ func (f *follower) tryReplicaSet(ctx context.Context, deployment *unstructured.U
 	if stored == nil {
 		return
 	}
-	for _, change := range manifest.Diff(sent, nil, stored, manifest.NewRedactor(nil)) {
+	for _, change := range manifest.Diff(sent, nil, stored, f.Client().Redactor()) {
 		if strings.HasPrefix(change.Path, "spec.template.") {
 			f.record.ReplicaSet.Rewritten = append(f.record.ReplicaSet.Rewritten, change.Path)
 		}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,14 +27,16 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
 // Server is a way to a Prometheus. It is the api.Client under client_golang's query API.
 type Server struct {
 	// name holds no credentials.
-	name string
-	get  func(ctx context.Context, endpoint string, query url.Values) (code int, body []byte, err error)
+	name     string
+	get      func(ctx context.Context, endpoint string, query url.Values) (code int, body []byte, err error)
+	redactor *redact.Redactor
 	// partial is set once VictoriaMetrics has marked an answer so, which it does in a field of its own.
 	partial atomic.Bool
 }
@@ -52,7 +55,7 @@ func (s *Server) Do(ctx context.Context, request *http.Request) (*http.Response,
 	request.Form.Set("nocache", "1")
 	code, body, err := s.get(ctx, request.URL.Path, request.Form)
 	if err == nil && code != http.StatusOK {
-		err = refusal(code, body)
+		err = s.refusal(code, body)
 	}
 	if err != nil {
 		// With no response, the library does not try again.
@@ -66,7 +69,7 @@ func (s *Server) Do(ctx context.Context, request *http.Request) (*http.Response,
 
 const longestRefusal = 300
 
-func refusal(code int, body []byte) error {
+func (s *Server) refusal(code int, body []byte) error {
 	hint := ""
 	switch {
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
@@ -83,7 +86,7 @@ func refusal(code int, body []byte) error {
 	if strings.Contains(answer.Error, "too many samples") || strings.Contains(answer.Error, "exceed") {
 		hint = "; shorten the range"
 	}
-	said := text.Shorten(strings.Join(strings.Fields(answer.Error), " "), longestRefusal)
+	said := text.Shorten(strings.Join(strings.Fields(s.redactor.Text(answer.Error)), " "), longestRefusal)
 	return fmt.Errorf("it answered %d %s%s", code, cmp.Or(said, http.StatusText(code)), hint)
 }
 
@@ -141,12 +144,11 @@ func AtURL(address string, access Access) (*Server, error) {
 		if len(body) > apiclient.MaxBody {
 			return 0, nil, fmt.Errorf("an answer is larger than the limit of %s", text.Bytes(apiclient.MaxBody))
 		}
-		if response.StatusCode != http.StatusOK {
-			body = withoutSecrets(body, request.Header, base)
-		}
 		return response.StatusCode, body, err
 	}
-	return &Server{name: base.Scheme + "://" + base.Host + text.PathWithoutTokens(strings.TrimSuffix(base.Path, "/")), get: get}, nil
+	redactor := redact.New()
+	redactor.LearnCredentials(credentialsOf(base, header)...)
+	return &Server{name: base.Scheme + "://" + base.Host + redact.Path(strings.TrimSuffix(base.Path, "/")), get: get, redactor: redactor}, nil
 }
 
 func (a Access) header() (http.Header, error) {
@@ -189,20 +191,20 @@ func readToken(path string) (string, error) {
 	return words[0], nil
 }
 
-// Anything shorter is no secret, and may be part of an ordinary word.
-const shortestSecret = 7
-
-// withoutSecrets is for gateways that echo the request in their refusal.
-func withoutSecrets(body []byte, header http.Header, address *url.URL) []byte {
+// credentialsOf lists all that may admit us, for gateways that echo the request in their answer.
+func credentialsOf(address *url.URL, header http.Header) []string {
 	password, _ := address.User.Password()
-	secrets, said := []string{password}, string(body)
+	basic := base64.StdEncoding.EncodeToString([]byte(address.User.Username() + ":" + password))
+	all := []string{cmp.Or(password, address.User.Username()), basic}
 	for _, values := range slices.Concat(slices.Collect(maps.Values(header)), slices.Collect(maps.Values(address.Query()))) {
-		secrets = append(secrets, strings.Fields(strings.Join(values, " "))...)
-	}
-	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			said = strings.ReplaceAll(said, secret, "[redacted]")
+		for _, value := range values {
+			all = append(all, strings.Fields(strings.TrimPrefix(value, "Bearer "))...)
 		}
 	}
-	return []byte(said)
+	for segment := range strings.SplitSeq(address.Path, "/") {
+		if redact.Path(segment) != segment {
+			all = append(all, segment)
+		}
+	}
+	return all
 }

@@ -41,7 +41,7 @@ func ask[T model.Value](ctx context.Context, r *Reader, send func() (model.Value
 		err = errors.New("its answer is not that of a Prometheus query API")
 	}
 	if err != nil {
-		return answer, fmt.Errorf("asking Prometheus at %s: %w", r.history.Source, err)
+		return answer, fmt.Errorf("asking Prometheus at %s: %s", r.history.Source, r.server.redactor.Text(err.Error()))
 	}
 	return answer, nil
 }

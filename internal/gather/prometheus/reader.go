@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -148,5 +149,5 @@ func (r *Reader) History() *evidence.History {
 		intervals, _ := r.etcd[instance].intervals(instance, zone)
 		h.Etcd = append(h.Etcd, intervals...)
 	}
-	return &h
+	return redact.All(r.server.redactor, &h)
 }

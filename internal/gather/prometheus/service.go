@@ -38,7 +38,7 @@ func AtService(cluster *apiclient.Client, address string) *Server {
 		}
 		return http.StatusOK, response.Body, nil
 	}
-	return &Server{name: address, get: get}
+	return &Server{name: address, get: get, redactor: cluster.Redactor()}
 }
 
 // usualNames are those of the operator, kube-prometheus, the Helm charts, Thanos and VictoriaMetrics, the likeliest first.

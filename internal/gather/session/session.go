@@ -15,6 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -70,7 +71,7 @@ func (s *Session) Seen() (seen evidence.Run) {
 	return seen
 }
 
-// Finish returns the evidence, with every request in the order of sending.
+// Finish returns the evidence, redacted, with every request in the order of sending.
 func (s *Session) Finish(ctx context.Context) *evidence.Run {
 	run := s.Seen()
 	if ctx.Err() != nil {
@@ -82,7 +83,7 @@ func (s *Session) Finish(ctx context.Context) *evidence.Run {
 	}
 	slices.SortStableFunc(run.Probes, func(a, b evidence.Probe) int { return a.Start.Compare(b.Start) })
 	run.Requests, run.Elapsed = len(run.Probes), time.Since(run.Started)
-	return &run
+	return redact.All(s.Client().Redactor(), &run)
 }
 
 // Lookup reads something that explains the probes. It is the zero value if that fails.

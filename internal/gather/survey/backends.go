@@ -136,7 +136,7 @@ func sumUp(sets []appsv1.ReplicaSet) *evidence.ReplicaSets {
 		sum.Wanted += wanted
 		for _, condition := range set.Status.Conditions {
 			if wanted > 0 && condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
-				sum.Refusal = text.Shorten(text.WithoutURLTokens(condition.Message), sender.MaxMessage)
+				sum.Refusal = text.Shorten(condition.Message, sender.MaxMessage)
 			}
 		}
 	}

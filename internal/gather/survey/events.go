@@ -44,7 +44,7 @@ func FailedCreates(ctx context.Context, s *session.Session) {
 func describeFailure(event corev1.Event) evidence.FailedCreate {
 	failure := evidence.FailedCreate{
 		Kind: event.InvolvedObject.Kind, Name: event.InvolvedObject.Name, Count: max(int(event.Count), 1),
-		Message: text.Shorten(text.WithoutCredentials(text.WithoutURLTokens(event.Message)), sender.MaxMessage),
+		Message: text.Shorten(event.Message, sender.MaxMessage),
 		Last:    cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time).UTC(),
 	}
 	if event.Series != nil {

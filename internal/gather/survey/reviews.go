@@ -15,7 +15,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/minimal"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
-	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -92,7 +91,7 @@ func (q Question) ask(ctx context.Context, s *session.Session, kind evidence.Pro
 	if err == nil {
 		answer := evidence.Permission{
 			Access: q.Access(), Needs: q.Access().String(), Optional: q.Optional,
-			Allowed: review.Status.Allowed, Error: text.WithoutURLTokens(review.Status.EvaluationError),
+			Allowed: review.Status.Allowed, Error: review.Status.EvaluationError,
 		}
 		s.Note(func(run *evidence.Run) { run.Permissions = append(run.Permissions, answer) })
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -94,7 +94,7 @@ func describeWebhook(phase evidence.Phase, configuration metav1.ObjectMeta, hook
 	} else if address, err := url.Parse(ptr.Deref(hook.ClientConfig.URL, "")); err == nil {
 		w.Host, w.Path = address.Host, address.Path
 	}
-	w.Path = text.PathWithoutTokens(w.Path)
+	w.Path = redact.Path(w.Path)
 	if bundle, err := certutil.ParseCertsPEM(hook.ClientConfig.CABundle); err == nil {
 		w.CABundle = apiclient.Describe(bundle)
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -36,6 +37,8 @@ type Client struct {
 	tls    *tls.Config
 	// subject applies --as; caller does not.
 	subject, caller http.RoundTripper
+
+	privacy *privacy
 
 	pool   *http.Transport
 	dialer *connrotation.Dialer
@@ -62,6 +65,8 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, fmt.Errorf("credentials or CA in the kubeconfig: %w", err)
 	}
 	c := &Client{Guard: &Guard{pathPrefix: server.Path}, config: config, server: server, tls: cmp.Or(tlsConfig, &tls.Config{})}
+	c.privacy = &privacy{redactor: redact.New()}
+	c.Redactor().LearnCredentials(config.BearerToken, config.Password)
 	c.tls.GetClientCertificate = notingClientCAs(c.tls.GetClientCertificate)
 
 	asCaller := rest.CopyConfig(config)

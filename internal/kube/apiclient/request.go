@@ -34,8 +34,6 @@ type Request struct {
 	ContentType, Accept string
 	// AsCaller leaves out --as, for reading what only explains a verdict.
 	AsCaller bool
-	// KeepValues leaves env values and credentials in the answer's messages, for a caller who knows them and hides them whole.
-	KeepValues bool
 }
 
 // Path locates a collection, or with a name one object. An empty namespace means cluster scope.

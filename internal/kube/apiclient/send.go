@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -69,16 +68,26 @@ func Decode[T any](r Response) (T, error) {
 // Do sends the request once. Failure is part of the record, not an error.
 func (c *Client) Do(ctx context.Context, request Request) Response {
 	var body []byte
-	exchange := c.Stream(ctx, request, func(response *http.Response) (err error) {
+	exchange := c.exchange(ctx, request, func(response *http.Response) (err error) {
 		body, err = ReadBody(response, MaxBody)
 		return err
 	})
+	if exchange.OK() {
+		c.privacy.learn(request, body)
+	}
+	c.privacy.redact(&exchange, request, body)
 	return Response{Exchange: exchange, Body: body}
 }
 
 // Stream is Do for a caller that consumes a successful answer as it arrives.
 // An error of read's own marks the exchange as withheld.
 func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Response) error) evidence.Exchange {
+	exchange := c.exchange(ctx, request, read)
+	c.privacy.redact(&exchange, request, nil)
+	return exchange
+}
+
+func (c *Client) exchange(ctx context.Context, request Request, read func(*http.Response) error) evidence.Exchange {
 	if c.config.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.config.Timeout)
@@ -114,7 +123,7 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 			exchange.Broken = true
 		}
 	}
-	scrub(&exchange, trace.secret, request.KeepValues)
+	c.Redactor().LearnCredentials(trace.secret)
 	return exchange
 }
 
@@ -151,27 +160,4 @@ func (m *meter) Read(p []byte) (int, error) {
 		m.err = err
 	}
 	return n, err
-}
-
-// scrub removes our own token where a peer echoed it, those in URLs and other credentials, and makes text survive JSON unchanged.
-func scrub(exchange *evidence.Exchange, secret string, keepValues bool) {
-	const shortestSecret = 6
-	clean := func(s *string) {
-		if len(secret) >= shortestSecret {
-			*s = strings.ReplaceAll(*s, secret, "[redacted]")
-		}
-		if !keepValues {
-			*s = text.WithoutCredentials(*s)
-		}
-		*s = strings.ToValidUTF8(text.WithoutURLTokens(*s), "\ufffd")
-	}
-	clean(&exchange.Message)
-	clean(&exchange.ServerHeader)
-	clean(&exchange.Location)
-	for i := range exchange.Warnings {
-		clean(&exchange.Warnings[i])
-	}
-	for i := range exchange.Causes {
-		clean(&exchange.Causes[i].Message)
-	}
 }

@@ -12,14 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-const mostChanges = 200
+const mostChanges, longestValue = 200, 1000
 
 // Diff lists what the server changed between sent and stored, without the API's
 // defaults. What live, which may be nil, already holds is not a change.
-func Diff(sent, live, stored *unstructured.Unstructured, secrets *Redactor) []evidence.Change {
+func Diff(sent, live, stored *unstructured.Unstructured, secrets *redact.Redactor) []evidence.Change {
 	d := differ{secrets: secrets}
 	d.compare(place{shape: stored.GetKind() + ":", object: stored.Object}, asStored(sent), contentOf(live), stored.Object)
 	return d.changes[:min(len(d.changes), mostChanges)]
@@ -28,7 +30,7 @@ func Diff(sent, live, stored *unstructured.Unstructured, secrets *Redactor) []ev
 // asStored moves a Secret's stringData into data, as the server does.
 func asStored(object *unstructured.Unstructured) fields {
 	plain, _ := object.Object["stringData"].(fields)
-	if !IsSecret(object) || plain == nil {
+	if object.GetKind() != "Secret" || plain == nil {
 		return object.Object
 	}
 	secret, data := maps.Clone(object.Object), fields{}
@@ -62,7 +64,7 @@ func (p place) item(which string) place {
 }
 
 type differ struct {
-	secrets *Redactor
+	secrets *redact.Redactor
 	changes []evidence.Change
 }
 
@@ -194,11 +196,20 @@ func withoutDefaults(p place, v value) value {
 }
 
 func (d *differ) note(p place, sent, stored value) {
-	change := evidence.Change{Path: d.secrets.path(p.path), Sent: d.secrets.show(p.path, sent), Stored: d.secrets.show(p.path, stored)}
+	change := evidence.Change{Path: p.path, Sent: show(d.secrets, p.path, sent), Stored: show(d.secrets, p.path, stored)}
+	if strings.Contains(p.path, "=") {
+		// The key of a list's item is one of its values.
+		change.Path = d.secrets.Text(p.path)
+	}
+	change.Path = text.Shorten(change.Path, longestValue)
 	if sent == nil {
 		change.Plugin, change.Signed = p.plugin()
 	}
 	d.changes = append(d.changes, change)
+}
+
+func show(secrets *redact.Redactor, path string, v value) string {
+	return text.Shorten(secrets.Field(path, v), longestValue)
 }
 
 // isZero is true of what the server's encoder leaves out.

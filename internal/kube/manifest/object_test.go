@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"pgregory.net/rapid"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -60,7 +61,7 @@ func TestDiff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sent, stored := parse(t, c.sent), parse(t, c.stored)
 			var got []string
-			for _, change := range Diff(sent, parse(t, c.live), stored, NewRedactor(nil).For(sent, stored)) {
+			for _, change := range Diff(sent, parse(t, c.live), stored, redact.New().For(sent.Object, stored.Object)) {
 				got = append(got, change.Path+": "+change.Sent+">"+change.Stored)
 			}
 			if strings.Join(got, " ") != c.want {
@@ -124,7 +125,7 @@ func TestNoEchoOfASecretSurvives(t *testing.T) {
 		secret, encoded := secretWith(password), base64.StdEncoding.EncodeToString([]byte(password))
 		whole := string(Creation(secret))
 		for _, echo := range []string{password, encoded, fmt.Sprintf("%q", password), whole, fmt.Sprintf("%q", whole), fmt.Sprint(secret.Object)} {
-			if got := NewRedactor(nil).For(secret).Text("bad value: " + echo + "."); strings.Contains(got, core) || strings.Contains(got, encoded) {
+			if got := redact.New().For(secret.Object).Text("bad value: " + echo + "."); strings.Contains(got, core) || strings.Contains(got, encoded) {
 				t.Fatalf("%q survives in %q", password, got)
 			}
 		}
@@ -133,10 +134,10 @@ func TestNoEchoOfASecretSurvives(t *testing.T) {
 
 func TestRedactionSparesWhoRefused(t *testing.T) {
 	const message = `admission webhook "vault.example.com" denied the request: example.com is weak`
-	if got := NewRedactor(nil).For(secretWith("example.com")).Text(message); got != `admission webhook "vault.example.com" denied the request: [redacted] is weak` {
+	if got := redact.New().For(secretWith("example.com").Object).Text(message); got != `admission webhook "vault.example.com" denied the request: [redacted] is weak` {
 		t.Error(got)
 	}
-	if got := NewRedactor(nil).For(secretWith("a")).Text("a bad value"); got != "[redacted] bad value" {
+	if got := redact.New().For(secretWith("a").Object).Text("a bad value"); got != "[redacted] bad value" {
 		t.Error(got)
 	}
 }

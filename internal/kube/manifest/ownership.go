@@ -12,13 +12,14 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	smdvalue "sigs.k8s.io/structured-merge-diff/v6/value"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 var conflictOwner = regexp.MustCompile(`^conflict with ("(?:[^"\\]|\\.)*")(?: with subresource "([^"]*)")?`)
 
 // Conflicts looks up each contested field of a refused server-side apply in both objects; live may be nil.
-func Conflicts(causes []evidence.Cause, sent, live *unstructured.Unstructured, secrets *Redactor) (conflicts []evidence.Conflict) {
+func Conflicts(causes []evidence.Cause, sent, live *unstructured.Unstructured, secrets *redact.Redactor) (conflicts []evidence.Conflict) {
 	var owned map[ownedField]ownership
 	for _, cause := range causes {
 		owner := conflictOwner.FindStringSubmatch(cause.Message)
@@ -31,8 +32,8 @@ func Conflicts(causes []evidence.Cause, sent, live *unstructured.Unstructured, s
 		conflict := evidence.Conflict{Field: strings.TrimPrefix(cause.Field, "."), Subresource: owner[2]}
 		conflict.Manager, _ = strconv.Unquote(owner[1])
 		if o, ok := owned[ownedField{conflict.Manager, conflict.Subresource, cause.Field}]; ok {
-			conflict.Live = secrets.show(conflict.Field, follow(contentOf(live), o.path))
-			conflict.Sent = secrets.show(conflict.Field, follow(asStored(sent), o.path))
+			conflict.Live = show(secrets, conflict.Field, follow(contentOf(live), o.path))
+			conflict.Sent = show(secrets, conflict.Field, follow(asStored(sent), o.path))
 			if o.written != nil {
 				conflict.LastWrite = o.written.UTC()
 			}

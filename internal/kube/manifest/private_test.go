@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 )
 
 func TestChangesHidePrivateValuesAndKeepNames(t *testing.T) {
@@ -21,7 +21,7 @@ func TestChangesHidePrivateValuesAndKeepNames(t *testing.T) {
 		`nodeSelector: {env: production}`:                                         `"production"`,
 	} {
 		sent, stored := parse(t, "{kind: Widget, spec: {}}"), parse(t, "{kind: Widget, spec: {"+added+"}}")
-		if changes := Diff(sent, nil, stored, NewRedactor(nil).For(sent, stored)); len(changes) != 1 || changes[0].Stored != want {
+		if changes := Diff(sent, nil, stored, redact.New().For(sent.Object, stored.Object)); len(changes) != 1 || changes[0].Stored != want {
 			t.Errorf("%s: got %+v, want %s", added, changes, want)
 		}
 	}
@@ -31,14 +31,15 @@ func TestMessagesHidePrivateValuesAndKeepTheirSense(t *testing.T) {
 	pod := parse(t, `{kind: Pod, metadata: {name: storefront}, spec: {containers: [{env: [
   {name: DB_PASSWORD, value: "open sesame"}, {name: PIN_TOKEN, value: k9x2}, {name: HOST, value: db.internal},
   {name: APP, value: storefront}, {name: DEBUG, value: "true"}, {name: LEVEL, value: restricted}]}]}}`)
-	input := NewRedactor([]*unstructured.Unstructured{pod})
+	input := redact.New()
+	input.Learn(pod.Object)
 	for _, shape := range []string{
 		"found <open sesame>, <k9x2> and <db.internal>", "DB_PASSWORD=<open sesame>", "storefront sets hostNetwork=true",
 		`pods "storefront" is forbidden: violates PodSecurity "restricted:latest"`,
 	} {
 		message := strings.NewReplacer("<", "", ">", "").Replace(shape)
 		want := strings.NewReplacer("<open sesame>", "[redacted]", "<k9x2>", "[redacted]", "<db.internal>", "[redacted]").Replace(shape)
-		if got := input.For(pod).Text(message); got != want {
+		if got := input.For(pod.Object).Text(message); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -33,7 +33,7 @@ func TestHostileTextIsOnlyEverAValue(t *testing.T) {
 		for range 40 {
 			captured := values{}
 			for _, key := range name.FindAllStringSubmatch(template, -1) {
-				captured[key[1]] = Redact(commandtest.Hostile(random))
+				captured[key[1]] = PrintableName(commandtest.Hostile(random))
 			}
 			line := captured.command(template).String()
 			if line == "" {

@@ -82,7 +82,7 @@ func (f Fault) withPolicies(lead, denial string) Fault {
 	var names []string
 	f.Next = nil
 	for _, policy := range policies {
-		policy.Name, policy.Rule = Redact(policy.Name), Redact(policy.Rule)
+		policy.Name, policy.Rule = PrintableName(policy.Name), PrintableName(policy.Rule)
 		policy.Message = printable("detail", policy.Message, lead+policy.Message)
 		if slices.Contains(f.Policies, policy) {
 			continue

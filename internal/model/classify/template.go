@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 )
 
 // values are what a rule's patterns captured, by name.
@@ -73,7 +74,7 @@ func (v values) command(template string) command.Command {
 		arguments = append(arguments, value)
 		return "%s"
 	})
-	if !complete || strings.Contains(strings.Join(arguments, " "), redacted) {
+	if !complete || strings.Contains(strings.Join(arguments, " "), redact.Mark) {
 		return command.Command{}
 	}
 	return command.New(command.Template(strings.Join(strings.Fields(template), " ")), arguments...)

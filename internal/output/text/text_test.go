@@ -17,9 +17,6 @@ func TestWording(t *testing.T) {
 		{Span(-49 * time.Hour), "2 days"},
 		{Bytes(3 << 19), "1.5 MiB"},
 		{List([]string{"a", "b", "c"}, 2), "a, b and 1 more"},
-		{WithoutURLTokens(`Post "https://a.test/v1/0f8fad5b-d9cb-469f-a165-70867728950e/x?timeout=5s": EOF`), `Post "https://a.test/v1/[redacted]/x?timeout=5s": EOF`},
-		{WithoutURLTokens("at https://a.test/k-Zx81kQm20PwhT7vLs93Bd now"), "at https://a.test/[redacted] now"},
-		{WithoutURLTokens("https://0123456789abcdef0123456789.test/validate-v1beta1-clusterresourcesetbinding"), "https://0123456789abcdef0123456789.test/validate-v1beta1-clusterresourcesetbinding"},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %q, want %q", c.got, c.want)

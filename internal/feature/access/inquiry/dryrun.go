@@ -40,6 +40,10 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 	if !q.Namespaced {
 		namespace = ""
 	}
+	if q.Verb == "delete" || q.Verb == "patch" || evicts(q) {
+		// Admission may quote the object, and only the values that the client has read can be redacted.
+		s.client.Do(ctx, apiclient.Object(resource.GroupVersionResource, namespace, q.Name).Caller())
+	}
 	switch {
 	case evicts(q):
 		s.client.AllowEviction(namespace, q.Name)

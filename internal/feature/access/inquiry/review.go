@@ -14,6 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 )
 
 const (
@@ -60,7 +61,7 @@ func refusesImpersonation(err error) bool {
 
 func (s *Session) send(ctx context.Context, accessReview apiclient.Request) (verdict, error) {
 	answer, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.client.Do(ctx, accessReview))
-	return answer.Status, err
+	return redact.All(s.client.Redactor(), answer.Status), err
 }
 
 func selfAccessReview(q access.Question) apiclient.Request {
@@ -152,5 +153,5 @@ func (s *Session) reviewRules(ctx context.Context, namespace string) (ruleList, 
 	if err != nil {
 		return ruleList{problem: whyFailed(err)}, err
 	}
-	return ruleList{access.ReviewedRules(answer.Status), !answer.Status.Incomplete, answer.Status.EvaluationError}, nil
+	return ruleList{access.ReviewedRules(answer.Status), !answer.Status.Incomplete, redact.Text(answer.Status.EvaluationError)}, nil
 }

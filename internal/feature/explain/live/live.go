@@ -69,7 +69,7 @@ func reason(err error) string {
 	if fault, known := classify.Message(err.Error()); known {
 		return fault.Summary
 	}
-	return classify.Redact(err.Error())
+	return classify.PrintableName(err.Error())
 }
 
 func configurationKind(phase stage.ID) string {
