@@ -62,16 +62,10 @@ func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, draw f
 		return answer, err
 	}
 	defer client.Close()
-	if client.MayPrompt() {
-		// A person may be logging in, which the deadline does not cover. The result is kept.
-		if plugin := client.Credential(ctx).Plugin; plugin.Error != "" {
-			return answer, fmt.Errorf("credential plugin %s: %s", plugin.Command, plugin.Error)
-		}
-	}
-
-	bounded, cancel := context.WithTimeout(ctx, flags.timeout)
+	credential, deadline := client.LogIn(ctx, flags.timeout)
+	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	credential, progress := client.Credential(bounded), a.startProgress()
+	progress := a.startProgress()
 	session, err := inquiry.Open(bounded, client, credential, inquiry.Options{
 		Namespace: target.namespace, NamespaceGiven: target.namespaceGiven, AllNamespaces: flags.allNamespaces,
 		OtherNamespaces: a.contextNamespaces(target.context), As: target.config.Impersonate, Progress: progress.show,

@@ -61,20 +61,13 @@ func (a *app) wordsFromCluster(ctx context.Context, fetch func(context.Context, 
 	if err != nil {
 		return nil
 	}
-	if plugin := target.config.ExecProvider; plugin != nil {
-		plugin.StdinUnavailable = true
-	}
-	client, err := apiclient.New(target.config)
+	client, err := apiclient.New(unattended(target.config))
 	if err != nil {
 		return nil
 	}
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	// Only here can a credential plugin that hangs be abandoned.
-	if plugin := client.Credential(ctx).Plugin; plugin != nil && (plugin.Pending || plugin.Error != "") {
-		return nil
-	}
 	words, err := fetch(ctx, client)
 	if err != nil {
 		return nil

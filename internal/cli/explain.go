@@ -87,7 +87,8 @@ func (a *app) explain(ctx context.Context, options explainOptions, args []string
 		return err
 	}
 	if client != nil && ctx.Err() == nil {
-		limited, cancel := context.WithTimeout(ctx, options.timeout)
+		_, deadline := client.LogIn(ctx, options.timeout)
+		limited, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		live.AddWebhooks(limited, client, &report, a.clusterFlags())
 	}

@@ -98,7 +98,7 @@ func (a *app) member(kubeconfig clientcmdapi.Config, name string, options rounds
 		target, options := target, options
 		target.config, options.Authenticated = unattended(target.config), turn.Authenticated
 		if plugin := target.config.ExecProvider; plugin != nil && turn.Alone {
-			// client-go keeps one result for each distinct plugin configuration, and the plugin is to be timed again.
+			// Each distinct plugin configuration has one cached result, and the plugin is to be timed again.
 			plugin.Env = append(plugin.Env, clientcmdapi.ExecEnvVar{Name: "REQPATH_ALONE", Value: name})
 		}
 		return target.probe(ctx, options)

@@ -116,9 +116,7 @@ func (a *app) readHistory(ctx context.Context, f *historyFlags) (*evidence.Histo
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, f.settings.Timeout)
-	defer cancel()
-	source, err := a.openPrometheus(ctx, f.prometheus)
+	source, err := a.openPrometheus(f.prometheus)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
-// pluginPolicy reads which credential plugins the user's kuberc allows. client-go enforces it.
+// pluginPolicy reads which credential plugins the user's kuberc allows. execplugin enforces it.
 // kubectl applies a kuberc only to its own commands, so a plugin has to read the file itself.
 func (a *app) pluginPolicy() (policy clientcmdapi.PluginPolicy, err error) {
 	if strings.EqualFold(os.Getenv("KUBECTL_KUBERC"), "false") {

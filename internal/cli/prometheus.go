@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -37,12 +38,15 @@ func (f prometheusFlags) hasAccess() bool {
 
 // pastSource is a Prometheus, and one cluster in it.
 type pastSource struct {
+	// server is nil where the way leads through cluster, to service or else to the usual one.
 	server   *prometheus.Server
+	cluster  *apiclient.Client
+	service  string
 	selector prometheus.Selector
 }
 
-// openPrometheus reads the kubeconfig only if the way leads through the cluster. It sends a request only to find a Service.
-func (a *app) openPrometheus(ctx context.Context, f prometheusFlags) (source pastSource, err error) {
+// openPrometheus sends nothing. It reads the kubeconfig only if the way leads through the cluster.
+func (a *app) openPrometheus(f prometheusFlags) (source pastSource, err error) {
 	if source.selector, err = prometheus.ParseSelector(f.selector); err != nil {
 		return source, fmt.Errorf("--selector: %w", err)
 	}
@@ -59,18 +63,34 @@ func (a *app) openPrometheus(ctx context.Context, f prometheusFlags) (source pas
 	if err != nil {
 		return source, fmt.Errorf("%w; with --prometheus=URL no cluster is needed", err)
 	}
-	client, err := apiclient.New(target.config)
-	if err == nil && f.address == "" {
-		f.address, err = prometheus.FindService(ctx, client)
-	}
-	if err == nil {
-		source.server = prometheus.AtService(client, f.address)
-	}
+	source.service = f.address
+	source.cluster, err = apiclient.New(target.config)
 	return source, err
 }
 
-// read takes an overview, and looks closer at the edges of the episodes in it, the worst first.
-func (s pastSource) read(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (*evidence.History, error) {
+// read logs in and finds the Service if need be, and reads a span within the timeout.
+func (s pastSource) read(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (_ *evidence.History, err error) {
+	deadline := time.Now().Add(settings.Timeout)
+	if s.cluster != nil {
+		defer s.cluster.Close()
+		var credential evidence.Credential
+		credential, deadline = s.cluster.LogIn(ctx, settings.Timeout)
+		if problem := credential.Plugin.Problem(); problem != "" {
+			return nil, errors.New(problem + "; with --prometheus=URL no cluster is needed")
+		}
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if s.cluster != nil {
+		if s.server, err = prometheus.AtService(ctx, s.cluster, s.service); err != nil {
+			return nil, err
+		}
+	}
+	return s.query(ctx, span, settings, show)
+}
+
+// query takes an overview, and looks closer at the edges of the episodes in it, the worst first.
+func (s pastSource) query(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (*evidence.History, error) {
 	show("reading the range from Prometheus")
 	reader, err := prometheus.Read(ctx, s.server, span, s.selector)
 	if err != nil {
@@ -104,20 +124,23 @@ func (a *app) withOnset(
 	if f.address == "" {
 		return gather()
 	}
-	ctx, cancel := context.WithTimeout(ctx, settings.Timeout)
-	defer cancel()
-	source, err := a.openPrometheus(ctx, f)
+	source, err := a.openPrometheus(f)
 	if err != nil {
 		return nil, err
 	}
+	// Waiting for the reader lets it end a credential plugin that it has started.
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var past *evidence.History
 	asked := make(chan error, 1)
-	go func() {
+	reader.Go(func() {
 		var err error
 		now := time.Now()
 		past, err = source.read(ctx, prometheus.Span{Start: now.Add(-defaultRange), End: now}, settings, func(string) {})
 		asked <- err
-	}()
+	})
 	run, err := gather()
 	if err != nil {
 		return nil, err

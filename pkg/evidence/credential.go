@@ -31,6 +31,18 @@ type Plugin struct {
 	Pending bool          `json:"pending,omitempty"`
 }
 
+// Problem says why the plugin gave no credential. It is empty if it gave one, or if there is no plugin.
+func (p *Plugin) Problem() string {
+	switch {
+	case p == nil || !p.Pending && p.Error == "":
+		return ""
+	case p.Pending:
+		return "credential plugin " + p.Command + " gave no credential in " + p.Elapsed.Round(100*time.Millisecond).String()
+	default:
+		return "credential plugin " + p.Command + ": " + p.Error
+	}
+}
+
 // User is an identity as the server sees it.
 type User struct {
 	Name   string   `json:"name"`

@@ -32,7 +32,7 @@ func Judge(run *evidence.Run) *Load {
 	load.Resources, load.Deprecated = resources(seen.Intervals), deprecated(seen)
 
 	s := newSight(run)
-	load.Summary, load.Limits, load.Hopeless = load.headline(s), text.Distinct(s.limits()), s.hopeless()
+	load.Summary, load.Limits, load.Hopeless = load.headline(s), text.Distinct(append(s.limits(), run.Credential.Plugin.Problem())), s.hopeless()
 	load.Next = command.Lines(run.Target.Flags, s.next()...)
 	return load
 }

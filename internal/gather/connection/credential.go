@@ -17,18 +17,12 @@ const (
 
 // Credential runs the credential plugin, and returns the run's deadline, which a login postpones.
 func Credential(ctx context.Context, s *session.Session) (deadline time.Time, usable bool) {
-	var credential evidence.Credential
-	deadline = s.Seen().Started.Add(s.Timeout)
 	if s.Client().MayPrompt() {
 		s.Progress("")
-		credential = s.Client().Credential(ctx)
-		deadline = time.Now().Add(s.Timeout)
 	} else {
 		s.Progress("getting credentials")
-		bounded, cancel := context.WithDeadline(ctx, deadline)
-		defer cancel()
-		credential = s.Client().Credential(bounded)
 	}
+	credential, deadline := s.Client().LogIn(ctx, time.Until(s.Seen().Started.Add(s.Timeout)))
 	s.Note(func(run *evidence.Run) { run.Credential = credential })
 	switch plugin := credential.Plugin; {
 	case plugin == nil:

@@ -68,7 +68,7 @@ func (r sampler) run(ctx context.Context, end time.Time, slot time.Duration, tak
 			if !take(d) {
 				return
 			}
-		case refused(exchange):
+		case refused(exchange) && r.s.Client().PluginFailure() == nil:
 			return
 		default:
 			pause = max(pause, pauseAfterFailure)

@@ -25,8 +25,13 @@ var (
 // IsService reports whether an address has the form that AtService takes.
 func IsService(address string) bool { return serviceAddress.MatchString(address) }
 
-// AtService prepares the way through the apiserver's proxy, which passes no credentials on.
-func AtService(cluster *apiclient.Client, address string) *Server {
+// AtService prepares the way through the apiserver's proxy, which passes no credentials on. An empty address means the usual Service.
+func AtService(ctx context.Context, cluster *apiclient.Client, address string) (_ *Server, err error) {
+	if address == "" {
+		if address, err = findService(ctx, cluster); err != nil {
+			return nil, err
+		}
+	}
 	parts := serviceAddress.FindStringSubmatch(address)
 	proxy := apiclient.Path(services, parts[1], parts[2]) + "/proxy" + parts[3]
 	get := func(ctx context.Context, endpoint string, query url.Values) (int, []byte, error) {
@@ -38,7 +43,7 @@ func AtService(cluster *apiclient.Client, address string) *Server {
 		}
 		return http.StatusOK, response.Body, nil
 	}
-	return &Server{name: address, get: get, redactor: cluster.Redactor()}
+	return &Server{name: address, get: get, redactor: cluster.Redactor()}, nil
 }
 
 // usualNames are those of the operator, kube-prometheus, the Helm charts, Thanos and VictoriaMetrics, the likeliest first.
@@ -53,8 +58,8 @@ var usualPorts = []string{"web", "http-web", "http", ""}
 // A list of Services is read in pages of this size, and no further than this many.
 const servicePage, servicePages = "500", 20
 
-// FindService returns the address of the Service that most likely is the cluster's Prometheus.
-func FindService(ctx context.Context, cluster *apiclient.Client) (string, error) {
+// findService returns the address of the Service that most likely is the cluster's Prometheus.
+func findService(ctx context.Context, cluster *apiclient.Client) (string, error) {
 	var found []corev1.Service
 	request := apiclient.List(services, "").Caller().With("limit", servicePage)
 	for range servicePages {

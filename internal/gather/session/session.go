@@ -2,6 +2,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -68,6 +69,7 @@ func (s *Session) Note(change func(*evidence.Run)) {
 // Seen is the evidence so far, without its probes.
 func (s *Session) Seen() (seen evidence.Run) {
 	s.Note(func(run *evidence.Run) { seen = *run })
+	seen.Credential.Plugin = cmp.Or(s.Client().PluginFailure(), seen.Credential.Plugin)
 	return seen
 }
 

@@ -11,12 +11,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
+	"github.com/reqpath/kubectl-reqpath/internal/kube/execplugin"
 	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -39,6 +41,11 @@ type Client struct {
 	subject, caller http.RoundTripper
 
 	privacy *privacy
+	// plugin is nil without an exec plugin. pluginName may also name an auth provider.
+	plugin         *execplugin.Plugin
+	pluginName     string
+	certificate    certificateSource
+	refreshFailure *atomic.Pointer[refreshFailure]
 
 	pool   *http.Transport
 	dialer *connrotation.Dialer
@@ -60,6 +67,12 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	// A name and password in the URL are never sent, and client-go would log them.
 	server.User, server.Path = nil, strings.TrimSuffix(server.Path, "/")
+	plugin, err := execplugin.For(config)
+	if err != nil {
+		return nil, fmt.Errorf("credential plugin in the kubeconfig: %w", err)
+	}
+	execConfig := config.ExecProvider
+	config.ExecProvider = nil
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("credentials or CA in the kubeconfig: %w", err)
@@ -67,7 +80,14 @@ func New(config *rest.Config) (*Client, error) {
 	c := &Client{Guard: &Guard{pathPrefix: server.Path}, config: config, server: server, tls: cmp.Or(tlsConfig, &tls.Config{})}
 	c.privacy = &privacy{redactor: redact.New()}
 	c.Redactor().LearnCredentials(config.BearerToken, config.Password)
-	c.tls.GetClientCertificate = notingClientCAs(c.tls.GetClientCertificate)
+	c.certificate, c.refreshFailure = c.tls.GetClientCertificate, new(atomic.Pointer[refreshFailure])
+	if plugin != nil {
+		c.plugin, c.pluginName, c.certificate = plugin, execConfig.Command, plugin.Certificate
+		config.Wrap(plugin.Wrap)
+	} else if config.AuthProvider != nil {
+		c.pluginName = config.AuthProvider.Name
+	}
+	c.tls.GetClientCertificate = notingClientCAs(c.certificate)
 
 	asCaller := rest.CopyConfig(config)
 	asCaller.Impersonate = rest.ImpersonationConfig{}

@@ -8,88 +8,121 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/term"
 	"k8s.io/client-go/rest"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // MayPrompt reports whether the credential plugin is given the terminal, so that a person may be logging in.
-func (c *Client) MayPrompt() bool {
-	plugin := c.config.ExecProvider
-	return plugin != nil && plugin.InteractiveMode != clientcmdapi.NeverExecInteractiveMode &&
-		!plugin.StdinUnavailable && term.IsTerminal(int(os.Stdin.Fd()))
-}
+func (c *Client) MayPrompt() bool { return c.plugin != nil && c.plugin.Interactive() }
 
-// Credential describes what requests will carry. It runs the credential
-// plugin, whose result client-go then keeps, and dials nothing.
-func (c *Client) Credential(ctx context.Context) evidence.Credential {
-	return resolveCredential(ctx, c.config)
+// LogIn gets a credential and describes it. It dials no cluster. The deadline that it returns
+// is timeout from now, or from the end of an interactive login, which has no limit.
+func (c *Client) LogIn(ctx context.Context, timeout time.Duration) (credential evidence.Credential, deadline time.Time) {
+	began := time.Now()
+	deadline = began.Add(timeout)
+	if !c.MayPrompt() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	if c.plugin != nil {
+		c.plugin.ForgetRejected()
+	}
+	c.refreshFailure.Store(nil)
+	err := c.refresh(ctx)
+	if err == nil {
+		credential, err = c.describeCredential(ctx)
+	}
+	if c.pluginName != "" {
+		credential.Plugin = c.pluginRecord(began, err)
+	}
+	if credential.Plugin.Problem() != "" {
+		c.refreshFailure.Store(&refreshFailure{began, credential.Plugin})
+	}
+	if c.MayPrompt() {
+		deadline = time.Now().Add(timeout)
+	}
+	return credential, deadline
 }
 
 // RepeatPlugin times a second run of the credential plugin.
 func (c *Client) RepeatPlugin(ctx context.Context) time.Duration {
-	config := rest.CopyConfig(c.config)
-	if config.ExecProvider == nil {
+	if c.plugin == nil {
 		return 0
 	}
-	// client-go keeps one result for each distinct plugin configuration.
-	config.ExecProvider = config.ExecProvider.DeepCopy()
-	// Nobody is asked to log in twice.
-	config.ExecProvider.StdinUnavailable = true
-	config.ExecProvider.Env = append(config.ExecProvider.Env, clientcmdapi.ExecEnvVar{Name: "REQPATH_REPEAT", Value: "1"})
-	return resolveCredential(ctx, config).Plugin.Elapsed
+	return c.plugin.Time(ctx)
 }
 
-func resolveCredential(ctx context.Context, config *rest.Config) evidence.Credential {
-	var err error
-	began, done := time.Now(), make(chan evidence.Credential, 1)
-	// client-go runs the plugin without a context, so it can only be abandoned.
-	go func() {
-		var found evidence.Credential
-		found, err = inspect(ctx, config)
-		done <- found
-	}()
-	var credential evidence.Credential
-	plugin := evidence.Plugin{Command: pluginName(config)}
-	select {
-	case credential = <-done:
-		if err != nil {
-			plugin.Error = pluginError(err)
-		}
-	case <-ctx.Done():
-		plugin.Pending = true
-	}
-	plugin.Elapsed = time.Since(began)
-	if plugin.Command != "" {
-		credential.Plugin = &plugin
-	}
-	return credential
+// refreshFailure is the latest error of a plugin that has given no credential since some time.
+type refreshFailure struct {
+	since  time.Time
+	record *evidence.Plugin
 }
 
-// pluginError drops the decoder's complaint, which can quote the plugin's output, token and all.
-func pluginError(err error) string {
-	if before, _, found := strings.Cut(err.Error(), "decoding stdout"); found {
-		return before + "its output is not an ExecCredential"
+// PluginFailure is nil unless the plugin has given no credential, or has not renewed one that expired.
+func (c *Client) PluginFailure() *evidence.Plugin {
+	if failure := c.refreshFailure.Load(); failure != nil {
+		return failure.record
 	}
-	return strings.ToValidUTF8(err.Error(), "\ufffd")
+	return nil
 }
 
-func pluginName(config *rest.Config) string {
-	switch {
-	case config.ExecProvider != nil:
-		return config.ExecProvider.Command
-	case config.AuthProvider != nil:
-		return config.AuthProvider.Name
-	default:
+// refreshForRequest renews the credential outside the request's timing, and says why it could not.
+func (c *Client) refreshForRequest(ctx context.Context) (problem string) {
+	began, tooLate := time.Now(), ctx.Err() != nil
+	err := c.refresh(ctx)
+	if err == nil {
+		c.refreshFailure.Store(nil)
 		return ""
 	}
+	if earlier := c.refreshFailure.Load(); earlier != nil {
+		began = earlier.since
+	}
+	record := c.pluginRecord(began, err)
+	// A request that had no time left, or that we abandon, is no failure of the plugin.
+	if !tooLate && !errors.Is(err, context.Canceled) {
+		c.refreshFailure.Store(&refreshFailure{began, record})
+	}
+	return record.Problem()
+}
+
+// refresh runs the plugin or the auth provider if the credential has expired. It returns when ctx ends, whatever they do.
+func (c *Client) refresh(ctx context.Context) error {
+	if c.plugin != nil {
+		return c.plugin.Refresh(ctx)
+	}
+	if c.config.AuthProvider == nil {
+		return nil
+	}
+	// An auth provider takes no context, so it can only be abandoned.
+	done := make(chan error, 1)
+	go func() {
+		_, err := c.authorization(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *Client) pluginRecord(began time.Time, err error) *evidence.Plugin {
+	record := &evidence.Plugin{Command: c.pluginName, Elapsed: time.Since(began)}
+	record.Pending = errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	if err != nil && !record.Pending {
+		record.Error = strings.ToValidUTF8(err.Error(), "\ufffd")
+	}
+	if c.plugin != nil && record.Error != "" {
+		record.Error = "getting credentials: " + record.Error
+	}
+	return record
 }
 
 // headerCatcher ends a request where the network would begin.
@@ -102,39 +135,43 @@ func (c *headerCatcher) RoundTrip(request *http.Request) (*http.Response, error)
 	return nil, errCaught
 }
 
-func inspect(ctx context.Context, config *rest.Config) (credential evidence.Credential, err error) {
+// authorization is the header that a request would carry.
+func (c *Client) authorization(ctx context.Context) (string, error) {
 	catcher := &headerCatcher{}
-	wrapped, err := rest.HTTPWrappersForConfig(config, catcher)
+	wrapped, err := rest.HTTPWrappersForConfig(c.config, catcher)
 	if err != nil {
-		return credential, err
+		return "", err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
 	if err != nil {
-		return credential, err
+		return "", err
 	}
 	if _, err = wrapped.RoundTrip(request); !errors.Is(err, errCaught) {
+		return "", err
+	}
+	return catcher.header.Get("Authorization"), nil
+}
+
+func (c *Client) describeCredential(ctx context.Context) (credential evidence.Credential, err error) {
+	header, err := c.authorization(ctx)
+	if err != nil {
 		return credential, err
 	}
-	kind, secret, _ := strings.Cut(catcher.header.Get("Authorization"), " ")
+	kind, secret, _ := strings.Cut(header, " ")
 	credential.BasicAuth = kind == "Basic"
 	if kind == "Bearer" {
 		credential.Token = describeToken(secret)
 	}
-	credential.Certificates, err = clientChain(config)
-	return credential, err
-}
-
-func clientChain(config *rest.Config) ([]evidence.Certificate, error) {
-	tlsConfig, err := rest.TLSConfigFor(config)
-	if err != nil || tlsConfig == nil || tlsConfig.GetClientCertificate == nil {
-		return nil, err
+	if c.certificate == nil {
+		return credential, nil
 	}
-	pair, err := tlsConfig.GetClientCertificate(&tls.CertificateRequestInfo{})
+	pair, err := c.certificate(&tls.CertificateRequestInfo{})
 	if err != nil || pair == nil {
-		return nil, err
+		return credential, err
 	}
 	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
-	return Describe(chain), err
+	credential.Certificates = Describe(chain)
+	return credential, err
 }
 
 func describeToken(token string) *evidence.Token {

@@ -88,6 +88,9 @@ func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Re
 }
 
 func (c *Client) exchange(ctx context.Context, request Request, read func(*http.Response) error) evidence.Exchange {
+	if problem := c.refreshForRequest(ctx); problem != "" {
+		return evidence.Exchange{Method: request.Method, Path: request.Path, Withheld: true, Message: problem}
+	}
 	if c.config.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.config.Timeout)
@@ -113,7 +116,7 @@ func (c *Client) exchange(ctx context.Context, request Request, read func(*http.
 	trace.record(&exchange)
 
 	if err != nil {
-		exchange.Message = pluginError(err)
+		exchange.Message = err.Error()
 		switch {
 		case unwanted || errors.Is(err, errRefused):
 			exchange.Withheld = true

@@ -132,7 +132,7 @@ func (t *tracer) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
-// send is called next to the wire, inside client-go's wrappers, which may run the credential plugin before or after.
+// send is called next to the wire, inside client-go's wrappers.
 func (t *tracer) send(request *http.Request) (*http.Response, error) {
 	_, t.secret, _ = strings.Cut(request.Header.Get("Authorization"), " ")
 	defer t.locked(func() { t.headers = time.Now() })
