@@ -44,10 +44,8 @@ func JudgeHistory(past *evidence.History) *History {
 	return history
 }
 
-// publish words a finding as a run would that knows nothing of its user or platform.
 func (h historian) publish(f finding.Finding) Finding {
-	run := &evidence.Run{Target: evidence.Target{Flags: h.Flags}}
-	return reporter{Input: checks.Input{Facts: facts.New(run)}}.publish(checks.InPastWords(f))
+	return reporter{Input: checks.Input{Facts: facts.OfPast(h.History, nil)}}.publish(f)
 }
 
 func (h historian) publishEpisode(e episode.Episode) Episode {

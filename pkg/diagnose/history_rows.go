@@ -75,12 +75,12 @@ func (h historian) shows(id stage.ID, in series.Set) bool {
 	case stage.Aggregation:
 		return len(in.Of(evidence.APIServiceDown)) > 0
 	case stage.Concurrency:
-		return len(in.Of(evidence.Requests).Doing("PUT", "PATCH", "APPLY")) > 0
+		return len(in.Updates()) > 0
 	case stage.FlowControl:
 		return h.decisive(in.Of(evidence.QueueTime)) || h.decisive(timed) && timed.Histogram().From(facts.Noticeable).Count == 0
 	case stage.Mutating, stage.Validating:
 		// The checks judge webhooks and plugins, so the stage's own timer vouches only if it is quick or they are recorded.
-		phase := facts.Phases[slices.Index([]stage.ID{stage.Mutating, stage.Validating}, id)]
+		phase := facts.PhaseOfStage(id)
 		quick := h.decisive(timed) && !facts.Enough(timed.Histogram().From(facts.Noticeable).Count, timed.Count())
 		return quick || h.decisive(in.Of(evidence.WebhookTime).In(phase))
 	default:
@@ -150,7 +150,7 @@ func (h historian) row(id stage.ID) HistoryRow {
 	}
 	for _, e := range h.everything() {
 		f := e.Finding
-		if f.Stage != id || len(f.Stages) > 0 {
+		if f.Stage != id || f.Unplaced() {
 			continue
 		}
 		h.paint(cells, e.Span, countedStatus(f))

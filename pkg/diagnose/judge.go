@@ -73,10 +73,6 @@ func (r reporter) lines(commands ...command.Command) []string {
 }
 
 func (r reporter) publish(f finding.Finding) Finding {
-	candidates := slices.Clone(f.Suspects)
-	for _, id := range f.Stages {
-		candidates = append(candidates, string(id))
-	}
 	if r.Platform.Name != "" && slices.ContainsFunc(f.Next, command.Command.ReadsControlPlane) {
 		f.Evidence = append(slices.Clip(f.Evidence), "on "+r.Platform.Name+" the apiserver's log is "+r.Platform.Logs)
 	}
@@ -92,7 +88,7 @@ func (r reporter) publish(f finding.Finding) Finding {
 	}
 	return Finding{
 		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
-		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: text.Distinct(candidates),
+		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: f.Candidates(),
 		Policies: publishPolicies(f.Policies), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
 		Hazard: f.Impact == finding.Advises, Intermittent: checks.MetAtTimes(r.Input, f),
 	}
@@ -104,7 +100,7 @@ func (r reporter) row(id stage.ID) Row {
 	if seen.Works {
 		row.Status = OK
 	}
-	here := facts.Where(r.found, func(f finding.Finding) bool { return f.Stage == id && len(f.Stages) == 0 })
+	here := facts.Where(r.found, func(f finding.Finding) bool { return f.Stage == id && !f.Unplaced() })
 	for _, f := range here {
 		if f.Basis == FromMetrics && f.Took > seen.Took && r.Grade(seen.Took) != r.Grade(f.Took) {
 			seen.Took, seen.Basis = f.Took, f.Basis

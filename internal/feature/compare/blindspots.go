@@ -8,6 +8,15 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
+// StoppedBefore reports whether a run was stopped before a stage, so that it cannot clear it.
+// It needs only the report, for monitor, which keeps no earlier run to judge again.
+func StoppedBefore(report *diagnose.Report, id stage.ID) bool {
+	cause := report.Cause
+	stopped := cause != nil && cause.Status == diagnose.Fail && cause.Stage != stage.Aggregation && cause.Basis != diagnose.FromConfig
+	unseen := slices.ContainsFunc(report.Rows(), func(row diagnose.Row) bool { return row.ID == id && row.Status == diagnose.Unknown })
+	return report.Status == diagnose.Unknown || stopped && unseen
+}
+
 // blindSpots tells whether the other run could have made a finding of the finder's.
 // Apart from a few plain cases, it takes from the finder's evidence what the
 // other run lacks, judges the rest, and looks whether the finding is still
@@ -42,7 +51,7 @@ func (b blindSpots) why(f diagnose.Finding) string {
 	switch {
 	case webhook != nil && !webhook.Exercised && f.Basis != diagnose.FromConfig:
 		return "did not reach the webhook (" + webhook.Summary + ")"
-	case row.Status == diagnose.Unknown && !hazard(f):
+	case row.Status == diagnose.Unknown && !configWarning(f):
 		return "did not see the stage (" + row.Summary + ")"
 	case b.other.run.Cut != "":
 		return "ended early"
@@ -69,7 +78,7 @@ func (b blindSpots) why(f diagnose.Finding) string {
 // shows also accepts a fault of the stage whose culprit could only be guessed, as happens without metrics.
 func shows(report *diagnose.Report, f diagnose.Finding) bool {
 	return slices.ContainsFunc(report.Findings, func(found diagnose.Finding) bool {
-		return sameFault(found, f) || found.Stage == f.Stage && found.Basis == diagnose.Inferred && !hazard(f)
+		return sameFault(found, f) || found.Stage == f.Stage && found.Basis == diagnose.Inferred && !configWarning(f)
 	})
 }
 

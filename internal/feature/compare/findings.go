@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
@@ -40,24 +41,27 @@ func entry(change Change, f diagnose.Finding) Finding {
 	return Finding{Change: change, State: stateOf(f), Stage: f.Stage, Culprit: f.Culprit}
 }
 
-// hazard reports whether f is a risk in the configuration. One culprit may have several, beside one fault.
-func hazard(f diagnose.Finding) bool {
+// configWarning reports a warning that was read from the configuration. It takes no time, and needs no probe to be seen.
+func configWarning(f diagnose.Finding) bool {
 	return f.Status == diagnose.Warn && f.Basis == diagnose.FromConfig
 }
 
-func sameFinding(a, b diagnose.Finding) bool {
+// SubjectOf is equal for findings of two reports that are about the same fault.
+func SubjectOf(f diagnose.Finding) finding.Subject {
+	return finding.NewSubject(f.ID, f.Stage, f.Culprit, f.Candidates, f.Hazard)
+}
+
+// SameFinding is stricter: the same check names the same culprit.
+func SameFinding(a, b diagnose.Finding) bool {
 	return a.ID == b.ID && a.Stage == b.Stage && a.Culprit == b.Culprit
 }
 
-// sameFault also holds for a slow webhook that has since died.
-func sameFault(a, b diagnose.Finding) bool {
-	return sameFinding(a, b) || a.Stage == b.Stage && a.Culprit == b.Culprit && !hazard(a) && !hazard(b)
-}
+func sameFault(a, b diagnose.Finding) bool { return SameFinding(a, b) || SubjectOf(a) == SubjectOf(b) }
 
 func findings(then, now side) []Finding {
 	all := []Finding{}
 	earlier, later := slices.Clone(then.report.Findings), slices.Clone(now.report.Findings)
-	for _, same := range []func(a, b diagnose.Finding) bool{sameFinding, sameFault} {
+	for _, same := range []func(a, b diagnose.Finding) bool{SameFinding, sameFault} {
 		later = slices.DeleteFunc(later, func(f diagnose.Finding) bool {
 			at := slices.IndexFunc(earlier, func(was diagnose.Finding) bool { return same(was, f) })
 			if at >= 0 {
@@ -73,7 +77,7 @@ func findings(then, now side) []Finding {
 		if lacksWebhook(f, now, then) {
 			e.Note = "the webhook was added"
 		} else if why := hiddenBefore.why(f); why != "" {
-			e.Note, e.oneSided = "it may have been there before: the saved run "+why, !hazard(f)
+			e.Note, e.oneSided = "it may have been there before: the saved run "+why, !configWarning(f)
 		}
 		all = append(all, e)
 	}
@@ -82,7 +86,7 @@ func findings(then, now side) []Finding {
 		if lacksWebhook(f, then, now) {
 			e.Note = "the webhook was removed"
 		} else if why := hiddenNow.why(f); why != "" {
-			e.Change, e.Note, e.oneSided = Unseen, "it may still be there: this run "+why, !hazard(f)
+			e.Change, e.Note, e.oneSided = Unseen, "it may still be there: this run "+why, !configWarning(f)
 		}
 		if e.Change == Gone && !sameCluster(then, now) {
 			e.Note = "absent from this cluster, which says nothing of the other"
@@ -98,7 +102,7 @@ func findings(then, now side) []Finding {
 func inBoth(was, f diagnose.Finding, then, now side) Finding {
 	e := entry(Same, f)
 	e.Before = new(stateOf(was))
-	if was.ID != f.ID || was.Status != f.Status || !hazard(f) && f.Status != diagnose.Fail && trendOf(f, then, now) != Same {
+	if was.ID != f.ID || was.Status != f.Status || !configWarning(f) && f.Status != diagnose.Fail && trendOf(f, then, now) != Same {
 		e.Change = Changed
 	}
 	return e

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -98,7 +99,7 @@ func (r *Report) Faults() (faults []Fault) {
 }
 
 func (known Fault) is(f diagnose.Finding) bool {
-	return known.ID == f.ID && known.Stage == f.Stage && known.Culprit == f.Culprit && slices.Equal(known.Finding.Candidates, f.Candidates)
+	return compare.SameFinding(known.Finding, f) && slices.Equal(known.Finding.Candidates, f.Candidates)
 }
 
 // Reaches reports whether a context cannot be used, or has a finding that is at least as bad as level.

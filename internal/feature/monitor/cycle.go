@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -83,7 +84,7 @@ func (w *watcher) cycle(ctx context.Context) ([]Change, error) {
 func (w *watcher) addUp(looks []look) look {
 	added := false
 	for _, l := range looks {
-		if !w.tracker.hasNewFault(l) && !l.blindTo(stage.Etcd) {
+		if !w.tracker.hasNewFault(l) && !compare.StoppedBefore(l.report, stage.Etcd) {
 			w.memory.add(w.state.Cycles, l.run)
 			added = true
 		}
@@ -128,7 +129,7 @@ func (w *watcher) noteState(looks []look) {
 func currentRows(before []diagnose.Row, last look) []diagnose.Row {
 	rows := last.report.Rows()
 	for i, was := range before {
-		if !last.full && rows[i].Status == diagnose.Unknown && was.Status == diagnose.OK && !last.blindTo(was.ID) {
+		if !last.full && rows[i].Status == diagnose.Unknown && was.Status == diagnose.OK && !compare.StoppedBefore(last.report, was.ID) {
 			rows[i].Status = diagnose.OK
 		}
 	}

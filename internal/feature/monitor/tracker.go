@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
@@ -35,7 +36,7 @@ func (tr tracker) wantsFullLook(first look) bool {
 			if before := t.markAt(t.age); before.full && before.firmLooks > 0 {
 				return true
 			}
-		case about.hazard != "":
+		case t.announced.Hazard:
 			if t.quiet() > 0 {
 				return true
 			}
@@ -97,7 +98,7 @@ func (tr tracker) observe(now time.Time, looks []look, cumulative look) (changes
 	for about, t := range tr {
 		s, sighted := seen[about]
 		summed, addsUp := cumulative.findings[about]
-		if !sighted && t.announced != nil && (last.blindTo(t.announced.Stage) || about.hazard != "" && !last.full) {
+		if !sighted && t.announced != nil && (compare.StoppedBefore(last.report, t.announced.Stage) || t.announced.Hazard && !last.full) {
 			continue
 		}
 		t.growOlder()

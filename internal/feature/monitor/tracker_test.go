@@ -101,7 +101,7 @@ func TestWhatIsAnnounced(t *testing.T) {
 }
 
 func TestTheChecksThatAreNamedHereExist(t *testing.T) {
-	for _, id := range []string{strayCheck, stormCheck} {
+	for _, id := range []string{strayCheck} {
 		if !slices.Contains(checks.IDs(), id) {
 			t.Errorf("there is no check %s", id)
 		}

@@ -79,10 +79,10 @@ const obviousLoopRate, obviousLoopUpdates = 60, 10
 
 // contestedResources have a storm of conflicts, or may have a hot loop.
 func contestedResources(during evidence.Interval) (resources []string) {
-	updates := clientload.Updates(during.Series)
+	updates := series.Set(during.Series).Updates()
 	for _, resource := range updates.Resources() {
 		isFast := updates.About(resource).Count() >= max(obviousLoopUpdates, obviousLoopRate*during.Elapsed.Seconds())
-		if isFast && !slices.Contains(alwaysChanging, resource) || clientload.IsConflictStorm(updates.About(resource)) {
+		if isFast && !slices.Contains(alwaysChanging, resource) || clientload.IsConflictStorm(updates.About(resource), clientload.StormConflicts) {
 			resources = append(resources, resource)
 		}
 	}

@@ -124,9 +124,10 @@ func webhookError(in Input) []Finding {
 	for _, phase := range facts.Phases {
 		errors := in.During.Of(evidence.WebhookRejections).In(phase).NotEnding("no_error")
 		for _, name := range errors.Names() {
-			f := advice.AboutWebhook(in.Facts, Finding{Summary: "calls to webhook " + name + " fail, so other clients' requests are refused"}, phase, name)
+			summary := "calls to webhook " + name + " fail, so " + in.Say.Their + "requests are refused"
+			f := advice.AboutWebhook(in.Facts, Finding{Summary: summary}, phase, name)
 			bad := errors.Named(name).Count() - ownFailures(in, phase, name)
-			findings = append(findings, othersFailing(f, bad, in.WebhookCalls(phase, name).Count(), "calls failed")...)
+			findings = append(findings, othersFailing(in, f, bad, in.WebhookCalls(phase, name).Count(), "calls failed")...)
 		}
 	}
 	return findings
@@ -246,13 +247,13 @@ func webhookFailingOpen(in Input) (findings []Finding) {
 			f := Finding{
 				Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades, Next: next(serverLog("failing open")),
 				Summary:  "webhook " + name + " fails, and failurePolicy Ignore lets requests pass unchecked",
-				Evidence: []string{fmt.Sprintf("%.0f of %s during the run failed; clients see no error", bad, text.Count(max(calls, bad), "call"))},
+				Evidence: []string{fmt.Sprintf("%.0f of %s failed; clients see no error", bad, text.Count(max(calls, bad), "call")+in.Say.During)},
 			}
-			if facts.Enough(bad, calls) || bad >= calls && slices.ContainsFunc(in.Sent, mayMeet(in, phase, name)) {
+			if in.Enough(bad, calls) || bad >= calls && slices.ContainsFunc(in.Sent, mayMeet(in, phase, name)) {
 				f.Status = finding.Fail
 			}
 			if s := webhookSlowness(in, phase, name); s.status == finding.Slow {
-				f.Summary = "webhook " + name + " fails open, and waiting for it takes " + s.phrase()
+				f.Summary = "webhook " + name + " fails open, and waiting for it takes " + s.phrase(in)
 				f.Evidence = append(f.Evidence, cmp.Or(handlerVerdict(in, phase, name, s.took), "requests then pass unchecked"))
 				s.status, s.basis = finding.Fail, finding.FromMetrics
 				f = s.report(f)[0]

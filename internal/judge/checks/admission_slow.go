@@ -45,7 +45,7 @@ func webhookSlow(in Input) (findings []Finding) {
 }
 
 func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Finding {
-	f, names := Finding{Summary: "webhook " + name + " takes " + s.phrase(), Basis: s.basis}, []string{name}
+	f, names := Finding{Summary: "webhook " + name + " takes " + s.phrase(in), Basis: s.basis}, []string{name}
 	note := func(line string) { f.Evidence = append(f.Evidence, line) }
 	if s.probe != nil {
 		timer := in.WebhookCalls(phase, name)
@@ -60,7 +60,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 		case len(c.Suspects) == 1:
 			note("of the listed webhooks that match, it is the only one that no quick probe met")
 		case len(c.Suspects) > 1:
-			f.Summary = "one or more of the webhooks " + wording.Few(c.Suspects) + " take " + s.phrase()
+			f.Summary = "one or more of the webhooks " + wording.Few(c.Suspects) + " take " + s.phrase(in)
 			names = c.Suspects
 			note(whyUnnamed(in))
 		}
@@ -95,7 +95,7 @@ func webhooksAddUp(in Input) []Finding {
 		return nil
 	}
 	return s.report(advice.AboutWebhook(in.Facts, Finding{
-		Summary:  text.Count(len(parts), "mutating webhook") + " add up to " + s.phrase() + "; the slowest is " + longest.Culprit(),
+		Summary:  text.Count(len(parts), "mutating webhook") + " add up to " + s.phrase(in) + "; the slowest is " + longest.Culprit(),
 		Evidence: []string{"they run one after another: " + strings.Join(parts, ", ")},
 		Causes: func(part Finding) bool {
 			return part.Stage == stage.Mutating && part.Status == finding.Warn && part.Took > 0
@@ -109,7 +109,7 @@ func admissionSlow(in Input) (findings []Finding) {
 		id, plugins := facts.StageOf(phase), in.During.Of(evidence.PluginTime).In(phase)
 		for _, name := range plugins.Names() {
 			s := ownSlowness(in, in.Shares.OfCall(phase, name)).or(othersSlowness(in, plugins.Named(name), "runs", anyProbe))
-			f := Finding{Stage: id, Culprit: name, Summary: "admission plugin " + name + " takes " + s.phrase(), Next: next(WatchLonger)}
+			f := Finding{Stage: id, Culprit: name, Summary: "admission plugin " + name + " takes " + s.phrase(in), Next: next(WatchLonger)}
 			// Built-in plugins wait for etcd.
 			f.Follows = []stage.ID{stage.Etcd}
 			if name == facts.PolicyPlugins[phase] {
@@ -119,7 +119,7 @@ func admissionSlow(in Input) (findings []Finding) {
 		}
 		s := ownSlowness(in, in.Shares.OfCall(phase, ""))
 		findings = append(findings, s.report(Finding{
-			Stage: id, Culprit: id.Name(), Summary: "a " + string(phase) + " webhook or plugin takes " + s.phrase(),
+			Stage: id, Culprit: id.Name(), Summary: "a " + string(phase) + " webhook or plugin takes " + s.phrase(in),
 			Evidence: []string{whyUnnamed(in)}, Next: next(advice.ListWebhooks(phase)),
 		})...)
 	}

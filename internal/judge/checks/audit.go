@@ -40,7 +40,7 @@ func auditFailing(in Input) []Finding {
 		Summary: "the audit backend fails, and in blocking-strict mode that refuses requests",
 	}
 	refused, requests := in.During.Of(evidence.AuditRejected).Count(), in.During.Filter(stage.Authn).Count()
-	return either(ifFailed(f, in.Failures(classify.AuditFailed)), othersFailing(f, refused, requests, "requests were refused by audit"))
+	return either(ifFailed(f, in.Failures(classify.AuditFailed)), othersFailing(in, f, refused, requests, "requests were refused by audit"))
 }
 
 func auditEventsLost(in Input) []Finding {
@@ -50,17 +50,17 @@ func auditEventsLost(in Input) []Finding {
 		Next:     next(serverLog("audit plugin")), Impact: finding.Degrades,
 	}
 	if s := ownSlowness(in, in.Shares.Of(stage.Audit)); s.status == finding.Slow {
-		f.Summary = "the " + f.Culprit + " loses events, and waiting for it takes " + s.phrase()
+		f.Summary = "the " + f.Culprit + " loses events, and waiting for it takes " + s.phrase(in)
 		f.Impact, f.Took, f.Explains = finding.Slows, s.took, facts.Purposes(s.probe)
 	}
 	lost := in.During.Of(evidence.AuditErrors).Count()
-	return othersFailing(f, lost, in.During.Of(evidence.AuditEvents).Count(), "audit events could not be stored")
+	return othersFailing(in, f, lost, in.During.Of(evidence.AuditEvents).Count(), "audit events could not be stored")
 }
 
 func auditSlow(in Input) []Finding {
 	s := filterSlowness(in, stage.Audit, "audit events")
 	return s.report(Finding{
-		Stage: stage.Audit, Culprit: auditBackend(in), Summary: "the audit backend takes " + s.phrase(),
+		Stage: stage.Audit, Culprit: auditBackend(in), Summary: "the audit backend takes " + s.phrase(in),
 		Evidence: []string{"in blocking mode each request waits for its events to be stored; in batch mode none does"},
 		Next:     next(command.New("kubectl -n kube-system get pods -l component=kube-apiserver -o yaml | grep -e --audit-")),
 	})

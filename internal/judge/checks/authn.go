@@ -48,12 +48,12 @@ func credentialRejected(in Input) []Finding { return rejection(in, false) }
 func authenticatorFailing(in Input) []Finding {
 	f := Finding{
 		Stage: stage.Authn, Culprit: tokenWebhook, Next: next(serverLog("Unable to authenticate")),
-		Summary: "the token webhook seems to be failing: other clients are refused, and slowly",
+		Summary: "the token webhook seems to be failing: " + in.Say.Clients + " are refused, and slowly",
 	}
 	// A bad token is also an "error", but only a failing webhook makes one slow.
 	attempted := in.During.Of(evidence.AuthnAttempts)
 	bad := min(attempted.Ending("error").Count(), in.During.Filter(stage.Authn).Histogram().Over(in.SlowAfter).Count)
-	return either(rejection(in, true), othersFailing(f, bad, attempted.Count(), "authentications were slow and ended in an error"))
+	return either(rejection(in, true), othersFailing(in, f, bad, attempted.Count(), "authentications were slow and ended in an error"))
 }
 
 // Anonymous is the first probe that shows that the server does not know us, or nil.
@@ -92,7 +92,7 @@ func authnSlow(in Input) []Finding {
 		culprit = "token authenticator"
 	}
 	return s.report(Finding{
-		Stage: stage.Authn, Culprit: culprit, Summary: "the " + culprit + " takes " + s.phrase(), Next: next(WatchLonger, serverLog("webhook")),
+		Stage: stage.Authn, Culprit: culprit, Summary: "the " + culprit + " takes " + s.phrase(in), Next: next(WatchLonger, serverLog("webhook")),
 		Evidence: []string{"certificates are checked in memory; a token may need a call to a webhook or an OIDC provider"},
 	})
 }

@@ -67,7 +67,7 @@ func authorizerFailing(in Input) []Finding {
 		return one(f)
 	}
 	attempted := in.During.Of(evidence.AuthzAttempts)
-	return othersFailing(f, attempted.Ending("error").Count(), attempted.Count(), "authorizations ended in an error")
+	return othersFailing(in, f, attempted.Ending("error").Count(), attempted.Count(), "authorizations ended in an error")
 }
 
 func impersonationDenied(in Input) []Finding {
@@ -85,7 +85,7 @@ func impersonationDenied(in Input) []Finding {
 func authzSlow(in Input) []Finding {
 	s := filterSlowness(in, stage.Authz, "authorizations")
 	return s.report(Finding{
-		Stage: stage.Authz, Culprit: authorizer(in), Summary: "the " + authorizer(in) + " takes " + s.phrase(),
+		Stage: stage.Authz, Culprit: authorizer(in), Summary: "the " + authorizer(in) + " takes " + s.phrase(in),
 		Evidence: []string{"RBAC decides in memory; a webhook's answers are cached, so each new user, verb or object pays once"},
 		Next:     next(WatchLonger, serverLog("webhook authorizer")),
 	})

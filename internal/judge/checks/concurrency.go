@@ -40,12 +40,12 @@ func concurrencyRow(in Input) Row {
 }
 
 func conflictStorm(in Input) (findings []Finding) {
-	updates := clientload.Updates(in.During)
+	updates := in.During.Updates()
 	for _, resource := range updates.Ending("409").Resources() {
-		if of := updates.About(resource); clientload.IsConflictStorm(of) {
+		if of := updates.About(resource); clientload.IsConflictStorm(of, in.MinCount(clientload.StormConflicts)) {
 			findings = append(findings, nameWriters(in, resource, Finding{
-				Summary: fmt.Sprintf("%.0f of %.0f updates of %s ended in a 409 conflict during the run",
-					of.Ending("409").Count(), of.Count(), resource),
+				Summary: fmt.Sprintf("%.0f of %.0f updates of %s ended in a 409 conflict%s",
+					of.Ending("409").Count(), of.Count(), resource, in.Say.During),
 				Evidence: []string{"two controllers are fighting over an object, or one retries from a stale cache"},
 			}))
 		}
@@ -61,13 +61,13 @@ const slowedLoopRate, slowedLoopRunning = 5, 0.25
 
 // hotLoop reports one object that is written over and over. The metrics give the rate, and the samples the object.
 func hotLoop(in Input) (findings []Finding) {
-	updates := clientload.Updates(in.During)
+	updates := in.During.Updates()
 	for _, resource := range updates.Resources() {
 		caught := sampledUpdates(in, resource)
 		object, share := clientload.HotObject(caught)
 		rate := share * updates.About(resource).Count() / max(measuredFor(in), time.Millisecond).Seconds()
 		loops := rate >= hotLoopRate || rate >= slowedLoopRate && share*clientload.Total(caught).Running >= slowedLoopRunning
-		if loops && !clientload.IsConflictStorm(updates.About(resource)) {
+		if loops && !clientload.IsConflictStorm(updates.About(resource), clientload.StormConflicts) {
 			findings = append(findings, nameWriters(in, resource, Finding{
 				Summary:  fmt.Sprintf("%s %s is written about %.0f times a second", resource, object, rate),
 				Evidence: []string{"a controller reacts to its own writes, or two undo each other's; every watcher gets each change"},

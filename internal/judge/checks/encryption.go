@@ -92,7 +92,7 @@ func kmsDown(in Input) []Finding {
 		f.Status, f.Impact = finding.Fail, finding.BlocksOthers
 		return one(f)
 	default:
-		return othersFailing(f, errors, in.During.Of(evidence.Transforms).Doing("to_storage").Count(), "encryptions failed")
+		return othersFailing(in, f, errors, in.During.Of(evidence.Transforms).Doing("to_storage").Count(), "encryptions failed")
 	}
 }
 
@@ -109,10 +109,13 @@ func undecryptable(in Input) []Finding {
 	// One such object stops its whole cache, which retries too rarely for a short run to see.
 	check, unsynced := in.FailingCheck(func(name string) bool { return name == "informer-sync" })
 	total := before.Count() + now.Count()
-	if total < facts.MinBad || !unsynced && now.Count() == 0 {
+	if total < in.MinCount(facts.MinBad) || !unsynced && now.Count() == 0 {
 		return nil
 	}
-	tally := fmt.Sprintf("%.0f decryptions have failed since the apiserver started, %.0f of them during the run", total, now.Count())
+	tally := fmt.Sprintf("%.0f decryptions have failed", total)
+	if in.Scope == facts.ThisRun {
+		tally += fmt.Sprintf(" since the apiserver started, %.0f of them during the run", now.Count())
+	}
 	f.Status, f.Basis, f.Impact = finding.Fail, finding.FromMetrics, finding.BlocksOthers
 	f.Evidence = []string{tally, f.Evidence[0], readyEvidence(check)}
 	return one(f)
@@ -137,7 +140,7 @@ func encryptionSlow(in Input) []Finding {
 			s.status = finding.Warn
 		}
 	}
-	f := aboutKMS(in, "takes "+s.phrase())
+	f := aboutKMS(in, "takes "+s.phrase(in))
 	f.Evidence = []string{"KMS v1 calls it for every write; v2 only for its status, new keys and reads of old ones"}
 	return s.report(f)
 }

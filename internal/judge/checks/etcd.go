@@ -60,11 +60,11 @@ func etcdNoSpace(in Input) []Finding {
 	if refused < writes/2 {
 		return own
 	}
-	return either(own, othersFailing(f, refused, writes, "writes to etcd were refused as ResourceExhausted"))
+	return either(own, othersFailing(in, f, refused, writes, "writes to etcd were refused as ResourceExhausted"))
 }
 
 func etcdUnavailable(in Input) []Finding {
-	if in.Outage != nil {
+	if in.Scope == facts.PastOutage {
 		return etcdHung(in)
 	}
 	unanswered := func(a *facts.Attempts) bool {
@@ -85,7 +85,7 @@ func etcdUnavailable(in Input) []Finding {
 	case !notReady || read.ReadEtcd():
 		// A failed check beside a read that works is slowness, which has its own finding.
 		f.Summary, f.Impact = "writes to etcd fail", finding.Blocks
-		return othersFailing(f, failedCommits(in), in.During.Commits().Count(), "writes to etcd failed")
+		return othersFailing(in, f, failedCommits(in), in.During.Commits().Count(), "writes to etcd failed")
 	}
 	f.Status, f.Impact = finding.Fail, finding.Blocks
 	f.Evidence = append(f.Evidence, readyEvidence(check))
@@ -167,7 +167,7 @@ func etcdSlow(in Input) []Finding {
 		return s.report(aboutEtcd("reading etcd takes " + text.Duration(s.took) + " for " + which))
 	}
 	s := etcdSlowness(in, false, othersSlowness(in, in.During.Reads(), "reads of one key", anyProbe))
-	return s.report(aboutEtcd("reading etcd takes "+s.phrase(), advice.WhatFillsEtcd(in.Facts)))
+	return s.report(aboutEtcd("reading etcd takes "+s.phrase(in), advice.WhatFillsEtcd(in.Facts)))
 }
 
 func etcdCommitSlow(in Input) []Finding {
@@ -179,7 +179,7 @@ func etcdCommitSlow(in Input) []Finding {
 	if slices.ContainsFunc(etcdSlow(in), alike) {
 		return nil
 	}
-	f := aboutEtcd("committing to etcd takes "+s.phrase(),
+	f := aboutEtcd("committing to etcd takes "+s.phrase(in),
 		"a commit waits for the disks of most members, and for the network between them", advice.WhatFillsEtcd(in.Facts))
 	f.Next = next(etcdLog.Then(`| grep -i 'slow\|took too long'`), etcdStatus)
 	return s.report(f)

@@ -44,13 +44,13 @@ func ifFailed(f Finding, probes []*facts.Attempts) []Finding {
 }
 
 // othersFailing completes a finding about errors that only the metrics show, if there are enough of them.
-func othersFailing(f Finding, bad, total float64, what string) []Finding {
-	if !facts.Enough(bad, total) {
+func othersFailing(in Input, f Finding, bad, total float64, what string) []Finding {
+	if !in.Enough(bad, total) {
 		return nil
 	}
 	f.Status, f.Basis = finding.Fail, finding.FromMetrics
 	f.Impact = cmp.Or(f.Impact, finding.BlocksOthers)
-	f.Evidence = append([]string{fmt.Sprintf("%.0f of %.0f %s during the run", bad, max(total, bad), what)}, f.Evidence...)
+	f.Evidence = append([]string{fmt.Sprintf("%.0f of %.0f %s", bad, max(total, bad), what+in.Say.During)}, f.Evidence...)
 	return one(f)
 }
 

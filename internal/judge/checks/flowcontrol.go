@@ -105,12 +105,12 @@ func throttled(in Input) (findings []Finding) {
 		f.Status, f.Evidence = finding.Fail, append([]string{tally}, f.Evidence...)
 		findings = one(f)
 	}
-	const trouble = "other clients get 429"
+	trouble := in.Say.Clients + " get 429"
 	// In a Prometheus, the family may only have been dropped.
-	if len(in.SinceStart.Of(evidence.Dispatched)) == 0 && !in.Past {
+	if len(in.SinceStart.Of(evidence.Dispatched)) == 0 && in.Scope == facts.ThisRun {
 		requests := in.During.Of(evidence.Requests).WithoutEvictions()
 		f := fullLevel(in, evidence.FlowSchema{}, trouble)
-		findings = append(findings, othersFailing(f, requests.Ending("429").Count()-ours, requests.Count(), "requests got 429")...)
+		findings = append(findings, othersFailing(in, f, requests.Ending("429").Count()-ours, requests.Count(), "requests got 429")...)
 	}
 	rejected := in.During.Of(evidence.Throttled)
 	// A request that we gave up on while it was queued is counted as rejected.
@@ -120,14 +120,14 @@ func throttled(in Input) (findings []Finding) {
 		total := at.Count() + in.During.Of(evidence.Dispatched).Named(level).Count()
 		what := "requests at this level were rejected (" + at.Outcomes()[0] + ")"
 		others := at.Count() - ours - min(abandoned, at.Ending("time-out", "cancelled").Count())
-		findings = append(findings, othersFailing(fullLevel(in, busiestAt(at), trouble), others, total, what)...)
+		findings = append(findings, othersFailing(in, fullLevel(in, busiestAt(at), trouble), others, total, what)...)
 	}
 	return findings
 }
 
 func queued(in Input) (findings []Finding) {
 	report := func(s slowness, schema evidence.FlowSchema) {
-		findings = append(findings, s.report(fullLevel(in, schema, "waiting for a seat takes "+s.phrase()))...)
+		findings = append(findings, s.report(fullLevel(in, schema, "waiting for a seat takes "+s.phrase(in)))...)
 	}
 	if own := ownSlowness(in, in.Shares.Of(stage.FlowControl)); own.probe != nil {
 		report(own, ownQueue(in, own.probe.Probe))
@@ -141,7 +141,7 @@ func queued(in Input) (findings []Finding) {
 	for _, level := range queues.Names() {
 		waiting := queues.Named(level).Count()
 		if waiting > maxOwnRequests || waiting >= facts.MinBad && in.FlowSchema(in.First).PriorityLevel != level {
-			f := fullLevel(in, busiestAt(queues.Named(level)), text.Count(waiting, "request")+" were queued when the run began")
+			f := fullLevel(in, busiestAt(queues.Named(level)), text.Count(waiting, "request")+" were queued"+in.Say.AtStart)
 			f.Status, f.Basis, f.Impact = finding.Warn, finding.FromMetrics, finding.SlowsOthers
 			f.Next = append(f.Next, WatchLonger)
 			findings = append(findings, f)

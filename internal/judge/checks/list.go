@@ -2,6 +2,7 @@ package checks
 
 import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -21,8 +22,8 @@ var All = []Check{
 	check("network-slow", "the way to the server is slow", networkSlow),
 	check("connections-differ", "some connections fail", connectionsDiffer).symptomOf(stage.Etcd),
 	check("server-not-ready", "/readyz fails", serverNotReady).symptomOf(stage.Etcd, stage.Encryption),
-	check(apiServerSilentID, "scrapes go unanswered", apiServerSilent),
-	check(apiServerRestartedID, "an apiserver restarted", apiServerRestarted),
+	check("apiserver-silent", "scrapes go unanswered", apiServerSilent).in(facts.PastOutage),
+	check("apiserver-restarted", "an apiserver restarted", apiServerRestarted).in(facts.PastOutage),
 
 	check("tls-rejected", "the handshake is rejected", tlsRejected),
 	check("tls-slow", "the handshake is slow", tlsSlow),
@@ -30,31 +31,33 @@ var All = []Check{
 	check("clock-skew", "the clocks disagree", clockSkew),
 
 	check("credential-rejected", "your credential is refused", credentialRejected),
-	check("authenticator-failing", "the token webhook fails", authenticatorFailing),
+	check("authenticator-failing", "the token webhook fails", authenticatorFailing).in(facts.OtherClients),
 	check("anonymous", "you are anonymous", anonymous),
-	check("authn-slow", "authentication is slow", authnSlow),
+	check("authn-slow", "authentication is slow", authnSlow).in(facts.OtherClients),
 
-	check("throttled", "requests get 429", throttled),
-	check("queued", "requests wait in a queue", queued).symptomOf(stage.Etcd, stage.Authz, stage.Mutating, stage.Validating),
+	check("throttled", "requests get 429", throttled).in(facts.OtherClients),
+	check("queued", "requests wait in a queue", queued).in(facts.OtherClients).
+		symptomOf(stage.Etcd, stage.Authz, stage.Mutating, stage.Validating),
 
-	check(listStormID, "a storm of large lists", listStorm).symptomOf(stage.Schema, stage.Encryption),
-	check(listsFailingID, "other clients' lists fail", listsFailing).symptomOf(stage.Etcd, stage.Encryption, stage.Schema, stage.Aggregation),
+	check(listStormID, "a storm of large lists", listStorm).in(facts.OtherClients).symptomOf(stage.Schema, stage.Encryption),
+	check(listsFailingID, "other clients' lists fail", listsFailing).in(facts.OtherClients).
+		symptomOf(stage.Etcd, stage.Encryption, stage.Schema, stage.Aggregation),
 
-	check("authorizer-failing", "an authorizer fails", authorizerFailing),
+	check("authorizer-failing", "an authorizer fails", authorizerFailing).in(facts.OtherClients),
 	check("impersonation-denied", "--as is not allowed", impersonationDenied),
-	check("authz-slow", "authorization is slow", authzSlow),
+	check("authz-slow", "authorization is slow", authzSlow).in(facts.OtherClients),
 
-	check("apiservice-unavailable", "an APIService is down", apiServiceUnavailable),
+	check("apiservice-unavailable", "an APIService is down", apiServiceUnavailable).in(facts.OtherClients),
 
 	check("webhook-timeout", "a webhook times out", webhookFailing(classify.WebhookTimeout)),
 	check("webhook-unreachable", "a webhook cannot be reached", webhookFailing(classify.WebhookUnreachable)),
 	check("webhook-no-backend", "a webhook has no backend", webhookNoBackend),
 	check("webhook-certificate", "a webhook's TLS fails", webhookCertificate),
-	check("webhook-error", "a webhook's calls fail", webhookError),
-	check("webhook-failing-open", "a webhook fails open", webhookFailingOpen),
-	check("webhook-slow", "a webhook is slow", webhookSlow),
+	check("webhook-error", "a webhook's calls fail", webhookError).in(facts.OtherClients),
+	check("webhook-failing-open", "a webhook fails open", webhookFailingOpen).in(facts.OtherClients),
+	check("webhook-slow", "a webhook is slow", webhookSlow).in(facts.OtherClients),
 	check("webhooks-add-up", "several webhooks add up", webhooksAddUp),
-	check(admissionSlowID, "admission is slow", admissionSlow),
+	check(admissionSlowID, "admission is slow", admissionSlow).in(facts.OtherClients),
 	check(namespaceUnusableID, "the namespace takes no objects", namespaceUnusable),
 	check("policy-broken", "a policy is misconfigured", policyBroken),
 	check("service-account-missing", "no default ServiceAccount", serviceAccountMissing),
@@ -69,28 +72,28 @@ var All = []Check{
 	check("webhook-timeouts-exceed-deadline", "timeouts add up too far", timeoutsExceedDeadline),
 
 	check("patch-invalid", "a mutation breaks the object", patchInvalid),
-	check("conversion-webhook", "CRD conversion is in trouble", conversionWebhook),
+	check("conversion-webhook", "CRD conversion is in trouble", conversionWebhook).in(facts.OtherClients),
 	check("refusal-missing", "a bad write was accepted", refusalMissing),
-	check("conflict-storm", "many writes conflict", conflictStorm),
+	check("conflict-storm", "many writes conflict", conflictStorm).in(facts.OtherClients),
 	check("hot-loop", "one object is written in a loop", hotLoop),
 
-	check("kms-down", "the KMS plugin fails", kmsDown),
-	check("undecryptable", "data cannot be decrypted", undecryptable),
-	check("encryption-slow", "encryption is slow", encryptionSlow),
+	check("kms-down", "the KMS plugin fails", kmsDown).in(facts.OtherClients),
+	check("undecryptable", "data cannot be decrypted", undecryptable).in(facts.OtherClients),
+	check("encryption-slow", "encryption is slow", encryptionSlow).in(facts.OtherClients),
 
-	check("etcd-no-space", "out of space", etcdNoSpace),
-	check(etcdUnavailableID, "etcd does not answer", etcdUnavailable),
-	check("etcd-slow", "reads are slow", etcdSlow),
-	check("etcd-commit-slow", "commits are slow", etcdCommitSlow),
-	check("etcd-large", "the database is large", etcdLarge),
+	check("etcd-no-space", "out of space", etcdNoSpace).in(facts.OtherClients),
+	check("etcd-unavailable", "etcd does not answer", etcdUnavailable).in(facts.OtherClients | facts.PastOutage),
+	check("etcd-slow", "reads are slow", etcdSlow).in(facts.OtherClients),
+	check("etcd-commit-slow", "commits are slow", etcdCommitSlow).in(facts.OtherClients),
+	check("etcd-large", "the database is large", etcdLarge).in(facts.OtherClients),
 	check("canary-left", "a canary was left behind", canaryLeft),
 
-	check("audit-failing", "audit refuses requests", auditFailing),
-	check("audit-events-lost", "events are being lost", auditEventsLost),
-	check("audit-slow", "the backend is slow", auditSlow),
+	check("audit-failing", "audit refuses requests", auditFailing).in(facts.OtherClients),
+	check("audit-events-lost", "events are being lost", auditEventsLost).in(facts.OtherClients),
+	check("audit-slow", "the backend is slow", auditSlow).in(facts.OtherClients),
 
-	check("watch-slow", "events arrive late", watchSlow).symptomOf(stage.Etcd),
-	check("watchers-dropped", "watchers are being dropped", watchersDropped).symptomOf(stage.Etcd, stage.Encryption),
+	check("watch-slow", "events arrive late", watchSlow).in(facts.OtherClients).symptomOf(stage.Etcd),
+	check("watchers-dropped", "watchers are being dropped", watchersDropped).in(facts.OtherClients).symptomOf(stage.Etcd, stage.Encryption),
 
 	objects(applyverdict.Refused, "an object is refused"),
 	objects(applyverdict.Conflict, "a field has another owner"),
@@ -124,8 +127,8 @@ var All = []Check{
 	check("time-unattributed", "a delay that nothing accounts for", timeUnattributed).symptomOf(stage.FlowControl),
 	check("stages-add-up", "the largest of several delays", stagesAddUp),
 	check("others-unexplained", "other clients have trouble", othersUnexplained).lastResort(),
-	check("traffic-slow", "requests are slow", trafficSlow),
-	check("traffic-failing", "requests fail", trafficFailing),
+	check("traffic-slow", "requests are slow", trafficSlow).in(facts.PastStep),
+	check("traffic-failing", "requests fail", trafficFailing).in(facts.PastStep),
 	check(Intermittent, "one attempt went wrong", intermittent),
 }
 

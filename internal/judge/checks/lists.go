@@ -47,10 +47,10 @@ func slowListsOf(in Input, resource string) slowLists {
 		l.size = clientload.ListSizeOf(in.SinceStart, resource)
 	}
 	timed := in.During.Of(evidence.ListTime).About(resource).Histogram()
-	if l.ended = timed.Over(in.SlowAfter); l.ended.Count < facts.MinBad {
+	if l.ended = timed.Over(in.SlowAfter); l.ended.Count < in.MinCount(facts.MinBad) {
 		l.ended = timed.Over(in.WarnAfter)
 	}
-	if l.ended.Count >= facts.MinBad {
+	if l.ended.Count >= in.MinCount(facts.MinBad) {
 		l.took = l.ended.Low
 	}
 	if in.Load == nil {
@@ -144,8 +144,8 @@ func stormEvidence(in Input, storming []slowLists) []string {
 	var lines, others []string
 	worst := storming[0]
 	if worst.ended.Count > 0 {
-		lines = append(lines, fmt.Sprintf("%s of %s ended during the run after %s or more on average",
-			text.Count(worst.ended.Count, "list"), worst.resource, text.Duration(worst.ended.Low)))
+		lines = append(lines, fmt.Sprintf("%s of %s ended%s after %s or more on average",
+			text.Count(worst.ended.Count, "list"), worst.resource, in.Say.During, text.Duration(worst.ended.Low)))
 	}
 	if size := worst.size; size.Large() {
 		source := "the watch cache"
@@ -215,7 +215,7 @@ func listsFailing(in Input) (findings []Finding) {
 		})
 		bad := failed.About(resource)
 		f := Finding{
-			Culprit: resource, Summary: "other clients' lists of " + resource + " get " + text.Either(bad.Outcomes()),
+			Culprit: resource, Summary: in.Say.Their + "lists of " + resource + " get " + text.Either(bad.Outcomes()),
 			Next: next(command.New("kubectl get %s -A --chunk-size=100", resource), serverLog(resource)),
 		}
 		listers := clientload.Rank(slowListsOf(in, resource).caught)
@@ -227,7 +227,7 @@ func listsFailing(in Input) (findings []Finding) {
 			stages = []stage.ID{stage.Etcd}
 		}
 		all := in.During.Of(evidence.ListTime).About(resource).Count()
-		findings = append(findings, othersFailing(f.Among(stages), bad.Count()-float64(len(ours)), all, "lists of "+resource+" failed")...)
+		findings = append(findings, othersFailing(in, f.Among(stages), bad.Count()-float64(len(ours)), all, "lists of "+resource+" failed")...)
 	}
 	return findings
 }

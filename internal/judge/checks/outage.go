@@ -16,19 +16,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// The checks that have something to say of a time without scrapes.
-const (
-	etcdUnavailableID    = "etcd-unavailable"
-	apiServerSilentID    = "apiserver-silent"
-	apiServerRestartedID = "apiserver-restarted"
-)
-
-// RunOnOutage judges a time without scrapes, given what the first scrapes after it counted.
-func RunOnOutage(settings evidence.Settings, counted series.Set, outage facts.Outage) []Finding {
-	ids := []string{etcdUnavailableID, apiServerSilentID, apiServerRestartedID}
-	return Run(Input{Facts: facts.OfPast(settings, counted, &outage)}, facts.Where(All, func(c Check) bool { return slices.Contains(ids, c.ID) }))
-}
-
 func failedScrapes(o *facts.Outage) string {
 	if o.Failed == 0 {
 		return ""
@@ -69,7 +56,7 @@ func etcdHung(in Input) []Finding {
 // comesWithOutage is what a stopped or starting apiserver sets off: anything but the fault of a webhook, a KMS or an audit backend.
 func comesWithOutage(other Finding) bool {
 	outside := []stage.ID{stage.Mutating, stage.Validating, stage.Encryption, stage.Audit}
-	return other.Status == finding.Warn || len(other.Stages) > 0 || !slices.Contains(outside, other.Stage)
+	return other.Status == finding.Warn || other.Unplaced() || !slices.Contains(outside, other.Stage)
 }
 
 var showAPIServers = command.New("kubectl -n kube-system get pods -l component=kube-apiserver")
@@ -77,7 +64,7 @@ var showAPIServers = command.New("kubectl -n kube-system get pods -l component=k
 // apiServerSilent leaves out scrapes that were refused by a process that then answered again: that is Prometheus's own trouble.
 func apiServerSilent(in Input) []Finding {
 	o := in.Outage
-	if o == nil || o.Hung < facts.MinBad && (!o.Lasts || o.Failed < facts.MinBad) || len(etcdHung(in)) > 0 {
+	if o.Hung < facts.MinBad && (!o.Lasts || o.Failed < facts.MinBad) || len(etcdHung(in)) > 0 {
 		return nil
 	}
 	// A restart that ended the silence says more, and counts the same scrapes.
@@ -105,7 +92,7 @@ const ordinaryRestart = time.Minute
 
 func apiServerRestarted(in Input) []Finding {
 	o := in.Outage
-	if o == nil || !o.Restarted {
+	if !o.Restarted {
 		return nil
 	}
 	f := Finding{
@@ -121,7 +108,7 @@ func apiServerRestarted(in Input) []Finding {
 	f.Summary = "apiserver " + f.Culprit + " restarted"
 	// At each start, APIServices are checked anew, and what is fed from etcd waits for its caches to fill.
 	f.Causes = func(other Finding) bool {
-		return other.Status == finding.Warn || len(other.Stages) > 0 || other.Stage == stage.Aggregation ||
+		return other.Status == finding.Warn || other.Unplaced() || other.Stage == stage.Aggregation ||
 			slices.Contains(other.Follows, stage.Etcd)
 	}
 	// The break also holds the wait for the scrapes before and after it.

@@ -44,7 +44,7 @@ func aggregatedRead(in Input) []Finding {
 		return one(failed(f, reads))
 	}
 	s := ownSlowness(in, in.Shares.Of(stage.Aggregation))
-	f.Summary = "the server behind APIService " + name + " takes " + s.phrase()
+	f.Summary = "the server behind APIService " + name + " takes " + s.phrase(in)
 	return s.report(f)
 }
 

@@ -41,14 +41,21 @@ type Check struct {
 	// brief is what the stage's row says when the check finds something.
 	brief string
 	find  func(Input) []Finding
+	scope facts.Scope
 	// follows are the stages whose faults also set this check off.
 	follows []stage.ID
 	// fallback checks speak only of probes that no other check explains, and of other clients only when no other check speaks.
 	fallback bool
 }
 
+// check makes one that runs only in a live run.
 func check(id, brief string, find func(Input) []Finding) Check {
-	return Check{ID: id, brief: brief, find: find}
+	return Check{ID: id, brief: brief, find: find, scope: facts.ThisRun}
+}
+
+func (c Check) in(scope facts.Scope) Check {
+	c.scope = scope
+	return c
 }
 
 func (c Check) symptomOf(stages ...stage.ID) Check {
@@ -61,11 +68,14 @@ func (c Check) lastResort() Check {
 	return c
 }
 
-// Run returns the findings of the checks, the cause first.
+// Run returns the findings of the checks that are in scope, the cause first.
 func Run(in Input, checks []Check) []Finding {
 	var found, fallbacks []Finding
 	var explained Finding
 	for _, c := range checks {
+		if c.scope&in.Scope == 0 {
+			continue
+		}
 		for _, f := range c.find(in) {
 			f.ID, f.Follows = c.ID, slices.Concat(c.follows, f.Follows)
 			f.Brief = cmp.Or(f.Brief, c.brief)

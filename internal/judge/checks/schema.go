@@ -61,14 +61,14 @@ func conversionWebhook(in Input) (findings []Finding) {
 		return s.Stage == stage.Schema && s.Placed() && !s.Probe.Has(probeset.DryRun)
 	})
 	if s := ownSlowness(in, own); s.matters() && in.HasConverter(own.Probe) {
-		findings = append(findings, s.report(about(own.Probe.Resource(), "takes "+s.phrase()))...)
+		findings = append(findings, s.report(about(own.Probe.Resource(), "takes "+s.phrase(in)))...)
 	}
 	conversions := in.During.Of(evidence.ConversionTime)
 	for _, crd := range conversions.Names() {
 		calls := conversions.Named(crd)
-		findings = append(findings, othersFailing(about(crd, "fails"), calls.Ending("false").Count(), calls.Count(), "conversions failed")...)
+		findings = append(findings, othersFailing(in, about(crd, "fails"), calls.Ending("false").Count(), calls.Count(), "conversions failed")...)
 		s := othersSlowness(in, calls, "conversions", anyProbe)
-		findings = append(findings, s.report(about(crd, "takes "+s.phrase()))...)
+		findings = append(findings, s.report(about(crd, "takes "+s.phrase(in)))...)
 	}
 	return findings
 }

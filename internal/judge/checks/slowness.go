@@ -37,8 +37,8 @@ func othersSlowness(in Input, timer series.Set, what string, ours func(evidence.
 	for _, threshold := range []time.Duration{in.SlowAfter, in.WarnAfter} {
 		t := h.Over(threshold)
 		own := facts.Where(in.Sent, func(p evidence.Probe) bool { return t.Count > 0 && in.Net(p) >= max(t.Floor, threshold/2) && ours(p) })
-		if facts.Enough(t.Count-float64(len(own)), h.Count) {
-			line := fmt.Sprintf("%.0f of %.0f %s during the run were slow, at %s or more on average", t.Count, h.Count, what, text.Duration(t.Low))
+		if in.Enough(t.Count-float64(len(own)), h.Count) {
+			line := fmt.Sprintf("%.0f of %.0f %s were slow, at %s or more on average", t.Count, h.Count, what+in.Say.During, text.Duration(t.Low))
 			return slowness{in.Grade(t.Low), t.Low, finding.FromMetrics, finding.SlowsOthers, []string{line}, nil}
 		}
 	}
@@ -100,11 +100,11 @@ func (s slowness) report(f Finding) []Finding {
 }
 
 // phrase completes "X takes ...".
-func (s slowness) phrase() string {
+func (s slowness) phrase(in Input) string {
 	took := text.Duration(s.took)
 	switch {
 	case s.probe == nil:
-		return took + " for other clients"
+		return took + in.Say.Delay
 	case s.probe.Pending:
 		return took + " or more: " + s.probe.One() + " got no answer"
 	default:

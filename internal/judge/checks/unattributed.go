@@ -29,7 +29,7 @@ func timeUnattributed(in Input) []Finding {
 	if share.Once {
 		s.status = finding.Warn
 	}
-	f := Finding{Summary: "nothing accounts for " + s.phrase(), Evidence: []string{whatDecides(in, share.Stages)}}
+	f := Finding{Summary: "nothing accounts for " + s.phrase(in), Evidence: []string{whatDecides(in, share.Stages)}}
 	f.Next = next(serverLog(share.Probe.AuditID))
 	if slices.Contains(share.Stages, stage.Network) {
 		f.Next = append(f.Next, curlServer(in))
@@ -120,7 +120,7 @@ func stagesAddUp(in Input) []Finding {
 	largest := parts[0]
 	f := Finding{
 		Stage: largest.Stage, Culprit: largest.Culprit(), Evidence: []string{strings.Join(words, ", ")}, Next: next(WatchLonger),
-		Summary: fmt.Sprintf("%d stages add up to %s; the largest share is %s", len(words), worst.phrase(), largest.Culprit()),
+		Summary: fmt.Sprintf("%d stages add up to %s; the largest share is %s", len(words), worst.phrase(in), largest.Culprit()),
 		Causes: func(part Finding) bool {
 			return part.Status == finding.Warn && part.Took > 0 && part.Impact == finding.Slows
 		},
@@ -134,11 +134,8 @@ func stagesAddUp(in Input) []Finding {
 }
 
 // othersUnexplained reports errors and long waits of other clients when nothing else does.
+// It rules stages out by their timers, so it does not run on a history, which may lack some.
 func othersUnexplained(in Input) []Finding {
-	// It rules stages out by their timers, which a Prometheus may not have kept.
-	if in.Past {
-		return nil
-	}
 	requests, timed := in.During.Of(evidence.Requests), in.During.Of(evidence.RequestTime).Histogram()
 	errors := requests.ServerErrors().Where(func(s evidence.Series) bool { return s.Resource != "" })
 	ours := facts.Where(in.Sent, func(p evidence.Probe) bool { return probeset.Failed(p) || p.Pending || in.Net(p) >= in.SlowAfter })

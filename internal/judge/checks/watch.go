@@ -63,7 +63,7 @@ func watchSlow(in Input) []Finding {
 	other := cacheLag(in).or(othersSlowness(in, in.During.Of(evidence.WatchDispatchTime), "deliveries of an event", noProbe))
 	switch {
 	case finding.Worse(other.status, s.status):
-		s, f.Summary = other, "waiting for the watch cache takes "+other.phrase()
+		s, f.Summary = other, "waiting for the watch cache takes "+other.phrase(in)
 	case mayBeDecrypting(in, delay.Delay):
 		f.Evidence = append(f.Evidence, "no ConfigMap's event was seen to be as late, and the apiserver may need its KMS plugin to read a Secret's")
 		f.Next = append(f.Next, serverLog("kms"))
@@ -108,10 +108,10 @@ func watchersDropped(in Input) (findings []Finding) {
 		f := Finding{
 			Stage: stage.Watch, Status: finding.Warn, Culprit: resource, Basis: finding.FromMetrics, Impact: finding.Degrades,
 			Summary:  "the apiserver dropped " + text.Count(n, "watcher") + " of " + resource + " that did not keep up",
-			Evidence: []string{fmt.Sprintf("%.0f were open when the run began; each dropped client must list everything again", open)},
+			Evidence: []string{fmt.Sprintf("%.0f were open%s; each dropped client must list everything again", open, in.Say.AtStart)},
 			Next:     next(serverLog("Forcing .* watcher close")),
 		}
-		if facts.Enough(n, open) {
+		if in.Enough(n, open) {
 			f.Status = finding.Fail
 		}
 		findings = append(findings, f)

@@ -85,6 +85,8 @@ func Find(history *evidence.History) []Episode {
 	return episodes
 }
 
+func judge(f *facts.Facts) []finding.Finding { return checks.Run(checks.Input{Facts: f}, checks.All) }
+
 // During keeps the intervals that share time with a span.
 func During(intervals []evidence.Interval, span Span) []evidence.Interval {
 	return facts.Where(intervals, func(i evidence.Interval) bool { return SpanOf(i).Overlap(span) > 0 })
@@ -110,19 +112,9 @@ func InstancesOf(intervals []evidence.Interval) []string {
 	return slices.Compact(names)
 }
 
-// offPath is a fault that lets most requests pass, such as a dead APIService.
-func offPath(f finding.Finding) bool {
-	return f.Impact >= finding.Degrades || f.Stage == stage.Aggregation && len(f.Stages) == 0
-}
-
 func worstFirst(a, b Episode) int {
 	return cmp.Or(
-		finding.TrueFirst(!a.Finding.Ignored, !b.Finding.Ignored),
-		finding.TrueFirst(a.Finding.IsFault(), b.Finding.IsFault()),
-		finding.TrueFirst(!offPath(a.Finding), !offPath(b.Finding)),
-		finding.TrueFirst(a.Finding.Status == finding.Fail, b.Finding.Status == finding.Fail),
-		// What stops every request comes before what stops some.
-		finding.TrueFirst(a.Finding.Impact <= finding.Blocks, b.Finding.Impact <= finding.Blocks),
+		finding.WorstFirst(a.Finding, b.Finding),
 		finding.TrueFirst(a.OfOutage, b.OfOutage),
 		cmp.Compare(b.Length(), a.Length()),
 		a.Start.Compare(b.Start),

@@ -3,7 +3,6 @@ package episode
 import (
 	"slices"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -19,7 +18,9 @@ func (f finder) outages() (episodes []Episode) {
 		outage.Total = !slices.ContainsFunc(During(f.Intervals, span), func(i evidence.Interval) bool { return !touched(i) }) && shareTime(outage)
 		// The first good scrape may have been taken just before the waiting calls ended.
 		counted := series.Sum(facts.Where(During(f.Intervals, Span{span.Start, span.End.Add(f.ScrapeInterval)}), touched))
-		found := checks.RunOnOutage(f.Settings, counted, outage)
+		outageFacts := facts.OfPast(f.History, counted)
+		outageFacts.Scope, outageFacts.Outage = facts.PastOutage, &outage
+		found := judge(outageFacts)
 		if len(found) == 0 {
 			continue
 		}

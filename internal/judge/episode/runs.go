@@ -4,32 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
-
-// subject is what a finding is about. A webhook that is slow and then times out is one subject, and so one episode.
-type subject struct {
-	stage   stage.ID
-	culprit string
-	// check stands in where there is no culprit, and keeps a standing hazard apart from what hurts.
-	check string
-}
-
-func subjectOf(f finding.Finding) subject {
-	switch {
-	case len(f.Stages) > 0:
-		return subject{check: f.ID}
-	case f.Culprit == "" || f.Impact == finding.Advises:
-		return subject{f.Stage, f.Culprit, f.ID}
-	default:
-		return subject{f.Stage, f.Culprit, ""}
-	}
-}
 
 // hit is a step in which the checks found something.
 type hit struct {
@@ -42,11 +21,13 @@ func (h hit) isFault() bool { return finding.Worse(h.found.Status, finding.Warn)
 // runs are the episodes that the counters show. A short step may hold too few requests to show a fault on its own.
 // So one bad observation makes a step a hit, and the usual rule against strays is applied to the sum of a run of hits.
 func (f finder) runs() (episodes []Episode) {
-	hits := map[subject][]hit{}
-	var subjects []subject
+	hits := map[finding.Subject][]hit{}
+	var subjects []finding.Subject
 	for _, step := range slices.SortedStableFunc(slices.Values(f.Intervals), func(a, b evidence.Interval) int { return a.Start.Compare(b.Start) }) {
-		for _, found := range checks.RunOnPast(f.Settings, series.Set(step.Series).Times(facts.MinBad)) {
-			about := subjectOf(found)
+		stepFacts := facts.OfPast(f.History, step.Series)
+		stepFacts.Screening = true
+		for _, found := range judge(stepFacts) {
+			about := found.Subject()
 			if hits[about] == nil {
 				subjects = append(subjects, about)
 			}
@@ -98,23 +79,23 @@ func (f finder) recovered(pause Span, next hit, milder []hit) bool {
 }
 
 // confirm judges the sum of a run.
-func (f finder) confirm(about subject, run []hit) (e Episode, confirmed bool) {
+func (f finder) confirm(about finding.Subject, run []hit) (e Episode, confirmed bool) {
 	e.Span = SpanOf(run[0].Interval)
 	var steps []evidence.Interval
 	for _, h := range run {
 		steps, e.Span, e.follows = append(steps, h.Interval), e.joined(SpanOf(h.Interval)), append(e.follows, h.found.Follows...)
 	}
 	e.Counted, e.Instances = series.Sum(steps), InstancesOf(steps)
-	judge := func(counted series.Set) []finding.Finding {
-		return facts.Where(checks.RunOnPast(f.Settings, counted), func(found finding.Finding) bool { return subjectOf(found) == about })
+	findingsIn := func(counted series.Set) []finding.Finding {
+		return facts.Where(judge(facts.OfPast(f.History, counted)), func(found finding.Finding) bool { return found.Subject() == about })
 	}
-	found := judge(e.Counted)
+	found := findingsIn(e.Counted)
 	// A few minutes of failures may be too small a share of hours of slowness.
 	for _, h := range run {
 		if len(found) > 0 && !finding.Worse(h.found.Status, found[0].Status) {
 			continue
 		}
-		if alone := judge(h.Series); len(alone) > 0 && (len(found) == 0 || finding.Worse(alone[0].Status, found[0].Status)) {
+		if alone := findingsIn(h.Series); len(alone) > 0 && (len(found) == 0 || finding.Worse(alone[0].Status, found[0].Status)) {
 			found = append(alone[:1], found...)
 		}
 	}

@@ -54,26 +54,21 @@ func (f finder) slack(a, b Episode) time.Duration {
 // A scrape passes these stages like any request, and /metrics then asks etcd for its size.
 var onAScrapesWay = []stage.ID{stage.Authn, stage.FlowControl, stage.Authz, stage.Etcd}
 
-// unplaced is a finding that only lists the stages that it may be.
-func unplaced(f finding.Finding) bool { return len(f.Stages) > 0 }
-
 func (f finder) explains(origin, e Episode) bool {
 	cause, effect := origin.Finding, e.Finding
 	milder := finding.Worse(effect.Status, cause.Status)
 	switch {
-	case subjectOf(cause) == subjectOf(effect):
+	case cause.Subject() == effect.Subject():
 		return !milder && !e.OfOutage
-	case unplaced(cause) && (milder || !unplaced(effect) && effect.IsFault()):
+	case cause.Unplaced() && (milder || !effect.Unplaced() && effect.IsFault()):
 		return false
 	case e.OfOutage:
-		return unplaced(effect) && cause.IsFault() && !unplaced(cause) && slices.Contains(onAScrapesWay, cause.Stage)
-	case unplaced(effect) && !origin.OfOutage:
+		return effect.Unplaced() && cause.IsFault() && !cause.Unplaced() && slices.Contains(onAScrapesWay, cause.Stage)
+	case effect.Unplaced() && !origin.OfOutage:
 		// Whole requests fail or are slow through any fault. One that may have been there for weeks must begin with them.
-		standing := offPath(cause) || origin.BeganEarlier && origin.Lasts && milder
+		standing := cause.SparesMostRequests() || origin.BeganEarlier && origin.Lasts && milder
 		return cause.Status != finding.Warn && (!standing || e.Start.Sub(origin.Start).Abs() <= f.slack(e, origin))
-	case cause.Causes != nil:
-		return cause.Causes(effect)
 	default:
-		return cause.Status != finding.Warn && !unplaced(cause) && cause.Stage != effect.Stage && slices.Contains(e.follows, cause.Stage)
+		return cause.CanCause(effect, e.follows)
 	}
 }

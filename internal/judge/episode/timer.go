@@ -10,20 +10,11 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// namedTimers time one culprit within a stage.
-var namedTimers = []evidence.Family{evidence.WebhookTime, evidence.PluginTime, evidence.QueueTime, evidence.ConversionTime, evidence.KMSTime}
-
 // timerOf selects the histograms that time what a finding is about: the slow ones among them, if some are.
 func timerOf(f finding.Finding, in series.Set) series.Set {
-	timer, _ := in.OfStage(f.Stage)
-	if len(f.Stages) > 0 {
+	timer, _ := in.OfCulprit(f.Stage, f.Culprit)
+	if f.Unplaced() {
 		timer = in.Of(evidence.RequestTime)
-	}
-	own := in.Named(f.Culprit).Where(func(s evidence.Series) bool {
-		return slices.Contains(namedTimers, s.Family) && (s.Phase == "" || facts.StageOf(s.Phase) == f.Stage)
-	})
-	if len(own) > 0 {
-		timer = own
 	}
 	if slow := timer.Where(func(s evidence.Series) bool { return series.Set{s}.Histogram().From(facts.Noticeable).Count > 0 }); len(slow) > 0 {
 		return slow
@@ -44,20 +35,15 @@ func (e Episode) Timer() series.Set { return timerOf(e.Finding, e.Counted) }
 // Errors is the counters and gauges that show its failures.
 func (e Episode) Errors() series.Set {
 	in, f := e.Counted, e.Finding
-	_, errors := in.OfStage(f.Stage)
 	switch {
-	case len(f.Stages) > 0 && f.Status != finding.Fail:
+	case f.Unplaced() && f.Status != finding.Fail:
 		return nil
-	case len(f.Stages) > 0 || f.Stage == stage.Concurrency || f.Stage == stage.FlowControl && f.Culprit == "":
+	case f.Unplaced() || f.Stage == stage.Concurrency || f.Stage == stage.FlowControl && f.Culprit == "":
 		return in.Of(evidence.Requests)
-	case f.Stage == stage.Aggregation:
-		errors = in.Of(evidence.APIServiceDown)
 	case f.Stage == stage.Etcd && f.Impact == finding.Advises:
 		return in.Of(evidence.EtcdSize)
 	}
-	if own := errors.Named(f.Culprit); len(own) > 0 || f.Stage == stage.Mutating || f.Stage == stage.Validating {
-		return own
-	}
+	_, errors := in.OfCulprit(f.Stage, f.Culprit)
 	return errors
 }
 

@@ -36,8 +36,9 @@ func outliers(history *evidence.History) (spans []Span) {
 		bad float64
 	}
 	var steps []step
+	slowAfter := cmp.Or(history.Settings.SlowAfter, evidence.DefaultSlowAfter)
 	for _, interval := range history.Intervals {
-		steps = append(steps, step{SpanOf(interval), badObservations(interval.Series, history.Settings)})
+		steps = append(steps, step{SpanOf(interval), series.Set(interval.Series).BadObservations(slowAfter)})
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.bad, a.bad) })
 	for _, s := range steps {
@@ -50,15 +51,4 @@ func outliers(history *evidence.History) (spans []Span) {
 		}
 	}
 	return spans
-}
-
-// badObservations counts what was slow or failed, by whole requests or, where those are not kept, by stages.
-func badObservations(in series.Set, settings evidence.Settings) (most float64) {
-	slowAfter := cmp.Or(settings.SlowAfter, evidence.DefaultSlowAfter)
-	refused := in.Of(evidence.Requests).Unserved()
-	most = max(refused.Count(), in.WebhookErrors().Count(), in.Of(evidence.AuditErrors).Count())
-	for _, family := range []evidence.Family{evidence.RequestTime, evidence.WebhookTime, evidence.FilterTime} {
-		most = max(most, in.Of(family).Histogram().Over(slowAfter).Count)
-	}
-	return max(most, in.Commits().Histogram().Over(slowAfter).Count)
 }

@@ -20,7 +20,9 @@ import (
 
 // Facts is the evidence, and what every check would otherwise derive from it again.
 type Facts struct {
-	*evidence.Run
+	evidence.Run
+	Scope                Scope
+	Say                  Phrases
 	WarnAfter, SlowAfter time.Duration
 	// Server is the address in the kubeconfig.
 	Server url.URL
@@ -52,20 +54,19 @@ type Facts struct {
 	// webhookTimers spares a search of During for each of hundreds of webhooks.
 	webhookTimers map[evidence.Labels]series.Set
 
-	// Past is true for a step of a history, which has metrics and nothing else. Outage is set if it is one without scrapes.
-	Past   bool
+	// Outage is set in the scope PastOutage.
 	Outage *Outage
+	// Screening lowers the counts that show a fault, for a step that may be too short to reach them by itself.
+	Screening bool
 }
 
 // New derives the facts of a run, which it does not change.
 func New(run *evidence.Run) *Facts {
 	f := &Facts{
-		Run: new(*run), Now: run.Started, RoundTrip: probeset.RoundTrip(run.Probes),
-		WarnAfter: cmp.Or(run.Settings.WarnAfter, evidence.DefaultWarnAfter),
-		SlowAfter: cmp.Or(run.Settings.SlowAfter, evidence.DefaultSlowAfter),
-		Server:    url.URL{Host: run.Target.Server},
-		Reached:   run.Version != "",
+		Run: *run, Scope: ThisRun, Say: livePhrases, Now: run.Started, RoundTrip: probeset.RoundTrip(run.Probes),
+		Server: url.URL{Host: run.Target.Server}, Reached: run.Version != "",
 	}
+	f.useSettings(run.Settings)
 	if address, err := url.Parse(run.Target.Server); err == nil {
 		f.Server = *address
 	}
@@ -93,6 +94,12 @@ func New(run *evidence.Run) *Facts {
 	f.Lost = f.findLoss()
 	f.groupAttempts()
 	return f
+}
+
+func (f *Facts) useSettings(settings evidence.Settings) {
+	f.Settings = settings
+	f.WarnAfter = cmp.Or(settings.WarnAfter, evidence.DefaultWarnAfter)
+	f.SlowAfter = cmp.Or(settings.SlowAfter, evidence.DefaultSlowAfter)
 }
 
 // FirstAnswered is the first request that an apiserver answered, or nil.

@@ -19,6 +19,19 @@ const (
 // Enough reports whether bad observations are too many to be strays.
 func Enough(bad, total float64) bool { return bad >= MinBad && bad >= minBadShare*total }
 
+// Enough is the package's Enough, except that one bad observation will do while Screening.
+func (f *Facts) Enough(bad, total float64) bool {
+	return bad >= f.MinCount(MinBad) && bad >= minBadShare*total
+}
+
+// MinCount is the usual count that shows some fault, or a third of it while Screening.
+func (f *Facts) MinCount(usual float64) float64 {
+	if f.Screening {
+		return usual / MinBad
+	}
+	return usual
+}
+
 // addMetrics leaves out a scrape that a gateway answered with its own.
 func (f *Facts) addMetrics() {
 	m := f.Metrics
@@ -31,7 +44,11 @@ func (f *Facts) addMetrics() {
 	}
 	f.SinceStart, f.Intervals = m.SinceStart, slices.Concat(m.Probing, m.Window)
 	f.Measured = len(f.Intervals) > 0
-	f.During = series.Join(f.Intervals)
+	f.useCounts(series.Join(f.Intervals))
+}
+
+func (f *Facts) useCounts(counted series.Set) {
+	f.During = counted
 	f.webhookTimers = map[evidence.Labels]series.Set{}
 	for _, s := range f.During.Of(evidence.WebhookTime) {
 		key := evidence.Labels{Phase: s.Phase, Name: s.Name}
@@ -50,7 +67,7 @@ func (f *Facts) ByAPIServer() map[string]series.Set {
 
 // AllPaired reports whether every apiserver that was seen was also measured while we probed.
 func (f *Facts) AllPaired() bool {
-	return f.Measured && len(f.Metrics.Probing) >= max(f.APIServers(), 1)
+	return f.Metrics != nil && len(f.Metrics.Probing) >= max(f.APIServers(), 1)
 }
 
 // Noticeable is where a healthy stage ends, and a bound of every histogram that we read.

@@ -113,6 +113,18 @@ type Mitigation struct {
 // IsFault reports whether f could be the cause.
 func (f Finding) IsFault() bool { return !f.Ignored && Worse(f.Status, Warn) }
 
+// Unplaced reports a finding that only lists the stages that it may be in.
+func (f Finding) Unplaced() bool { return len(f.Stages) > 0 }
+
+// Candidates are the suspects, and then the ids of the stages.
+func (f Finding) Candidates() []string {
+	candidates := slices.Clone(f.Suspects)
+	for _, id := range f.Stages {
+		candidates = append(candidates, string(id))
+	}
+	return text.Distinct(candidates)
+}
+
 // Where names the stage, or the stages that it may be.
 func (f Finding) Where() string {
 	if len(f.Stages) < 2 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Rank puts the cause first, marks symptoms, and reports each fault once.
@@ -21,11 +22,7 @@ func Rank(findings []Finding) (ranked []Finding) {
 		}
 	}
 	slices.SortStableFunc(ranked, func(a, b Finding) int {
-		return cmp.Or(
-			TrueFirst(!a.Ignored, !b.Ignored),
-			TrueFirst(a.IsFault(), b.IsFault()),
-			TrueFirst(a.SymptomOf == "", b.SymptomOf == ""),
-		)
+		return cmp.Or(faultsFirst(a, b), TrueFirst(a.SymptomOf == "", b.SymptomOf == ""))
 	})
 	return ranked
 }
@@ -49,16 +46,43 @@ func (f Finding) ExplainedBy(other Finding) bool {
 	return !slices.ContainsFunc(f.Explains, func(p probeset.Purpose) bool { return !slices.Contains(other.Explains, p) })
 }
 
+// follows reports whether f is a symptom of another finding of the same run.
 func (f Finding) follows(origin Finding) bool {
 	// An origin off the path explains nothing on it.
 	if !origin.IsFault() || origin.Impact > Slows && f.Impact <= Slows {
 		return false
 	}
-	if origin.Causes != nil {
-		return origin.Causes(f)
+	return origin.CanCause(f, f.Follows)
+}
+
+// CanCause reports whether there is a path from f to an effect, given the stages whose faults set that effect off.
+func (f Finding) CanCause(effect Finding, upstream []stage.ID) bool {
+	if f.Causes != nil {
+		return f.Causes(effect)
 	}
-	samePlace := origin.Stage == f.Stage && len(f.Stages) == 0
-	return !samePlace && len(origin.Stages) == 0 && slices.Contains(f.Follows, origin.Stage)
+	samePlace := f.Stage == effect.Stage && !effect.Unplaced()
+	return f.Status != Warn && !f.Unplaced() && !samePlace && slices.Contains(upstream, f.Stage)
+}
+
+// SparesMostRequests reports a fault such as a dead APIService, or lost audit events.
+func (f Finding) SparesMostRequests() bool {
+	return f.Impact >= Degrades || f.Stage == stage.Aggregation && !f.Unplaced()
+}
+
+// WorstFirst orders the findings of different times, where no probe says which of them was on the path.
+func WorstFirst(a, b Finding) int {
+	return cmp.Or(
+		faultsFirst(a, b),
+		TrueFirst(!a.SparesMostRequests(), !b.SparesMostRequests()),
+		TrueFirst(a.Status == Fail, b.Status == Fail),
+		// What stops every request comes before what stops some.
+		TrueFirst(a.Impact <= Blocks, b.Impact <= Blocks),
+	)
+}
+
+// faultsFirst puts warnings after faults, and what is ignored last.
+func faultsFirst(a, b Finding) int {
+	return cmp.Or(TrueFirst(!a.Ignored, !b.Ignored), TrueFirst(a.IsFault(), b.IsFault()))
 }
 
 // Sorted returns the findings with the greatest impact first.
@@ -77,7 +101,7 @@ func compare(a, b Finding) int {
 		order,
 		// A failure that also costs time, such as a webhook failing open, says more than the time.
 		TrueFirst(a.Status == Fail, b.Status == Fail),
-		TrueFirst(len(a.Stages) == 0, len(b.Stages) == 0),
+		TrueFirst(!a.Unplaced(), !b.Unplaced()),
 		cmp.Compare(a.Stage.Position(), b.Stage.Position()),
 		cmp.Compare(slices.Index(surestFirst, a.Basis), slices.Index(surestFirst, b.Basis)),
 		TrueFirst(a.explainsASample(), b.explainsASample()),

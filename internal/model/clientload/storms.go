@@ -11,20 +11,15 @@ import (
 const StormLists = 3
 
 // Controllers conflict all the time. A storm is when that is a large part of what they do.
-const stormConflicts, stormShare = 10, 0.25
+const StormConflicts, stormShare = 10, 0.25
 
-// Updates selects the requests that change an object. Creates are left out: their 409 is AlreadyExists.
-func Updates(in series.Set) series.Set {
-	return in.Of(evidence.Requests).Doing("PUT", "PATCH", "APPLY")
-}
-
-// IsUpdate picks the same requests out of a sample.
+// IsUpdate picks out of a sample the requests that series.Set.Updates counts.
 func IsUpdate(access evidence.Access) bool { return access.Verb == "update" || access.Verb == "patch" }
 
 // IsConflictStorm judges the updates of one resource.
-func IsConflictStorm(updates series.Set) bool {
+func IsConflictStorm(updates series.Set, minConflicts float64) bool {
 	conflicts := updates.Ending("409").Count()
-	return conflicts >= stormConflicts && conflicts >= stormShare*updates.Count()
+	return conflicts >= minConflicts && conflicts >= stormShare*updates.Count()
 }
 
 // Resource names what a request is about as the metrics do, with its group and without its subresource.

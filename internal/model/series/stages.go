@@ -1,7 +1,9 @@
 package series
 
 import (
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -45,6 +47,42 @@ func (s Set) OfStage(id stage.ID) (timer, errors Set) {
 	}
 	return nil, nil
 }
+
+// namedTimers time one culprit within a stage.
+var namedTimers = []evidence.Family{evidence.WebhookTime, evidence.PluginTime, evidence.QueueTime, evidence.ConversionTime, evidence.KMSTime}
+
+var admissionStages = map[evidence.Phase]stage.ID{evidence.Mutating: stage.Mutating, evidence.Validating: stage.Validating}
+
+// OfCulprit narrows OfStage to one webhook, plugin, priority level, CRD or APIService, where that has series of its own.
+func (s Set) OfCulprit(id stage.ID, name string) (timer, errors Set) {
+	timer, errors = s.OfStage(id)
+	if id == stage.Aggregation {
+		errors = s.Of(evidence.APIServiceDown)
+	}
+	ownTimer := s.Named(name).Where(func(c evidence.Series) bool {
+		return slices.Contains(namedTimers, c.Family) && (c.Phase == "" || admissionStages[c.Phase] == id)
+	})
+	if len(ownTimer) > 0 {
+		timer = ownTimer
+	}
+	// Another webhook's errors say nothing of this one.
+	if ownErrors := errors.Named(name); len(ownErrors) > 0 || id == stage.Mutating || id == stage.Validating {
+		errors = ownErrors
+	}
+	return timer, errors
+}
+
+// BadObservations counts what failed or was slow, by whole requests or, where those are not kept, by the worst stage.
+func (s Set) BadObservations(slowAfter time.Duration) float64 {
+	most := max(s.Of(evidence.Requests).Unserved().Count(), s.WebhookErrors().Count(), s.Of(evidence.AuditErrors).Count())
+	for _, timer := range []Set{s.Of(evidence.RequestTime), s.Of(evidence.WebhookTime), s.Of(evidence.FilterTime), s.Commits()} {
+		most = max(most, timer.Histogram().Over(slowAfter).Count)
+	}
+	return most
+}
+
+// Updates selects the requests that change an object. Creates are left out: their 409 is AlreadyExists.
+func (s Set) Updates() Set { return s.Of(evidence.Requests).Doing("PUT", "PATCH", "APPLY") }
 
 // Auditing reports whether any audit event was logged.
 func (s Set) Auditing() bool { return s.Of(evidence.AuditEvents).Count() > 0 }

@@ -40,17 +40,6 @@ func Sum(intervals []evidence.Interval) Set {
 	return Sorted(totals)
 }
 
-// Times multiplies every count.
-func (s Set) Times(factor float64) Set {
-	scaled := slices.Clone(s)
-	for i, c := range scaled {
-		if !families.IsGauge(c.Family) {
-			scaled[i].Value, scaled[i].Sum, scaled[i].Buckets = factor*c.Value, factor*c.Sum, AddBuckets(c.Buckets, c.Buckets, factor-1)
-		}
-	}
-	return scaled
-}
-
 // Join lists the series of some intervals together, without adding them up.
 func Join(intervals []evidence.Interval) (all Set) {
 	for _, interval := range intervals {

@@ -2,7 +2,6 @@ package checks
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
@@ -12,26 +11,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
-
-// RunOnPast judges what the apiservers counted in some steps of a history.
-func RunOnPast(settings evidence.Settings, counted series.Set) []Finding {
-	return Run(Input{Facts: facts.OfPast(settings, counted, nil)}, All)
-}
-
-// pastWords takes the live run out of the checks' sentences: a history has no run, and no client but the others.
-var pastWords = strings.NewReplacer(
-	" of them during the run", " of them in this episode", " during the run", "", " since the apiserver started", "",
-	" when the run began", "", " for other clients", " or more", "other clients' ", "", "other clients", "clients",
-)
-
-// InPastWords is a finding as a history words it.
-func InPastWords(f Finding) Finding {
-	f.Summary, f.Evidence = pastWords.Replace(f.Summary), slices.Clone(f.Evidence)
-	for i, line := range f.Evidence {
-		f.Evidence[i] = pastWords.Replace(line)
-	}
-	return f
-}
 
 // usualSuspects are the stages that most often slow or fail a request.
 var usualSuspects = []stage.ID{stage.Etcd, stage.Validating, stage.Mutating}
@@ -53,24 +32,25 @@ func unplaced(in Input, troubled func(timed, errors series.Set) bool, untimed ..
 // trafficSlow and trafficFailing judge whole requests, which is all that some platforms record. A live run has its own probes for that.
 func trafficSlow(in Input) []Finding {
 	s := othersSlowness(in, in.During.Of(evidence.RequestTime), "requests", anyProbe)
-	if !in.Past || s.status != finding.Slow {
+	if s.status != finding.Slow {
 		return nil
 	}
-	delayed := func(timed, _ series.Set) bool { return timed.Histogram().Over(in.WarnAfter).Count >= facts.MinBad }
+	delayed := func(timed, _ series.Set) bool {
+		return timed.Histogram().Over(in.WarnAfter).Count >= in.MinCount(facts.MinBad)
+	}
 	f := s.report(Finding{Summary: "requests take " + text.Duration(s.took) + " or more", Next: next(serverLog("Trace"))})[0]
 	return one(f.Among(unplaced(in, delayed, stage.Schema, stage.Network)))
 }
 
 func trafficFailing(in Input) (findings []Finding) {
-	if !in.Past {
-		return nil
-	}
 	requests := in.During.Of(evidence.Requests)
 	failed := requests.ServerErrors()
 	if len(failed) > 0 {
 		f := Finding{Summary: "requests for " + wording.Few(failed.Resources()) + " get " + text.Either(failed.Outcomes()), Next: next(serverLog("error"))}
-		erring := func(_, errors series.Set) bool { return errors.Count() >= max(facts.MinBad, failed.Count()/2) }
-		for _, f := range othersFailing(f, failed.Count(), requests.Count(), "requests failed") {
+		erring := func(_, errors series.Set) bool {
+			return errors.Count() >= max(in.MinCount(facts.MinBad), failed.Count()/2)
+		}
+		for _, f := range othersFailing(in, f, failed.Count(), requests.Count(), "requests failed") {
 			findings = append(findings, f.Among(unplaced(in, erring, stage.Aggregation, stage.Validating, stage.Etcd)))
 		}
 	}
@@ -82,5 +62,5 @@ func trafficFailing(in Input) (findings []Finding) {
 		Stage: stage.FlowControl, Summary: "clients get 429", Next: next(WatchLonger),
 		Evidence: []string{"no priority level counted them: its metrics are not kept, or priority and fairness is off"},
 	}
-	return append(findings, othersFailing(f, refused.Count(), requests.Count(), "requests got 429")...)
+	return append(findings, othersFailing(in, f, refused.Count(), requests.Count(), "requests got 429")...)
 }
