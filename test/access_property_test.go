@@ -18,7 +18,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
@@ -34,7 +34,7 @@ type rbacProperty struct {
 	getAllowsExec bool
 	t             *testing.T
 	*rbacWorld
-	clients     []*apiclient.Client
+	clients     []*session.Session
 	matrices    []map[string][]access.Row
 	yes, copied atomic.Int32
 }
@@ -51,7 +51,7 @@ func (s shopLab) randomRBAC(t *testing.T) {
 	for i, user := range p.users {
 		config := s.RESTConfig(s.Client)
 		config.Impersonate = user
-		client, err := apiclient.New(config)
+		client, err := session.Open(config)
 		s.Must(err)
 		t.Cleanup(client.Close)
 		p.clients, p.matrices = append(p.clients, client), append(p.matrices, map[string][]access.Row{})
@@ -97,7 +97,7 @@ func inParallel(n int, step func(i int) error) error {
 	return group.Wait()
 }
 
-func (p *rbacProperty) open(user int, namespace string) (*inquiry.Session, error) {
+func (p *rbacProperty) open(user int, namespace string) (*inquiry.Inquirer, error) {
 	return inquiry.Open(p.t.Context(), p.clients[user], evidence.Credential{},
 		inquiry.Options{Namespace: namespace, As: p.users[user], Progress: func(string) {}})
 }

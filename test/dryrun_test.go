@@ -2,12 +2,9 @@ package test
 
 import (
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
@@ -50,42 +47,5 @@ spec:
 	}
 	if after := versions(); after != before || len(strings.Fields(before)) != 2 {
 		t.Errorf("the resourceVersions were %q, and are %q", before, after)
-	}
-}
-
-func TestDryRunsWaitForProofThatTheirQueryArrives(t *testing.T) {
-	t.Parallel()
-	for name, refuse := range map[string]http.HandlerFunc{
-		"refused": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
-		"unanswered": func(w http.ResponseWriter, r *http.Request) {
-			lab.Sleep(r.Context(), 4*time.Second)
-			w.WriteHeader(http.StatusGatewayTimeout)
-		},
-	} {
-		t.Run("when the review is "+name, func(t *testing.T) {
-			t.Parallel()
-			l := planes.New(t).Start()
-			behind := func(damage func(*http.Request)) (kubeconfig string) {
-				view := l.With(t)
-				view.Gateway(l.Client, func(w http.ResponseWriter, r *http.Request) bool {
-					if r.URL.Query().Get("dryRun") == "Check" {
-						refuse(w, r)
-						return true
-					}
-					damage(r)
-					return false
-				})
-				return l.Kubeconfig(view.Client)
-			}
-			sound, dropping := behind(func(*http.Request) {}), behind(lab.DropQuery)
-			manifest := l.File("new-*.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")
-			before := l.Revisions()
-			reqpath(t, sound, strings.Fields(healthyRun)...).says(t, 0, "pod create", "!dry-run-unconfirmed")
-			reqpath(t, dropping, strings.Fields(healthyRun)...).says(t, 0, "WARN", "no write was tried")
-			reqpath(t, dropping, append(strings.Fields(healthyRun), "-f", manifest)...).says(t, 0, "WARN", "not sent: a dry run may lose")
-			if after := l.Revisions(); !maps.Equal(before, after) {
-				t.Errorf("etcd had %d keys, and has %d or other revisions", len(before), len(after))
-			}
-		})
 	}
 }

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -52,11 +51,9 @@ func TestNoNamedRequestChangesAnything(t *testing.T) {
 			}
 			checkAuditedAsDryRuns(t, audited(t, l, auditLog, requests))
 
-			t.Run("through a proxy that drops the query", func(t *testing.T) {
-				throughDamage(t, l.With(t), lab.DropQuery).says(t, 1, "drops the query")
-			})
 			t.Run("through a proxy that drops the body", func(t *testing.T) {
-				throughDamage(t, l.With(t), lab.DropBody).says(t, 0, "a delete of pod/web-1", "passes as a dry run")
+				kubeconfig := l.Kubeconfig(l.With(t).Damaging(lab.DropBody))
+				reqpath(t, kubeconfig, "diagnose", "delete", "pod/web-1").says(t, 0, "a delete of pod/web-1", "passes as a dry run")
 			})
 			after := l.Revisions()
 			for key := range sets.KeySet(before).Union(sets.KeySet(after)) {
@@ -69,20 +66,6 @@ func TestNoNamedRequestChangesAnything(t *testing.T) {
 }
 
 // throughDamage sends each form that writes, and returns the result of the first.
-func throughDamage(t *testing.T, l *lab.Lab, damage func(*http.Request)) result {
-	kubeconfig := l.Kubeconfig(l.Damaging(damage))
-	for _, form := range []string{
-		"diagnose delete configmap/held", "diagnose evict web-1", "diagnose drain node-1 --deep", "diagnose scale deploy/web",
-		"diagnose deploy/web", "diagnose", "whoami-can delete pod/web-1", "whoami-can create pod/web-1 --subresource eviction",
-		"whoami-can create configmaps", "whoami-can update configmap/held",
-	} {
-		if r := reqpath(t, kubeconfig, strings.Fields(form)...); strings.Contains(r.stderr, "panic") {
-			t.Errorf("%s:\n%s", form, r)
-		}
-	}
-	return reqpath(t, kubeconfig, "diagnose", "delete", "pod/web-1")
-}
-
 func checkAuditedAsDryRuns(t *testing.T, events []auditv1.Event) {
 	deletes := 0
 	for _, event := range events {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
-	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -49,7 +49,7 @@ func (f *accessFlags) question(args []string) (access.Typed, error) {
 
 // inquire opens a session under the deadline, has ask use it, and prints the answer.
 func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, draw func(io.Writer, Answer, render.Style) error,
-	ask func(context.Context, *inquiry.Session) (Answer, error)) (answer Answer, err error) {
+	ask func(context.Context, *inquiry.Inquirer) (Answer, error)) (answer Answer, err error) {
 	if flags.timeout <= 0 {
 		return answer, errors.New("--timeout must be more than zero")
 	}
@@ -57,21 +57,21 @@ func inquire[Answer any](ctx context.Context, a *app, flags *accessFlags, draw f
 	if err != nil {
 		return answer, err
 	}
-	client, err := apiclient.New(target.config)
+	cluster, err := session.Open(target.config)
 	if err != nil {
 		return answer, err
 	}
-	defer client.Close()
-	credential, deadline := client.LogIn(ctx, flags.timeout)
+	defer cluster.Close()
+	credential, deadline := cluster.Client().LogIn(ctx, flags.timeout)
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	progress := a.startProgress()
-	session, err := inquiry.Open(bounded, client, credential, inquiry.Options{
+	inquirer, err := inquiry.Open(bounded, cluster, credential, inquiry.Options{
 		Namespace: target.namespace, NamespaceGiven: target.namespaceGiven, AllNamespaces: flags.allNamespaces,
 		OtherNamespaces: a.contextNamespaces(target.context), As: target.config.Impersonate, Progress: progress.show,
 	})
 	if err == nil {
-		answer, err = ask(bounded, session)
+		answer, err = ask(bounded, inquirer)
 	}
 	progress.show("")
 

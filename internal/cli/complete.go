@@ -39,8 +39,8 @@ func (a *app) questionWords(ctx context.Context, typed []string) []string {
 	case strings.HasPrefix(typed[1], "/"):
 		return access.WellKnownURLs
 	}
-	return a.wordsFromCluster(ctx, func(ctx context.Context, client *apiclient.Client) ([]string, error) {
-		served, err := client.Discover(ctx)
+	return a.wordsFromCluster(ctx, func(ctx context.Context, do apiclient.Doer) ([]string, error) {
+		served, err := apiclient.Discover(ctx, do)
 		return access.NewAPI(served).Names(), err
 	})
 }
@@ -49,14 +49,14 @@ func (a *app) subresourceWords(ctx context.Context, typed []string) []string {
 	if len(typed) <= 2 {
 		return nil
 	}
-	return a.wordsFromCluster(ctx, func(ctx context.Context, client *apiclient.Client) ([]string, error) {
-		served, err := client.Discover(ctx)
+	return a.wordsFromCluster(ctx, func(ctx context.Context, do apiclient.Doer) ([]string, error) {
+		served, err := apiclient.Discover(ctx, do)
 		return access.NewAPI(served).Subresources(typed[1]), err
 	})
 }
 
 // wordsFromCluster offers nothing when anything fails, as an error would garble the prompt.
-func (a *app) wordsFromCluster(ctx context.Context, fetch func(context.Context, *apiclient.Client) ([]string, error)) []string {
+func (a *app) wordsFromCluster(ctx context.Context, fetch func(context.Context, apiclient.Doer) ([]string, error)) []string {
 	target, err := a.cluster()
 	if err != nil {
 		return nil
@@ -68,7 +68,7 @@ func (a *app) wordsFromCluster(ctx context.Context, fetch func(context.Context, 
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	words, err := fetch(ctx, client)
+	words, err := fetch(ctx, client.Do)
 	if err != nil {
 		return nil
 	}

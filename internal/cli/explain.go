@@ -14,7 +14,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/explain/live"
-	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 )
 
@@ -70,27 +70,27 @@ func (a *app) explain(ctx context.Context, options explainOptions, args []string
 		return err
 	}
 	// Before reading, so that a bad kubeconfig does not cost a pipe's only copy of the input.
-	var client *apiclient.Client
+	var cluster *session.Session
 	if options.live {
 		target, err := a.cluster()
 		if err != nil {
 			return fmt.Errorf("--live: %w", err)
 		}
-		if client, err = apiclient.New(target.config); err != nil {
+		if cluster, err = session.Open(target.config); err != nil {
 			return fmt.Errorf("--live: %w", err)
 		}
-		defer client.Close()
+		defer cluster.Close()
 	}
 	explainer := explain.New(explain.Options{Since: since, Until: until, Now: now, Flags: a.clusterFlags()})
 	report, err := a.readErrors(ctx, explainer, options.files, args)
 	if err != nil {
 		return err
 	}
-	if client != nil && ctx.Err() == nil {
-		_, deadline := client.LogIn(ctx, options.timeout)
+	if cluster != nil && ctx.Err() == nil {
+		_, deadline := cluster.Client().LogIn(ctx, options.timeout)
 		limited, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		live.AddWebhooks(limited, client, &report, a.clusterFlags())
+		live.AddWebhooks(limited, cluster, &report, a.clusterFlags())
 	}
 	switch err := printDocument(a, options.output, report, render.Explanations); {
 	case err != nil:

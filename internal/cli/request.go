@@ -99,8 +99,8 @@ func (a *app) requestWords(ctx context.Context, typed []string) []string {
 
 // objectNames reads from the watch cache. The guard keeps Secrets out.
 func (a *app) objectNames(ctx context.Context, kind, prefix string) []string {
-	return a.wordsFromCluster(ctx, func(ctx context.Context, client *apiclient.Client) (names []string, err error) {
-		served, err := client.Discover(ctx)
+	return a.wordsFromCluster(ctx, func(ctx context.Context, do apiclient.Doer) (names []string, err error) {
+		served, err := apiclient.Discover(ctx, do)
 		if err != nil {
 			return nil, err
 		}
@@ -113,7 +113,7 @@ func (a *app) objectNames(ctx context.Context, kind, prefix string) []string {
 			namespace, _, _ = a.kube.ToRawKubeConfigLoader().Namespace()
 		}
 		request := apiclient.List(resource.GroupVersionResource, namespace).Cached().Accepting(apiclient.MetadataList)
-		list, err := apiclient.Decode[metav1.PartialObjectMetadataList](client.Do(ctx, request))
+		list, err := apiclient.Decode[metav1.PartialObjectMetadataList](do(ctx, request))
 		for _, item := range list.Items {
 			names = append(names, prefix+item.Name)
 		}

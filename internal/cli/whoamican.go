@@ -47,7 +47,7 @@ Exit code: 0 allowed, 1 denied, 2 no answer could be had.`,
 		if err != nil && (len(args) > 0 || flags.subresource != "") {
 			return err
 		}
-		answer, err := inquire(cmd.Context(), a, flags, render.Access, func(ctx context.Context, s *inquiry.Session) (access.Access, error) {
+		answer, err := inquire(cmd.Context(), a, flags, render.Access, func(ctx context.Context, s *inquiry.Inquirer) (access.Access, error) {
 			if len(args) == 0 {
 				return s.Matrix(ctx, flags.output.value == "wide"), nil
 			}

@@ -35,7 +35,7 @@ Exit code: 0 listed, 2 no binding could be read.`,
 			return err
 		}
 		var sawBindings bool
-		ask := func(ctx context.Context, session *inquiry.Session) (answer access.Subjects, _ error) {
+		ask := func(ctx context.Context, session *inquiry.Inquirer) (answer access.Subjects, _ error) {
 			answer, sawBindings = session.WhoCan(ctx, typed)
 			return answer, nil
 		}

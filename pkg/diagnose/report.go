@@ -78,6 +78,8 @@ type RunFacts struct {
 	Requests  int       `json:"requests"`
 	// Writes counts the real writes that succeeded, deletes included.
 	Writes int `json:"writes"`
+	// Stored lists the dry runs that took effect, because something on the way dropped their dryRun.
+	Stored []string `json:"stored,omitempty"`
 	// APIServers is how many distinct processes answered, or 0 where that cannot be told.
 	APIServers int `json:"apiServers,omitempty"`
 	// Summary words the fields above in one line.

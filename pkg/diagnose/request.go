@@ -135,7 +135,7 @@ func (r reporter) untriedEvictions() string {
 	untried := facts.Where(r.Request.Evictions, func(e evidence.Eviction) bool {
 		return !e.DaemonSet && !slices.ContainsFunc(r.Sent, func(p evidence.Probe) bool { return p.Subject == e.Subject })
 	})
-	if len(untried) == 0 {
+	if len(untried) == 0 || r.Request.NotSent != "" {
 		return ""
 	}
 	return "there was no time to try the eviction of " + text.Count(len(untried), "Pod") + ": raise --timeout"

@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -33,11 +34,9 @@ func (r reporter) runFacts() RunFacts {
 		run.User, run.Groups = r.User.Name, r.User.Groups
 		who += " as " + run.User
 	}
-	written := "nothing written"
-	if run.Writes > 0 {
-		written = text.Count(run.Writes, "canary write")
-	}
-	run.Summary = fmt.Sprintf("%s in %s, %s in %s, %s", who, run.Namespace, text.Count(r.Requests, "request"), text.Duration(r.Elapsed), written)
+	run.Stored = r.DryRuns.Stored
+	run.Summary = fmt.Sprintf("%s in %s, %s in %s, %s", who, run.Namespace, text.Count(r.Requests, "request"), text.Duration(r.Elapsed),
+		text.Written(run.Writes, len(run.Stored)))
 	return run
 }
 
@@ -76,7 +75,8 @@ func (r reporter) limits() (limits []string) {
 			note(true, wording.Permission(p.Access)+" was given up: "+wording.Excerpt(p.Message))
 		}
 	}
-	limits = append(limits, r.refusedByPolicy(), r.recordedByEngine(), r.untriedEvictions())
+	limits = append(limits, r.refusedByPolicy(), r.untriedEvictions())
+	limits = append(limits, r.sideEffects()...)
 	for _, canary := range r.Canaries {
 		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+wording.Excerpt(canary.Skipped))
 	}
@@ -117,17 +117,39 @@ func (r reporter) refusedByPolicy() string {
 	return ""
 }
 
-// recordedByEngine qualifies "nothing written". It is empty unless a dry run met an engine's policies, not just its own kinds.
-func (r reporter) recordedByEngine() string {
-	for _, a := range r.With(probeset.DryRun) {
-		for _, w := range a.Matches {
-			vendor := probeset.VendorOf(w.Name)
-			if vendor.Records && !vendor.Owns(a.Access.Group) && (a.OK() || a.Fault.Refusal) && a.Has(probeset.Sample) {
-				return vendor.Name + " may store an Event for each policy that a dry run violates, in Audit mode too"
+// sideEffects qualifies "nothing written", for the webhooks that act on a dry run. An engine's own kinds meet no policy.
+func (r reporter) sideEffects() (effects []string) {
+	note := func(webhook evidence.WebhookRef, p evidence.Probe) {
+		vendor := probeset.VendorOf(webhook.Name)
+		if vendor.SideEffect != "" && !vendor.Owns(p.Access.Group) && (p.OK() || probeset.FaultOf(p).Refusal) {
+			effects = append(effects, vendor.Name+" "+vendor.SideEffect)
+		}
+	}
+	for _, p := range r.Sent {
+		if probeset.Has(p.Kind, probeset.DryRun) {
+			for _, webhook := range p.Matches {
+				note(webhook, p)
 			}
 		}
 	}
-	return ""
+	if r.Manifest == nil {
+		return effects
+	}
+	for _, object := range r.Manifest.Objects {
+		var chain []evidence.Link
+		if object.Write != nil {
+			chain = object.Write.Chain
+		}
+		if object.Pods != nil {
+			chain = slices.Concat(chain, object.Pods.Chain)
+		}
+		for _, link := range chain {
+			if vendor := probeset.VendorOf(link.Name); link.Match != string(match.No) && vendor.SideEffect != "" {
+				effects = append(effects, vendor.Name+" "+vendor.SideEffect)
+			}
+		}
+	}
+	return effects
 }
 
 func (r reporter) neededPermissions() (needed []string) {

@@ -73,10 +73,8 @@ const (
 	ProbeControllerWrite ProbeKind = "controller-write"
 	// ProbeKubelet reads one byte of a Pod's log.
 	ProbeKubelet ProbeKind = "kubelet"
-	// ProbeDryRunCheck is refused by the apiserver, unless something on the way drops its dryRun.
+	// ProbeDryRunCheck shows that a write's dryRun reaches the apiserver, or that the write took no effect. Run.DryRuns has the outcome.
 	ProbeDryRunCheck ProbeKind = "dry-run-check"
-	// ProbeQueryCheck is likewise refused for its timeout. It is sent only when ProbeDryRunCheck gets no clear answer.
-	ProbeQueryCheck ProbeKind = "query-check"
 	// ProbeLead lists one object of a resource whose reads have failed before.
 	ProbeLead ProbeKind = "lead"
 )
@@ -94,6 +92,16 @@ type Probe struct {
 	// Matches lists the webhooks that match the request, or may, in the server's order.
 	Matches []WebhookRef `json:"matches,omitempty"`
 	Exchange
+}
+
+// DryRuns is what kept dry runs from being sent, or from being dry. It is empty where nothing did.
+type DryRuns struct {
+	// Lost is what showed that something before the apiserver drops dryRun.
+	Lost string `json:"lost,omitempty"`
+	// Unconfirmed says why some dry run could not be checked, and so was not sent.
+	Unconfirmed string `json:"unconfirmed,omitempty"`
+	// Stored has the subject of each dry run that took effect.
+	Stored []string `json:"stored,omitempty"`
 }
 
 // Permission is the authorizer's answer to an access review.

@@ -18,6 +18,7 @@ type Run struct {
 
 	// Probes are in the order of sending. Those of equal Kind and Subject are attempts at the same thing.
 	Probes      []Probe      `json:"probes"`
+	DryRuns     DryRuns      `json:"dryRuns,omitzero"`
 	Permissions []Permission `json:"permissions,omitempty"`
 	Readiness   []ReadyCheck `json:"readiness,omitempty"`
 	Canaries    []Canary     `json:"canaries,omitempty"`

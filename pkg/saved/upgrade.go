@@ -3,6 +3,7 @@ package saved
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -58,11 +59,36 @@ func (s *storedRun) upgrade(version int) *evidence.Run {
 			run.Metrics.Window = slices.Insert(m.OtherWindows, 0, *m.FirstWindow)
 		}
 	}
+	if version <= 2 {
+		upgradeDryRunChecks(&run)
+	}
 	if version == 1 {
 		upgradeFormat1(&run)
 		run.Load = loadOf(s.Occupants, run.User)
 	}
 	return &run
+}
+
+// upgradeDryRunChecks reads format 2's checks: a review with an invalid dryRun, and failing that, reads with an invalid timeout.
+func upgradeDryRunChecks(run *evidence.Run) {
+	var gaveUp, confirmed time.Time
+	for _, p := range run.Probes {
+		isReview := p.Kind == evidence.ProbeDryRunCheck && p.Access.Resource == "selfsubjectaccessreviews"
+		isRead := p.Kind == "query-check"
+		refused := strings.Contains(p.Message, "CreateOptions") || strings.Contains(p.Message, "invalid timeout")
+		switch {
+		case isReview && p.OK():
+			run.DryRuns.Lost = "a review with a dryRun that is not valid was accepted, though the apiserver refuses those"
+		case (isReview || isRead) && refused && (confirmed.IsZero() || probeset.End(p).Before(confirmed)):
+			confirmed = probeset.End(p)
+		}
+		if isRead {
+			gaveUp = probeset.End(p)
+		}
+	}
+	if !gaveUp.IsZero() && (confirmed.IsZero() || confirmed.After(gaveUp)) {
+		run.DryRuns.Unconfirmed = "the apiserver refuses a dryRun or a timeout that is not valid, and no such refusal came"
+	}
 }
 
 // upgradeFormat1 fills the typed fields that format 1 only worded.

@@ -72,3 +72,19 @@ func TestAnUpgradedRunIsSavedWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestFormat2KeepsWhatItsDryRunChecksShowed(t *testing.T) {
+	const review = `{"kind":"dry-run-check","access":{"verb":"create","resource":"selfsubjectaccessreviews"},"fromAPIServer":true,`
+	const read = `,{"kind":"query-check","start":"2026-01-01T00:00:01Z","fromAPIServer":true,`
+	for probes, want := range map[string][2]bool{
+		review + `"code":422,"message":"CreateOptions.meta.k8s.io is invalid"}`: {false, false},
+		review + `"code":201}`: {true, false},
+		review + `"code":403}` + read + `"code":400,"message":"invalid timeout"}`: {false, false},
+		review + `"code":403}` + read + `"code":200}`:                             {false, true},
+	} {
+		got := readRun(t, 2, `"probes":[`+probes+`]`).DryRuns
+		if lostAndUnconfirmed := [2]bool{got.Lost != "", got.Unconfirmed != ""}; lostAndUnconfirmed != want {
+			t.Errorf("%s: %+v", probes, got)
+		}
+	}
+}

@@ -184,6 +184,7 @@ func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, 
 ) {
 	p := sender.NewProbe(kind, t.sent.GetKind()+" "+path.Join(t.sent.GetNamespace(), t.sent.GetName()), request)
 	// The twin must not queue behind the slow writes that it explains.
+	p.Before = t.live
 	p.Unbudgeted, p.Urgent = true, kind == evidence.ProbeObjectInvalid
 	var tries []evidence.Exchange
 	p.Amend = func(try *evidence.Exchange) {

@@ -123,8 +123,8 @@ func (c *canary) update(ctx context.Context, existing samples.Existing) {
 		return
 	}
 	probes := []sender.Probe{
-		existing.Update(c.Session, evidence.ProbeUnchanged, samples.NoChange),
-		existing.Update(c.Session, evidence.ProbeUnchangedStale, samples.Stale),
+		existing.Update(c.Session, evidence.ProbeUnchanged, sender.NoChange),
+		existing.Update(c.Session, evidence.ProbeUnchangedStale, sender.Stale),
 	}
 	for range unchangedTries {
 		if session.TimeLeft(ctx) < 2*written.Elapsed {
@@ -178,8 +178,7 @@ func (c *canary) write(ctx context.Context, p sender.Probe) apiclient.Response {
 
 // forReal takes the dry run off a probe.
 func forReal(p sender.Probe) sender.Probe {
-	p.Request.Query = nil
-	p.Request = p.Request.With("fieldManager", samples.FieldManager)
+	p.Request = p.Request.ForReal()
 	return p
 }
 

@@ -113,7 +113,7 @@ func (c *coverage) exercise(ctx context.Context, w evidence.Webhook) (why string
 	if w.HasSideEffects {
 		return "it has side effects, so the server refuses dry runs", false
 	}
-	targets, why, idle := c.targetsFor(w)
+	targets, why, idle := c.targetsFor(ctx, w)
 	sent := false
 	for _, to := range targets[:min(len(targets), maxResourcesTried)] {
 		c.planners <- struct{}{}
@@ -169,7 +169,7 @@ func (c *coverage) plan(ctx context.Context, w evidence.Webhook, to target) (p s
 	case stored != nil && to.updates:
 		meta := metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), Labels: stored.GetLabels()}
 		existing := samples.Existing{ObjectMeta: meta, Resource: to.GroupVersionResource, Kind: to.Kind}
-		p = existing.Update(c.Session, evidence.ProbeCoverage, samples.NoChange)
+		p = existing.Update(c.Session, evidence.ProbeCoverage, sender.NoChange)
 		p.Admission.Object, p.Admission.OldObject = stored, stored
 		if to.subresource != "" {
 			p = ofSubresource(p, to.subresource)

@@ -2,6 +2,7 @@ package coverage
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -24,7 +25,7 @@ type target struct {
 }
 
 // targetsFor lists where a dry run could reach w, the cheapest first. With none, it says why.
-func (c *coverage) targetsFor(w evidence.Webhook) (targets []target, why string, idle bool) {
+func (c *coverage) targetsFor(ctx context.Context, w evidence.Webhook) (targets []target, why string, idle bool) {
 	named := false
 	for _, resource := range c.served.Resources {
 		if !match.NamesGroup(w, resource.Group) {
@@ -33,7 +34,7 @@ func (c *coverage) targetsFor(w evidence.Webhook) (targets []target, why string,
 		named = true
 		switch to := coveredPart(w, resource); {
 		case !to.creates && !to.updates:
-		case !c.Client().HonoursDryRun(to.Group):
+		case !c.HonoursDryRun(ctx, to.GroupVersion()):
 			why = cmp.Or(why, "an aggregated server, which may ignore dry run, serves "+to.GroupResource().String())
 		case !c.Deep && minimal.Sensitive(to.GroupResource(), ""):
 			why = "dry runs on " + to.GroupResource().String() + " may set off security alerts: add --deep"

@@ -49,20 +49,20 @@ func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
 	return found
 }
 
-// meters keeps the latest interval of each apiserver. It pairs scrapes by their process, whichever connection brought them.
+// meters keeps the latest interval of each apiserver.
 type meters struct {
 	s   *session.Session
 	via []*apiclient.Client
 
 	mu        sync.Mutex
-	latest    map[float64]scraping.Reading
-	intervals map[float64]evidence.Interval
+	latest    scraping.Sweep
+	intervals []evidence.Interval
 	forbidden bool
 }
 
 // read scrapes each apiserver once, and returns the longest that one took to gather its metrics.
 func (m *meters) read(ctx context.Context, patience time.Duration) (longest time.Duration) {
-	fresh := map[float64]scraping.Reading{}
+	fresh := scraping.Sweep{}
 	var mu sync.Mutex
 	for try, repeated := 0, true; try < scrapeTries && repeated && !m.forbidden; try++ {
 		repeated = false
@@ -82,14 +82,7 @@ func (m *meters) read(ctx context.Context, patience time.Duration) (longest time
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.intervals = map[float64]evidence.Interval{}
-	for process, after := range fresh {
-		if before, known := m.latest[process]; known {
-			if interval, err := after.Since(before); err == nil {
-				m.intervals[process] = interval
-			}
-		}
-	}
+	m.intervals, _ = fresh.Since(m.latest)
 	m.latest = fresh
 	return longest
 }
@@ -97,10 +90,8 @@ func (m *meters) read(ctx context.Context, patience time.Duration) (longest time
 func (m *meters) addTo(load *evidence.Load) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	load.Intervals = append(load.Intervals, m.intervals...)
 	for _, process := range slices.Sorted(maps.Keys(m.latest)) {
-		if interval, paired := m.intervals[process]; paired {
-			load.Intervals = append(load.Intervals, interval)
-		}
 		load.Deprecated = append(load.Deprecated, series.Set(m.latest[process].Series).Of(evidence.DeprecatedAPIs)...)
 	}
 }

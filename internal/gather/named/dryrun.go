@@ -2,7 +2,6 @@ package named
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -19,37 +18,16 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// inspector reads and dry-runs the user's live objects. Its writes would do real harm if their dryRun were lost on the way.
+// inspector reads and dry-runs the user's live objects.
 type inspector struct {
 	*session.Session
-	// obstacle is empty once the server has shown that it receives the dryRun of a URL.
-	obstacle func() string
 	unsent   atomic.Pointer[string]
 	nodes    session.Shared[*evidence.Node]
 	podLists session.Shared[[]corev1.Pod]
 }
 
-func newInspector(ctx context.Context, s *session.Session) *inspector {
-	return &inspector{Session: s, obstacle: sync.OnceValue(func() string {
-		s.CheckDryRun(ctx)
-		s.ConfirmDryRun(ctx)
-		return s.Client().DryRunObstacle()
-	})}
-}
-
-// safe reports whether dry runs may be sent.
-func (in *inspector) safe() bool {
-	why := in.obstacle()
-	if why != "" {
-		in.unsent.Store(&why)
-	}
-	return why == ""
-}
-
+// send sends a dry run, or keeps the reason why it was withheld.
 func (in *inspector) send(ctx context.Context, p sender.Probe) apiclient.Response {
-	if !in.safe() {
-		return apiclient.Response{Exchange: evidence.Exchange{Withheld: true}}
-	}
 	response := in.Send(ctx, p)
 	if response.Withheld {
 		in.unsent.Store(&response.Message)
@@ -104,6 +82,7 @@ func (o object) patch(kind evidence.ProbeKind, subject string, patchType types.P
 	request := apiclient.Patch(o.path(), patchType, []byte(patch)).DryRun().With("fieldManager", samples.FieldManager)
 	p := sender.NewProbe(kind, subject, request)
 	p.Admission, p.Amend = o.admission(registration.Update), o.withholdQuotes
+	p.Before = o.live
 	return p
 }
 
@@ -112,5 +91,6 @@ func (f *follower) deleteProbe(kind evidence.ProbeKind, subject string, options 
 	f.Client().AllowDelete(f.target.path())
 	p := sender.NewProbe(kind, subject, apiclient.DryRunDelete(f.target.path(), options))
 	p.Admission, p.Amend = f.target.admission(registration.Delete), f.target.withholdQuotes
+	p.Before = f.target.live
 	return p
 }

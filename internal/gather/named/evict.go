@@ -21,6 +21,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -42,7 +43,7 @@ func (f *follower) evict(ctx context.Context) {
 	}
 	f.record.Evictions = []evidence.Eviction{f.describeEviction(f.target, f.budgets(ctx, f.target.namespace))}
 	f.noteNodeOfPod(ctx)
-	if f.found(f.send(ctx, f.eviction(f.target))) {
+	if f.found(f.tryEviction(ctx, f.target)) {
 		f.noteTerminating(ctx, []object{f.target})
 	}
 }
@@ -53,9 +54,6 @@ func (f *follower) drain(ctx context.Context) {
 		return
 	}
 	f.record.Node = f.node(ctx, f.Name)
-	if !f.safe() {
-		return
-	}
 	f.tryCordon(ctx)
 	onNode := f.podsOnNode(ctx)
 	if len(onNode) == 0 {
@@ -75,7 +73,7 @@ func (f *follower) drain(ctx context.Context) {
 	lastStart := time.Now().Add(session.TimeLeft(ctx) / evictionsShare)
 	workqueue.ParallelizeUntil(ctx, evictionsAtOnce, len(evictable), func(i int) {
 		if time.Now().Before(lastStart) {
-			f.send(ctx, f.eviction(evictable[i]))
+			f.tryEviction(ctx, evictable[i])
 		}
 	})
 	f.noteTerminating(ctx, evictable)
@@ -141,13 +139,31 @@ func (f *follower) noteNamespacesOf(ctx context.Context, onNode []object) {
 	survey.NamespacesNamed(ctx, f.Session, names...)
 }
 
-func (f *follower) eviction(pod object) sender.Probe {
+func (f *follower) tryEviction(ctx context.Context, pod object) apiclient.Response {
 	f.Client().AllowEviction(pod.namespace, pod.name)
 	p := sender.NewProbe(evidence.ProbeNamedWrite, f.evictionSubject(pod), apiclient.DryRunEviction(pod.namespace, pod.name))
 	p.Admission = pod.subresourceAdmission(registration.Create, "eviction", policyv1.SchemeGroupVersion.String(), "Eviction")
 	// The Node decides how many there are.
-	p.Unbudgeted = true
-	return p
+	p.Unbudgeted, p.Before = true, pod.live
+	if vendor := f.evictionCounter(p); vendor != "" && !f.Deep {
+		why := vendor + " counts a dry-run eviction as a real one, and would hold up others: add --deep"
+		f.unsent.Store(&why)
+		return sender.Unsent(why)
+	}
+	return f.send(ctx, p)
+}
+
+// evictionCounter names the product that would take this dry run for a real eviction, if any.
+func (f *follower) evictionCounter(eviction sender.Probe) string {
+	for _, w := range f.Matching(eviction) {
+		if vendor := probeset.VendorOf(w.Name); vendor.CountsEvictions {
+			return vendor.Name
+		}
+	}
+	if f.WebhooksHidden.Load() && eviction.Before != nil && labels.Set(eviction.Before.GetLabels()).Has(probeset.RolloutGroupLabel) {
+		return probeset.RolloutOperator
+	}
+	return ""
 }
 
 func (f *follower) evictionSubject(pod object) string { return "eviction of " + f.label(pod) }

@@ -106,10 +106,10 @@ func (in *Input) Announce(s *session.Session) {
 
 // Follow takes the place of the samples.
 func (in *Input) Follow(ctx context.Context, s *session.Session) {
-	f := &follower{Input: in, inspector: newInspector(ctx, s), served: s.Discover(ctx), record: *s.Seen().Request}
+	f := &follower{Input: in, inspector: &inspector{Session: s}, served: s.Discover(ctx), record: *s.Seen().Request}
 	if f.served == nil {
 		f.record.NotSent = "the cluster's kinds could not be discovered"
-	} else if err := f.resolve(); err != nil {
+	} else if err := f.resolve(ctx); err != nil {
 		f.record.Mistake = err.Error()
 	} else {
 		f.record.Converted = f.hasConverter(ctx)
@@ -125,7 +125,7 @@ var takesOnly = map[evidence.Verb]string{
 	evidence.VerbEvict: "pods", evidence.VerbLogs: "pods", evidence.VerbExec: "pods", evidence.VerbDrain: "nodes",
 }
 
-func (f *follower) resolve() error {
+func (f *follower) resolve(ctx context.Context) error {
 	resource, err := f.served.Resolve(f.Type)
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func (f *follower) resolve() error {
 	f.record = evidence.Request{
 		Verb: f.Verb, Title: f.target.title(), Resource: resource.GroupResource().String(), Namespace: f.target.namespace, Name: f.Name,
 	}
-	if !f.Client().HonoursDryRun(resource.Group) {
+	if !f.HonoursDryRun(ctx, resource.GroupVersion()) {
 		f.record.APIService = resource.Version + "." + resource.Group
 	}
 	if f.target.is("secrets") && f.Name != "" {

@@ -31,7 +31,7 @@ func TerminatingNamespace(ctx context.Context, s *session.Session) {
 	namespace := object{resource: catalog.Resource{GroupVersionResource: session.Namespaces, Kind: "Namespace"}, name: s.Namespace}
 	namespace.live = objectIn(s.Send(ctx, sender.Lookup(namespace.read())))
 	if served := s.Discover(ctx); served != nil && namespace.live != nil {
-		in := newInspector(ctx, s)
+		in := &inspector{Session: s}
 		in.noteDeletions(in.describeNamespace(ctx, namespace, served))
 	}
 }

@@ -26,7 +26,7 @@ import (
 // sendWithTwin sends a patch, and beside it the same one made stale, which ends between the two phases of admission.
 func (f *follower) sendWithTwin(ctx context.Context, p sender.Probe) apiclient.Response {
 	twin := p
-	twin.Kind, twin.Request.Body = evidence.ProbeStale, []byte(samples.Stale)
+	twin.Kind, twin.Request.Body = evidence.ProbeStale, []byte(sender.Stale)
 	sent := f.Begin(ctx, func(ctx context.Context, _ *session.Session) { f.send(ctx, twin) })
 	defer func() { <-sent }()
 	return f.send(ctx, p)
@@ -37,14 +37,15 @@ func (f *follower) scale(ctx context.Context) {
 		return
 	}
 	path := f.target.path() + "/scale"
-	current, err := apiclient.Decode[autoscalingv1.Scale](f.Send(ctx, sender.Lookup(apiclient.Get(path))))
+	read := f.Send(ctx, sender.Lookup(apiclient.Get(path)))
+	current, err := apiclient.Decode[autoscalingv1.Scale](read)
 	wanted := ptr.Deref(f.Replicas, int64(current.Spec.Replicas)+1)
 	subject, patch := fmt.Sprintf("scale of %s to %d", f.target.title(), wanted), fmt.Sprintf(`{"spec":{"replicas":%d}}`, wanted)
 	if err != nil && f.Replicas == nil {
-		subject, patch = "scale of "+f.target.title(), samples.NoChange
+		subject, patch = "scale of "+f.target.title(), sender.NoChange
 	}
 	p := f.target.patch(evidence.ProbeNamedWrite, subject, types.MergePatchType, patch)
-	p.Request.Path = path
+	p.Request.Path, p.Before = path, objectIn(read)
 	p.Admission = f.target.subresourceAdmission(registration.Update, "scale", autoscalingv1.SchemeGroupVersion.String(), "Scale")
 	response := f.sendWithTwin(ctx, p)
 	if f.found(response) && response.OK() && err == nil && f.target.live != nil && wanted > int64(current.Spec.Replicas) {
@@ -64,7 +65,7 @@ func (f *follower) update(ctx context.Context) {
 		f.noteDeletions(f.terminating(ctx))
 		return
 	}
-	p := f.target.patch(evidence.ProbeControllerWrite, "update of "+f.target.title(), types.MergePatchType, samples.NoChange)
+	p := f.target.patch(evidence.ProbeControllerWrite, "update of "+f.target.title(), types.MergePatchType, sender.NoChange)
 	updated := objectIn(f.sendWithTwin(ctx, p))
 	if f.target.resource.GroupResource() == appsv1.Resource("deployments") {
 		// A mutator that changes Deployments and ReplicaSets alike leaves the two in step.
@@ -95,7 +96,7 @@ func (f *follower) tryReplicaSet(ctx context.Context, deployment *unstructured.U
 
 // tryPod follows a workload's Pod as -f does.
 func (f *follower) tryPod(ctx context.Context, workload *unstructured.Unstructured) {
-	if _, hasPods := manifest.WorkloadOf(workload, f.target.live); hasPods && f.safe() {
+	if _, hasPods := manifest.WorkloadOf(workload, f.target.live); hasPods {
 		input := apply.Input{OnlyPods: true, Measured: f.Measured}
 		input.Objects = []manifest.Object{{Unstructured: workload, Source: "live"}}
 		input.Follow(ctx, f.Session)

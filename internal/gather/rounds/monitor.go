@@ -40,7 +40,7 @@ func (m *Monitor) Full(ctx context.Context, config *rest.Config, options Options
 	r := newRounds(through, options)
 	r.gather(ctx, r.examine)
 	run := r.Finish(ctx)
-	if gotThrough(run) && through.Client().DryRunObstacle() == "" {
+	if gotThrough(run) && run.DryRuns.Lost == "" {
 		m.known, m.scraper, m.webhooksHidden = run, r.scraper, r.WebhooksHidden.Load()
 		m.rotation.Plan(r.Sent(), func(p sender.Probe) bool { return m.webhooksHidden || len(r.Matching(p)) > 0 })
 		m.rotation.Note(r.Sent(), r.SlowAfter)
@@ -71,7 +71,7 @@ func (m *Monitor) Light(ctx context.Context) (run *evidence.Run, outdated bool) 
 	}
 	m.rotation.Note(r.Sent(), r.SlowAfter)
 	webhooksChanged := !m.webhooksHidden && !reflect.DeepEqual(run.Webhooks, m.known.Webhooks)
-	return run, webhooksChanged || m.rotation.Outdated(r.Sent(), r.SlowAfter) || !gotThrough(run)
+	return run, webhooksChanged || m.rotation.Outdated(r.Sent(), r.SlowAfter) || !gotThrough(run) || run.DryRuns.Lost != ""
 }
 
 // gotThrough reports whether the read of etcd had an answer, without which a run gives up on its dry runs.

@@ -116,10 +116,6 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	if r.apply == nil && r.named == nil {
 		tasks = append(tasks, samples.Reviews()...)
 	}
-	if r.named == nil {
-		// A named request may be a read, so it checks only when it needs to.
-		tasks = append(tasks, func(ctx context.Context, s *session.Session) { s.CheckDryRun(ctx) })
-	}
 	surveyed := r.Begin(ctx, tasks...)
 	session.Await(ctx, surveyed, r.Patience(session.AnswerWait))
 	r.scraper.Await(ctx, scraping.HeadStart)

@@ -139,7 +139,7 @@ func SendConflicts(ctx context.Context, s *session.Session) {
 	if target.Name == "" {
 		return
 	}
-	probes := []sender.Probe{target.Update(s, evidence.ProbeStale, Stale), target.Update(s, evidence.ProbeUpdate, NoChange)}
+	probes := []sender.Probe{target.Update(s, evidence.ProbeStale, sender.Stale), target.Update(s, evidence.ProbeUpdate, sender.NoChange)}
 	if field := ownedField(target.ObjectMeta); field != nil {
 		object := target.skeleton()
 		_ = unstructured.SetNestedField(object.Object, "reqpath-probe", field...)
@@ -203,12 +203,6 @@ func (e Existing) skeleton() *unstructured.Unstructured {
 	object.SetName(e.Name)
 	return object
 }
-
-// NoChange is a patch that changes nothing, and still passes both phases of admission.
-const NoChange = "{}"
-
-// Stale is a patch that conflicts. An empty etcd is at revision 1, so no object has it.
-const Stale = `{"metadata":{"resourceVersion":"1"}}`
 
 // Update is the dry run of a merge patch.
 func (e Existing) Update(s *session.Session, kind evidence.ProbeKind, patch string) sender.Probe {

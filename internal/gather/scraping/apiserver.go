@@ -29,7 +29,7 @@ type APIServer struct {
 	abandon        context.CancelFunc
 	first          Reading
 	// latest has each apiserver's last scrape. It belongs to the first scrape's goroutine until done is closed.
-	latest sweep
+	latest Sweep
 	// metrics is nil until the first scrape is in the evidence.
 	metrics *evidence.Metrics
 }
@@ -72,7 +72,7 @@ func (a *APIServer) Start(ctx context.Context) {
 		if a.first.Snapshot == nil {
 			return
 		}
-		a.latest = sweep{a.first.ProcessStart: a.first}
+		a.latest = Sweep{a.first.ProcessStart: a.first}
 		if gateway {
 			a.findAPIServers(ctx)
 			a.complete(ctx, a.latest, a.s.Seen().Processes, maxScrapes)

@@ -2,6 +2,7 @@ package scraping
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -20,11 +21,11 @@ const (
 	pairingTries = 3
 )
 
-// sweep has one scrape of each apiserver, by its start time.
-type sweep map[float64]Reading
+// Sweep has one scrape of each apiserver, by its start time.
+type Sweep map[float64]Reading
 
 // slowest is the longest that one of the scrapes took. An apiserver with a slow way to etcd is slow to scrape too.
-func (s sweep) slowest() (longest time.Duration) {
+func (s Sweep) slowest() (longest time.Duration) {
 	for _, one := range s {
 		longest = max(longest, one.Elapsed)
 	}
@@ -37,7 +38,7 @@ func (a *APIServer) findAPIServers(ctx context.Context) {
 }
 
 // complete scrapes until it has each of the wanted apiservers, or has sent limit scrapes.
-func (a *APIServer) complete(ctx context.Context, got sweep, wanted []float64, limit int) sweep {
+func (a *APIServer) complete(ctx context.Context, got Sweep, wanted []float64, limit int) Sweep {
 	missing := func(process float64) bool { return got[process].Snapshot == nil }
 	for sent := 0; sent < limit && slices.ContainsFunc(wanted, missing); {
 		batch := make([]Reading, min(len(wanted), limit-sent))
@@ -63,25 +64,31 @@ func (a *APIServer) nextIntervals(ctx context.Context) (intervals []evidence.Int
 	ctx, cancel := context.WithTimeout(ctx, a.s.Patience(session.ShortWait+2*a.latest.slowest()))
 	defer cancel()
 	before, wanted := a.latest, slices.Sorted(maps.Keys(a.latest))
-	after := a.complete(ctx, sweep{}, wanted, min(pairingTries*len(wanted), maxScrapes))
-	gap = "a later scrape gave no answer"
-	if len(after) > 0 {
-		a.latest, gap = after, "the scrapes came from different apiserver processes"
+	after := a.complete(ctx, Sweep{}, wanted, min(pairingTries*len(wanted), maxScrapes))
+	if len(after) == 0 {
+		return nil, "a later scrape gave no answer"
 	}
-	for _, process := range wanted {
-		was, is := before[process], after[process]
-		if is.Snapshot == nil {
-			continue
-		}
-		interval, err := is.Since(was)
-		if err != nil {
-			gap = err.Error()
-			continue
-		}
-		intervals = append(intervals, interval)
-	}
+	a.latest = after
+	intervals, err := after.Since(before)
 	if len(intervals) == 0 {
-		return nil, gap
+		return nil, err.Error()
 	}
 	return intervals, ""
+}
+
+// Since pairs the scrapes by their process, whichever connection brought them. The error says why some have no interval.
+func (s Sweep) Since(before Sweep) (intervals []evidence.Interval, why error) {
+	why = errors.New("the scrapes came from different apiserver processes")
+	for _, process := range slices.Sorted(maps.Keys(s)) {
+		was, paired := before[process]
+		if !paired {
+			continue
+		}
+		if interval, err := s[process].Since(was); err != nil {
+			why = err
+		} else {
+			intervals = append(intervals, interval)
+		}
+	}
+	return intervals, why
 }

@@ -6,12 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 const (
-	// Some seats are kept for the probes that others are compared with, which requests that hang must not crowd out.
+	// Some seats are kept for baseline probes, which requests that hang must not crowd out.
 	maxInFlight, keptSeats = 16, 6
 	// A request that hangs holds up the next one for no longer than this, and earlier ones get a second to end.
 	longestTurn, longestDrain = 3 * time.Second, time.Second
@@ -22,68 +24,52 @@ const (
 // pace bounds our load. After a 429 it lets one request through at a time,
 // which spares the cluster and shows whether we were only throttling ourselves.
 type pace struct {
-	seats, ordinary, turn slots
+	seats, ordinary, turn *semaphore.Weighted
+	inFlight              atomic.Int32
 	throttled             atomic.Bool
 }
 
-type slots chan struct{}
-
 func newPace() *pace {
-	return &pace{seats: make(slots, maxInFlight), ordinary: make(slots, maxInFlight-keptSeats), turn: make(slots, 1)}
+	return &pace{
+		seats:    semaphore.NewWeighted(maxInFlight),
+		ordinary: semaphore.NewWeighted(maxInFlight - keptSeats),
+		turn:     semaphore.NewWeighted(1),
+	}
 }
 
-// take waits for a slot and returns its release, or nil if ctx ends first.
-func (s slots) take(ctx context.Context) func() {
-	select {
-	case s <- struct{}{}:
-		if ctx.Err() == nil {
-			return sync.OnceFunc(func() { <-s })
+// run calls send once it has a seat, unless ctx ends first. Alone means that no other request of ours is in flight.
+func (p *pace) run(ctx context.Context, kind evidence.ProbeKind, send func(alone bool)) error {
+	if !probeset.Has(kind, probeset.Baseline) {
+		if err := p.ordinary.Acquire(ctx, 1); err != nil {
+			return err
 		}
-		<-s
-	case <-ctx.Done():
+		defer p.ordinary.Release(1)
 	}
+	if err := p.seats.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.seats.Release(1)
+
+	oneAtATime := p.throttled.Load()
+	if oneAtATime {
+		if err := p.turn.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		endTurn := sync.OnceFunc(func() { p.turn.Release(1) })
+		defer endTurn()
+		time.AfterFunc(longestTurn, endTurn)
+		p.drain(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	defer p.inFlight.Add(-1)
+	send(p.inFlight.Add(1) == 1 && oneAtATime)
 	return nil
 }
 
-// enter waits for a seat, and returns nil if ctx ends first.
-func (p *pace) enter(ctx context.Context, kind evidence.ProbeKind) (leave func(), alone bool) {
-	if probeset.Has(kind, probeset.Baseline) {
-		return p.takeSeat(ctx)
-	}
-	release := p.ordinary.take(ctx)
-	if release == nil {
-		return nil, false
-	}
-	vacate, alone := p.takeSeat(ctx)
-	return both(vacate, release), alone
-}
-
-func (p *pace) takeSeat(ctx context.Context) (leave func(), alone bool) {
-	vacate := p.seats.take(ctx)
-	if vacate == nil || !p.throttled.Load() {
-		return vacate, false
-	}
-	vacate()
-	pass := p.turn.take(ctx)
-	if pass == nil {
-		return nil, false
-	}
-	time.AfterFunc(longestTurn, pass)
+func (p *pace) drain(ctx context.Context) {
 	for began, drained := time.Now(), false; !drained && time.Since(began) < longestDrain; time.Sleep(pause) {
-		drained = len(p.seats) == 0 || ctx.Err() != nil
-	}
-	vacate = p.seats.take(ctx)
-	return both(vacate, pass), len(p.seats) == 1
-}
-
-// both releases two slots. If the inner one was not had, it releases the outer one now, and is nil.
-func both(inner, outer func()) func() {
-	if inner == nil {
-		outer()
-		return nil
-	}
-	return func() {
-		inner()
-		outer()
+		drained = p.inFlight.Load() == 0 || ctx.Err() != nil
 	}
 }

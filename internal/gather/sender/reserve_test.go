@@ -1,10 +1,12 @@
 package sender
 
-import "testing"
+import (
+	"net/http"
+	"testing"
+)
 
 func TestAReserveOutlastsTheBudget(t *testing.T) {
-	s := &Sender{pace: newPace()}
-	s.Reset(5)
+	s := serving(t, 5, func(*http.Request) int { return http.StatusOK })
 	s.Reserve(5)
 	if response := s.Send(t.Context(), Probe{}); !response.Withheld {
 		t.Errorf("a request was paid from the reserve: %+v", response)

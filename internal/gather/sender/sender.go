@@ -10,7 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
@@ -37,6 +38,8 @@ type Probe struct {
 	Amend func(*evidence.Exchange)
 	// Admission is how a write looks to webhooks.
 	Admission *match.Request
+	// Before is the object as it was read before a dry run, if it was. It shows whether the write took effect.
+	Before *unstructured.Unstructured
 	// Patience, if set, ends the wait for an answer. The wait for a seat does not count.
 	Patience time.Duration
 	// Via is the connection, when it is not the main one.
@@ -71,25 +74,28 @@ type Sender struct {
 	pace     *pace
 	budget   atomic.Int64
 	controls controls
-	// queryCheck has one seat, and queryChecks counts the tries of this run.
-	queryCheck  slots
-	queryChecks int
+	// These two hold a sync.Once for each method and API group.
+	checkedMethods, askedGroups sync.Map
 
-	mu   sync.Mutex
-	sent []Probe
+	mu      sync.Mutex
+	sent    []Probe
+	dryRuns evidence.DryRuns
 }
 
 // New prepares a sender and dials nothing.
 func New(config *rest.Config) (*Sender, error) {
 	client, err := apiclient.New(config)
-	s := &Sender{pace: newPace(), queryCheck: make(slots, 1)}
+	s := &Sender{pace: newPace()}
 	s.client.Store(client)
 	return s, err
 }
 
 // Reset begins a run, with an empty record. Nothing may be in flight.
 func (s *Sender) Reset(budget int) {
-	s.sent, s.queryChecks = nil, 0
+	s.sent, s.dryRuns = nil, evidence.DryRuns{}
+	s.checkedMethods.Clear()
+	s.askedGroups.Clear()
+	s.Client().ForgetChecks()
 	s.SendControls(0, 0)
 	s.budget.Store(int64(budget))
 	s.pace.throttled.Store(false)
@@ -132,8 +138,9 @@ func (s *Sender) Drain() []Probe {
 
 // Send sends a probe and records it. A 429 may be of our own making, so it gets one more try, alone.
 func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
-	if p.Request.Query.Get("dryRun") == metav1.DryRunAll {
-		s.ConfirmDryRun(ctx)
+	if p.Request.IsDryRun() {
+		to := p.Request.Attributes()
+		s.HonoursDryRun(ctx, schema.GroupVersion{Group: to.Group, Version: to.Version})
 	}
 	response, alone := s.try(ctx, p)
 	if !probeset.Throttled(response.Exchange) {
@@ -148,17 +155,23 @@ func (s *Sender) Send(ctx context.Context, p Probe) apiclient.Response {
 }
 
 func (s *Sender) try(ctx context.Context, p Probe) (response apiclient.Response, alone bool) {
-	if !p.Urgent {
-		if !p.Unbudgeted && s.budget.Add(-1) < 0 {
-			return unsent("the request budget was spent"), false
-		}
-		var leave func()
-		leave, p.Alone = s.pace.enter(ctx, p.Kind)
-		if leave == nil {
-			return unsent("the run ended first"), false
-		}
-		defer leave()
+	if p.Urgent {
+		return s.sendNow(ctx, p), p.Alone
 	}
+	if !p.Unbudgeted && s.budget.Add(-1) < 0 {
+		return Unsent("the request budget was spent"), false
+	}
+	err := s.pace.run(ctx, p.Kind, func(alone bool) {
+		p.Alone = alone
+		response = s.sendNow(ctx, p)
+	})
+	if err != nil {
+		return Unsent("the run ended first"), false
+	}
+	return response, p.Alone
+}
+
+func (s *Sender) sendNow(ctx context.Context, p Probe) (response apiclient.Response) {
 	if p.Renew != nil {
 		p.Request = p.Renew()
 	}
@@ -168,19 +181,24 @@ func (s *Sender) try(ctx context.Context, p Probe) (response apiclient.Response,
 		ctx, cancel = context.WithTimeout(ctx, p.Patience)
 		defer cancel()
 	}
-	if client := cmp.Or(p.Via, s.Client()); p.Read != nil {
+	switch client := cmp.Or(p.Via, s.Client()); {
+	case p.Request.IsDryRun():
+		response = s.sendDryRun(ctx, p)
+		defer func() { s.stopIfStored(ctx, p, response) }()
+	case p.Read != nil:
 		response.Exchange = client.Stream(ctx, p.Request, p.Read)
-	} else {
+	default:
 		response = client.Do(ctx, p.Request)
 	}
 	answered(response.Exchange)
 	if refusedByGuard := response.Withheld && response.Code == 0; !refusedByGuard {
 		s.record(p, response.Exchange)
 	}
-	return response, p.Alone
+	return response
 }
 
-func unsent(why string) apiclient.Response {
+// Unsent stands for the answer to a request that was withheld.
+func Unsent(why string) apiclient.Response {
 	return apiclient.Response{Exchange: evidence.Exchange{Withheld: true, Message: why}}
 }
 
@@ -201,7 +219,9 @@ func (s *Sender) record(p Probe, exchange evidence.Exchange) {
 
 // Discover reads what the cluster serves. It is nil if that fails.
 func (s *Sender) Discover(ctx context.Context) *catalog.Catalog {
-	served, _ := s.Client().DiscoverWith(func(request apiclient.Request) apiclient.Response { return s.Send(ctx, Lookup(request)) })
+	served, _ := apiclient.Discover(ctx, func(ctx context.Context, request apiclient.Request) apiclient.Response {
+		return s.Send(ctx, Lookup(request))
+	})
 	return served
 }
 

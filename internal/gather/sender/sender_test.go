@@ -88,7 +88,7 @@ func TestRequestsThatHangLeaveSeatsForBaselines(t *testing.T) {
 	baseline := s.Send(ctx, URL(evidence.ProbeVersion, apiclient.Get("/version")))
 	cancel()
 	sending.Wait()
-	if !baseline.OK() || len(s.Sent()) != ordinary+1 || len(s.pace.seats)+len(s.pace.ordinary) > 0 {
+	if !baseline.OK() || len(s.Sent()) != ordinary+1 || !s.pace.seats.TryAcquire(maxInFlight) || !s.pace.ordinary.TryAcquire(ordinary) {
 		t.Errorf("%d were sent, and the baseline got %+v", len(s.Sent()), baseline)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
@@ -20,7 +21,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// A run sends at most 150 requests. Probes stop short of that, to leave room for the scrapes.
+// A run sends at most 150 requests, beside the checks of its dry runs. Probes stop short of that, to leave room for the scrapes.
 const budget, deepBudget = 129, 600
 
 // The resources that several kinds of gathering use.
@@ -59,6 +60,15 @@ func New(through *sender.Sender, settings evidence.Settings, namespace string, p
 	return &Session{Sender: through, Settings: settings, Namespace: namespace, Progress: progress, run: run}
 }
 
+// Open is a session with the usual settings, for a command that makes no run. It dials nothing.
+func Open(config *rest.Config) (*Session, error) {
+	through, err := sender.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return New(through, evidence.Settings{}, "", func(string) {}), nil
+}
+
 // Note changes the evidence. A list that Seen has handed out may be appended to or replaced, and not edited.
 func (s *Session) Note(change func(*evidence.Run)) {
 	s.mu.Lock()
@@ -76,6 +86,7 @@ func (s *Session) Seen() (seen evidence.Run) {
 // Finish returns the evidence, redacted, with every request in the order of sending.
 func (s *Session) Finish(ctx context.Context) *evidence.Run {
 	run := s.Seen()
+	run.DryRuns = s.DryRuns()
 	if ctx.Err() != nil {
 		run.Cut = evidence.CutByInterrupt
 	}

@@ -16,7 +16,7 @@ func Again(earlier *evidence.Run) (tasks []session.Task) {
 		})
 	}
 	if !refused("mutatingwebhookconfigurations", "validatingwebhookconfigurations") {
-		tasks = append(tasks, readWebhooks)
+		tasks = append(tasks, Webhooks)
 	}
 	if !refused("apiservices") {
 		tasks = append(tasks, readAPIServices)

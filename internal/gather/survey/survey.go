@@ -22,7 +22,7 @@ import (
 
 // Tasks are the reads that later rounds are planned from. None of them needs etcd.
 func Tasks() []session.Task {
-	return []session.Task{readWebhooks, readNamespace, readAPIServices, readFlowSchemas, whoAmI, probeAuthorizers}
+	return []session.Task{Webhooks, readNamespace, readAPIServices, readFlowSchemas, whoAmI, probeAuthorizers}
 }
 
 func readNamespace(ctx context.Context, s *session.Session) { NoteNamespaces(s, Namespace(ctx, s)) }

@@ -33,7 +33,8 @@ const defaultTimeoutSeconds, defaultPort = 10, 443
 // Every probe is matched against every webhook, so a phase's list is limited, to several times that of a very large cluster.
 const maxWebhooks, maxWebhookBytes = 1000, 16 << 20
 
-func readWebhooks(ctx context.Context, s *session.Session) {
+// Webhooks reads the webhooks of both phases.
+func Webhooks(ctx context.Context, s *session.Session) {
 	session.Each([]evidence.Phase{evidence.Mutating, evidence.Validating}, func(phase evidence.Phase) {
 		p := sender.Lookup(apiclient.List(registration.SchemeGroupVersion.WithResource(string(phase)+"webhookconfigurations"), "").Cached())
 		var found []evidence.Webhook

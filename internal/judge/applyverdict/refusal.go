@@ -24,8 +24,8 @@ func (j judge) stopped(o *Object, w *Write) *Trouble {
 		return t
 	}
 	switch {
-	case w.Withheld && (j.DryRunDropped() || j.DryRunUnconfirmed()):
-		return unknown(stage.Network, "not sent: a dry run may lose its query on the way, and be a real write")
+	case w.Withheld && (j.DryRuns.Lost != "" || j.DryRuns.Unconfirmed != ""):
+		return unknown(stage.Network, "not sent: a dry run may lose its dryRun on the way, and be a real write")
 	case w.Withheld:
 		return unknown(stage.Aggregation, "not sent: an aggregated API server may serve this group, and may ignore dry run")
 	case w.Pending:

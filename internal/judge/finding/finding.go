@@ -96,6 +96,8 @@ type Finding struct {
 	Causes  func(Finding) bool
 	// SymptomOf is the id of the finding that explains this one.
 	SymptomOf string
+	// Danger marks harm that is worse than any outage. It comes first, and is never folded into another finding.
+	Danger bool
 }
 
 // Policy is one policy, or one rule of it, inside a policy engine.

@@ -30,6 +30,8 @@ func Rank(findings []Finding) (ranked []Finding) {
 // repeats reports whether f only says again what kept says. A failure is never lost behind slowness.
 func (f Finding) repeats(kept Finding) bool {
 	switch {
+	case f.Danger || kept.Danger:
+		return false
 	case kept.Stage != f.Stage || kept.Culprit != f.Culprit || !slices.Equal(kept.Suspects, f.Suspects) || !slices.Equal(kept.Stages, f.Stages) || Worse(f.Status, kept.Status):
 		return false
 	case kept.Impact == Advises || f.Impact == Advises:
@@ -93,7 +95,7 @@ func Sorted(findings []Finding) []Finding {
 var surestFirst = []Basis{FromProbe, FromMetrics, FromConfig, Inferred}
 
 func compare(a, b Finding) int {
-	order := cmp.Or(TrueFirst(a.Status != Warn, b.Status != Warn), cmp.Compare(a.Impact, b.Impact), cmp.Compare(a.Place, b.Place))
+	order := cmp.Or(TrueFirst(a.Danger, b.Danger), TrueFirst(a.Status != Warn, b.Status != Warn), cmp.Compare(a.Impact, b.Impact), cmp.Compare(a.Place, b.Place))
 	if order == 0 && (a.Impact == Slows || a.Impact == SlowsOthers) {
 		order = cmp.Compare(b.Took, a.Took)
 	}

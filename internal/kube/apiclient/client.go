@@ -49,6 +49,7 @@ type Client struct {
 
 	pool   *http.Transport
 	dialer *connrotation.Dialer
+	spares *spares
 }
 
 // New prepares a client and dials nothing.
@@ -103,6 +104,7 @@ func New(config *rest.Config) (*Client, error) {
 // Fork returns a client with connections of its own, and the same guard.
 func (c *Client) Fork() *Client {
 	fork := *c
+	fork.spares = new(spares)
 	fork.dialer = connrotation.NewDialer(c.config.Dial)
 	fork.pool = utilnet.SetTransportDefaults(&http.Transport{
 		Proxy:               c.config.Proxy,
@@ -119,6 +121,7 @@ func (c *Client) Fork() *Client {
 func (c *Client) Close() {
 	c.pool.CloseIdleConnections()
 	c.dialer.CloseAll()
+	c.spares.close()
 }
 
 // Server is the apiserver's URL, without any password.

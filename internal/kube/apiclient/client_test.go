@@ -16,8 +16,9 @@ import (
 
 func TestGuard(t *testing.T) {
 	const core = "/api/v1/namespaces/shop/"
+	const stale, check = `{"metadata":{"resourceVersion":"1"}}`, "?dryRun=All&dryRun=Check"
+	harmless := string(checkOf(Request{}).Body)
 	guard := &Guard{pathPrefix: "/k8s/clusters/c1"}
-	guard.dryRuns.arrive.Store(true)
 	guard.AllowCanary("shop", "canary")
 	guard.AllowSecret("shop", "named")
 	guard.NoteGroup("example.com", true)
@@ -31,7 +32,16 @@ func TestGuard(t *testing.T) {
 		{"DELETE /metrics", "", false},
 		{"POST /metrics?dryRun=All", "", false},
 		{"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", "", true},
-		{"POST " + core + "pods?dryRun=All", "", true},
+		{"POST " + core + "pods?dryRun=All", stale, true},
+		{"POST " + core + "pods?dryRun=All", `{"metadata":{"name":"web"}}`, false},
+		{"POST " + core + "pods?dryRun=All", `{"metadata":{"ResourceVersion":"1"}}`, false},
+		{"PATCH " + core + "pods/web" + check, harmless, true},
+		{"PATCH " + core + "pods/web" + check, `{"spec":{}}`, false},
+		{"DELETE " + core + "pods/reqpath-absent-x" + check, "", true},
+		{"DELETE " + core + "pods/web" + check, harmless, false},
+		{"DELETE " + core + "pods" + check, harmless, false},
+		{"POST " + core + "pods/web/exec" + check, harmless, false},
+		{"POST /apis/metrics.k8s.io/v1/nodes" + check, harmless, false},
 		{"POST " + core + "pods", "", false},
 		{"PATCH " + core + "pods/web?dryRun=", "", false},
 		{"DELETE " + core + "pods/web?dryRun=All", "", false},
@@ -52,9 +62,9 @@ func TestGuard(t *testing.T) {
 		{"PATCH " + core + "secrets/db?dryRun=All", "", false},
 		{"GET " + core + "secrets/named", "", true},
 		{"PATCH " + core + "secrets/named", "", false},
-		{"POST /apis/example.com/v1/widgets?dryRun=All", "", true},
-		{"POST /apis/metrics.k8s.io/v1/nodes?dryRun=All", "", false},
-		{"POST /apis/unheard.of/v1/things?dryRun=All", "", false},
+		{"POST /apis/example.com/v1/widgets?dryRun=All", stale, true},
+		{"POST /apis/metrics.k8s.io/v1/nodes?dryRun=All", stale, false},
+		{"POST /apis/unheard.of/v1/things?dryRun=All", stale, false},
 		{"POST " + core + "secrets", `{"metadata":{"name":"canary"}}`, true},
 		{"POST " + core + "secrets", `{"metadata":{"name":"other"}}`, false},
 		{"GET " + core + "secrets?watch=true&fieldSelector=metadata.name%3Dcanary", "", true},
@@ -132,20 +142,6 @@ func TestAnEchoedTokenIsRedactedAndNothingIsRetried(t *testing.T) {
 
 func TestAgainstARealServer(t *testing.T) {
 	l := lab.Start(t)
-	l.Apply(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {plural: widgets, kind: Widget}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
----
-apiVersion: example.com/v1
-kind: Widget
-metadata: {name: w}
-`)
 	client, err := New(l.RESTConfig(l.Client))
 	l.Must(err)
 
@@ -160,13 +156,14 @@ metadata: {name: w}
 	if got := client.Do(t.Context(), create.DryRun()); !got.Withheld {
 		t.Errorf("a dry run before any check: %+v", got.Exchange)
 	}
-	client.CheckQuery(func(request Request) Response { return client.Do(t.Context(), request) })
+	client.Check(t.Context(), create.DryRun())
 	if got := client.Do(t.Context(), create.DryRun()); got.Code != 422 || len(got.Causes) != 1 || got.Dial != nil {
 		t.Errorf("an invalid dry run on the same connection: %+v", got.Exchange)
 	}
-	_, err = client.Discover(t.Context())
-	l.Must(err)
-	if !client.HonoursDryRun("example.com") {
-		t.Error("discovery did not recognise a CRD")
+	client.dialer.CloseAll()
+	for !client.Do(t.Context(), Get("/version")).OK() {
+	}
+	if got := client.Do(t.Context(), create.DryRun()); !got.Moved || !got.Withheld || !client.NeedsCheck(create.DryRun()) {
+		t.Errorf("a dry run on another connection than its check: %+v", got)
 	}
 }

@@ -1,53 +1,69 @@
 package apiclient
 
 import (
-	"sync/atomic"
+	"encoding/json"
+	"net/http"
+	"slices"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-
-	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-const (
-	dropsDryRun       = "something before the apiserver drops dryRun from URLs"
-	dryRunUnconfirmed = "the server did not confirm that it receives dryRun"
-)
+// StaleVersion is a resourceVersion that no object has: an empty etcd is at that revision.
+const StaleVersion = "1"
 
-// dryRuns is what the checks have shown. A dry run whose query is lost on the way is a real write.
-type dryRuns struct{ arrive, dropped atomic.Bool }
-
-// DryRunObstacle says why the guard passes no dry run, or is empty.
-func (g *Guard) DryRunObstacle() string {
-	switch {
-	case g.dryRuns.dropped.Load():
-		return dropsDryRun
-	case !g.dryRuns.arrive.Load():
-		return dryRunUnconfirmed
-	default:
-		return ""
+// DryRun makes a write store nothing. A create also gets a resourceVersion, which
+// admission ignores and storage refuses, so it cannot be stored even if dryRun is lost on the way.
+func (r Request) DryRun() Request {
+	if r.Creates() {
+		r.Body = withVersion(r.Body, StaleVersion)
 	}
+	return r.With("dryRun", metav1.DryRunAll)
 }
 
-// DryRunSettled reports whether a check has had a clear answer, be it good or bad.
-func (g *Guard) DryRunSettled() bool { return g.DryRunObstacle() != dryRunUnconfirmed }
-
-// CheckDryRun posts a review, which stores nothing, with a dryRun that is not valid. The server refuses that if it sees it.
-func (g *Guard) CheckDryRun(send func(Request) Response) {
-	path := Path(authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"), "", "")
-	var review authorizationv1.SelfSubjectAccessReview
-	review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: "get", Path: "/version"}
-	switch response := send(Post(path, review).With("dryRun", "Check").Caller()); {
-	case probeset.QueryArrived(response.Exchange):
-		g.dryRuns.arrive.Store(true)
-	case response.OK():
-		g.dryRuns.dropped.Store(true)
+// ForReal undoes DryRun.
+func (r Request) ForReal() Request {
+	if r.Creates() {
+		r.Body = withVersion(r.Body, "")
 	}
+	r = r.With("dryRun", "")
+	r.Query.Del("dryRun")
+	return r
 }
 
-// CheckQuery is for when CheckDryRun gets no clear answer. The apiserver refuses a timeout that is not valid before it
-// authenticates, queues or authorizes, so no fault of those hides the answer. Success shows nothing: a gateway may cache discovery.
-func (g *Guard) CheckQuery(send func(Request) Response) {
-	if probeset.QueryArrived(send(Get("/api").With("timeout", "check").Caller()).Exchange) {
-		g.dryRuns.arrive.Store(true)
+// IsDryRun reports whether the URL asks for a dry run.
+func (r Request) IsDryRun() bool { return slices.Equal(r.Query["dryRun"], []string{metav1.DryRunAll}) }
+
+// Creates reports a POST to a collection.
+func (r Request) Creates() bool { return r.Method == http.MethodPost && r.Access().Subresource == "" }
+
+// Removes reports a delete or an eviction.
+func (r Request) Removes() bool {
+	return r.Method == http.MethodDelete || r.Access().Subresource == "eviction"
+}
+
+// withVersion leaves a body that is no object as it is, for the guard to refuse.
+func withVersion(body []byte, version string) []byte {
+	var object, metadata map[string]json.RawMessage
+	if json.Unmarshal(body, &object) != nil || json.Unmarshal(object["metadata"], &metadata) != nil || metadata == nil {
+		return body
 	}
+	metadata["resourceVersion"] = Encode(version)
+	object["metadata"] = Encode(metadata)
+	return Encode(object)
+}
+
+// Head is what names an object in a body.
+type Head struct {
+	metav1.TypeMeta
+	Metadata struct {
+		Name            string `json:"name"`
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+}
+
+// HeadOf is empty for a body that is no object, such as a JSON patch.
+func HeadOf(body []byte) (head Head) {
+	_ = utiljson.Unmarshal(body, &head)
+	return head
 }

@@ -1,9 +1,9 @@
 package apiclient
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -30,7 +30,7 @@ type Guard struct {
 	removals sync.Map
 	// secretNames is true when the user asked about a list of Secrets.
 	secretNames atomic.Bool
-	dryRuns     dryRuns
+	checks      checks
 }
 
 // NoteGroup records who serves an API group. One aggregated version closes the group for good.
@@ -42,12 +42,22 @@ func (g *Guard) NoteGroup(group string, servedByAPIServer bool) {
 	}
 }
 
+// KnowsGroup reports whether it is known who serves a group.
+func (g *Guard) KnowsGroup(group string) bool {
+	_, noted := g.local.Load(group)
+	return noted || builtIn(group)
+}
+
 // HonoursDryRun reports whether kube-apiserver itself is known to serve the
 // group. An aggregated server may ignore dryRun, and really write.
 func (g *Guard) HonoursDryRun(group string) bool {
-	if local, known := g.local.Load(group); known {
+	if local, noted := g.local.Load(group); noted {
 		return local.(bool)
 	}
+	return builtIn(group)
+}
+
+func builtIn(group string) bool {
 	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
@@ -70,7 +80,12 @@ func (g *Guard) listsNames(request *http.Request, to target) bool {
 	return g.secretNames.Load() && to.Verb == "list" && namesOnly
 }
 
-const mayIgnoreDryRun = "an aggregated API server may serve this group, and may ignore dry run"
+// Why a dry run is not sent.
+const (
+	DryRunLost      = "something before the apiserver drops dryRun, so the write would be real"
+	DryRunUnchecked = "nothing showed that its dryRun would reach the apiserver"
+	mayIgnoreDryRun = "an aggregated API server may serve this group, and may ignore dry run"
+)
 
 var errRefused = errors.New("refusing to send")
 
@@ -94,14 +109,16 @@ func (g *Guard) objection(request *http.Request) string {
 		return "it would open a session"
 	case to.Subresource == "proxy" && (!reads || !servesMetrics(to)):
 		return "only /metrics and Prometheus queries are read through the proxy"
+	case request.URL.Query().Has("dryRun") && g.DryRunLoss() != "":
+		return DryRunLost
+	case isCheck(request, to) && g.HonoursDryRun(to.APIGroup):
+		return ""
 	case to.is("secrets") && request.Method != http.MethodPost && !secretAllowed && !listsCanaries(request, to) && !g.listsNames(request, to):
 		return "it would read a Secret that you did not name"
 	case reads:
 		return ""
 	case request.Method == http.MethodPost && slices.Contains(reviewResources, to.APIGroup+"/"+to.Resource):
 		return ""
-	case request.URL.Query().Has("dryRun") && g.DryRunObstacle() != "":
-		return g.DryRunObstacle()
 	case (to.is("secrets") || to.is("configmaps")) && g.isCanary(request, to):
 		return ""
 	case request.Method == http.MethodDelete || to.Subresource == "eviction":
@@ -110,6 +127,8 @@ func (g *Guard) objection(request *http.Request) string {
 		return "only reads, reviews and dry runs are sent"
 	case !slices.Equal(request.URL.Query()["dryRun"], []string{metav1.DryRunAll}):
 		return "it is not a dry run"
+	case request.Method == http.MethodPost && to.Name == "" && HeadOf(bodyOf(request)).Metadata.ResourceVersion == "":
+		return "it is a create that could be stored"
 	case !g.HonoursDryRun(to.APIGroup):
 		return mayIgnoreDryRun
 	default:
@@ -136,15 +155,21 @@ func servesMetrics(to target) bool {
 // isCanary looks at the object that a write would touch; a create carries the name in its body.
 func (g *Guard) isCanary(request *http.Request, to target) bool {
 	key := to.key()
-	if request.Method == http.MethodPost && request.GetBody != nil {
-		var object metav1.PartialObjectMetadata
-		if body, err := request.GetBody(); err != nil || json.NewDecoder(body).Decode(&object) != nil {
-			return false
-		}
-		key.Name = object.Name
+	if request.Method == http.MethodPost {
+		key.Name = HeadOf(bodyOf(request)).Metadata.Name
 	}
 	_, allowed := g.canaries.Load(key)
 	return allowed
+}
+
+func bodyOf(request *http.Request) []byte {
+	if request.GetBody == nil {
+		return nil
+	}
+	// Every body is a slice in memory, which cannot fail.
+	reader, _ := request.GetBody()
+	body, _ := io.ReadAll(reader)
+	return body
 }
 
 // target is a request as the apiserver reads it. A path that is no resource has an empty Resource.
@@ -168,9 +193,13 @@ func parseTarget(method, urlPath, query string) target {
 type guarded struct{ guard *Guard }
 
 func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
-	if why := g.guard.objection(request); why != "" {
+	t, _ := tracerOf(request.Context())
+	why := g.guard.objection(request)
+	if why == "" && t.checked == nil && slices.Equal(request.URL.Query()["dryRun"], []string{metav1.DryRunAll}) {
+		why = DryRunUnchecked
+	}
+	if why != "" {
 		return nil, fmt.Errorf("%w %s %s: %s", errRefused, request.Method, request.URL.Path, why)
 	}
-	t, _ := tracerOf(request.Context())
 	return t.send(request)
 }

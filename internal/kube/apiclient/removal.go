@@ -3,7 +3,6 @@ package apiclient
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -64,6 +63,9 @@ func (g *Guard) removalObjection(request *http.Request, to target) string {
 
 // optionsInBody is empty unless the server is sure to read the same options.
 func optionsInBody(request *http.Request, to target) metav1.DeleteOptions {
+	if request.Header.Get("Content-Type") != JSON {
+		return metav1.DeleteOptions{}
+	}
 	if request.Method == http.MethodDelete {
 		return exactBody[metav1.DeleteOptions](request)
 	}
@@ -76,16 +78,9 @@ func optionsInBody(request *http.Request, to target) metav1.DeleteOptions {
 // exactBody is the zero value unless the body is byte for byte what Encode writes. Decoders
 // disagree about anything else: Go's takes "DryRun" for "dryRun", and the server's ignores it.
 func exactBody[T any](request *http.Request) (none T) {
-	if request.GetBody == nil || request.Header.Get("Content-Type") != JSON {
-		return none
-	}
-	reader, err := request.GetBody()
-	if err != nil {
-		return none
-	}
 	var decoded T
-	body, err := io.ReadAll(reader)
-	if err != nil || json.Unmarshal(body, &decoded) != nil || !bytes.Equal(body, Encode(decoded)) {
+	body := bodyOf(request)
+	if json.Unmarshal(body, &decoded) != nil || !bytes.Equal(body, Encode(decoded)) {
 		return none
 	}
 	return decoded

@@ -14,7 +14,6 @@ import (
 func TestGuardOfRemovals(t *testing.T) {
 	const pods, aggregated = "/api/v1/namespaces/shop/pods", "/apis/metrics.k8s.io/v1/nodes/a"
 	guard := &Guard{pathPrefix: "/k8s"}
-	guard.dryRuns.arrive.Store(true)
 	for _, path := range []string{pods + "/web", pods, pods + "/web/status", aggregated, "/api/v1/namespaces/old"} {
 		guard.AllowDelete(path)
 	}
@@ -94,12 +93,17 @@ func TestRemovalsStayDryWithoutTheirQueryOrBody(t *testing.T) {
 		"the query": {lab.DropQuery, http.StatusCreated},
 		"the body":  {lab.DropBody, http.StatusBadRequest},
 	} {
-		client, err := New(l.RESTConfig(l.Damaging(c.damage)))
+		// The proxy begins its damage after the checks.
+		client, err := New(l.RESTConfig(l.Damaging(func(r *http.Request) {
+			if len(r.URL.Query()["dryRun"]) == 1 {
+				c.damage(r)
+			}
+		})))
 		l.Must(err)
-		// As if the proxy had begun its damage after the check.
-		client.dryRuns.arrive.Store(true)
 		client.AllowDelete(pod)
 		client.AllowEviction("default", "web")
+		client.Check(t.Context(), DryRunDelete(pod, metav1.DeleteOptions{}))
+		client.Check(t.Context(), DryRunEviction("default", "web"))
 		deleted := client.Do(t.Context(), DryRunDelete(pod, metav1.DeleteOptions{}))
 		evicted := client.Do(t.Context(), DryRunEviction("default", "web"))
 		if !deleted.OK() || evicted.Code != c.evictionCode || stored() != before {

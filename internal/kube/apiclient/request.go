@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -93,6 +94,15 @@ func (r Request) Access() evidence.Access {
 	return evidence.Access{Verb: to.Verb, Group: to.APIGroup, Resource: to.Resource, Subresource: to.Subresource}
 }
 
+// Attributes is the request as an access review would put it.
+func (r Request) Attributes() *authorizationv1.ResourceAttributes {
+	to := parseTarget(r.Method, r.Path, r.Query.Encode())
+	return &authorizationv1.ResourceAttributes{
+		Verb: to.Verb, Group: to.APIGroup, Version: to.APIVersion, Resource: to.Resource, Subresource: to.Subresource,
+		Namespace: to.Namespace, Name: to.Name,
+	}
+}
+
 // With returns the request with one more query parameter.
 func (r Request) With(key, value string) Request {
 	query := url.Values{}
@@ -101,9 +111,6 @@ func (r Request) With(key, value string) Request {
 	r.Query = query
 	return r
 }
-
-// DryRun makes a write store nothing.
-func (r Request) DryRun() Request { return r.With("dryRun", "All") }
 
 // Cached lets the watch cache answer a read, which spares etcd and works while etcd does not.
 func (r Request) Cached() Request { return r.With("resourceVersion", "0") }

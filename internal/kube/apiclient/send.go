@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
@@ -39,6 +40,9 @@ func ReadBody(response *http.Response, limit int64) ([]byte, error) {
 type Response struct {
 	evidence.Exchange
 	Body []byte
+	// Moved is true for a dry run that was not sent, since the connection that was checked for it is gone.
+	Moved bool
+	conn  net.Conn
 }
 
 // Err is nil for a whole, successful answer from an apiserver.
@@ -65,43 +69,54 @@ func Decode[T any](r Response) (T, error) {
 	return value, nil
 }
 
+// Doer is Client.Do, or the same with a record.
+type Doer func(context.Context, Request) Response
+
 // Do sends the request once. Failure is part of the record, not an error.
 func (c *Client) Do(ctx context.Context, request Request) Response {
 	var body []byte
-	exchange := c.exchange(ctx, request, func(response *http.Response) (err error) {
+	answer := c.send(ctx, request, func(response *http.Response) (err error) {
 		body, err = ReadBody(response, MaxBody)
 		return err
 	})
-	if exchange.OK() {
+	if answer.OK() {
 		c.privacy.learn(request, body)
 	}
-	c.privacy.redact(&exchange, request, body)
-	return Response{Exchange: exchange, Body: body}
+	c.privacy.redact(&answer.Exchange, request, body)
+	answer.Body = body
+	return answer
 }
 
 // Stream is Do for a caller that consumes a successful answer as it arrives.
 // An error of read's own marks the exchange as withheld.
 func (c *Client) Stream(ctx context.Context, request Request, read func(*http.Response) error) evidence.Exchange {
-	exchange := c.exchange(ctx, request, read)
+	exchange := c.send(ctx, request, read).Exchange
 	c.privacy.redact(&exchange, request, nil)
 	return exchange
 }
 
-func (c *Client) exchange(ctx context.Context, request Request, read func(*http.Response) error) evidence.Exchange {
+// send leaves the answer's messages unredacted.
+func (c *Client) send(ctx context.Context, request Request, read func(*http.Response) error) (answer Response) {
 	if problem := c.refreshForRequest(ctx); problem != "" {
-		return evidence.Exchange{Method: request.Method, Path: request.Path, Withheld: true, Message: problem}
+		return Response{Exchange: evidence.Exchange{Method: request.Method, Path: request.Path, Withheld: true, Message: problem}}
 	}
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
 	if c.config.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.config.Timeout)
 		defer cancel()
 	}
-	exchange := evidence.Exchange{Method: request.Method, Path: request.Path, AuditID: string(uuid.NewUUID()), Start: time.Now().UTC()}
+	exchange := &answer.Exchange
+	*exchange = evidence.Exchange{Method: request.Method, Path: request.Path, AuditID: string(uuid.NewUUID()), Start: time.Now().UTC()}
 	if len(request.Query) > 0 {
 		exchange.Path += "?" + request.Query.Encode()
 	}
 
-	trace := &tracer{pool: c.pool, proxied: c.proxy() != "", secure: c.server.Scheme == "https"}
+	trace := &tracer{pool: c.pool, proxied: c.proxy() != "", secure: c.server.Scheme == "https", abort: abort}
+	if request.IsDryRun() {
+		trace.checked = c.checks.connection(c.routeOf(request))
+	}
 	response, err := c.roundTrip(trace.attach(ctx), request, exchange.AuditID)
 	unwanted := false
 	if err == nil {
@@ -109,11 +124,18 @@ func (c *Client) exchange(ctx context.Context, request Request, read func(*http.
 		body := &meter{ReadCloser: response.Body}
 		response.Body, response.Header = body, trace.answerHeader
 		began := time.Now()
-		err = readAnswer(&exchange, response, read)
+		err = readAnswer(exchange, response, read)
 		unwanted = body.err == nil
 		exchange.Elapsed, exchange.Bytes = time.Since(began), body.bytes
 	}
-	trace.record(&exchange)
+	trace.record(&answer)
+	if answer.conn != nil {
+		c.spares.needed.Store(!multiplexed(answer.conn))
+	}
+	if answer.Moved {
+		c.checks.note(c.routeOf(request), nil)
+		err = fmt.Errorf("%w %s %s: %s", errRefused, request.Method, request.Path, DryRunUnchecked)
+	}
 
 	if err != nil {
 		exchange.Message = err.Error()
@@ -127,10 +149,10 @@ func (c *Client) exchange(ctx context.Context, request Request, read func(*http.
 		}
 	}
 	c.Redactor().LearnCredentials(trace.secret)
-	return exchange
+	return answer
 }
 
-func (c *Client) roundTrip(ctx context.Context, request Request, auditID string) (*http.Response, error) {
+func (c *Client) outgoing(ctx context.Context, request Request) (*http.Request, error) {
 	target := *c.server
 	target.Path, target.RawPath, target.RawQuery = target.Path+request.Path, "", request.Query.Encode()
 	outgoing, err := http.NewRequestWithContext(ctx, request.Method, target.String(), bytes.NewReader(request.Body))
@@ -138,10 +160,18 @@ func (c *Client) roundTrip(ctx context.Context, request Request, auditID string)
 		return nil, err
 	}
 	outgoing.Header.Set("Accept", cmp.Or(request.Accept, JSON))
-	outgoing.Header.Set("Audit-ID", auditID)
 	if request.Body != nil {
 		outgoing.Header.Set("Content-Type", cmp.Or(request.ContentType, JSON))
 	}
+	return outgoing, nil
+}
+
+func (c *Client) roundTrip(ctx context.Context, request Request, auditID string) (*http.Response, error) {
+	outgoing, err := c.outgoing(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	outgoing.Header.Set("Audit-ID", auditID)
 	// No http.Client: it would follow a redirect to wherever a gateway points.
 	if request.AsCaller {
 		return c.caller.RoundTrip(outgoing)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"regexp"
@@ -25,7 +26,13 @@ type tracer struct {
 	// answerHeader is kept here while the answer passes the wrappers.
 	answerHeader http.Header
 
+	// checked is the only connection that a dry run may take. abort ends the request before a byte of it is sent.
+	checked net.Conn
+	abort   context.CancelFunc
+
 	mu                 sync.Mutex
+	conn               net.Conn
+	moved              bool
 	dial               *evidence.Dial
 	phaseBegan         time.Time
 	connected, headers time.Time
@@ -119,7 +126,22 @@ func (t *tracer) handshakeDone(state tls.ConnectionState, err error) {
 	}
 }
 
+// multiplexed reports an HTTP/2 connection.
+func multiplexed(conn net.Conn) bool {
+	secured, isTLS := conn.(*tls.Conn)
+	return isTLS && secured.ConnectionState().NegotiatedProtocol == "h2"
+}
+
 func (t *tracer) gotConn(info httptrace.GotConnInfo) {
+	t.conn = info.Conn
+	if t.checked != nil && info.Conn != t.checked {
+		t.moved = true
+		t.abort()
+		// HTTP/2 looks at the context before it writes. HTTP/1.1 does not, but nothing else uses its connection.
+		if !multiplexed(info.Conn) {
+			info.Conn.Close()
+		}
+	}
 	if t.dial != nil {
 		t.enter("")
 	}
@@ -157,9 +179,10 @@ func loggable(header http.Header) http.Header {
 }
 
 // record adds the time up to the headers to exchange, which holds the time of the body.
-func (t *tracer) record(exchange *evidence.Exchange) {
+func (t *tracer) record(exchange *Response) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	exchange.conn, exchange.Moved = t.conn, t.moved
 	if t.dial != nil {
 		if t.dial.TLSProblem == "" {
 			t.enter(t.dial.StoppedAt)

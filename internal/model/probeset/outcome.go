@@ -92,13 +92,6 @@ func HandshakeTrips(dial evidence.Dial) time.Duration {
 // ControlPlaneLogs is the review that tells whether this user may read the apiserver's log, in kube-system.
 var ControlPlaneLogs = evidence.Access{Verb: "get", Resource: "pods", Subresource: "log"}
 
-// QueryArrived reports whether the apiserver refused a dryRun or a timeout that is not valid, which shows that it gets a URL's query.
-func QueryArrived(e evidence.Exchange) bool {
-	badDryRun := e.Code == http.StatusUnprocessableEntity && strings.Contains(e.Message, "CreateOptions")
-	badTimeout := e.Code == http.StatusBadRequest && strings.Contains(e.Message, "invalid timeout specified in the request URL")
-	return e.Answered() && (badDryRun || badTimeout)
-}
-
 // Forbidden reports a request that this user may not make.
 func Forbidden(p evidence.Probe) bool {
 	if p.Code != http.StatusForbidden {

@@ -100,7 +100,6 @@ var table = []row{
 	{evidence.ProbeKubelet, "", Repeated | Conditional | OfRequest, nil},
 	{evidence.ProbeLead, "", TestsPath | OffPath | Repeated | Conditional, decoding},
 	{evidence.ProbeDryRunCheck, "", 0, nil},
-	{evidence.ProbeQueryCheck, "", 0, nil},
 	{evidence.ProbeRehearsal, "", TestsPath | Conditional, admission},
 	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional, storing},
 	{evidence.ProbeCleanup, "real ", Stores, storing},

@@ -28,7 +28,7 @@ type fleetView struct {
 
 func (f fleetView) effort() (subtitle, origin string) {
 	var began, ended time.Time
-	var requests, writes int
+	var requests, writes, stored int
 	for _, cluster := range f.examined() {
 		run := cluster.Report.Run
 		if began.IsZero() || run.Started.Before(began) {
@@ -37,16 +37,12 @@ func (f fleetView) effort() (subtitle, origin string) {
 		if end := run.Started.Add(time.Duration(run.Seconds * float64(time.Second))); end.After(ended) {
 			ended = end
 		}
-		requests, writes = requests+run.Requests, writes+run.Writes
+		requests, writes, stored = requests+run.Requests, writes+run.Writes, stored+len(run.Stored)
 	}
 	if began.IsZero() {
 		return "no context was examined", "no cluster"
 	}
-	written := "nothing written"
-	if writes > 0 {
-		written = text.Count(writes, "canary write")
-	}
-	return fmt.Sprintf("%s in %s, %s", text.Count(requests, "request"), text.Duration(ended.Sub(began)), written), utc(began)
+	return fmt.Sprintf("%s in %s, %s", text.Count(requests, "request"), text.Duration(ended.Sub(began)), text.Written(writes, stored)), utc(began)
 }
 
 func (f fleetView) examined() []fleet.Cluster {

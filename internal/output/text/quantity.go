@@ -100,3 +100,15 @@ func Either(items []string) string {
 	}
 	return strings.Join(items, "")
 }
+
+// Written says what runs wrote: their canaries, and any dry runs that took effect.
+func Written(canaries, dryRuns int) string {
+	switch {
+	case dryRuns > 0:
+		return Count(dryRuns, "dry run") + " TOOK EFFECT"
+	case canaries > 0:
+		return Count(canaries, "canary write")
+	default:
+		return "nothing written"
+	}
+}

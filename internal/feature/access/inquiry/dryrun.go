@@ -1,26 +1,25 @@
 package inquiry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
-	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/minimal"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 var writeVerbs = []string{"create", "update", "patch", "delete", "deletecollection"}
 
 // dryRun tries an allowed write without storing anything. It is nil for a question that is no write, or a doubtful one.
-func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API, deep bool) *access.DryRun {
+func (s *Inquirer) dryRun(ctx context.Context, q access.Question, api *access.API, deep bool) *access.DryRun {
 	resource, served := api.Resource(q.GroupResource())
 	if !served || len(s.hints) > 0 || resource.Version == "" || !slices.Contains(writeVerbs, q.Verb) {
 		return nil
@@ -28,45 +27,37 @@ func (s *Session) dryRun(ctx context.Context, q access.Question, api *access.API
 	if why := s.whyNoDryRun(q, deep); why != "" {
 		return notTried(why)
 	}
-	send := func(request apiclient.Request) apiclient.Response { return s.client.Do(ctx, request) }
-	s.client.CheckDryRun(send)
-	if !s.client.DryRunSettled() {
-		s.client.CheckQuery(send)
+	if !s.cluster.HonoursDryRun(ctx, resource.GroupVersion()) {
+		return notTried("an aggregated API server may serve " + q.APIGroup + ", and may ignore dry run")
 	}
-	if why := s.client.DryRunObstacle(); why != "" {
-		return notTried(why)
+	write := named.Write{Verb: q.Verb, Resource: resource, Subresource: q.Subresource, Name: q.Name}
+	if q.Namespaced {
+		write.Namespace = q.Namespace
 	}
-	namespace := q.Namespace
-	if !q.Namespaced {
-		namespace = ""
-	}
-	if q.Verb == "delete" || q.Verb == "patch" || evicts(q) {
-		// Admission may quote the object, and only the values that the client has read can be redacted.
-		s.client.Do(ctx, apiclient.Object(resource.GroupVersionResource, namespace, q.Name).Caller())
-	}
+	s.cluster.Deep = deep
 	switch {
 	case evicts(q):
-		s.client.AllowEviction(namespace, q.Name)
-		return access.JudgeDryRun("an eviction of Pod "+q.Name, s.client.Do(ctx, apiclient.DryRunEviction(namespace, q.Name)).Exchange)
+		return s.judge("an eviction of Pod "+q.Name, write.DryRun(ctx, s.cluster))
 	case q.Verb == "create":
-		return s.createSample(ctx, q, resource, namespace)
+		return s.createSample(ctx, write)
 	case q.Verb == "delete":
-		request := apiclient.DryRunDelete(apiclient.Path(resource.GroupVersionResource, namespace, q.Name), metav1.DeleteOptions{})
-		s.client.AllowDelete(request.Path)
-		return access.JudgeDryRun("a delete of "+resource.Kind+" "+q.Name, s.client.Do(ctx, request).Exchange)
+		return s.judge("a delete of "+resource.Kind+" "+q.Name, write.DryRun(ctx, s.cluster))
+	default:
+		return s.judge(fmt.Sprintf("%s %s, unchanged", resource.Kind, q.Name), write.DryRun(ctx, s.cluster))
 	}
+}
 
-	object := path.Join(apiclient.Path(resource.GroupVersionResource, namespace, q.Name), q.Subresource)
-	request := apiclient.Patch(object, types.MergePatchType, []byte("{}"))
-	if q.Verb == "update" {
-		current := s.client.Do(ctx, apiclient.Get(object).Caller())
-		if !current.OK() {
-			return notTried("the object could not be read: " + whyFailed(current.Err()))
-		}
-		request = apiclient.Request{Method: http.MethodPut, Path: object, Body: current.Body}
+func (s *Inquirer) judge(sent string, answer apiclient.Response) *access.DryRun {
+	switch dryRuns := s.cluster.DryRuns(); {
+	case len(dryRuns.Stored) > 0:
+		return &access.DryRun{Outcome: access.Inconclusive, Sent: sent, Summary: "it TOOK EFFECT: something before the apiserver dropped its dryRun"}
+	case dryRuns.Lost != "":
+		return notTried(apiclient.DryRunLost)
+	case answer.Withheld:
+		return notTried(cmp.Or(dryRuns.Unconfirmed, answer.Message))
+	default:
+		return access.JudgeDryRun(sent, answer.Exchange)
 	}
-	sent := fmt.Sprintf("%s %s, unchanged", resource.Kind, q.Name)
-	return access.JudgeDryRun(sent, s.client.Do(ctx, request.DryRun()).Exchange)
 }
 
 func evicts(q access.Question) bool {
@@ -77,7 +68,7 @@ func notTried(why string) *access.DryRun {
 	return &access.DryRun{Outcome: access.NotTried, Summary: why}
 }
 
-func (s *Session) whyNoDryRun(q access.Question, deep bool) string {
+func (s *Inquirer) whyNoDryRun(q access.Question, deep bool) string {
 	creates := q.Verb == "create" && !evicts(q)
 	updatesPart := (q.Verb == "update" || q.Verb == "patch") && (q.Subresource == "status" || q.Subresource == "scale")
 	switch {
@@ -93,8 +84,6 @@ func (s *Session) whyNoDryRun(q access.Question, deep bool) string {
 		return "it needs an object: ask about " + q.GroupResource().String() + "/NAME"
 	case len(content.IsPathSegmentName(q.Name)) > 0:
 		return "no object can have that name"
-	case !s.client.HonoursDryRun(q.APIGroup):
-		return "an aggregated API server may serve " + q.APIGroup + ", and may ignore dry run"
 	case !deep && minimal.Sensitive(q.GroupResource(), ""):
 		return "a dry run on " + q.Resource + " can set off security alerts: add --deep"
 	case !deep && (!s.NamespaceGiven || q.Namespace != s.Namespace) && minimal.Sensitive(q.GroupResource(), q.Namespace):
@@ -104,15 +93,13 @@ func (s *Session) whyNoDryRun(q access.Question, deep bool) string {
 	}
 }
 
-func (s *Session) createSample(ctx context.Context, q access.Question, resource catalog.Resource, namespace string) *access.DryRun {
-	object, ok := minimal.For(q.GroupResource())
+func (s *Inquirer) createSample(ctx context.Context, create named.Write) *access.DryRun {
+	object, ok := minimal.For(create.Resource.GroupResource())
 	if !ok {
-		return notTried("there is no sample " + resource.Kind + ": `kubectl reqpath diagnose -f FILE` tries your own")
+		return notTried("there is no sample " + create.Resource.Kind + ": `kubectl reqpath diagnose -f FILE` tries your own")
 	}
-	if q.Name != "" {
-		object.SetGenerateName("")
-		object.SetName(q.Name)
-	}
-	collection := apiclient.Path(object.GroupVersionKind().GroupVersion().WithResource(q.Resource), namespace, "")
-	return access.JudgeDryRun("a sample "+resource.Kind, s.client.Do(ctx, apiclient.Post(collection, object).DryRun()).Exchange)
+	object.SetName(cmp.Or(create.Name, object.GetName()))
+	resource := object.GroupVersionKind().GroupVersion().WithResource(create.Resource.Resource)
+	p := samples.Create(s.cluster, evidence.ProbeCreate, resource, create.Namespace, object)
+	return s.judge("a sample "+create.Resource.Kind, s.cluster.Send(ctx, p))
 }

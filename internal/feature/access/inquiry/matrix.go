@@ -16,7 +16,7 @@ const reviewBudget = 5000
 
 // matrixBuilder draws matrices from rules reviews where those are complete, and else from access reviews.
 type matrixBuilder struct {
-	*Session
+	*Inquirer
 	api         *access.API
 	clusterWide ruleList
 	verdicts    map[access.Question]access.Verdict
@@ -26,9 +26,9 @@ type matrixBuilder struct {
 }
 
 // Matrix answers what the user may do. Rows that deny everything are kept only if wanted.
-func (s *Session) Matrix(ctx context.Context, emptyRows bool) access.Access {
+func (s *Inquirer) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	s.Progress("listing your rules")
-	v := &matrixBuilder{Session: s, verdicts: map[access.Question]access.Verdict{}}
+	v := &matrixBuilder{Inquirer: s, verdicts: map[access.Question]access.Verdict{}}
 	var (
 		local      ruleList
 		namespaces []string

@@ -29,10 +29,10 @@ type listPointer[List any] interface {
 }
 
 // list reads a collection as the caller, in protobuf, and hands over one page at a time.
-func list[List any, Pointer listPointer[List]](ctx context.Context, client *apiclient.Client, path string, take func(Pointer)) error {
+func list[List any, Pointer listPointer[List]](ctx context.Context, do apiclient.Doer, path string, take func(Pointer)) error {
 	request := apiclient.Get(path).With("limit", pageSize).Accepting(apiclient.Protobuf + "," + apiclient.JSON).Caller()
 	for {
-		response := client.Do(ctx, request)
+		response := do(ctx, request)
 		if !response.OK() {
 			return response.Err()
 		}
@@ -50,16 +50,16 @@ func list[List any, Pointer listPointer[List]](ctx context.Context, client *apic
 
 // policyReader fills one Policy from lists that are read at once.
 type policyReader struct {
-	*Session
+	*Inquirer
 	mu     sync.Mutex
 	policy *access.Policy
 }
 
 // readPolicy reads the cluster-scoped RBAC objects and those of a namespace, if one is given.
 // With everywhere it reads those of all namespaces, and falls back to the given one if that is forbidden.
-func (s *Session) readPolicy(ctx context.Context, namespace string, everywhere bool) *access.Policy {
+func (s *Inquirer) readPolicy(ctx context.Context, namespace string, everywhere bool) *access.Policy {
 	s.Progress("reading roles and bindings")
-	r := &policyReader{Session: s, policy: access.NewPolicy()}
+	r := &policyReader{Inquirer: s, policy: access.NewPolicy()}
 	inParallel(
 		func() { r.readKind(ctx, access.KindClusterRole, "", true) },
 		func() { r.readKind(ctx, access.KindClusterRoleBinding, "", true) },
@@ -94,13 +94,13 @@ func (r *policyReader) read(ctx context.Context, kind, namespace string) (failed
 	path := apiclient.Path(rbacv1.SchemeGroupVersion.WithResource(resourceOf(kind)), namespace, "")
 	switch kind {
 	case access.KindClusterRole:
-		failed = list(ctx, r.client, path, func(l *rbacv1.ClusterRoleList) { addAll(&r.mu, l.Items, r.policy.AddClusterRole) })
+		failed = list(ctx, r.do, path, func(l *rbacv1.ClusterRoleList) { addAll(&r.mu, l.Items, r.policy.AddClusterRole) })
 	case access.KindClusterRoleBinding:
-		failed = list(ctx, r.client, path, func(l *rbacv1.ClusterRoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddClusterRoleBinding) })
+		failed = list(ctx, r.do, path, func(l *rbacv1.ClusterRoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddClusterRoleBinding) })
 	case access.KindRole:
-		failed = list(ctx, r.client, path, func(l *rbacv1.RoleList) { addAll(&r.mu, l.Items, r.policy.AddRole) })
+		failed = list(ctx, r.do, path, func(l *rbacv1.RoleList) { addAll(&r.mu, l.Items, r.policy.AddRole) })
 	case access.KindRoleBinding:
-		failed = list(ctx, r.client, path, func(l *rbacv1.RoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddRoleBinding) })
+		failed = list(ctx, r.do, path, func(l *rbacv1.RoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddRoleBinding) })
 	}
 	if failed == nil {
 		r.mu.Lock()
@@ -119,9 +119,9 @@ func addAll[Object any](mu *sync.Mutex, objects []Object, add func(*Object)) {
 }
 
 // Namespaces lists the names of the cluster's namespaces.
-func Namespaces(ctx context.Context, client *apiclient.Client) ([]string, error) {
+func Namespaces(ctx context.Context, do apiclient.Doer) ([]string, error) {
 	var names []string
-	err := list(ctx, client, "/api/v1/namespaces", func(l *corev1.NamespaceList) {
+	err := list(ctx, do, "/api/v1/namespaces", func(l *corev1.NamespaceList) {
 		for _, namespace := range l.Items {
 			names = append(names, namespace.Name)
 		}
@@ -130,8 +130,8 @@ func Namespaces(ctx context.Context, client *apiclient.Client) ([]string, error)
 }
 
 // knownNamespaces lists all namespaces, or else the few of which the user is known to have heard.
-func (s *Session) knownNamespaces(ctx context.Context) []string {
-	names, err := Namespaces(ctx, s.client)
+func (s *Inquirer) knownNamespaces(ctx context.Context) []string {
+	names, err := Namespaces(ctx, s.do)
 	if err != nil {
 		s.noteUnread("namespaces", err)
 		names = slices.Concat(names, s.OtherNamespaces, []string{s.Namespace, metav1.NamespaceDefault})

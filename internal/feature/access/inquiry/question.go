@@ -14,7 +14,7 @@ import (
 const namespacesSearched = 100
 
 // Ask has the authorizer answer one question, and explains the answer. With deep it dry-runs sensitive writes too.
-func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (access.Access, error) {
+func (s *Inquirer) Ask(ctx context.Context, typed access.Typed, deep bool) (access.Access, error) {
 	q, api := s.resolve(ctx, typed)
 	s.Progress("asking the authorizer")
 	got, err := s.review(ctx, q)
@@ -50,7 +50,7 @@ func (s *Session) Ask(ctx context.Context, typed access.Typed, deep bool) (acces
 }
 
 // pointToSubstitute says where the authorizer's answer is not the whole truth about what the user can do.
-func (s *Session) pointToSubstitute(ctx context.Context, q access.Question, allowed bool) {
+func (s *Inquirer) pointToSubstitute(ctx context.Context, q access.Question, allowed bool) {
 	substitute, exists := s.release.Substitute(q)
 	switch {
 	case !exists:
@@ -63,7 +63,7 @@ func (s *Session) pointToSubstitute(ctx context.Context, q access.Question, allo
 	}
 }
 
-func (s *Session) explainYes(ctx context.Context, q access.Question, got verdict) []access.Grant {
+func (s *Inquirer) explainYes(ctx context.Context, q access.Question, got verdict) []access.Grant {
 	grants := s.readPolicy(ctx, q.Namespace, false).Grants(s.identity.User, q)
 	named, found := access.GrantInReason(got.Reason, q, nil)
 	if found && !slices.ContainsFunc(grants, func(g access.Grant) bool { return g.Binding == named.Binding }) {
@@ -75,7 +75,7 @@ func (s *Session) explainYes(ctx context.Context, q access.Question, got verdict
 	return grants
 }
 
-func (s *Session) explainNo(ctx context.Context, q access.Question, api *access.API, got verdict) access.Denial {
+func (s *Inquirer) explainNo(ctx context.Context, q access.Question, api *access.API, got verdict) access.Denial {
 	home := cmp.Or(q.Namespace, s.Namespace)
 	policy := s.readPolicy(ctx, home, true)
 	denial := access.Denial{User: s.identity.User, Question: q, API: api, Policy: policy, Reason: got.Reason}
@@ -104,7 +104,7 @@ func (s *Session) explainNo(ctx context.Context, q access.Question, api *access.
 }
 
 // allowedElsewhere asks the same question in the other namespaces.
-func (s *Session) allowedElsewhere(ctx context.Context, q access.Question) []access.Allowance {
+func (s *Inquirer) allowedElsewhere(ctx context.Context, q access.Question) []access.Allowance {
 	s.Progress("asking in other namespaces")
 	var questions []access.Question
 	for _, namespace := range s.knownNamespaces(ctx) {
@@ -130,7 +130,7 @@ func (s *Session) allowedElsewhere(ctx context.Context, q access.Question) []acc
 }
 
 // WhoCan lists the subjects that RBAC allows a question. It reports whether any list of bindings could be read.
-func (s *Session) WhoCan(ctx context.Context, typed access.Typed) (answer access.Subjects, sawBindings bool) {
+func (s *Inquirer) WhoCan(ctx context.Context, typed access.Typed) (answer access.Subjects, sawBindings bool) {
 	q, _ := s.resolve(ctx, typed)
 	anyNamespace, namespace := s.AllNamespaces && q.Namespaced, q.Namespace
 	if anyNamespace {

@@ -28,7 +28,7 @@ const (
 type verdict = authorizationv1.SubjectAccessReviewStatus
 
 // review puts one question to the server's authorizers.
-func (s *Session) review(ctx context.Context, q access.Question) (verdict, error) {
+func (s *Inquirer) review(ctx context.Context, q access.Question) (verdict, error) {
 	if !s.throughCaller.Load() {
 		got, err := s.send(ctx, selfAccessReview(q))
 		if !refusesImpersonation(err) {
@@ -59,9 +59,9 @@ func refusesImpersonation(err error) bool {
 	return fault.Kind == classify.ImpersonationForbidden
 }
 
-func (s *Session) send(ctx context.Context, accessReview apiclient.Request) (verdict, error) {
-	answer, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.client.Do(ctx, accessReview))
-	return redact.All(s.client.Redactor(), answer.Status), err
+func (s *Inquirer) send(ctx context.Context, accessReview apiclient.Request) (verdict, error) {
+	answer, err := apiclient.Decode[authorizationv1.SubjectAccessReview](s.do(ctx, accessReview))
+	return redact.All(s.cluster.Client().Redactor(), answer.Status), err
 }
 
 func selfAccessReview(q access.Question) apiclient.Request {
@@ -80,7 +80,7 @@ func attributes(q access.Question) (*authorizationv1.ResourceAttributes, *author
 }
 
 // noVerdict is the answer when the review on which all hangs has failed: it still says who the user is.
-func (s *Session) noVerdict(err error) access.Access {
+func (s *Inquirer) noVerdict(err error) access.Access {
 	answer := access.NewAccess(s.header())
 	answer.Error = "the authorizer gave no verdict: " + err.Error()
 	if s.identity.Username == identity.Anonymous && s.identity.ImpersonatedBy == nil {
@@ -112,7 +112,7 @@ func inBatch(ctx context.Context, n int, ask func(i int) error) error {
 }
 
 // reviewAll returns a verdict for each question, or nil for one that got none.
-func (s *Session) reviewAll(ctx context.Context, questions []access.Question) ([]*verdict, error) {
+func (s *Inquirer) reviewAll(ctx context.Context, questions []access.Question) ([]*verdict, error) {
 	verdicts := make([]*verdict, len(questions))
 	return verdicts, inBatch(ctx, len(questions), func(i int) error {
 		got, err := s.review(ctx, questions[i])
@@ -136,7 +136,7 @@ type ruleList struct {
 }
 
 // reviewRules lists the user's rules in a namespace, or for the empty one the cluster-wide rules.
-func (s *Session) reviewRules(ctx context.Context, namespace string) (ruleList, error) {
+func (s *Inquirer) reviewRules(ctx context.Context, namespace string) (ruleList, error) {
 	if s.identity.IsMaster() {
 		// The group is allowed before any authorizer that can list rules is asked.
 		if got, _ := s.review(ctx, access.Anything.In(namespace)); got.Allowed {
@@ -149,7 +149,7 @@ func (s *Session) reviewRules(ctx context.Context, namespace string) (ruleList, 
 	}
 	request := apiclient.Post(reviewAPI+"selfsubjectrulesreviews",
 		authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}})
-	answer, err := apiclient.Decode[authorizationv1.SelfSubjectRulesReview](s.client.Do(ctx, request))
+	answer, err := apiclient.Decode[authorizationv1.SelfSubjectRulesReview](s.do(ctx, request))
 	if err != nil {
 		return ruleList{problem: whyFailed(err)}, err
 	}

@@ -19,6 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
@@ -38,10 +40,10 @@ type Options struct {
 	Progress func(step string)
 }
 
-// Session is one run of a command, by a user whom the server has recognised.
-type Session struct {
+// Inquirer is one run of a command, by a user whom the server has recognised.
+type Inquirer struct {
 	Options
-	client   *apiclient.Client
+	cluster  *session.Session
 	identity access.Identity
 	// release is read only where it matters.
 	release access.Release
@@ -59,14 +61,14 @@ type RejectedError struct{ identity.Rejection }
 func (e *RejectedError) Error() string { return e.Summary }
 
 // Open finds out who the user is. It sends one request before any other, so that a bad credential is presented once.
-func Open(ctx context.Context, client *apiclient.Client, credential evidence.Credential, options Options) (*Session, error) {
+func Open(ctx context.Context, cluster *session.Session, credential evidence.Credential, options Options) (*Inquirer, error) {
 	if plugin := credential.Plugin; plugin != nil && (plugin.Error != "" || plugin.Pending) {
 		if fault, _ := classify.Message(plugin.Error); fault.Kind == classify.CredentialPlugin && fault.Refusal {
 			return nil, errors.New(fault.Summary)
 		}
 		return nil, fmt.Errorf("credential plugin %s: %s", plugin.Command, cmp.Or(plugin.Error, "no answer after "+text.Duration(plugin.Elapsed)))
 	}
-	s := &Session{Options: options, client: client}
+	s := &Inquirer{Options: options, cluster: cluster}
 	s.Progress("asking the server who you are")
 	caller, err := s.whoIs(ctx, credential, selfReview().Caller())
 	if err != nil {
@@ -80,18 +82,25 @@ func Open(ctx context.Context, client *apiclient.Client, credential evidence.Cre
 	return s, err
 }
 
+// do sends outside a run's budget and queue, since inBatch bounds what is sent at once.
+func (s *Inquirer) do(ctx context.Context, request apiclient.Request) apiclient.Response {
+	p := sender.URL(evidence.ProbeLookup, request)
+	p.Urgent = true
+	return s.cluster.Send(ctx, p)
+}
+
 func selfReview() apiclient.Request {
 	return apiclient.Post("/apis/authentication.k8s.io/v1/selfsubjectreviews", authenticationv1.SelfSubjectReview{})
 }
 
-func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, request apiclient.Request) (access.User, error) {
-	response := s.client.Do(ctx, request)
+func (s *Inquirer) whoIs(ctx context.Context, credential evidence.Credential, request apiclient.Request) (access.User, error) {
+	response := s.do(ctx, request)
 	review, err := apiclient.Decode[authenticationv1.SelfSubjectReview](response)
 	switch {
 	case err == nil:
 		return userOf(review.Status.UserInfo), nil
 	case !response.Answered():
-		return access.User{}, fmt.Errorf("cannot use %s: %w; `kubectl reqpath diagnose` says why", s.client.Server(), err)
+		return access.User{}, fmt.Errorf("cannot use %s: %w; `kubectl reqpath diagnose` says why", s.cluster.Client().Server(), err)
 	case response.Code == http.StatusUnauthorized:
 		return access.User{}, &RejectedError{identity.WhyRejected(credential, response.Exchange)}
 	}
@@ -116,7 +125,7 @@ func (s *Session) whoIs(ctx context.Context, credential evidence.Credential, req
 }
 
 // mayActAs reports whether constrained impersonation lets the caller be the user of --as, if only for other requests than reviews.
-func (s *Session) mayActAs(ctx context.Context) bool {
+func (s *Inquirer) mayActAs(ctx context.Context) bool {
 	return slices.ContainsFunc(access.ActingAs(impersonated(s.As)), func(q access.Question) bool {
 		got, _ := s.send(ctx, selfAccessReview(q).Caller())
 		return got.Allowed
@@ -124,8 +133,8 @@ func (s *Session) mayActAs(ctx context.Context) bool {
 }
 
 // readRelease goes by the version that the server emulates, since feature gates do.
-func (s *Session) readRelease(ctx context.Context) {
-	info, _ := apiclient.Decode[version.Info](s.client.Do(ctx, apiclient.Get("/version").Caller()))
+func (s *Inquirer) readRelease(ctx context.Context) {
+	info, _ := apiclient.Decode[version.Info](s.do(ctx, apiclient.Get("/version").Caller()))
 	minor, _ := strconv.Atoi(strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
 	s.release = access.Release(minor)
 }
@@ -170,8 +179,8 @@ func describeCredential(credential evidence.Credential, owner access.User) acces
 }
 
 // discover never fails: without discovery, questions are asked as typed.
-func (s *Session) discover(ctx context.Context) *access.API {
-	served, err := s.client.Discover(ctx)
+func (s *Inquirer) discover(ctx context.Context) *access.API {
+	served, err := apiclient.Discover(ctx, s.do)
 	if err == nil && len(served.Resources) == 0 {
 		err = errors.New("the server does not offer aggregated discovery")
 	}
@@ -182,7 +191,7 @@ func (s *Session) discover(ctx context.Context) *access.API {
 }
 
 // resolve makes the question that the server would ask.
-func (s *Session) resolve(ctx context.Context, typed access.Typed) (access.Question, *access.API) {
+func (s *Inquirer) resolve(ctx context.Context, typed access.Typed) (access.Question, *access.API) {
 	typed.Namespace, typed.NamespaceGiven = s.scope(), s.NamespaceGiven && !s.AllNamespaces
 	api := access.NewAPI(nil)
 	if !strings.HasPrefix(typed.Target, "/") {
@@ -197,20 +206,20 @@ func (s *Session) resolve(ctx context.Context, typed access.Typed) (access.Quest
 }
 
 // scope is the namespace that was asked about, or empty for all.
-func (s *Session) scope() string {
+func (s *Inquirer) scope() string {
 	if s.AllNamespaces {
 		return ""
 	}
 	return s.Namespace
 }
 
-func (s *Session) note(format string, args ...any) {
+func (s *Inquirer) note(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-func (s *Session) noteUnread(what string, err error) {
+func (s *Inquirer) noteUnread(what string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unread = append(s.unread, access.Unread{What: what, Why: whyFailed(err)})
@@ -230,7 +239,7 @@ func whyFailed(err error) string {
 	return text.Shorten(err.Error(), longestReason)
 }
 
-func (s *Session) header() access.Header {
+func (s *Inquirer) header() access.Header {
 	slices.SortFunc(s.unread, func(a, b access.Unread) int { return cmp.Compare(a.What, b.What) })
 	return access.Header{
 		Identity: s.identity, Namespace: s.scope(), AllNamespaces: s.AllNamespaces, Unread: s.unread, Hints: s.hints, Notes: s.notes,
