@@ -18,3 +18,11 @@ func JudgeShuffled(run *evidence.Run, times int, shuffle func(int, func(i, j int
 	}
 	return reports, reflect.DeepEqual(in, checks.NewInput(run))
 }
+
+// ChecksInJudgeCases lists the findings that TestJudge asserts.
+func ChecksInJudgeCases() (ids []string) {
+	for _, c := range judgeCases {
+		ids = append(ids, c.findings...)
+	}
+	return ids
+}

@@ -95,96 +95,103 @@ func outline(e diagnose.Episode) string {
 	return fmt.Sprintf("%s %s %d-%s %s", e.Finding.Status, e.Finding.ID, start, end, strings.Join(e.Instances, ""))
 }
 
+var slowHook = timer(hookCalls, 0, 20, 2)
+
+func hung(instance string) evidence.Break {
+	return evidence.Break{Instance: instance, Start: minute(10), End: minute(15), Failed: 4, Hung: 4}
+}
+
+var episodeCases = map[string]struct {
+	stage func(hour)
+	want  []string
+	says  string
+}{
+	"calm": {func(hour) {}, nil, `"status":"ok","summary":"nothing was slow`},
+	"one apiserver meets a slow webhook, and its requests are a symptom": {
+		func(h hour) { h.set("b", 10, 15, slowHook, timer(allRequests, 30, 20, 2)) },
+		[]string{"slow webhook-slow 10-15 b"}, `"symptomOf":"webhook-slow"`,
+	},
+	"strays are no episode": {
+		func(h hour) {
+			for _, m := range []int{5, 25, 45} {
+				dropped := evidence.Series{Labels: evidence.Labels{Family: evidence.WatchersDropped, Resource: "pods"}, Value: 1}
+				h.set("a", m, m+1, timer(hookCalls, 20, 1, 2), answered("500", 1), answered("429", 1), dropped)
+			}
+		}, nil, "",
+	},
+	"a webhook that is called once a minute": {
+		func(h hour) { h.set("a", 10, 15, timer(hookCalls, 0, 1, 2)) }, []string{"slow webhook-slow 10-15 a"}, "",
+	},
+	"a short pause is bridged, and a long one is not": {
+		func(h hour) { h.set("a", 10, 12, slowHook); h.set("a", 14, 16, slowHook); h.set("a", 40, 42, slowHook) },
+		[]string{"slow webhook-slow 10-16 a", "slow webhook-slow 40-42 a"}, "",
+	},
+	"slow and then failing is one incident": {
+		func(h hour) {
+			errors := evidence.Series{Labels: hookCalls, Value: 20}
+			errors.Family, errors.Outcome = evidence.WebhookRejections, "calling_webhook_error"
+			h.set("ab", 10, 20, slowHook)
+			h.set("ab", 15, 20, errors, answered("500", 20))
+		}, []string{"fail webhook-error 10-20 ab"}, "",
+	},
+	"it still lasts": {func(h hour) { h.set("ab", 50, 60, slowHook) }, []string{"slow webhook-slow 50- ab"}, ""},
+	"a call began long before it was counted": {
+		func(h hour) { h.set("a", 10, 11, timer(etcdCommits, 0, 20, 119)) }, []string{"slow etcd-commit-slow 9-11 a"}, "",
+	},
+	"a standing fault does not explain a new one": {
+		func(h hour) { h.set("ab", 0, 60, slowHook); h.set("ab", 30, 35, answered("500", 30)) },
+		[]string{"fail traffic-failing 30-35 ab", "slow webhook-slow 0- ab"}, `"beganEarlier":true`,
+	},
+	"the disk": {
+		func(h hour) { h.slowCommits(timer(etcdFsyncs, 5, 20, 0.9)) }, []string{"slow etcd-commit-slow 10-15 ab"}, "it is the disk",
+	},
+	"a change of leader": {
+		func(h hour) {
+			h.slowCommits(timer(etcdFsyncs, 50, 0, 0), evidence.Series{Labels: evidence.Labels{Family: families.EtcdLeaderChanges}, Value: 2})
+		}, []string{"slow etcd-commit-slow 10-15 ab"}, "changed its leader 2 times",
+	},
+	"scrapes hang while calls to etcd wait": {
+		func(h hour) {
+			h.interrupt(hung("a"), timer(etcdCommits, 5, 30, 25))
+			h.interrupt(hung("b"), timer(etcdCommits, 5, 30, 25))
+		}, []string{"fail etcd-unavailable 10-15 ab"}, "",
+	},
+	"scrapes hang while the apiservers carry on": {
+		func(h hour) {
+			h.interrupt(hung("a"), timer(etcdCommits, 250, 0, 0))
+			h.interrupt(hung("b"), timer(etcdCommits, 250, 0, 0))
+		}, []string{"warn apiserver-silent 10-15 ab"}, "",
+	},
+	"scrapes hang behind a slow authorizer": {
+		func(h hour) {
+			h.interrupt(hung("a"), timer(evidence.Labels{Family: evidence.FilterTime, Name: "authorization"}, 5, 30, 15))
+		}, []string{"slow authz-slow 10-15 a"}, `"id":"apiserver-silent"`,
+	},
+	"nothing answers any more": {
+		func(h hour) {
+			for _, instance := range []string{"a", "b"} {
+				h.interrupt(evidence.Break{Instance: instance, Start: minute(50), End: minute(60), Failed: 10, Hung: 10, Lasts: true})
+			}
+		}, []string{"fail apiserver-silent 50- ab"}, `"candidates":["etcd","network"]`,
+	},
+	"an upgrade": {
+		func(h hour) {
+			release := func(name string) evidence.Series {
+				return evidence.Series{Labels: evidence.Labels{Family: families.Release, Name: name}, Value: 1}
+			}
+			h.interrupt(evidence.Break{Instance: "a", Start: minute(10), End: minute(12), Failed: 1, Restart: minute(11)})
+			h.set("a", 0, 10, release("v1.33.4"))
+			h.set("a", 10, 60, release("v1.34.3"))
+		}, []string{"warn apiserver-restarted 10-12 a"}, "a is the first to run v1.34.3, after v1.33.4",
+	},
+	"half the range has no data": {func(h hour) { h.Since = minute(-60) }, nil, `"status":"unknown","summary":"nothing was slow`},
+	"slow requests that no stage's timer shows": {
+		func(h hour) { h.set("ab", 10, 15, timer(allRequests, 30, 20, 2)) }, []string{"slow traffic-slow 10-15 ab"}, `"candidates":["validating-admission","mutating-admission"]`,
+	},
+}
+
 func TestEpisodes(t *testing.T) {
-	slowHook := timer(hookCalls, 0, 20, 2)
-	hung := func(instance string) evidence.Break {
-		return evidence.Break{Instance: instance, Start: minute(10), End: minute(15), Failed: 4, Hung: 4}
-	}
-	for name, c := range map[string]struct {
-		stage func(hour)
-		want  []string
-		says  string
-	}{
-		"calm": {func(hour) {}, nil, `"status":"ok","summary":"nothing was slow`},
-		"one apiserver meets a slow webhook, and its requests are a symptom": {
-			func(h hour) { h.set("b", 10, 15, slowHook, timer(allRequests, 30, 20, 2)) },
-			[]string{"slow webhook-slow 10-15 b"}, `"symptomOf":"webhook-slow"`,
-		},
-		"strays are no episode": {
-			func(h hour) {
-				for _, m := range []int{5, 25, 45} {
-					dropped := evidence.Series{Labels: evidence.Labels{Family: evidence.WatchersDropped, Resource: "pods"}, Value: 1}
-					h.set("a", m, m+1, timer(hookCalls, 20, 1, 2), answered("500", 1), answered("429", 1), dropped)
-				}
-			}, nil, "",
-		},
-		"a webhook that is called once a minute": {
-			func(h hour) { h.set("a", 10, 15, timer(hookCalls, 0, 1, 2)) }, []string{"slow webhook-slow 10-15 a"}, "",
-		},
-		"a short pause is bridged, and a long one is not": {
-			func(h hour) { h.set("a", 10, 12, slowHook); h.set("a", 14, 16, slowHook); h.set("a", 40, 42, slowHook) },
-			[]string{"slow webhook-slow 10-16 a", "slow webhook-slow 40-42 a"}, "",
-		},
-		"slow and then failing is one incident": {
-			func(h hour) {
-				errors := evidence.Series{Labels: hookCalls, Value: 20}
-				errors.Family, errors.Outcome = evidence.WebhookRejections, "calling_webhook_error"
-				h.set("ab", 10, 20, slowHook)
-				h.set("ab", 15, 20, errors, answered("500", 20))
-			}, []string{"fail webhook-error 10-20 ab"}, "",
-		},
-		"it still lasts": {func(h hour) { h.set("ab", 50, 60, slowHook) }, []string{"slow webhook-slow 50- ab"}, ""},
-		"a call began long before it was counted": {
-			func(h hour) { h.set("a", 10, 11, timer(etcdCommits, 0, 20, 119)) }, []string{"slow etcd-commit-slow 9-11 a"}, "",
-		},
-		"a standing fault does not explain a new one": {
-			func(h hour) { h.set("ab", 0, 60, slowHook); h.set("ab", 30, 35, answered("500", 30)) },
-			[]string{"fail traffic-failing 30-35 ab", "slow webhook-slow 0- ab"}, `"beganEarlier":true`,
-		},
-		"the disk": {
-			func(h hour) { h.slowCommits(timer(etcdFsyncs, 5, 20, 0.9)) }, []string{"slow etcd-commit-slow 10-15 ab"}, "it is the disk",
-		},
-		"a change of leader": {
-			func(h hour) {
-				h.slowCommits(timer(etcdFsyncs, 50, 0, 0), evidence.Series{Labels: evidence.Labels{Family: families.EtcdLeaderChanges}, Value: 2})
-			}, []string{"slow etcd-commit-slow 10-15 ab"}, "changed its leader 2 times",
-		},
-		"scrapes hang while calls to etcd wait": {
-			func(h hour) {
-				h.interrupt(hung("a"), timer(etcdCommits, 5, 30, 25))
-				h.interrupt(hung("b"), timer(etcdCommits, 5, 30, 25))
-			}, []string{"fail etcd-unavailable 10-15 ab"}, "",
-		},
-		"scrapes hang while the apiservers carry on": {
-			func(h hour) {
-				h.interrupt(hung("a"), timer(etcdCommits, 250, 0, 0))
-				h.interrupt(hung("b"), timer(etcdCommits, 250, 0, 0))
-			}, []string{"warn apiserver-silent 10-15 ab"}, "",
-		},
-		"scrapes hang behind a slow authorizer": {
-			func(h hour) {
-				h.interrupt(hung("a"), timer(evidence.Labels{Family: evidence.FilterTime, Name: "authorization"}, 5, 30, 15))
-			}, []string{"slow authz-slow 10-15 a"}, `"id":"apiserver-silent"`,
-		},
-		"nothing answers any more": {
-			func(h hour) {
-				for _, instance := range []string{"a", "b"} {
-					h.interrupt(evidence.Break{Instance: instance, Start: minute(50), End: minute(60), Failed: 10, Hung: 10, Lasts: true})
-				}
-			}, []string{"fail apiserver-silent 50- ab"}, `"candidates":["etcd","network"]`,
-		},
-		"an upgrade": {
-			func(h hour) {
-				release := func(name string) evidence.Series {
-					return evidence.Series{Labels: evidence.Labels{Family: families.Release, Name: name}, Value: 1}
-				}
-				h.interrupt(evidence.Break{Instance: "a", Start: minute(10), End: minute(12), Failed: 1, Restart: minute(11)})
-				h.set("a", 0, 10, release("v1.33.4"))
-				h.set("a", 10, 60, release("v1.34.3"))
-			}, []string{"warn apiserver-restarted 10-12 a"}, "a is the first to run v1.34.3, after v1.33.4",
-		},
-		"half the range has no data": {func(h hour) { h.Since = minute(-60) }, nil, `"status":"unknown","summary":"nothing was slow`},
-	} {
+	for name, c := range episodeCases {
 		t.Run(name, func(t *testing.T) {
 			h := calmHour()
 			c.stage(h)

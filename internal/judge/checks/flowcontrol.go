@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -82,8 +83,17 @@ func nameOccupants(in Input, f Finding, level string) Finding {
 		}
 		return f
 	}
+	if holders[0].Requests[0].Verb == "" {
+		// The sample has only users, which is too little to contain one.
+		var users []string
+		for _, c := range holders {
+			users = append(users, c.Name()+" ("+text.Count(c.Running, "request")+")")
+		}
+		f.Evidence = append(f.Evidence, "it is filled by "+wording.Few(users))
+		return f
+	}
 	f.Evidence = append(f.Evidence, "its seats are held by "+sharesOf(in, holders))
-	if first := holders[0]; first.Share >= fillingShare && first.Requests[0].Verb != "" {
+	if first := holders[0]; first.Share >= fillingShare {
 		f.Summary += fmt.Sprintf("; it is filled by %s with %s", first.Narrowed().Name(), first.Requests[0])
 		return aboutClient(in, f, first)
 	}

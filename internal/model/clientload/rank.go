@@ -44,8 +44,6 @@ type Request struct {
 	Usage
 }
 
-func (r Request) String() string { return cmp.Or(r.Access.String(), "requests of unknown kinds") }
-
 // Working drops watches. Flow control lists one only while it starts, and it may spend seconds of that just waiting for the cache.
 func Working(activities []evidence.Activity) []evidence.Activity {
 	return slices.DeleteFunc(slices.Clone(activities), func(a evidence.Activity) bool { return a.Access.Verb == "watch" })

@@ -35,6 +35,7 @@ func TestScore(t *testing.T) {
 	webhook := []fault{{Stage: stage.Mutating, Webhook: mutator}}
 	asAdmin, asDeveloper := draw{User: admin, Path: direct, Faults: webhook}, draw{User: developer, Path: direct, Faults: webhook}
 	blamed, network := sure(stage.Mutating, mutator), sure(stage.Network, "")
+	blamed.ID = "webhook-slow"
 	for name, c := range map[string]struct {
 		draw     draw
 		findings findings
@@ -52,7 +53,8 @@ func TestScore(t *testing.T) {
 		"stage alone for a developer":   {asDeveloper, findings{sure(stage.Mutating, "")}, right},
 		"an innocent webhook":           {asAdmin, findings{sure(stage.Mutating, "owner.example.com")}, sureAndWrong},
 		"an innocent in second place":   {asAdmin, findings{blamed, sure(stage.Etcd, "etcd")}, sureAndWrong},
-		"a symptom":                     {asAdmin, findings{blamed, {Status: "slow", Stage: stage.Etcd, SymptomOf: "webhook-slow"}}, right},
+		"a symptom":                     {asAdmin, findings{blamed, {ID: "queued", Status: "slow", Stage: stage.FlowControl, SymptomOf: "webhook-slow"}}, right},
+		"a symptom with no path":        {asAdmin, findings{blamed, {ID: "etcd-slow", Status: "slow", Stage: stage.Etcd, SymptomOf: "webhook-slow"}}, sureAndWrong},
 		"listed by name":                {asAdmin, findings{unsure("owner.example.com", mutator)}, amongCandidates},
 		"listed by stage":               {asDeveloper, findings{unsure("etcd", "mutating-admission")}, amongCandidates},
 		"listed among too many":         {asDeveloper, findings{unsure("etcd", "audit", "authz", "mutating-admission")}, missed},

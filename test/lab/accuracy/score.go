@@ -45,7 +45,7 @@ func scoreOf(d draw, report scenario.Report) score {
 	var alarms []scenario.Reported
 	for _, f := range report.Findings {
 		switch {
-		case f.SymptomOf != "":
+		case report.IsTrueSymptom(f):
 		case f.IsWarning() && d.match(f) == sureAndWrong && (d.Path == direct || !f.MayBeTheNetwork()):
 			s.strayWarnings = append(s.strayWarnings, f)
 		case f.IsWarning():

@@ -79,7 +79,7 @@ func (s Scenario) Check(r Report) (problems []string) {
 		}
 	}
 	for _, f := range r.Findings {
-		if !f.IsWarning() && !s.expects(f) {
+		if !f.IsWarning() && !s.expects(r, f) {
 			complain("an innocent is blamed: %s", f)
 		}
 	}
@@ -102,13 +102,13 @@ func (s Scenario) Check(r Report) (problems []string) {
 
 // UnexpectedWarnings returns the warnings that the scenario does not state.
 func (s Scenario) UnexpectedWarnings(r Report) []Reported {
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Reported) bool { return !f.IsWarning() || s.expects(f) })
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Reported) bool { return !f.IsWarning() || s.expects(r, f) })
 }
 
-func (s Scenario) expects(f Reported) bool {
+func (s Scenario) expects(r Report, f Reported) bool {
 	if s.BlamesNoStage && f.MayBeTheNetwork() {
 		return true
 	}
 	stated := slices.ContainsFunc(slices.Concat(s.Also, s.Maybe), func(want Finding) bool { return want.fits(f) })
-	return s.isCause(f) || stated || f.SymptomOf != ""
+	return s.isCause(f) || stated || r.IsTrueSymptom(f)
 }

@@ -26,7 +26,7 @@ type Scenario struct {
 	Candidates []string
 	// BlamesNoStage is for trouble on the way to a healthy server. A finding may only name the network, or list it as a candidate.
 	BlamesNoStage bool
-	// Also are further findings that must be there, warnings too. Any other fails the scenario, unless it is a symptom.
+	// Also are further findings that must be there, warnings too. Any other fails the scenario, unless it is a symptom that symptoms.go allows.
 	Also []Finding
 	// Maybe are findings that are true of the incident, but that a run sees only by chance.
 	Maybe []Finding
