@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
@@ -21,10 +20,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/prometheus/common/config"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
@@ -107,18 +106,10 @@ func AtURL(address string, access Access) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Not client-go's transport, which logs headers at -v=7.
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = queriesAtOnce
-	if access.CAFile != "" {
-		roots, err := certutil.NewPool(access.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("--prometheus-ca-file: %w", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	client, err := access.client()
+	if err != nil {
+		return nil, fmt.Errorf("--prometheus-ca-file: %w", err)
 	}
-	// A redirect could take the headers anywhere.
-	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	get := func(ctx context.Context, endpoint string, query url.Values) (int, []byte, error) {
 		target := base.JoinPath(endpoint)
 		target.RawQuery = strings.TrimPrefix(base.RawQuery+"&"+query.Encode(), "&")
@@ -127,10 +118,6 @@ func AtURL(address string, access Access) (*Server, error) {
 			return 0, nil, errors.Unwrap(err)
 		}
 		request.Header = header.Clone()
-		request.Header.Set("User-Agent", "kubectl-reqpath")
-		if password, given := base.User.Password(); given && header.Get("Authorization") == "" {
-			request.SetBasicAuth(base.User.Username(), password)
-		}
 		response, err := client.Do(request)
 		if errors.As(err, new(x509.UnknownAuthorityError)) {
 			return 0, nil, fmt.Errorf("%w; see --prometheus-ca-file", errors.Unwrap(err))
@@ -149,6 +136,21 @@ func AtURL(address string, access Access) (*Server, error) {
 	redactor := redact.New()
 	redactor.LearnCredentials(credentialsOf(base, header)...)
 	return &Server{name: base.Scheme + "://" + base.Host + redact.Path(strings.TrimSuffix(base.Path, "/")), get: get, redactor: redactor}, nil
+}
+
+// client follows no redirect, since one could take the headers anywhere. It sends a URL's name and password as basic auth.
+func (a Access) client() (*http.Client, error) {
+	settings := config.HTTPClientConfig{EnableHTTP2: true}
+	settings.ProxyFromEnvironment = true
+	if a.CAFile != "" {
+		// The library would read the file again for each request, which a pipe does not allow.
+		ca, err := os.ReadFile(a.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		settings.TLSConfig.CA = string(ca)
+	}
+	return config.NewClientFromConfig(settings, "", config.WithUserAgent("kubectl-reqpath"))
 }
 
 func (a Access) header() (http.Header, error) {
