@@ -3,6 +3,7 @@ package test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ type stepped struct {
 	config  *rest.Config
 	options rounds.Options
 	prober  rounds.Monitor
+	monitor *monitor.Monitor
 	// idle is sent to between cycles, and proceed lets the next one begin.
 	idle, proceed chan struct{}
 	// faults and runs are those of the last cycle. A busy machine makes true warnings, so those are left out.
@@ -36,7 +38,8 @@ type stepped struct {
 func startStepped(t *testing.T, l *lab.Lab, client lab.Client) *stepped {
 	s := &stepped{t: t, config: l.RESTConfig(client), idle: make(chan struct{}, 1), proceed: make(chan struct{})}
 	s.options.WarnAfter = evidence.DefaultSlowAfter
-	m := &monitor.Monitor{Targets: []monitor.Target{{Context: "lab", Source: s}}, Interval: time.Nanosecond, Started: func(monitor.State) {}}
+	m := &monitor.Monitor{Targets: []monitor.Target{{Context: "lab", Source: s}}, Interval: time.Microsecond, Started: func(monitor.State) {}}
+	s.monitor = m
 	m.Announce = func(c *monitor.Change) error {
 		if c.Finding.Status != diagnose.Warn {
 			s.faults = append(s.faults, *c)
@@ -106,20 +109,29 @@ func (s *stepped) silentFor(cycles int) {
 	}
 }
 
-// staysLight wants most of some cycles to be one small run on the connection that there was. A busy machine causes repeats.
+// staysLight wants every one of some cycles to be one small run on the connection that there was.
+// A cycle in which a busy machine delayed a request is rightly larger, so it and the next one do not count.
 func (s *stepped) staysLight(cycles, requests int) {
 	s.t.Helper()
-	var sent []int
-	for range cycles {
+	const spareCycles = 10
+	checked, delayedBefore := 0, false
+	for range cycles + spareCycles {
 		s.silentFor(1)
-		dialled := slices.ContainsFunc(s.runs[0].Probes, func(p evidence.Probe) bool { return p.Dial != nil && p.Start.After(s.runs[0].Started) })
-		if len(s.runs) == 1 && !dialled {
-			sent = append(sent, s.runs[0].Requests)
+		light := s.runs[0]
+		delayed := slices.ContainsFunc(light.Probes, func(p evidence.Probe) bool { return p.Elapsed >= s.options.WarnAfter })
+		excused := delayed || delayedBefore
+		if delayedBefore = delayed; excused {
+			continue
+		}
+		dialled := slices.ContainsFunc(light.Probes, func(p evidence.Probe) bool { return p.Dial != nil && p.Start.After(light.Started) })
+		if len(s.runs) > 1 || dialled || light.Requests > requests {
+			s.t.Errorf("a cycle made %d runs; the first sent %d requests, and dialled=%v", len(s.runs), light.Requests, dialled)
+		}
+		if checked++; checked == cycles {
+			return
 		}
 	}
-	if s.t.Logf("light cycles sent %v", sent); len(sent) <= cycles/2 || slices.Min(sent) > requests {
-		s.t.Errorf("of %d cycles, the light ones sent %v", cycles, sent)
-	}
+	s.t.Errorf("only %d of %d cycles had no delay", checked, cycles+spareCycles)
 }
 
 // moody is a webhook's server whose behaviour can be changed. It is given the number of each call.
@@ -250,5 +262,57 @@ func TestItCarriesOnThroughARestart(t *testing.T) {
 	s.staysLight(3, 15)
 	if run := s.runs[0]; run.Metrics == nil || len(run.Metrics.Probing) == 0 {
 		t.Errorf("the new process is not measured: %+v", run.Metrics)
+	}
+}
+
+// The monitor's own state says how long it would wait after each cycle, so the rate of its requests needs no clock.
+func TestServerErrorsGetNoExtraTraffic(t *testing.T) {
+	t.Parallel()
+	shared := planes.New(t).Start()
+	const unavailable = `{"kind":"Status","apiVersion":"v1","status":"Failure","message":"the server is currently unable to handle the request"}`
+	for name, c := range map[string]struct {
+		code  int
+		fails func(r *http.Request, n int64) bool
+	}{
+		"every request":       {http.StatusServiceUnavailable, func(*http.Request, int64) bool { return true }},
+		"all but /version":    {http.StatusServiceUnavailable, func(r *http.Request, _ int64) bool { return r.URL.Path != "/version" }},
+		"writes":              {http.StatusGatewayTimeout, func(r *http.Request, _ int64) bool { return r.Method != http.MethodGet }},
+		"every third request": {http.StatusBadGateway, func(_ *http.Request, n int64) bool { return n%3 == 0 }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := shared.With(t)
+			var received atomic.Int64
+			var broken atomic.Bool
+			l.Gateway(l.Client, func(w http.ResponseWriter, r *http.Request) bool {
+				if n := received.Add(1); !broken.Load() || !c.fails(r, n) {
+					return false
+				}
+				w.Header().Set("Content-Type", "application/json")
+				w.WriteHeader(c.code)
+				fmt.Fprint(w, unavailable)
+				return true
+			})
+			s := startStepped(t, l, l.Client)
+			perInterval := func(cycles int) float64 {
+				before, waited := received.Load(), time.Duration(0)
+				for range cycles {
+					s.cycle()
+					waited += s.monitor.States()[0].Interval
+				}
+				return float64(received.Load()-before) * float64(s.monitor.Interval) / float64(waited)
+			}
+			s.silentFor(1)
+			healthy := perInterval(2)
+			broken.Store(true)
+			// The first cycle confirms the fault, whatever that takes.
+			s.cycle()
+			failing := perInterval(4)
+			if t.Logf("%.1f requests an interval when healthy, %.1f now", healthy, failing); failing > 1.1*healthy {
+				t.Error("the errors drew more traffic")
+			}
+			if len(s.monitor.States()[0].Findings) == 0 {
+				t.Error("nothing was announced")
+			}
+		})
 	}
 }

@@ -145,6 +145,21 @@ func TestMonitor(t *testing.T) {
 		}
 	})
 
+	t.Run("a context that is mended is watched from then on", func(t *testing.T) {
+		l := shared.With(t)
+		kubeconfig := l.Contexts(map[string]lab.Client{"a-broken": {}, "good": l.Client})
+		m := startMonitor(l, command(t, kubeconfig, plugin, "monitor", "--contexts=*", "--interval=200ms"))
+		exports := func(series string) func(context.Context) bool {
+			return func(context.Context) bool { _, page := m.get("/metrics"); return strings.Contains(page, series) }
+		}
+		l.Eventually("the good context is watched", exports(`reqpath_stage_status{context="good"`))
+		l.Must(os.Rename(l.Contexts(map[string]lab.Client{"a-broken": l.Client, "good": l.Client}), kubeconfig))
+		l.Eventually("so is the other", exports(`reqpath_stage_status{context="a-broken",stage="etcd",status="ok"} 1`))
+		if summary, _ := m.stop(); summary.Contexts[0].Error != "" {
+			t.Errorf("%+v", summary)
+		}
+	})
+
 	t.Run("bad input", func(t *testing.T) {
 		kubeconfig := shared.Kubeconfig(closed)
 		for args, says := range map[string]string{

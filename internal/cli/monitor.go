@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,8 +21,6 @@ import (
 
 const (
 	defaultInterval = 30 * time.Second
-	// A cycle has two runs at most. The third --timeout allows for a busy machine.
-	timeoutsInCycle = 3
 	// A scraper's request is one packet, and its connection is of use only until the next scrape.
 	headerTimeout, idleTimeout = 10 * time.Second, 5 * time.Minute
 )
@@ -83,7 +80,7 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 	m := &monitor.Monitor{Interval: f.interval, For: f.lasts}
 	for _, s := range sources {
 		defer s.prober.Close()
-		m.Targets = append(m.Targets, monitor.Target{Context: s.name, Source: s})
+		m.Targets = append(m.Targets, monitor.Target{Context: s.name, Server: s.server, Source: s})
 	}
 	m.Started = func(state monitor.State) { a.greet(state, len(sources) == 1) }
 	m.Announce = func(change *monitor.Change) error {
@@ -94,7 +91,7 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 		return printInStream(a, f.output, change, render.Change)
 	}
 	if f.changed("listen") {
-		stop, err := a.serve(f.listen, exporter.Handler(m.States, timeoutsInCycle*f.settings.Timeout))
+		stop, err := a.serve(f.listen, exporter.Handler(m.States, f.settings.Timeout))
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
@@ -104,7 +101,7 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(summary.Contexts, func(s monitor.State) bool { return s.Error == "" }) {
+	if !monitor.Usable(summary.Contexts) {
 		if len(sources) == 1 {
 			return errors.New(summary.Contexts[0].Error)
 		}
@@ -126,10 +123,10 @@ func (a *app) remark(line string) {
 	fmt.Fprintln(a.ErrOut, text.Shorten(text.Inert(line), longestError))
 }
 
-// greet tells a person at a terminal what the silence from now on will mean, and anybody of a context that is left out.
+// greet warns of a context that cannot be used. On a terminal it also says what is watched, since silence follows.
 func (a *app) greet(state monitor.State, only bool) {
 	if state.Error != "" && !only {
-		a.remark("warning: " + state.Context + " is not watched: " + state.Error)
+		a.remark("warning: " + state.Context + " is not watched until this is mended: " + state.Error)
 	}
 	if _, terminal := terminalWidth(a.ErrOut); !terminal || state.Cycles == 0 {
 		return

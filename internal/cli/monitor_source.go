@@ -11,7 +11,9 @@ import (
 
 // source makes the monitor's runs for one context.
 type source struct {
-	name    string
+	name string
+	// server is empty for a context that cannot be used at the start.
+	server  string
 	options rounds.Options
 	prober  rounds.Monitor
 	// resolve reads the kubeconfig again, since a login may have renewed it.
@@ -35,15 +37,20 @@ func (a *app) sources(f *monitorFlags) (sources []*source, err error) {
 		name := cmp.Or(first.context, text.WithoutUserinfo(first.config.Host))
 		return []*source{{name: name, options: options, resolve: a.cluster}}, nil
 	}
-	_, names, err := a.selectContexts(f.contexts, f.changed)
+	kubeconfig, names, err := a.selectContexts(f.contexts, f.changed)
 	for _, name := range names {
-		sources = append(sources, &source{name: name, options: options, resolve: func() (cluster, error) {
-			kubeconfig, err := a.kube.ToRawKubeConfigLoader().RawConfig()
+		s := &source{name: name, options: options}
+		s.resolve = func() (cluster, error) {
+			latest, err := a.kube.ToRawKubeConfigLoader().RawConfig()
 			if err != nil {
 				return cluster{}, kubeconfigError(err)
 			}
-			return a.clusterOf(kubeconfig, name)
-		}})
+			return a.clusterOf(latest, name)
+		}
+		if first, err := a.clusterOf(kubeconfig, name); err == nil {
+			s.server = first.config.Host
+		}
+		sources = append(sources, s)
 	}
 	return sources, err
 }

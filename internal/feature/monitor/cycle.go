@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,8 +15,12 @@ import (
 const (
 	// A full run finds what light ones do not look for: hazards, new kinds and namespaces, and other apiservers.
 	fullEvery = 60
-	// Under 429s the interval doubles, up to this many times what was asked for.
+	// Backoff stretches the interval to at most this many times what was asked for.
 	longestBackoff = 8
+	// The requests of a light run, until a healthy one has been counted.
+	usualRequests = 15
+	// A context whose delay may be our own load has this many cycles alone, unless the delay is confirmed sooner.
+	soloCycles = 20
 )
 
 // Source makes the runs of one context. See rounds.Monitor.
@@ -26,52 +31,83 @@ type Source interface {
 
 // watcher makes the cycles of one context.
 type watcher struct {
-	source   Source
-	interval time.Duration
-	tracker  tracker
-	memory   memory
-	state    State
-	lastFull int
+	Target
+	scheduler *scheduler
+	interval  time.Duration
+	tracker   tracker
+	window    window
+	state     State
+	// lastFull is the last cycle with a full run, and soloUntil the last that must run alone.
+	lastFull, soloUntil int
+	// healthyRequests is the size of the last light run that found nothing.
+	healthyRequests int
+	// hadServerErrors is about the last cycle.
+	hadServerErrors bool
 }
 
-func newWatcher(context string, source Source, interval time.Duration) *watcher {
-	state := State{Context: context, Interval: interval, Limits: []string{}}
-	return &watcher{source: source, interval: interval, tracker: tracker{}, state: state}
+func newWatcher(target Target, scheduler *scheduler, interval time.Duration) *watcher {
+	state := State{Context: target.Context, Interval: interval, Limits: []string{}}
+	return &watcher{Target: target, scheduler: scheduler, interval: interval, tracker: tracker{}, state: state, healthyRequests: usualRequests}
 }
 
-// look makes a light run, and a full one if that leaves a doubt. Where there can be no light run, it makes one or two full ones.
-func (w *watcher) look(ctx context.Context) (looks []look, err error) {
-	run, outdated := w.source.Light(ctx)
+// probe makes a light run, and a full one if there is something to confirm. Where there can be no light run, the first is full too.
+func (w *watcher) probe(ctx context.Context) (results []result, err error) {
+	run, outdated := w.Source.Light(ctx)
 	light := run != nil
 	if !light {
-		if run, err = w.source.Full(ctx); err != nil {
+		if run, err = w.Source.Full(ctx); err != nil {
 			return nil, err
 		}
 	}
-	first := newLook(run, diagnose.Judge(run), !light)
+	first := newResult(run, diagnose.Judge(run), !light)
 	due := light && (outdated || w.state.Cycles-w.lastFull >= fullEvery)
 	stillThrottled := first.throttled() && w.state.Interval > w.interval
-	if ctx.Err() != nil || stillThrottled || !due && !w.tracker.wantsFullLook(first) {
-		return []look{first}, nil
+	if ctx.Err() != nil || stillThrottled || !due && !w.tracker.wantsFullRun(first) {
+		return []result{first}, nil
 	}
-	if run, err = w.source.Full(ctx); err != nil {
+	if run, err = w.Source.Full(ctx); err != nil {
 		return nil, err
 	}
-	return []look{first, newLook(run, diagnose.Judge(run), true)}, nil
+	return []result{first, newResult(run, diagnose.Judge(run), true)}, nil
 }
 
-// cycle looks at the cluster, and returns what has changed. A cycle that ctx cut short counts for nothing.
+// cycle probes the cluster, and returns what has changed. A cycle that ctx cut short changes no finding.
 func (w *watcher) cycle(ctx context.Context) ([]Change, error) {
-	looks, err := w.look(ctx)
-	if err != nil || ctx.Err() != nil {
+	solo := w.state.Cycles < w.soloUntil
+	release, err := w.scheduler.acquire(ctx, w.Server, solo)
+	if err != nil {
+		return nil, nil
+	}
+	results, err := w.probe(ctx)
+	overlapped := release()
+	if err != nil {
 		return nil, err
 	}
-	w.state.Cycles++
-	changes := w.tracker.observe(time.Now().UTC(), looks, w.addUp(looks))
-	if slices.ContainsFunc(changes, func(c Change) bool { return !c.Finding.Hazard && w.spoilsMemory(c) }) {
-		w.memory = memory{}
+	for _, r := range results {
+		w.state.Requests += r.run.Requests
 	}
-	w.noteState(looks)
+	if ctx.Err() != nil {
+		w.state.Unconfirmed = cmp.Or(w.unconfirmed(results...), w.state.Unconfirmed)
+		return nil, nil
+	}
+
+	updated := w.tracker.clone()
+	changes := updated.observe(time.Now().UTC(), results, w.judgeWindow(results))
+	if slices.ContainsFunc(changes, func(c Change) bool { return c.Step != Ended && loadSensitive(c.Finding) }) {
+		w.soloUntil = 0
+		if overlapped && !solo {
+			// Our other cycles may have caused the delay, so this one is discarded and repeated alone.
+			w.window, w.soloUntil = window{}, w.state.Cycles+soloCycles
+			w.state.Unconfirmed = w.unconfirmed(results...)
+			return w.cycle(ctx)
+		}
+	}
+	w.tracker = updated
+	if slices.ContainsFunc(changes, w.resetsWindow) {
+		w.window = window{}
+	}
+	w.noteState(results)
+	w.backOff(results)
 	for i := range changes {
 		c := &changes[i]
 		c.APIVersion, c.Kind, c.Time, c.Context = evidence.APIVersion, "Change", w.state.LastCycle, w.state.Context
@@ -79,54 +115,80 @@ func (w *watcher) cycle(ctx context.Context) ([]Change, error) {
 	return changes, nil
 }
 
-// addUp judges the evidence of recent cycles as one run. A run that shows a new fault by itself stays out:
-// if that is a stray, it would be found again in every cycle.
-func (w *watcher) addUp(looks []look) look {
+// judgeWindow judges the evidence of recent cycles as one run. A run that shows a new fault by itself stays out:
+// if that is an outlier, it would be found again in every cycle.
+func (w *watcher) judgeWindow(results []result) result {
 	added := false
-	for _, l := range looks {
-		if !w.tracker.hasNewFault(l) && !compare.StoppedBefore(l.report, stage.Etcd) {
-			w.memory.add(w.state.Cycles, l.run)
+	for _, r := range results {
+		if !w.tracker.hasNewFault(r) && !compare.StoppedBefore(r.report, stage.Etcd) {
+			w.window.add(w.state.Cycles, r.run)
 			added = true
 		}
 	}
-	sum := w.memory.sum()
+	sum := w.window.sum()
 	if !added || sum == nil {
-		return look{}
+		return result{}
 	}
-	return newLook(sum, diagnose.Judge(sum), false)
+	return newResult(sum, diagnose.Judge(sum), false)
 }
 
-// spoilsMemory reports a change after which old and new evidence must not be mixed.
-func (w *watcher) spoilsMemory(c Change) bool {
-	return c.Step == Ended || isFault(c.Finding) && w.tracker[subjectOf(c.Finding)].steady()
+// resetsWindow reports a change after which old and new evidence must not be mixed.
+func (w *watcher) resetsWindow(c Change) bool {
+	return !c.Finding.Hazard && (c.Step == Ended || isFault(c.Finding) && w.tracker[keyOf(c.Finding)].steady())
 }
 
-func (w *watcher) noteState(looks []look) {
-	last := looks[len(looks)-1]
+// unconfirmed words the first cause among the results that has not been announced, or is empty.
+func (w *watcher) unconfirmed(results ...result) string {
+	for _, r := range results {
+		if cause := r.report.Cause; cause != nil && !w.tracker.announces(keyOf(*cause)) {
+			return cause.Summary
+		}
+	}
+	return ""
+}
+
+func (w *watcher) noteState(results []result) {
+	last := results[len(results)-1]
+	w.state.Cycles++
+	w.state.Error, w.state.Unconfirmed = "", w.unconfirmed(last)
 	w.state.LastCycle, w.state.Findings = time.Now().UTC(), w.tracker.findings()
 	w.state.Rows = currentRows(w.state.Rows, last)
 	if last.full {
 		w.lastFull, w.state.Limits = w.state.Cycles, last.report.Run.Limits
 	}
 	stray := false
-	for _, l := range looks {
-		w.state.Requests += l.run.Requests
-		for about, f := range l.findings {
-			stray = stray || (isFault(f) || f.ID == strayCheck) && !w.tracker.announces(about)
+	for _, r := range results {
+		for key, f := range r.findings {
+			stray = stray || (isFault(f) || f.ID == strayCheck) && !w.tracker.announces(key)
 		}
 	}
 	if stray {
 		w.state.Strays++
 	}
-	if slices.ContainsFunc(looks, look.throttled) {
-		w.state.Interval = min(2*w.state.Interval, longestBackoff*w.interval)
-	} else {
-		w.state.Interval = w.interval
-	}
 }
 
-// currentRows are those of the last look. A stage that light runs do not try stays ok if a full run found it so.
-func currentRows(before []diagnose.Row, last look) []diagnose.Row {
+// backOff sets the next interval. It doubles under 429s. While 5xx errors last, it stretches
+// so that repeats and full runs add nothing to the healthy rate of requests.
+func (w *watcher) backOff(results []result) {
+	requests := 0
+	for _, r := range results {
+		requests += r.run.Requests
+	}
+	next := w.interval
+	serverErrors := slices.ContainsFunc(results, result.serverErrors)
+	switch first := results[0]; {
+	case slices.ContainsFunc(results, result.throttled):
+		next = 2 * w.state.Interval
+	case serverErrors && w.hadServerErrors:
+		next = w.interval * time.Duration(max(requests, w.healthyRequests)) / time.Duration(w.healthyRequests)
+	case !first.full && first.report.Status == diagnose.OK:
+		w.healthyRequests = max(first.run.Requests, 1)
+	}
+	w.state.Interval, w.hadServerErrors = min(next, longestBackoff*w.interval), serverErrors
+}
+
+// currentRows are those of the last result. A stage that light runs do not try stays ok if a full run found it so.
+func currentRows(before []diagnose.Row, last result) []diagnose.Row {
 	rows := last.report.Rows()
 	for i, was := range before {
 		if !last.full && rows[i].Status == diagnose.Unknown && was.Status == diagnose.OK && !compare.StoppedBefore(last.report, was.ID) {

@@ -44,14 +44,16 @@ type State struct {
 	Strays int `json:"strays"`
 	// Limits says what the last full run could not see.
 	Limits []string `json:"limits"`
-	// Error says why the context cannot be used.
+	// Error says why the context cannot be used. It is tried again in each cycle.
 	Error string `json:"error,omitempty"`
 
 	Rows []diagnose.Row `json:"-"`
 	// Findings have begun and not ended.
 	Findings  []diagnose.Finding `json:"-"`
 	LastCycle time.Time          `json:"-"`
-	// Interval is longer than was asked for while the cluster answers 429.
+	// Unconfirmed is the cause that the latest run found, if it has not been announced.
+	Unconfirmed string `json:"-"`
+	// Interval is longer than was asked for while the cluster answers 429 or 5xx.
 	Interval time.Duration `json:"-"`
 }
 

@@ -3,12 +3,13 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
 
 const (
-	// Contexts start this far apart at most, and then keep their distance, so that their runs do not delay each other.
+	// Contexts start this far apart at most, so that their cycles seldom overlap.
 	longestStagger = time.Second
 	// After a cycle that outlasted its interval, the cluster gets a pause of this, or of the interval if that is less.
 	rest = time.Second
@@ -17,7 +18,9 @@ const (
 // Target is a context to watch.
 type Target struct {
 	Context string
-	Source  Source
+	// Server is its cluster's address. Contexts with the same one take turns.
+	Server string
+	Source Source
 }
 
 // Monitor watches its targets side by side. Its functions are called one at a time.
@@ -28,12 +31,12 @@ type Monitor struct {
 	For time.Duration
 	// Announce may set Saved. Its error ends the monitor.
 	Announce func(*Change) error
-	// Started is told of each context after its first cycle, or when it turns out that it cannot be used.
+	// Started is told of each context after its first cycle, and whenever it becomes unusable or usable again.
 	Started func(State)
 
-	// speaking keeps a slow reader of the changes from holding up States.
-	speaking sync.Mutex
-	log      episodes
+	// announcing keeps a slow reader of the changes from holding up States.
+	announcing sync.Mutex
+	log        episodes
 
 	mu     sync.Mutex
 	states map[string]State
@@ -46,32 +49,39 @@ func (m *Monitor) States() (states []State) {
 	for _, target := range m.Targets {
 		state, known := m.states[target.Context]
 		if !known {
-			state = newWatcher(target.Context, nil, m.Interval).state
+			state = newWatcher(target, nil, m.Interval).state
 		}
 		states = append(states, state)
 	}
 	return states
 }
 
+// Usable reports whether any context can be used, or has yet to be tried.
+func Usable(states []State) bool {
+	return slices.ContainsFunc(states, func(s State) bool { return s.Error == "" })
+}
+
 // Run goes on until For has passed or ctx ends. It also ends if no context can be used.
 func (m *Monitor) Run(ctx context.Context) (*Summary, error) {
 	started := time.Now().UTC()
-	ctx, fail := context.WithCancel(ctx)
-	defer fail()
-	inTime := ctx
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	untilFor := ctx
 	if m.For > 0 {
 		var cancel context.CancelFunc
-		inTime, cancel = context.WithTimeout(ctx, m.For)
+		untilFor, cancel = context.WithTimeout(ctx, m.For)
 		defer cancel()
 	}
 	stagger := min(m.Interval/time.Duration(len(m.Targets)), longestStagger)
+	scheduler := newScheduler(m.Targets)
 	errs := make([]error, len(m.Targets))
 	var watching sync.WaitGroup
 	for i, target := range m.Targets {
 		watching.Go(func() {
 			sleep(ctx, time.Duration(i)*stagger)
-			if errs[i] = m.watch(ctx, inTime, newWatcher(target.Context, target.Source, m.Interval)); errs[i] != nil {
-				fail()
+			errs[i] = m.watch(ctx, untilFor, newWatcher(target, scheduler, m.Interval))
+			if errs[i] != nil || !Usable(m.States()) {
+				stop()
 			}
 		})
 	}
@@ -79,18 +89,22 @@ func (m *Monitor) Run(ctx context.Context) (*Summary, error) {
 	return m.log.summary(started, m.States()), cmp.Or(errs...)
 }
 
-// watch makes the first cycle under ctx, and the others under inTime.
-func (m *Monitor) watch(ctx, inTime context.Context, w *watcher) error {
+// watch makes the first cycle under ctx, and the others under untilFor.
+func (m *Monitor) watch(ctx, untilFor context.Context, w *watcher) error {
 	for ctx.Err() == nil {
 		began := time.Now()
 		changes, unusable := w.cycle(ctx)
 		if unusable != nil {
-			w.state.Error = unusable.Error()
+			w.state.Error, w.state.Rows = unusable.Error(), nil
 		}
-		if err := m.publish(w.state, changes); err != nil || unusable != nil {
+		if err := m.publish(w.state, changes); err != nil || !Usable(m.States()) {
 			return err
 		}
-		ctx = inTime
+		if unusable == nil && w.state.Cycles == 1 && w.state.Unconfirmed != "" && untilFor.Err() != nil {
+			// However short --for is, a fault in the first cycle gets the second that can confirm it.
+			continue
+		}
+		ctx = untilFor
 		if left := w.state.Interval - time.Since(began); left > 0 {
 			sleep(ctx, left)
 		} else {
@@ -102,16 +116,16 @@ func (m *Monitor) watch(ctx, inTime context.Context, w *watcher) error {
 
 func (m *Monitor) publish(state State, changes []Change) error {
 	m.mu.Lock()
-	_, known := m.states[state.Context]
+	before, known := m.states[state.Context]
 	if m.states == nil {
 		m.states = map[string]State{}
 	}
 	m.states[state.Context] = state
 	m.mu.Unlock()
 
-	m.speaking.Lock()
-	defer m.speaking.Unlock()
-	if !known {
+	m.announcing.Lock()
+	defer m.announcing.Unlock()
+	if !known || before.Error != state.Error {
 		m.Started(state)
 	}
 	for _, change := range changes {

@@ -8,55 +8,67 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-type subject = finding.Subject
-
-func subjectOf(f diagnose.Finding) subject { return compare.SubjectOf(f).InEitherPhase() }
+// keyOf identifies a finding from cycle to cycle. It stays the same when a slow webhook begins to time out.
+func keyOf(f diagnose.Finding) finding.Subject { return compare.SubjectOf(f).InEitherPhase() }
 
 // strayCheck reports a try or two that went wrong, which is too few for a finding of ours.
 const strayCheck = "intermittent"
 
-// firm findings may be announced. The others only show that something goes on.
-func firm(f diagnose.Finding) bool { return f.ID != strayCheck && f.SymptomOf == "" }
+// reportable findings may be announced. Symptoms and strays only keep an announced finding open.
+func reportable(f diagnose.Finding) bool { return f.ID != strayCheck && f.SymptomOf == "" }
 
-func isFault(f diagnose.Finding) bool { return firm(f) && worse(f.Status, diagnose.Warn) }
+func isFault(f diagnose.Finding) bool { return reportable(f) && worse(f.Status, diagnose.Warn) }
 
 func worse(a, b diagnose.Status) bool { return a.Urgency() > b.Urgency() }
 
-// look is one run, judged.
-type look struct {
+// result is one run and its report.
+type result struct {
 	run    *evidence.Run
 	report *diagnose.Report
 	full   bool
-	// findings has the first of each subject, without those that --ignore accepts.
-	findings map[subject]diagnose.Finding
+	// findings has the first for each key, without those that --ignore accepts.
+	findings map[finding.Subject]diagnose.Finding
 }
 
-func newLook(run *evidence.Run, report *diagnose.Report, full bool) look {
-	l := look{run, report, full, map[subject]diagnose.Finding{}}
+func newResult(run *evidence.Run, report *diagnose.Report, full bool) result {
+	r := result{run, report, full, map[finding.Subject]diagnose.Finding{}}
 	for _, f := range report.Findings {
 		// A light run reads too little to tell whether a hazard is there.
 		if f.Ignored || f.Hazard && !full {
 			continue
 		}
-		if first, seen := l.findings[subjectOf(f)]; !seen || firm(f) && !firm(first) {
-			l.findings[subjectOf(f)] = f
+		if first, seen := r.findings[keyOf(f)]; !seen || reportable(f) && !reportable(first) {
+			r.findings[keyOf(f)] = f
 		}
 	}
-	return l
+	return r
 }
 
 // supersedes reports whether a full run blames something that the light one before it did not, and so explains it better.
-func (l look) supersedes(light look) bool {
-	for about, f := range l.findings {
-		if _, shared := light.findings[about]; isFault(f) && !shared {
+func (r result) supersedes(light result) bool {
+	for key, f := range r.findings {
+		if _, shared := light.findings[key]; isFault(f) && !shared {
 			return true
 		}
 	}
 	return false
 }
 
-func (l look) throttled() bool {
-	return slices.ContainsFunc(l.run.Probes, func(p evidence.Probe) bool { return p.Code == http.StatusTooManyRequests })
+func (r result) throttled() bool {
+	return slices.ContainsFunc(r.run.Probes, func(p evidence.Probe) bool { return p.Code == http.StatusTooManyRequests })
+}
+
+// serverErrors reports a 5xx from the apiserver, its storage or a gateway. A webhook that fails gives a 500 to writes alone.
+func (r result) serverErrors() bool {
+	return slices.ContainsFunc(r.run.Probes, func(p evidence.Probe) bool {
+		return p.Code > http.StatusInternalServerError || p.Code == http.StatusInternalServerError && p.Method == http.MethodGet
+	})
+}
+
+// loadSensitive reports a finding that our own load could cause: a delay, or throttling.
+func loadSensitive(f diagnose.Finding) bool {
+	return !f.Hazard && f.Basis != diagnose.FromConfig && (f.Status != diagnose.Fail || f.Stage == stage.FlowControl)
 }

@@ -24,7 +24,7 @@ type episodes struct {
 
 func (e *episodes) note(c Change) {
 	at := slices.IndexFunc(e.kept, func(open Episode) bool {
-		return open.End.IsZero() && open.Context == c.Context && subjectOf(open.Finding) == subjectOf(c.Finding)
+		return open.End.IsZero() && open.Context == c.Context && keyOf(open.Finding) == keyOf(c.Finding)
 	})
 	switch {
 	case at < 0:
@@ -70,6 +70,11 @@ func (e *episodes) summary(started time.Time, states []State) *Summary {
 		}
 	}
 	const named = 3
+	if at := slices.IndexFunc(states, func(state State) bool { return state.Unconfirmed != "" }); at >= 0 && s.Status == diagnose.OK {
+		s.Status = diagnose.Unknown
+		s.Summary = "the last run in " + states[at].Context + " found what no other has confirmed yet: " + states[at].Unconfirmed
+		return s
+	}
 	switch {
 	case len(unseen) == len(states):
 		s.Summary = "no cycle was finished, so nothing is known"

@@ -10,46 +10,46 @@ import (
 )
 
 const (
-	// Sightings and evidence are kept for this many cycles: half an hour at the usual interval.
-	memoryCycles = 60
-	// One run proves nothing, so two must agree before a finding begins, gets worse or ends.
-	agreeing = 2
-	// Faults that are cycles apart are no strays once there are this many, as in one run.
+	// Samples and evidence are kept for this many cycles: half an hour at the default interval.
+	windowCycles = 60
+	// This many runs must agree before a finding begins, gets worse or ends.
+	debounce = 2
+	// A fault in this many cycles of the window is announced even if they are not consecutive.
 	recurring = 3
-	// A finding that returns this soon after its end had not really ended. Nor had one that is recurring.
+	// A finding that returns within this many cycles of its end is flapping.
 	relapseCycles = 3
-	// A steady finding may be missed once in this many cycles. After a relapse, it must last as long to count as steady again.
+	// A steady finding may be missed once in this many cycles. One that has flapped must last this long to be steady again.
 	steadyCycles = 20
-	// The first few marks may have come close together by luck, so their rate is taken as if this many quiet cycles lay among them.
-	assumedQuiet = 5
-	// A fault that comes at times ends when luck would explain its absence only this seldom, and no sooner than leastHold.
-	chanceOfLuck, leastHold = 1e-4, 8
+	// A prior for the rate of an intermittent fault, whose first few samples may be close together by chance.
+	priorQuietCycles = 5
+	// An intermittent fault ends when its absence is this improbable at its rate, and after no fewer than shortestHold cycles.
+	significance, shortestHold = 1e-4, 8
 )
 
-// sighting is what one cycle showed of a subject.
-type sighting struct {
-	// finding and run are from the best look that had it.
+// observation is what one cycle showed of a finding.
+type observation struct {
+	// finding and run are from the last run in which it was reportable.
 	finding diagnose.Finding
 	run     *evidence.Run
 	full    bool
-	// firmLooks and faultLooks count the looks that found it firm, and a fault.
-	firmLooks, faultLooks int
+	// These count the cycle's runs in which it was reportable, and in which it was slow or failing.
+	reportableRuns, faultRuns int
 }
 
-// mark is what is remembered of a sighting.
-type mark struct {
-	age                   int
-	firmLooks, faultLooks int
-	// constant is true when every try met the trouble.
+// sample is what a track keeps of an observation.
+type sample struct {
+	age                       int
+	reportableRuns, faultRuns int
+	// constant is true when every try was bad.
 	constant bool
 	full     bool
 }
 
-// track follows one subject over the cycles.
+// track follows one finding over the cycles, with hysteresis.
 type track struct {
 	// age counts the cycles that could have shown it.
-	age   int
-	marks []mark
+	age     int
+	samples []sample
 
 	// announced is nil before the finding begins and after it ends.
 	announced *diagnose.Finding
@@ -60,32 +60,33 @@ type track struct {
 	ends     []int
 	relapsed bool
 
-	// proposed is what the last cycles showed in place of announced, and proposals how many of them in a row.
-	proposed  diagnose.Finding
-	proposals int
-	easings   int
+	// pending is what the last pendingCycles cycles showed in place of announced.
+	pending       diagnose.Finding
+	pendingCycles int
+	// downgrades counts the announced changes that were not for the worse.
+	downgrades int
 }
 
-func (t *track) note(s sighting) {
-	t.marks = append(t.marks, mark{t.age, s.firmLooks, s.faultLooks, s.firmLooks > 0 && !s.finding.Intermittent, s.full})
+func (t *track) note(s observation) {
+	t.samples = append(t.samples, sample{t.age, s.reportableRuns, s.faultRuns, s.reportableRuns > 0 && !s.finding.Intermittent, s.full})
 }
 
-func (t *track) growOlder() {
+func (t *track) advance() {
 	t.age++
-	t.ends = slices.DeleteFunc(t.ends, func(age int) bool { return age <= t.age-memoryCycles })
-	t.marks = slices.DeleteFunc(t.marks, func(m mark) bool { return m.age <= t.age-memoryCycles })
+	t.ends = slices.DeleteFunc(t.ends, func(age int) bool { return age <= t.age-windowCycles })
+	t.samples = slices.DeleteFunc(t.samples, func(m sample) bool { return m.age <= t.age-windowCycles })
 }
 
-// markAt is the zero mark for a cycle that showed nothing.
-func (t *track) markAt(age int) mark {
-	if at := slices.IndexFunc(t.marks, func(m mark) bool { return m.age == age }); at >= 0 {
-		return t.marks[at]
+// sampleAt is the zero sample for a cycle that showed nothing.
+func (t *track) sampleAt(age int) sample {
+	if at := slices.IndexFunc(t.samples, func(m sample) bool { return m.age == age }); at >= 0 {
+		return t.samples[at]
 	}
-	return mark{}
+	return sample{}
 }
 
-func (t *track) count(wanted func(mark) bool) (n int) {
-	for _, m := range t.marks {
+func (t *track) count(wanted func(sample) bool) (n int) {
+	for _, m := range t.samples {
 		if wanted(m) {
 			n++
 		}
@@ -93,94 +94,94 @@ func (t *track) count(wanted func(mark) bool) (n int) {
 	return n
 }
 
-// confirms reports whether this cycle's sighting, which has been noted, is one too many for a stray.
-func (t *track) confirms(s sighting) bool {
-	before := t.markAt(t.age - 1)
+// confirms reports whether the finding is to begin. This cycle's observation has been noted already.
+func (t *track) confirms(s observation) bool {
+	before := t.sampleAt(t.age - 1)
 	switch {
-	case s.firmLooks == 0:
+	case s.reportableRuns == 0:
 		return false
 	case s.finding.Hazard:
-		return s.firmLooks+before.firmLooks >= agreeing
+		return s.reportableRuns+before.reportableRuns >= debounce
 	case isFault(s.finding):
-		return s.faultLooks+before.faultLooks >= agreeing || t.count(func(m mark) bool { return m.faultLooks > 0 }) >= recurring
+		return s.faultRuns+before.faultRuns >= debounce || t.count(func(m sample) bool { return m.faultRuns > 0 }) >= recurring
 	default:
-		// A moment's load makes true warnings, so these need two cycles. Only a light run sees the traffic between cycles.
-		return before.firmLooks > 0 && (s.full || s.finding.Basis == diagnose.FromMetrics)
+		// Brief load causes warnings, so these need two cycles and a full run. Other clients' traffic shows only in light runs.
+		return before.reportableRuns > 0 && (s.full || s.finding.Basis == diagnose.FromMetrics)
 	}
 }
 
 func (t *track) begin(f diagnose.Finding, now time.Time) {
-	t.announced, t.since, t.proposals = &f, now, 0
+	t.announced, t.since, t.pendingCycles = &f, now, 0
 	t.relapsed = len(t.ends)+1 >= recurring || len(t.ends) > 0 && t.age-slices.Max(t.ends) <= relapseCycles
-	// One stray long before says nothing of how a constant fault behaves.
-	earlier := func(m mark) bool { return m.age < t.age-1 }
-	if t.markAt(t.age).constant && t.count(earlier) == 1 {
-		t.marks = slices.DeleteFunc(t.marks, earlier)
+	// One outlier long before must not make a constant fault seem intermittent.
+	earlier := func(m sample) bool { return m.age < t.age-1 }
+	if t.sampleAt(t.age).constant && t.count(earlier) == 1 {
+		t.samples = slices.DeleteFunc(t.samples, earlier)
 	}
 }
 
 func (t *track) end() { *t = track{age: t.age, ends: append(t.ends, t.age)} }
 
-// differs reports a sighting that the announcement does not describe. A fault that comes at times can only get worse.
+// differs reports a finding that the announcement does not describe. An intermittent fault can only change for the worse.
 func (t *track) differs(f diagnose.Finding) bool {
 	other := f.ID != t.announced.ID || f.Status != t.announced.Status || f.Stage != t.announced.Stage
-	return firm(f) && other && (t.steady() || worse(f.Status, t.announced.Status))
+	return reportable(f) && other && (t.steady() || worse(f.Status, t.announced.Status))
 }
 
-// changes reports whether the announcement is to give way to f. Each easing doubles the wait for the next,
+// changes reports whether f replaces the announcement. Each downgrade doubles the wait for the next,
 // so that a delay near a threshold settles on the worse side.
 func (t *track) changes(f diagnose.Finding) bool {
 	if !t.differs(f) {
-		t.proposals = 0
+		t.pendingCycles = 0
 		return false
 	}
-	if f.ID != t.proposed.ID || f.Status != t.proposed.Status {
-		t.proposals = 0
+	if f.ID != t.pending.ID || f.Status != t.pending.Status {
+		t.pendingCycles = 0
 	}
-	t.proposed = f
-	t.proposals++
-	eases, needed := !worse(f.Status, t.announced.Status), agreeing
-	if eases {
-		needed = min(agreeing<<t.easings, memoryCycles)
+	t.pending = f
+	t.pendingCycles++
+	isDowngrade, needed := !worse(f.Status, t.announced.Status), debounce
+	if isDowngrade {
+		needed = min(debounce<<t.downgrades, windowCycles)
 	}
-	if t.proposals < needed {
+	if t.pendingCycles < needed {
 		return false
 	}
-	if eases && needed < memoryCycles {
-		t.easings++
+	if isDowngrade && needed < windowCycles {
+		t.downgrades++
 	}
-	t.announced, t.proposals = &f, 0
+	t.announced, t.pendingCycles = &f, 0
 	return true
 }
 
-// span is the number of cycles from the first mark to the last.
+// span is the number of cycles from the first sample to the last.
 func (t *track) span() int {
-	if len(t.marks) == 0 {
+	if len(t.samples) == 0 {
 		return 0
 	}
-	return t.marks[len(t.marks)-1].age - t.marks[0].age + 1
+	return t.samples[len(t.samples)-1].age - t.samples[0].age + 1
 }
 
-// quiet is the number of cycles since the last mark.
+// quiet is the number of cycles since the last sample.
 func (t *track) quiet() int {
-	if len(t.marks) == 0 {
-		return memoryCycles
+	if len(t.samples) == 0 {
+		return windowCycles
 	}
-	return t.age - t.marks[len(t.marks)-1].age
+	return t.age - t.samples[len(t.samples)-1].age
 }
 
-// steady reports a finding that is there all the time, so that its absence means something at once.
+// steady reports a finding that shows in nearly every cycle, so that two cycles without it can end it.
 func (t *track) steady() bool {
 	if t.announced.Hazard {
 		return true
 	}
-	constant := t.count(func(m mark) bool { return m.constant })
+	constant := t.count(func(m sample) bool { return m.constant })
 	if constant == 0 || t.relapsed && t.span() < steadyCycles {
 		return false
 	}
 	missed := t.span() - constant
 	// A fault may begin and end in the middle of a cycle, which then shows it only at times.
-	for _, edge := range []mark{t.marks[0], t.marks[len(t.marks)-1]} {
+	for _, edge := range []sample{t.samples[0], t.samples[len(t.samples)-1]} {
 		if !edge.constant {
 			missed--
 		}
@@ -191,8 +192,8 @@ func (t *track) steady() bool {
 // hold is how many quiet cycles end the finding.
 func (t *track) hold() int {
 	if t.steady() {
-		return agreeing
+		return debounce
 	}
-	rate := float64(max(len(t.marks), 1)) / float64(t.span()+assumedQuiet)
-	return min(max(int(math.Ceil(math.Log(chanceOfLuck)/math.Log(1-rate))), leastHold), memoryCycles)
+	rate := float64(max(len(t.samples), 1)) / float64(t.span()+priorQuietCycles)
+	return min(max(int(math.Ceil(math.Log(significance)/math.Log(1-rate))), shortestHold), windowCycles)
 }

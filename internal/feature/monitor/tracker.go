@@ -7,119 +7,131 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
-// tracker turns the looks of each cycle into changes. It is pure.
-type tracker map[subject]*track
+// tracker turns the results of each cycle into changes. It is pure.
+type tracker map[finding.Subject]*track
 
-// wantsFullLook reports whether a cycle's first look leaves a doubt that a full one would settle.
-func (tr tracker) wantsFullLook(first look) bool {
-	for about, f := range first.findings {
-		switch t := cmp.Or(tr[about], &track{}); {
+// wantsFullRun reports whether a cycle's first run shows a change that a full run must confirm.
+func (tr tracker) wantsFullRun(first result) bool {
+	for key, f := range first.findings {
+		switch t := cmp.Or(tr[key], &track{}); {
 		case t.announced != nil:
 			if !first.full && t.differs(f) {
 				return true
 			}
-		case isFault(f), firm(f) && f.Hazard, firm(f) && !first.full && t.markAt(t.age).firmLooks > 0:
+		case isFault(f), reportable(f) && f.Hazard, reportable(f) && !first.full && t.sampleAt(t.age).reportableRuns > 0:
 			return true
 		}
 	}
 	if first.full {
 		return false
 	}
-	for about, t := range tr {
-		switch _, seen := first.findings[about]; {
+	for key, t := range tr {
+		switch _, seen := first.findings[key]; {
 		case seen:
 		case t.announced == nil:
 			// Some findings show only in a full run, so only another can confirm them.
-			if before := t.markAt(t.age); before.full && before.firmLooks > 0 {
+			if before := t.sampleAt(t.age); before.full && before.reportableRuns > 0 {
 				return true
 			}
 		case t.announced.Hazard:
 			if t.quiet() > 0 {
 				return true
 			}
-		case t.quiet()+agreeing >= t.hold():
+		case t.quiet()+debounce >= t.hold():
 			return true
 		}
 	}
 	return false
 }
 
-// hasNewFault reports a look with a fault that has not been announced.
-func (tr tracker) hasNewFault(l look) bool {
-	for about, f := range l.findings {
-		if isFault(f) && !tr.announces(about) {
+// clone lets a cycle be observed on trial.
+func (tr tracker) clone() tracker {
+	cloned := tracker{}
+	for key, t := range tr {
+		copied := *t
+		copied.samples, copied.ends = slices.Clone(t.samples), slices.Clone(t.ends)
+		cloned[key] = &copied
+	}
+	return cloned
+}
+
+// hasNewFault reports a result with a fault that has not been announced.
+func (tr tracker) hasNewFault(r result) bool {
+	for key, f := range r.findings {
+		if isFault(f) && !tr.announces(key) {
 			return true
 		}
 	}
 	return false
 }
 
-func (tr tracker) announces(about subject) bool {
-	return tr[about] != nil && tr[about].announced != nil
+func (tr tracker) announces(key finding.Subject) bool {
+	return tr[key] != nil && tr[key].announced != nil
 }
 
-// sightings sums up one or two looks.
-func sightings(looks []look) map[subject]sighting {
-	seen, last := map[subject]sighting{}, looks[len(looks)-1]
-	for _, l := range looks {
-		superseded := !l.full && last.full && last.supersedes(l)
-		for about, f := range l.findings {
-			s := seen[about]
-			_, again := last.findings[about]
-			counts := firm(f) && (again || !superseded)
-			if counts || s.firmLooks == 0 {
-				s.finding, s.run, s.full = f, l.run, l.full
+// observations merges the one or two results of a cycle.
+func observations(results []result) map[finding.Subject]observation {
+	seen, last := map[finding.Subject]observation{}, results[len(results)-1]
+	for _, r := range results {
+		superseded := !r.full && last.full && last.supersedes(r)
+		for key, f := range r.findings {
+			s := seen[key]
+			_, again := last.findings[key]
+			counts := reportable(f) && (again || !superseded)
+			if counts || s.reportableRuns == 0 {
+				s.finding, s.run, s.full = f, r.run, r.full
 			}
 			if counts {
-				s.firmLooks++
+				s.reportableRuns++
 			}
 			if counts && isFault(f) {
-				s.faultLooks++
+				s.faultRuns++
 			}
-			seen[about] = s
+			seen[key] = s
 		}
 	}
 	return seen
 }
 
-// observe takes the looks of a cycle, and the look at the evidence of many cycles, which may be the zero look.
-func (tr tracker) observe(now time.Time, looks []look, cumulative look) (changes []Change) {
-	seen, last := sightings(looks), looks[len(looks)-1]
-	for about := range seen {
-		tr[about] = cmp.Or(tr[about], &track{})
+// observe takes the results of a cycle, and that of the window, which may be zero.
+func (tr tracker) observe(now time.Time, results []result, cumulative result) (changes []Change) {
+	seen, last := observations(results), results[len(results)-1]
+	for key := range seen {
+		tr[key] = cmp.Or(tr[key], &track{})
 	}
-	maps.DeleteFunc(cumulative.findings, func(_ subject, f diagnose.Finding) bool { return !isFault(f) })
-	for about := range cumulative.findings {
-		tr[about] = cmp.Or(tr[about], &track{})
+	maps.DeleteFunc(cumulative.findings, func(_ finding.Subject, f diagnose.Finding) bool { return !isFault(f) })
+	for key := range cumulative.findings {
+		tr[key] = cmp.Or(tr[key], &track{})
 	}
-	for about, t := range tr {
-		s, sighted := seen[about]
-		summed, addsUp := cumulative.findings[about]
-		if !sighted && t.announced != nil && (compare.StoppedBefore(last.report, t.announced.Stage) || t.announced.Hazard && !last.full) {
+	for key, t := range tr {
+		s, observed := seen[key]
+		summed, inWindow := cumulative.findings[key]
+		if !observed && t.announced != nil && (compare.StoppedBefore(last.report, t.announced.Stage) || t.announced.Hazard && !last.full) {
 			continue
 		}
-		t.growOlder()
-		if sighted || addsUp && t.cumulative {
+		t.advance()
+		if observed || inWindow && t.cumulative {
 			t.note(s)
 		}
 		switch {
-		case t.announced == nil && sighted && t.confirms(s) && (isFault(s.finding) || !addsUp):
+		case t.announced == nil && observed && t.confirms(s) && (isFault(s.finding) || !inWindow):
 			t.begin(s.finding, now)
 			changes = append(changes, Change{Step: Began, Since: now, Finding: s.finding, Run: s.run})
-		case t.announced == nil && addsUp:
+		case t.announced == nil && inWindow:
 			t.begin(summed, now)
-			if t.cumulative = len(t.marks) < agreeing; t.cumulative && !sighted {
+			if t.cumulative = len(t.samples) < debounce; t.cumulative && !observed {
 				t.note(s)
 			}
 			changes = append(changes, Change{Step: Began, Since: now, Finding: summed, Run: cumulative.run})
 		case t.announced == nil:
-			if len(t.marks) == 0 && len(t.ends) == 0 {
-				delete(tr, about)
+			if len(t.samples) == 0 && len(t.ends) == 0 {
+				delete(tr, key)
 			}
-		case s.firmLooks > 0 && t.changes(s.finding):
+		case s.reportableRuns > 0 && t.changes(s.finding):
 			changes = append(changes, Change{Step: Changed, Since: t.since, Finding: s.finding, Run: s.run})
 		case t.quiet() >= t.hold():
 			changes = append(changes, Change{Step: Ended, Since: t.since, Finding: *t.announced})

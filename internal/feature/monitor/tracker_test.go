@@ -17,13 +17,13 @@ func ofWebhook(id string, status diagnose.Status) diagnose.Finding {
 	return diagnose.Finding{ID: id, Stage: stage.Validating, Status: status, Culprit: "policy.example.com", Basis: diagnose.FromProbe}
 }
 
-// lookAt reads one letter of a script.
-func lookAt(letter rune, full bool) look {
+// resultOf reads one letter of a script.
+func resultOf(letter rune, full bool) result {
 	report := &diagnose.Report{Status: diagnose.OK, Stages: []diagnose.Row{{ID: stage.Validating, Status: diagnose.OK}}}
 	f := ofWebhook("webhook-timeout", diagnose.Fail)
 	switch letter {
 	case '.':
-		return newLook(&evidence.Run{}, report, full)
+		return newResult(&evidence.Run{}, report, full)
 	case 'S':
 		f = ofWebhook("webhook-slow", diagnose.Slow)
 	case 'w':
@@ -43,19 +43,19 @@ func lookAt(letter rune, full bool) look {
 	}
 	f.Intermittent = letter == 'i'
 	report.Findings = []diagnose.Finding{f}
-	return newLook(&evidence.Run{}, report, full)
+	return newResult(&evidence.Run{}, report, full)
 }
 
-// play gives each cycle's light look a letter of light, and any full look the same letter of full.
+// play gives each cycle's light result a letter of light, and any full result the same letter of full.
 // It returns a letter for each cycle: b, c or e for a change, + for several, and a dot for none.
 func play(light, full string) (heard string) {
 	tr := tracker{}
 	for i, letter := range light {
-		looks := []look{lookAt(letter, i == 0)}
-		if tr.wantsFullLook(looks[0]) {
-			looks = append(looks, lookAt(rune(full[i]), true))
+		results := []result{resultOf(letter, i == 0)}
+		if tr.wantsFullRun(results[0]) {
+			results = append(results, resultOf(rune(full[i]), true))
 		}
-		switch changes := tr.observe(time.Time{}, looks, look{}); len(changes) {
+		switch changes := tr.observe(time.Time{}, results, result{}); len(changes) {
 		case 0:
 			heard += "."
 		case 1:
@@ -119,7 +119,7 @@ func TestAFaultThatComesAtTimesSeldomFlaps(t *testing.T) {
 				for range cycles {
 					letters += map[bool]string{true: "F", false: "."}[random.Float64() < chance]
 				}
-				return letters + strings.Repeat(".", memoryCycles+1)
+				return letters + strings.Repeat(".", windowCycles+1)
 			}
 			heard := play(script(), script())
 			began, ended := strings.Count(heard, "b"), strings.Count(heard, "e")

@@ -9,67 +9,67 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Judging this many probes is still quick, and they are more than the light runs of memoryCycles send.
-const maxRemembered = 800
+// This many probes are still quick to judge.
+const maxWindowProbes = 800
 
-// memory holds the evidence of recent runs, so that the same checks can find what is too rare for any one of them.
-type memory struct {
-	runs []remembered
-	// latest explains them all.
+// window is a sliding window over the evidence of recent runs. Judged as one run, it shows faults too rare for any single one.
+type window struct {
+	runs []windowEntry
+	// latest supplies the configuration and the lookups.
 	latest *evidence.Run
 }
 
-// remembered is the part of a run that adds up.
-type remembered struct {
+// windowEntry is the part of a run that accumulates.
+type windowEntry struct {
 	cycle     int
 	probes    []evidence.Probe
 	intervals []evidence.Interval
 }
 
-func (m *memory) add(cycle int, run *evidence.Run) {
-	kept := remembered{cycle: cycle}
+func (w *window) add(cycle int, run *evidence.Run) {
+	kept := windowEntry{cycle: cycle}
 	for _, p := range run.Probes {
-		if addsUp(p) {
+		if isTimed(p) {
 			kept.probes = append(kept.probes, p)
 		}
 	}
 	if run.Metrics != nil {
 		kept.intervals = run.Metrics.Probing
 	}
-	m.runs, m.latest = append(m.runs, kept), run
-	m.runs = slices.DeleteFunc(m.runs, func(r remembered) bool { return r.cycle <= cycle-memoryCycles })
-	for m.size() > maxRemembered && len(m.runs) > 1 {
-		m.runs = slices.Delete(m.runs, 0, 1)
+	w.runs, w.latest = append(w.runs, kept), run
+	w.runs = slices.DeleteFunc(w.runs, func(r windowEntry) bool { return r.cycle <= cycle-windowCycles })
+	for w.size() > maxWindowProbes && len(w.runs) > 1 {
+		w.runs = slices.Delete(w.runs, 0, 1)
 	}
 }
 
-// addsUp leaves out the requests that only explain, of which the latest are enough.
-func addsUp(p evidence.Probe) bool {
+// isTimed leaves out lookups, of which the latest are enough.
+func isTimed(p evidence.Probe) bool {
 	return probeset.Has(p.Kind, probeset.Repeated|probeset.FiltersOnly)
 }
 
-func (m *memory) size() (probes int) {
-	for _, r := range m.runs {
+func (w *window) size() (probes int) {
+	for _, r := range w.runs {
 		probes += len(r.probes)
 	}
 	return probes
 }
 
 // sum is the latest run with the tries and the metrics of all. It is nil until there are two.
-func (m *memory) sum() *evidence.Run {
-	if len(m.runs) < agreeing {
+func (w *window) sum() *evidence.Run {
+	if len(w.runs) < debounce {
 		return nil
 	}
-	sum := *m.latest
+	sum := *w.latest
 	sum.Probes = slices.Clone(sum.Probes)
-	latest := m.runs[len(m.runs)-1]
+	latest := w.runs[len(w.runs)-1]
 	byAPIServer := map[string][]evidence.Interval{}
-	for i, r := range m.runs {
+	for i, r := range w.runs {
 		// A timer that missed some of the probes would seem to clear its stage.
 		if len(r.intervals) == 0 && len(latest.intervals) > 0 {
 			continue
 		}
-		if i < len(m.runs)-1 {
+		if i < len(w.runs)-1 {
 			sum.Probes = append(sum.Probes, r.probes...)
 		}
 		for _, interval := range r.intervals {
@@ -77,11 +77,11 @@ func (m *memory) sum() *evidence.Run {
 		}
 	}
 	for _, p := range sum.Probes {
-		if addsUp(p) && p.Start.Before(sum.Started) {
+		if isTimed(p) && p.Start.Before(sum.Started) {
 			sum.Started = p.Start
 		}
 	}
-	sum.Requests, sum.Elapsed = len(sum.Probes), m.latest.Started.Add(m.latest.Elapsed).Sub(sum.Started)
+	sum.Requests, sum.Elapsed = len(sum.Probes), w.latest.Started.Add(w.latest.Elapsed).Sub(sum.Started)
 	if len(latest.intervals) > 0 {
 		var intervals []evidence.Interval
 		for _, instance := range slices.Sorted(maps.Keys(byAPIServer)) {

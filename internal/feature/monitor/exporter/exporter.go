@@ -26,7 +26,7 @@ var (
 	stageSeconds = describe("stage_seconds", "The most that one request of the last cycle spent in a stage, where that was measured.", "stage")
 	finding      = describe("finding", "1 for each finding that has begun and not ended.", "check", "stage", "status", "culprit", "candidates")
 	lastCycle    = describe("last_cycle_timestamp_seconds", "When the last cycle ended; 0 before the first.")
-	interval     = describe("interval_seconds", "The time between cycles, which grows while the cluster answers 429.")
+	interval     = describe("interval_seconds", "The time between cycles, which grows while the cluster answers 429 or 5xx.")
 	cycles       = describe("cycles_total", "Cycles that have ended.")
 	requests     = describe("requests_total", "Requests that were sent to the cluster.")
 )
@@ -38,20 +38,24 @@ const longestLabel = 512
 
 func label(foreign string) string { return text.Shorten(text.Inert(foreign), longestLabel) }
 
-// Handler serves /metrics and /healthz. The monitor is unhealthy when a cycle is overdue by more than longestCycle.
-func Handler(states func() []monitor.State, longestCycle time.Duration) http.Handler {
+// A cycle has two runs at most. The third timeout allows for a busy machine.
+const timeoutsInCycle = 3
+
+// Handler serves /metrics and /healthz. The timeout is that of one run.
+func Handler(states func() []monitor.State, timeout time.Duration) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(states), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{states, timeout}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux, started := http.NewServeMux(), time.Now()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		// The cluster's health is no part of this: restarting the monitor would not mend it.
-		for _, state := range states() {
+		// A restart mends neither a cluster nor a long queue of contexts, so one context that is on time is enough.
+		onTime := func(state monitor.State) bool {
 			waited := min(time.Since(state.LastCycle), time.Since(started))
-			if state.Error == "" && waited > state.Interval+longestCycle {
-				http.Error(w, fmt.Sprintf("no cycle of %s has ended for %s", label(state.Context), text.Span(waited)), http.StatusServiceUnavailable)
-				return
-			}
+			return waited <= state.Interval+timeoutsInCycle*timeout
+		}
+		if !slices.ContainsFunc(states(), onTime) {
+			http.Error(w, "no cycle has ended in time", http.StatusServiceUnavailable)
+			return
 		}
 		fmt.Fprintln(w, "ok")
 	})
@@ -59,7 +63,10 @@ func Handler(states func() []monitor.State, longestCycle time.Duration) http.Han
 }
 
 // collector makes every series anew for each scrape, so that one ends when its finding does.
-type collector func() []monitor.State
+type collector struct {
+	states  func() []monitor.State
+	timeout time.Duration
+}
 
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{stageStatus, stageSeconds, finding, lastCycle, interval, cycles, requests} {
@@ -67,8 +74,8 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	}
 }
 
-func (states collector) Collect(metrics chan<- prometheus.Metric) {
-	for _, state := range states() {
+func (c collector) Collect(metrics chan<- prometheus.Metric) {
+	for _, state := range c.states() {
 		send := func(d *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 			metrics <- prometheus.MustNewConstMetric(d, kind, value, append([]string{label(state.Context)}, labels...)...)
 		}
@@ -79,7 +86,12 @@ func (states collector) Collect(metrics chan<- prometheus.Metric) {
 		for _, f := range state.Findings {
 			send(finding, prometheus.GaugeValue, 1, f.ID, string(f.Stage), string(f.Status), label(f.Culprit), label(strings.Join(f.Candidates, ", ")))
 		}
+		overdue := time.Since(state.LastCycle) > state.Interval+c.timeout
 		for _, row := range state.Rows {
+			if overdue {
+				// Something holds up this context's cycles, so what the last one measured is out of date.
+				row.Status, row.Seconds = diagnose.Unknown, nil
+			}
 			for _, status := range statuses {
 				send(stageStatus, prometheus.GaugeValue, oneIf(status == statusOf(row, state.Findings)), string(row.ID), string(status))
 			}
@@ -90,7 +102,7 @@ func (states collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
-// statusOf is that of the stage's worst finding, so that a stray does not show and a rare fault does not blink.
+// statusOf is that of the stage's worst finding, so that an outlier does not show and a rare fault does not flap.
 func statusOf(row diagnose.Row, worstFirst []diagnose.Finding) diagnose.Status {
 	at := slices.IndexFunc(worstFirst, func(f diagnose.Finding) bool {
 		return f.Stage == row.ID && !slices.Contains(f.Candidates, string(row.ID))

@@ -21,7 +21,7 @@ func get(handler http.Handler, path string) *httptest.ResponseRecorder {
 
 func TestStagesFollowTheAnnouncedFindings(t *testing.T) {
 	state := monitor.State{
-		Context:  "prod",
+		Context: "prod", LastCycle: time.Now(),
 		Findings: []diagnose.Finding{{ID: "webhook-error", Stage: stage.Mutating, Status: diagnose.Fail, Culprit: "a\"\n\xff"}},
 		Rows:     []diagnose.Row{{ID: stage.Mutating, Status: diagnose.OK, Seconds: new(0.25)}, {ID: stage.Etcd, Status: diagnose.Slow}},
 	}
@@ -31,7 +31,6 @@ func TestStagesFollowTheAnnouncedFindings(t *testing.T) {
 		`reqpath_stage_status{context="prod",stage="mutating-admission",status="ok"} 0`,
 		`reqpath_stage_status{context="prod",stage="etcd",status="unknown"} 1`,
 		`reqpath_stage_seconds{context="prod",stage="mutating-admission"} 0.25`,
-		`reqpath_last_cycle_timestamp_seconds{context="prod"} 0`,
 		`culprit="a\" `,
 	} {
 		if !strings.Contains(page, want) {
@@ -43,12 +42,31 @@ func TestStagesFollowTheAnnouncedFindings(t *testing.T) {
 	}
 }
 
+func TestAStageIsNotOKOnceItsCycleIsOverdue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		state := monitor.State{Context: "prod", Interval: time.Minute, Rows: []diagnose.Row{{ID: stage.Etcd, Status: diagnose.OK}}}
+		handler := Handler(func() []monitor.State { return []monitor.State{state} }, time.Minute)
+		exports := func(line string) {
+			t.Helper()
+			if page := get(handler, "/metrics").Body.String(); !strings.Contains(page, line) {
+				t.Errorf("lacks %s:\n%s", line, page)
+			}
+		}
+		exports(`reqpath_last_cycle_timestamp_seconds{context="prod"} 0`)
+		state.LastCycle = time.Now()
+		time.Sleep(119 * time.Second)
+		exports(`stage="etcd",status="ok"} 1`)
+		time.Sleep(2 * time.Second)
+		exports(`stage="etcd",status="unknown"} 1`)
+	})
+}
+
 func TestHealthIsAboutTheCycles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		states := []monitor.State{{Context: "prod", Interval: time.Minute}, {Context: "broken", Error: "no such user"}}
 		handler := Handler(func() []monitor.State { return states }, time.Minute)
 		starting := get(handler, "/healthz").Code
-		time.Sleep(3 * time.Minute)
+		time.Sleep(5 * time.Minute)
 		stuck := get(handler, "/healthz").Code
 		states[0].LastCycle = time.Now()
 		if going := get(handler, "/healthz").Code; starting != 200 || stuck != 503 || going != 200 {
