@@ -18,8 +18,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// historian turns the episodes of a history into its document.
-type historian struct {
+// historyReporter turns the episodes of a history into its document.
+type historyReporter struct {
 	*evidence.History
 	whole    episode.Span
 	episodes []episode.Episode
@@ -27,7 +27,7 @@ type historian struct {
 
 // JudgeHistory runs the checks of Judge on each step of a history. Equal evidence gives an equal result.
 func JudgeHistory(past *evidence.History) *History {
-	h := historian{past, episode.Span{Start: past.Since, End: past.Until}, episode.Find(past)}
+	h := historyReporter{past, episode.Span{Start: past.Since, End: past.Until}, episode.Find(past)}
 	history := &History{APIVersion: evidence.APIVersion, Kind: "History", Episodes: []Episode{}, Marks: h.marks(), Range: h.rangeFacts()}
 	for _, e := range h.episodes {
 		history.Episodes = append(history.Episodes, h.publishEpisode(e))
@@ -44,11 +44,11 @@ func JudgeHistory(past *evidence.History) *History {
 	return history
 }
 
-func (h historian) publish(f finding.Finding) Finding {
+func (h historyReporter) publish(f finding.Finding) Finding {
 	return reporter{Input: checks.Input{Facts: facts.OfPast(h.History, nil)}}.publish(f)
 }
 
-func (h historian) publishEpisode(e episode.Episode) Episode {
+func (h historyReporter) publishEpisode(e episode.Episode) Episode {
 	published := Episode{
 		Start: e.Start.Round(time.Second), End: e.End.Round(time.Second), BeganEarlier: e.BeganEarlier,
 		WithinSeconds: *seconds(e.Within.Round(time.Second)), Instances: e.Instances,
@@ -72,7 +72,7 @@ func (h historian) publishEpisode(e episode.Episode) Episode {
 // A rate needs this many scrapes in its window to survive a missed one.
 const scrapesPerRate = 4
 
-func (h historian) queries(e episode.Episode) []string {
+func (h historyReporter) queries(e episode.Episode) []string {
 	var queries []string
 	shown := []series.Set{e.Errors(), e.Timer()}
 	if e.OfOutage {
@@ -98,7 +98,7 @@ func (h historian) queries(e episode.Episode) []string {
 // A chart has at most this many points, and shows at least this many steps on each side of its episode.
 const chartPoints, chartMargin = 60, 4
 
-func (h historian) latency(e episode.Episode) []LatencyPoint {
+func (h historyReporter) latency(e episode.Episode) []LatencyPoint {
 	span, points := e.Widened(max(e.Length()/2, chartMargin*e.Within)), []LatencyPoint{}
 	if span.Length() <= 0 {
 		return points
@@ -116,7 +116,7 @@ func (h historian) latency(e episode.Episode) []LatencyPoint {
 // One bad minute in a step of this length is near the least share that counts as a fault.
 const longStep = 30 * time.Minute
 
-func (h historian) rangeFacts() RangeFacts {
+func (h historyReporter) rangeFacts() RangeFacts {
 	read := RangeFacts{
 		Since: h.Since, Until: h.Until, Source: h.Source, Instances: episode.InstancesOf(h.Intervals), Queries: h.Queries,
 		ScrapeSeconds: *seconds(h.ScrapeInterval), StepSeconds: *seconds(h.Step.Round(time.Second)), Limits: []string{},
@@ -140,7 +140,7 @@ func (h historian) rangeFacts() RangeFacts {
 }
 
 // verdict is the first line.
-func (h historian) verdict(history *History) (Status, string) {
+func (h historyReporter) verdict(history *History) (Status, string) {
 	counted := facts.Where(history.Episodes, func(e Episode) bool { return !e.Finding.Ignored })
 	var worst string
 	if len(counted) > 0 {
@@ -174,13 +174,13 @@ func (h historian) verdict(history *History) (Status, string) {
 	return OK, words
 }
 
-func (h historian) selected() string {
+func (h historyReporter) selected() string {
 	if len(h.Matchers) == 0 {
 		return ""
 	}
 	return ", under " + strings.Join(h.Matchers, ",")
 }
 
-func (h historian) timesRequests() bool {
+func (h historyReporter) timesRequests() bool {
 	return slices.ContainsFunc(h.Intervals, func(step evidence.Interval) bool { return h.decisive(series.Set(step.Series).Of(evidence.RequestTime)) })
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // marks are the restarts, upgrades and gaps.
-func (h historian) marks() []Mark {
+func (h historyReporter) marks() []Mark {
 	marks := []Mark{}
 	add := func(kind, instance string, start, end time.Time, summary string) {
 		marks = append(marks, Mark{kind, start.Round(time.Second), end.Round(time.Second), summary, instance})

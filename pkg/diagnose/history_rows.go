@@ -14,7 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// A strip divides the range into stripCells. With data in fewer than mostCells, a calm range is not known to be calm.
+// A strip divides the range into stripCells. With data in fewer than mostCells, a range without episodes is unknown, not OK.
 const stripCells, mostCells = 120, 96
 
 type strip []Status
@@ -22,7 +22,7 @@ type strip []Status
 func newStrip() strip { return slices.Repeat(strip{Unknown}, stripCells) }
 
 // cells calls visit for each cell that a span touches.
-func (h historian) cells(span episode.Span, visit func(at int, cell episode.Span)) {
+func (h historyReporter) cells(span episode.Span, visit func(at int, cell episode.Span)) {
 	width := max(h.whole.Length()/stripCells, 1)
 	for at := max(int(span.Start.Sub(h.Since)/width), 0); at < stripCells; at++ {
 		start := h.Since.Add(time.Duration(at) * width)
@@ -33,7 +33,7 @@ func (h historian) cells(span episode.Span, visit func(at int, cell episode.Span
 	}
 }
 
-func (h historian) paint(s strip, span episode.Span, status Status) {
+func (h historyReporter) paint(s strip, span episode.Span, status Status) {
 	h.cells(span, func(at int, _ episode.Span) {
 		if finding.Worse(status, s[at]) {
 			s[at] = status
@@ -41,8 +41,8 @@ func (h historian) paint(s strip, span episode.Span, status Status) {
 	})
 }
 
-// recorded is OK where a step shows something. A step may span a gap in the scrapes, of which it shows too little.
-func (h historian) recorded(shows func(series.Set) bool) strip {
+// recorded is OK in the cells that a step with the wanted series covers, except where its apiserver was not scraped.
+func (h historyReporter) recorded(shows func(series.Set) bool) strip {
 	s := newStrip()
 	for _, step := range h.Intervals {
 		if !shows(step.Series) {
@@ -62,14 +62,14 @@ func (h historian) recorded(shows func(series.Set) bool) strip {
 }
 
 // decisive is false for a timer without calls, and for one whose remaining buckets cannot tell slow calls from quick ones.
-func (h historian) decisive(timer series.Set) bool {
+func (h historyReporter) decisive(timer series.Set) bool {
 	calls, slowAfter := timer.Histogram(), cmp.Or(h.Settings.SlowAfter, evidence.DefaultSlowAfter)
 	undecided := calls.From(slowAfter).Count - calls.Over(slowAfter).Count
 	return calls.Count > 0 && len(calls.Buckets) > 0 && !facts.Enough(undecided, calls.Count)
 }
 
 // shows reports whether a step would have shown a fault in a stage.
-func (h historian) shows(id stage.ID, in series.Set) bool {
+func (h historyReporter) shows(id stage.ID, in series.Set) bool {
 	timed, _ := in.OfStage(id)
 	switch id {
 	case stage.Aggregation:
@@ -89,7 +89,7 @@ func (h historian) shows(id stage.ID, in series.Set) bool {
 }
 
 // unrecorded says why no step shows a stage.
-func (h historian) unrecorded(id stage.ID) string {
+func (h historyReporter) unrecorded(id stage.ID) string {
 	timedAtAll := slices.ContainsFunc(h.Intervals, func(step evidence.Interval) bool {
 		timed, _ := series.Set(step.Series).OfStage(id)
 		return len(timed) > 0
@@ -109,7 +109,7 @@ func (h historian) unrecorded(id stage.ID) string {
 }
 
 // everything lists the episodes, and then their symptoms.
-func (h historian) everything() (all []episode.Episode) {
+func (h historyReporter) everything() (all []episode.Episode) {
 	for _, e := range h.episodes {
 		e.Finding.SymptomOf = ""
 		all = append(all, e)
@@ -123,7 +123,7 @@ func (h historian) everything() (all []episode.Episode) {
 	return all
 }
 
-// countedStatus is no more than a warning for what was accepted.
+// countedStatus is only a warning for what --ignore accepts.
 func countedStatus(f finding.Finding) Status {
 	if f.Ignored {
 		return Warn
@@ -131,7 +131,7 @@ func countedStatus(f finding.Finding) Status {
 	return f.Status
 }
 
-func (h historian) row(id stage.ID) HistoryRow {
+func (h historyReporter) row(id stage.ID) HistoryRow {
 	cells := h.recorded(func(in series.Set) bool { return h.shows(id, in) })
 	row := HistoryRow{Row{Number: id.Number(), ID: id, Status: OK}, cells}
 	switch seen := len(facts.Where(cells, func(s Status) bool { return s == OK })); {
@@ -170,7 +170,7 @@ func (h historian) row(id stage.ID) HistoryRow {
 	return row
 }
 
-func (h historian) wholeStrip() strip {
+func (h historyReporter) wholeStrip() strip {
 	cells := h.recorded(func(series.Set) bool { return true })
 	for _, e := range h.episodes {
 		h.paint(cells, e.Span, countedStatus(e.Finding))

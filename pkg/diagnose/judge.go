@@ -1,4 +1,5 @@
-// Package diagnose judges evidence and produces the report. It is pure: no network, files or clock.
+// Package diagnose judges evidence. Judge turns a run from package probe or saved into a Report, and JudgeHistory turns
+// a saved history into a History. Their JSON is what -o json prints. It is pure: no network, files or clock.
 package diagnose
 
 import (
@@ -90,7 +91,7 @@ func (r reporter) publish(f finding.Finding) Finding {
 		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
 		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: f.Candidates(),
 		Policies: publishPolicies(f.Policies), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
-		Hazard: f.Impact == finding.Advises, Intermittent: checks.MetAtTimes(r.Input, f),
+		Hazard: f.Impact == finding.Advises, Intermittent: checks.IsIntermittent(r.Input, f),
 	}
 }
 

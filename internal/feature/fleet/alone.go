@@ -12,7 +12,7 @@ import (
 )
 
 // Once so many delays of one kind in a row have come again, the longer ones of that kind are taken to be real too.
-const enoughBorneOut = 2
+const enoughConfirmed = 2
 
 // doubt is a finding that runs side by side may have caused themselves.
 type doubt struct {
@@ -34,10 +34,10 @@ func checkAlone(ctx context.Context, members []Member, results []Result, progres
 		check  string
 		status diagnose.Status
 	}
-	borneOut, checked := map[kind]int{}, map[int]bool{}
+	confirmed, checked := map[kind]int{}, map[int]bool{}
 	for _, d := range doubts {
 		alike, member := kind{d.finding.ID, d.finding.Status}, members[d.member]
-		if !checked[d.member] && borneOut[alike] < enoughBorneOut {
+		if !checked[d.member] && confirmed[alike] < enoughConfirmed {
 			checked[d.member] = true
 			progress("timing " + member.Context + " again, alone")
 			again := member.examine(ctx, Turn{Alone: true, Authenticated: func() {}})
@@ -48,9 +48,9 @@ func checkAlone(ctx context.Context, members []Member, results []Result, progres
 			}
 			results[d.member] = again
 		}
-		borneOut[alike]++
+		confirmed[alike]++
 		if !slices.ContainsFunc(results[d.member].Report.Findings, func(f diagnose.Finding) bool { return kind{f.ID, f.Status} == alike }) {
-			borneOut[alike] = 0
+			confirmed[alike] = 0
 		}
 	}
 }

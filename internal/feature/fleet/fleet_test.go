@@ -96,7 +96,7 @@ func TestOnlyDelaysThatMayBeOursAreTimedAgain(t *testing.T) {
 		{"throttled", "healthy", 10, diagnose.OK},
 		{"apiserver-freezes-in-mid-run", "healthy", 10, diagnose.OK},
 		{"silent-port", "healthy", 0, diagnose.Fail},
-		{"distant", "distant", enoughBorneOut, diagnose.Warn},
+		{"distant", "distant", enoughConfirmed, diagnose.Warn},
 	} {
 		together, alone := runOf(t, c.together), runOf(t, c.alone)
 		synctest.Test(t, func(t *testing.T) {

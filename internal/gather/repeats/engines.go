@@ -11,8 +11,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// recordedInVain reports a probe that an engine may store Events for, when more tries could find no bad replica that others cannot.
-func recordedInVain(s *session.Session, p sender.Probe) bool {
+// onlyAddsEvents reports a probe that is not worth more tries: a policy engine may store an Event for each,
+// and every webhook that it meets has one replica or is tested by another probe.
+func onlyAddsEvents(s *session.Session, p sender.Probe) bool {
 	recorded := func(p sender.Probe) bool {
 		return slices.ContainsFunc(s.Matching(p), func(w evidence.WebhookRef) bool { return probeset.VendorOf(w.Name).Records })
 	}

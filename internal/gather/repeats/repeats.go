@@ -69,7 +69,7 @@ func Due(sent []sender.Probe, settings evidence.Settings, timeLeft time.Duration
 	var suspects []sender.Probe
 	for _, t := range all {
 		// A long wait needs no repeat if an error or another one confirms it. Behind a slow etcd it may be several reads.
-		confirmed := long(t) && controls.Clean(t.probe.Probe) && (t.timedOut || longWaits > 1 && !slowRead)
+		confirmed := long(t) && controls.Unstalled(t.probe.Probe) && (t.timedOut || longWaits > 1 && !slowRead)
 		switch {
 		case confirmed || !timeForAnother(t.probe.Elapsed, timeLeft):
 		case t.bad == 1 && (t.good == 0 || t.good == 1 && (len(t.slow) == 0 || !controls.Noisy())):
@@ -93,7 +93,7 @@ func (t tally) unproven(controls probeset.Controls) bool {
 		needed++
 	}
 	quickest := slices.MinFunc(t.slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
-	return controls.CleanOccasions(t.slow) < needed && len(t.slow) < probeset.ManyOccasions && !controls.WithinNoise(quickest.Elapsed)
+	return controls.UnstalledOccasions(t.slow) < needed && len(t.slow) < probeset.ManyOccasions && !controls.WithinNoise(quickest.Elapsed)
 }
 
 // Companions are what the due probes are compared with, sent at the same time: a control, each dry run's

@@ -32,7 +32,7 @@ func Resample(ctx context.Context, s *session.Session) {
 			return p.Kind != evidence.ProbeCoverage
 		}
 		// The configurations tell a webhook's phase, so twins need no more tries.
-		return !probeset.Has(p.Kind, probeset.EndsAfterMutation) && len(s.Matching(p)) > 0 && !recordedInVain(s, p)
+		return !probeset.Has(p.Kind, probeset.EndsAfterMutation) && len(s.Matching(p)) > 0 && !onlyAddsEvents(s, p)
 	}
 	session.Sending(resampled(s.Sent(), s.SlowAfter).spotChecks(hooked, s.BudgetLeft(), s.TimeToSpare(ctx))...)(ctx, s)
 	gateway := s.Controls().Gateway

@@ -47,8 +47,8 @@ func admissionRow(phase evidence.Phase) func(Input) Row {
 	}
 }
 
-// unclaimedInAdmission is the most time that a dry run through a phase took beyond its shares, unseen by the apiserver's timers.
-// Another fault may have caused it, so it is no finding, but the phase is not cleared of it.
+// unclaimedInAdmission is the most time of a dry run through a phase that neither a share nor a timer accounts for.
+// Another fault may have caused it, so it is no finding. It only keeps the row from reading OK.
 func unclaimedInAdmission(in Input, id stage.ID) (most time.Duration) {
 	if id != stage.Mutating && id != stage.Validating {
 		return 0
@@ -97,7 +97,7 @@ func policyBroken(in Input) []Finding {
 	}, refused))
 }
 
-// hints are refused samples that foretell trouble for real objects, but do not prove it.
+// hints makes warnings of refused samples, which suggest that real objects will be refused but do not prove it.
 func hints(findings []Finding) []Finding {
 	for i := range findings {
 		findings[i].Status, findings[i].Impact = finding.Warn, finding.Advises

@@ -32,9 +32,8 @@ const expiredBundle = "has an expired caBundle"
 // webhookFailing reports each webhook that a probe's error names with one of the given faults.
 func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 	return func(in Input) (findings []Finding) {
-		for broken := in.Failures(kinds...); len(broken) > 0; {
+		for _, broken := range groupBy(in.Failures(kinds...), func(a *facts.Attempts) string { return a.Fault.Culprit }) {
 			a, name := broken[0], broken[0].Fault.Culprit
-			same := func(other *facts.Attempts) bool { return other.Fault.Culprit == name }
 			trouble := webhookTroubles[a.Fault.Kind]
 			phase, certain := in.PhaseOf(a)
 			if w := in.Webhook(phase, name); a.Fault.Kind == classify.WebhookCertificate && w != nil && bundleExpired(in, *w) {
@@ -47,8 +46,7 @@ func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 			if a.Fault.Kind == classify.WebhookTimeout {
 				f.Evidence = append(f.Evidence, handlerVerdict(in, phase, name, a.Took))
 			}
-			findings = append(findings, advice.AboutWebhook(in.Facts, failed(f, facts.Where(broken, same)), phase, name))
-			broken = slices.DeleteFunc(broken, same)
+			findings = append(findings, advice.AboutWebhook(in.Facts, failed(f, broken), phase, name))
 		}
 		return findings
 	}

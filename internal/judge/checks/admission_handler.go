@@ -68,9 +68,9 @@ func whyUncounted(in Input, handler evidence.Handler, phase evidence.Phase, seen
 }
 
 const (
-	// A rule is named if it takes this part of the webhook's time: a request runs the rules one after another.
-	partOfSlowRule = 5
-	slowRulesNamed = 5
+	// A rule is named if it takes a fifth of the webhook's time: a request runs the rules one after another.
+	slowRuleDivisor = 5
+	slowRulesNamed  = 5
 )
 
 // withSlowRules names the rules that an engine's own histogram finds slow.
@@ -84,7 +84,7 @@ func withSlowRules(in Input, f Finding, w evidence.Webhook) Finding {
 		took         time.Duration
 	}
 	var slow []slowRule
-	rules, threshold := series.Set(handler.Histograms.Rules), f.Took/partOfSlowRule
+	rules, threshold := series.Set(handler.Histograms.Rules), f.Took/slowRuleDivisor
 	for _, policy := range rules.Names() {
 		for _, rule := range rules.Named(policy).Operations() {
 			runs := rules.Named(policy).Doing(rule).Histogram()

@@ -32,7 +32,7 @@ func hazard(test func(Input, evidence.Webhook) (risk, remedy string)) func(Input
 	}
 }
 
-// shipped sets aside the hazards that a vendor's manifest comes with, unless the webhook can lock the cluster out.
+// shipped marks as Managed the hazards that a vendor's default manifest has, unless the webhook can lock the cluster out.
 func shipped(find func(Input) []Finding, byDefault func(probeset.Vendor) bool) func(Input) []Finding {
 	return func(in Input) []Finding {
 		findings := find(in)
@@ -170,7 +170,7 @@ func timeoutsExceedDeadline(in Input) (found []Finding) {
 }
 
 // webhookUntried warns of a webhook that only a named request can test, and that has failed most of its calls.
-// Fewer errors than that are told as history.
+// Fewer errors than that appear among the report's counts since the apiserver started.
 func webhookUntried(in Input) (findings []Finding) {
 	failures, timed := in.SinceStart.WebhookErrors(), in.SinceStart.Of(evidence.WebhookTime)
 	for _, w := range in.Webhooks {

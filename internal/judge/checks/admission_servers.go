@@ -14,7 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// callFailures are the checks that find a webhook's server out of order, so that failurePolicy decides.
+// callFailures are the checks that find a webhook's calls failing, in which case its failurePolicy decides the outcome.
 var callFailures = []string{
 	"webhook-no-backend", "webhook-unreachable", "webhook-timeout", "webhook-certificate", "webhook-error", "webhook-failing-open",
 	"request-pending",
@@ -41,13 +41,13 @@ func uncallableWebhook(in Input, f Finding) *evidence.Webhook {
 
 // aboutWebhookServers turns what the checks found of single webhooks into what is wrong with the servers behind them.
 func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
-	// failing has the webhooks that each merged finding speaks for, its culprit first.
+	// failing has the webhooks that each merged finding covers, its culprit first.
 	var failing [][]evidence.Webhook
 	for _, f := range finding.Sorted(found) {
 		if w := blamedWebhook(in, f); w != nil {
 			f = withSlowRules(in, f, *w)
 		}
-		if onlyCompilesAPolicy(in, f) {
+		if isPolicyCompilation(in, f) {
 			f.Managed, f.Status, f.Impact = f.Status == finding.Warn, finding.Warn, finding.Advises
 		}
 		w := uncallableWebhook(in, f)
@@ -55,7 +55,7 @@ func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
 			merged, failing = append(merged, f), append(failing, nil)
 			continue
 		}
-		at := slices.IndexFunc(failing, func(others []evidence.Webhook) bool { return others != nil && sameService(others[0], *w) })
+		at := slices.IndexFunc(failing, func(others []evidence.Webhook) bool { return others != nil && facts.SameService(others[0], *w) })
 		if at < 0 || merged[at].Ignored && !f.Ignored && !in.IsDown(*w) {
 			merged, failing = append(merged, f), append(failing, []evidence.Webhook{*w})
 			continue
@@ -69,10 +69,6 @@ func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
 		}
 	}
 	return merged
-}
-
-func sameService(a, b evidence.Webhook) bool {
-	return a.Service != nil && b.Service != nil && a.Service.Namespace == b.Service.Namespace && a.Service.Name == b.Service.Name
 }
 
 func withWebhooks(listed []evidence.Webhook, more ...evidence.Webhook) []evidence.Webhook {
@@ -136,8 +132,8 @@ func resourcesOf(w evidence.Webhook) (resources []string) {
 	return resources
 }
 
-// onlyCompilesAPolicy reports a bearable delay of a write to an engine's own kinds, which are rare and slow by nature.
-func onlyCompilesAPolicy(in Input, f Finding) bool {
+// isPolicyCompilation reports a bearable delay of a write to an engine's own kinds, which are rare and slow by nature.
+func isPolicyCompilation(in Input, f Finding) bool {
 	if f.Status == finding.Fail || f.Took == 0 || probeset.LongWait(f.Took, in.SlowAfter) || len(f.Explains) == 0 {
 		return false
 	}

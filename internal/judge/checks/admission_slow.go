@@ -62,7 +62,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 		case len(c.Suspects) > 1:
 			f.Summary = "one or more of the webhooks " + wording.Few(c.Suspects) + " take " + s.phrase(in)
 			names = c.Suspects
-			note(whyUnnamed(in))
+			note(whyNoCulprit(in))
 		}
 		if w := in.Webhook(phase, name); s.basis == finding.Inferred && timing.TimedOut(w, s.took) && w.FailOpen {
 			note("that is its timeout, so it probably fails open and checks nothing")
@@ -72,7 +72,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 	return aboutSuspects(in, f, phase, names)
 }
 
-func whyUnnamed(in Input) string {
+func whyNoCulprit(in Input) string {
 	if in.Measured {
 		return "the metrics that we read do not account for the time; another apiserver may have served the request"
 	}
@@ -80,14 +80,14 @@ func whyUnnamed(in Input) string {
 }
 
 // A webhook with less than a twentieth of the time is not worth naming.
-const partsWorthNaming = 20
+const negligibleDivisor = 20
 
 func webhooksAddUp(in Input) []Finding {
 	longest := in.Shares.Of(stage.Mutating)
 	s := ownSlowness(in, longest)
 	var parts []string
 	for _, c := range longest.Calls {
-		if c.Took >= longest.Took/partsWorthNaming {
+		if c.Took >= longest.Took/negligibleDivisor {
 			parts = append(parts, c.Name+" "+text.Duration(c.Took))
 		}
 	}
@@ -120,7 +120,7 @@ func admissionSlow(in Input) (findings []Finding) {
 		s := ownSlowness(in, in.Shares.OfCall(phase, ""))
 		findings = append(findings, s.report(Finding{
 			Stage: id, Culprit: id.Name(), Summary: "a " + string(phase) + " webhook or plugin takes " + s.phrase(in),
-			Evidence: []string{whyUnnamed(in)}, Next: next(advice.ListWebhooks(phase)),
+			Evidence: []string{whyNoCulprit(in)}, Next: next(advice.ListWebhooks(phase)),
 		})...)
 	}
 	return findings

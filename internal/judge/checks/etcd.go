@@ -102,7 +102,8 @@ func etcdUnavailable(in Input) []Finding {
 	return one(f)
 }
 
-// failedCommits leaves out the errors of callers that had given up before, as after a slow webhook: the apiserver counts those too.
+// failedCommits counts the writes that etcd failed. The apiserver also counts an error when the caller had already given up,
+// as after a slow webhook, and those are left out.
 func failedCommits(in Input) float64 {
 	errors := in.During.Of(evidence.EtcdErrors).Doing("create", "update", "delete").Count() - in.During.RefusedForSpace()
 	calls := in.During.EtcdWriteCalls()

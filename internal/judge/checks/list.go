@@ -8,9 +8,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// All is every check. The order makes no difference.
+// All is every check. The order makes no difference. A check runs only in a live run, unless "in" gives it a scope.
 //
-// As to symptoms: plugins look objects up in etcd, caches are fed from it, and slow requests hold their seats.
+// The reasons for symptomOf: plugins look objects up in etcd, caches are fed from it, and slow requests hold their seats.
 var All = []Check{
 	check("credential-plugin-failed", "the credential plugin fails", credentialPluginFailed),
 	check("credential-plugin-slow", "the credential plugin is slow", credentialPluginSlow),

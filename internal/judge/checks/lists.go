@@ -25,8 +25,8 @@ const listStormID, listsFailingID, admissionSlowID = "list-storm", "lists-failin
 const (
 	// Three clients that list in a loop keep at least this many lists running, since each also has to read its answers.
 	stormRunning = clientload.StormLists - 0.7
-	// With no metrics to show that lists are large, only a pile of this many is worth a warning.
-	unweighedPile = 10
+	// With no metrics to show that lists are large, only this many at once are worth a warning.
+	minListsOfUnknownSize = 10
 )
 
 // slowLists are those of one resource.
@@ -95,7 +95,7 @@ func listStorm(in Input) []Finding {
 		running += l.running
 		caught = append(caught, l.caught...)
 	}
-	if running < stormRunning || len(in.SinceStart) == 0 && running < unweighedPile {
+	if running < stormRunning || len(in.SinceStart) == 0 && running < minListsOfUnknownSize {
 		return nil
 	}
 	listers := clientload.Rank(caught)
@@ -167,7 +167,7 @@ func stormEvidence(in Input, storming []slowLists) []string {
 	return lines
 }
 
-// whyListsMayOnlyWait is empty if the lists' own weight makes them slow. When anything else is, lists pile up too.
+// whyListsMayOnlyWait is empty if the lists are slow because they are large. Lists also pile up when something else is slow.
 func whyListsMayOnlyWait(in Input, l slowLists) string {
 	if len(in.SinceStart) == 0 {
 		return "without the metrics, it is not known whether they are large, or only wait"

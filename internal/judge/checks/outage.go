@@ -27,16 +27,17 @@ func failedScrapes(o *facts.Outage) string {
 	return line
 }
 
-// Calls that arrive all through a stall wait half of it on average. Clients give up after a few seconds, though.
+// Calls that arrive all through an outage wait half of it on average, so a quarter is a safe lower bound.
+// It is capped, because clients give up after a few seconds.
 const (
-	stallParts      = 4
-	clientsPatience = 5 * time.Second
+	outageWaitDivisor = 4
+	clientsPatience   = 5 * time.Second
 )
 
 // stalledCalls are the calls to etcd that waited through a good part of an outage, and the number of all.
 func stalledCalls(in Input) (series.Tail, float64) {
 	calls, _ := in.During.OfStage(stage.Etcd)
-	wait := max(min(in.Outage.End.Sub(in.Outage.Start)/stallParts, clientsPatience), in.SlowAfter)
+	wait := max(min(in.Outage.End.Sub(in.Outage.Start)/outageWaitDivisor, clientsPatience), in.SlowAfter)
 	return calls.Histogram().Over(wait), calls.Count()
 }
 

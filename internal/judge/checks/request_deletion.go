@@ -170,8 +170,8 @@ func behind(f Finding, summary string) Finding {
 	return f
 }
 
-// waitsInVain reports a Pod whose kubelet is gone, or has had time enough to kill it.
-func waitsInVain(in Input, d evidence.Deletion) bool {
+// kubeletOverdue reports a Pod whose kubelet is gone, or has had time enough to kill it.
+func kubeletOverdue(in Input, d evidence.Deletion) bool {
 	switch {
 	case d.Node == nil:
 		return false
@@ -183,7 +183,7 @@ func waitsInVain(in Input, d evidence.Deletion) bool {
 }
 
 func podStuck(in Input) (findings []Finding) {
-	waiting := facts.Where(allDeletions(in), func(d evidence.Deletion) bool { return waitsInVain(in, d) })
+	waiting := facts.Where(allDeletions(in), func(d evidence.Deletion) bool { return kubeletOverdue(in, d) })
 	for _, same := range groupBy(waiting, func(d evidence.Deletion) string { return d.Node.Name }) {
 		pod, node := same[0], same[0].Node
 		f := holding(in, Finding{

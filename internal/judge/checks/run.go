@@ -1,4 +1,5 @@
-// Package checks has a file for each stage, with its checks and its row. A check only reads its input.
+// Package checks has a file for each stage, with its checks and its row of the report. list.go lists them all.
+// A check only reads its input.
 package checks
 
 import (
@@ -44,7 +45,8 @@ type Check struct {
 	scope facts.Scope
 	// follows are the stages whose faults also set this check off.
 	follows []stage.ID
-	// fallback checks speak only of probes that no other check explains, and of other clients only when no other check speaks.
+	// A fallback's finding is kept only if no other failure explains its probes.
+	// One without probes is kept only if all other findings are hazards.
 	fallback bool
 }
 
@@ -98,7 +100,10 @@ func Run(in Input, checks []Check) []Finding {
 			found = append(found, f)
 		}
 	}
-	return finding.Rank(aboutWebhookServers(in, aroundRequest(in, in.Objects.Lead(found))))
+	found = in.Objects.Lead(found)
+	found = aroundRequest(in, found)
+	found = aboutWebhookServers(in, found)
+	return finding.Rank(found)
 }
 
 // ignored matches CHECK, and CHECK=NAME for the culprit or any suspect.

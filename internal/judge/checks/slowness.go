@@ -30,8 +30,7 @@ func measured(in Input, took time.Duration) slowness {
 	return slowness{status: in.Grade(took), took: took, impact: finding.Slows}
 }
 
-// othersSlowness judges a histogram without the observations that may be ours:
-// a probe that was slow only once was repeated, and cleared.
+// othersSlowness judges a histogram. Our own slow requests are subtracted, since ownSlowness judges those by their repeats.
 func othersSlowness(in Input, timer series.Set, what string, ours func(evidence.Probe) bool) slowness {
 	h := timer.Histogram()
 	for _, threshold := range []time.Duration{in.SlowAfter, in.WarnAfter} {
@@ -47,7 +46,7 @@ func othersSlowness(in Input, timer series.Set, what string, ours func(evidence.
 
 func anyProbe(evidence.Probe) bool { return true }
 
-// A subtraction may leave a share this much of --slow-after, though the whole request is sure to have been slow.
+// A share is a difference between probes, so it may fall just short of --slow-after though the request was slow. This much still counts.
 const nearlySlow = 0.95
 
 // ownSlowness is a share as our probe met it.

@@ -100,13 +100,13 @@ func tlsSlow(in Input) []Finding {
 
 // A week is time enough to renew a certificate. One that is meant to be short-lived gets the last fifth of its life.
 const (
-	renewalTime  = 7 * 24 * time.Hour
-	renewalParts = 5
+	renewalTime     = 7 * 24 * time.Hour
+	lifetimeDivisor = 5
 )
 
 func expiresSoon(c evidence.Certificate, now time.Time) bool {
 	left := c.NotAfter.Sub(now)
-	return left > 0 && left < min(renewalTime, c.NotAfter.Sub(c.NotBefore)/renewalParts)
+	return left > 0 && left < min(renewalTime, c.NotAfter.Sub(c.NotBefore)/lifetimeDivisor)
 }
 
 func certificateExpiring(in Input) (findings []Finding) {

@@ -24,7 +24,7 @@ func timeUnattributed(in Input) []Finding {
 	}
 	s := ownSlowness(in, share)
 	if !s.matters() {
-		return unevenPath(in)
+		return networkStalls(in)
 	}
 	if share.Once {
 		s.status = finding.Warn
@@ -50,8 +50,8 @@ func whatDecides(in Input, stages []stage.ID) string {
 	}
 }
 
-// unevenPath reports requests that pass only the filters and were slow at times. One stray is no finding.
-func unevenPath(in Input) []Finding {
+// networkStalls reports cheap requests that were slow at times. One or two outliers are no finding.
+func networkStalls(in Input) []Finding {
 	c := in.Controls
 	explained := in.Shares.Longest(func(s timing.Share) bool { return len(s.Calls) == 0 && s.Stage != stage.Etcd }).Took >= in.WarnAfter
 	if explained || len(in.Hung) > 0 || in.Lost != nil || probeset.Occasions(c.Delayed) < facts.MinBad {
@@ -71,18 +71,18 @@ func unevenPath(in Input) []Finding {
 	}.Among(stages))
 }
 
-// lastingShares are the shares of a sample, and as much of their sum as each of its tries took.
-// A server that is short of CPU has strays in every timer, so on a noisy path only the large shares count.
-func lastingShares(in Input, a *facts.Attempts) (shares timing.Shares, sum time.Duration) {
+// consistentShares are the shares of a sample, and their sum, capped at its quickest try.
+// A server that is short of CPU has outliers in every timer, so on a noisy path only the large shares count.
+func consistentShares(in Input, a *facts.Attempts) (shares timing.Shares, sum time.Duration) {
 	if !a.OK() || !a.Confirmed {
 		return nil, 0
 	}
-	var stray time.Duration
+	var noise time.Duration
 	if in.Controls.Noisy() {
-		stray = min(2*in.Controls.Noise, in.SlowAfter/2)
+		noise = min(2*in.Controls.Noise, in.SlowAfter/2)
 	}
 	for _, share := range in.Shares.Along(a) {
-		if share.Took >= stray {
+		if share.Took >= noise {
 			shares = append(shares, share)
 			sum += share.Took
 		}
@@ -90,7 +90,7 @@ func lastingShares(in Input, a *facts.Attempts) (shares timing.Shares, sum time.
 	for _, try := range a.Tries {
 		sum = min(sum, in.Net(try))
 	}
-	if sum < in.SlowAfter+stray && stray > 0 {
+	if sum < in.SlowAfter+noise && noise > 0 {
 		return nil, 0
 	}
 	return shares, sum
@@ -101,7 +101,7 @@ func stagesAddUp(in Input) []Finding {
 	var worst slowness
 	var parts timing.Shares
 	for _, a := range in.With(probeset.Sample) {
-		if shares, sum := lastingShares(in, a); sum > worst.took {
+		if shares, sum := consistentShares(in, a); sum > worst.took {
 			worst, parts = ownSlowness(in, timing.Share{Took: sum, Probe: a}), shares
 		}
 	}
@@ -110,7 +110,7 @@ func stagesAddUp(in Input) []Finding {
 	}
 	var words []string
 	for _, part := range parts {
-		if part.Took >= worst.took/partsWorthNaming {
+		if part.Took >= worst.took/negligibleDivisor {
 			words = append(words, part.Stage.Name()+" "+text.Duration(part.Took))
 		}
 	}

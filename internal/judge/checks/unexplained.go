@@ -34,7 +34,7 @@ func requestPending(in Input) (findings []Finding) {
 		switch s := in.Shares.OfProbe(a); {
 		case timing.Mostly(s.Took, a.Took) && len(s.Calls) > 0:
 			findings = append(findings, admissionHangs(in, f, s))
-		case timing.Mostly(s.Took, a.Took) || waitsLikeAll(in, a):
+		case timing.Mostly(s.Took, a.Took) || waitsLikeBaseline(in, a):
 			// That stage has its own finding.
 		case in.Controls.HungBeside(a.Probe):
 			f.Evidence = append(f.Evidence, "the cheap requests beside it got no answer either, so it may not have passed the filters")
@@ -47,8 +47,8 @@ func requestPending(in Input) (findings []Finding) {
 	return findings
 }
 
-// waitsLikeAll reports a probe whose time went to the filters or to a read of etcd, as every request's does.
-func waitsLikeAll(in Input, a *facts.Attempts) bool {
+// waitsLikeBaseline reports a probe whose time went to the filters or to a read of etcd, as every request's does.
+func waitsLikeBaseline(in Input, a *facts.Attempts) bool {
 	common := in.Shares.Longest(func(s timing.Share) bool { return s.Probe.Has(probeset.Baseline) && len(s.Calls) == 0 })
 	return common.Took >= in.SlowAfter && (common.Probe.Pending || timing.Mostly(common.Took, a.Took))
 }
@@ -113,7 +113,7 @@ func intermittent(in Input) (findings []Finding) {
 	for _, a := range in.With(probeset.Resampled) {
 		slow := facts.Where(a.Tries, func(p evidence.Probe) bool { return in.Net(p) >= in.SlowAfter && !probeset.Failed(p) })
 		if len(slow) > 0 && a.Took < in.WarnAfter {
-			findings = append(findings, seldomSlow(in, a, slow)...)
+			findings = append(findings, webhookOutliers(in, a, slow)...)
 		}
 		failures := facts.Where(a.Tries, probeset.Malfunctioned)
 		if len(failures) == 0 || a.Failed() {
@@ -128,18 +128,18 @@ func intermittent(in Input) (findings []Finding) {
 	return findings
 }
 
-// Intermittent is the id of the check that reports strays.
+// Intermittent is the id of the check that reports outliers.
 const Intermittent = "intermittent"
 
-// MetAtTimes reports a finding that only some tries of a probe met.
-func MetAtTimes(in Input, f Finding) bool {
+// IsIntermittent reports a finding that only some tries of a probe met.
+func IsIntermittent(in Input, f Finding) bool {
 	explained := facts.Where(in.Probed, func(a *facts.Attempts) bool { return slices.Contains(f.Explains, probeset.PurposeOf(a.Probe)) })
 	always := slices.ContainsFunc(explained, func(a *facts.Attempts) bool { return a.Affected == 0 && len(a.Tries) > 1 })
 	return f.ID == Intermittent || !always && slices.ContainsFunc(explained, func(a *facts.Attempts) bool { return a.Affected > 0 })
 }
 
-// seldomSlow names the webhook that made some tries slow. Without one it was probably a cold cache, and no finding.
-func seldomSlow(in Input, a *facts.Attempts, slow []evidence.Probe) []Finding {
+// webhookOutliers names the webhook that made some tries slow. Without one it was probably a cold cache, and no finding.
+func webhookOutliers(in Input, a *facts.Attempts, slow []evidence.Probe) []Finding {
 	for _, ref := range a.Matches {
 		if facts.Meets(a.Probe, ref.Phase, ref.Name) && in.WebhookCalls(ref.Phase, ref.Name).Histogram().Over(in.Net(slow[0])/2).Count > 0 {
 			return one(advice.AboutWebhook(in.Facts, Finding{

@@ -49,7 +49,7 @@ type Episode struct {
 	Finding finding.Finding
 	// Within is how far Start and End may be off: the length of the steps there.
 	Within time.Duration
-	// Lasts and BeganEarlier are true when it reaches the end of the range, and the start of the data.
+	// Lasts is true when it reaches the end of the range, and BeganEarlier when it was there as the data began.
 	Lasts, BeganEarlier bool
 	Instances           []string
 	Symptoms            []Episode
@@ -74,7 +74,7 @@ const (
 // Find returns the episodes of a history, the worst first.
 func Find(history *evidence.History) []Episode {
 	f := finder{history}
-	episodes := append(f.outages(), f.runs()...)
+	episodes := append(f.outages(), f.streaks()...)
 	slices.SortStableFunc(episodes, worstFirst)
 	episodes = f.foldSymptoms(episodes)
 	for i, e := range episodes {

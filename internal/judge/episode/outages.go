@@ -15,7 +15,7 @@ func (f finder) outages() (episodes []Episode) {
 		span, instances := Span{outage.Start, outage.End}, text.Distinct(outage.Instances())
 		slices.Sort(instances)
 		touched := func(i evidence.Interval) bool { return slices.Contains(instances, i.Instance) }
-		outage.Total = !slices.ContainsFunc(During(f.Intervals, span), func(i evidence.Interval) bool { return !touched(i) }) && shareTime(outage)
+		outage.Total = !slices.ContainsFunc(During(f.Intervals, span), func(i evidence.Interval) bool { return !touched(i) }) && awayTogether(outage)
 		// The first good scrape may have been taken just before the waiting calls ended.
 		counted := series.Sum(facts.Where(During(f.Intervals, Span{span.Start, span.End.Add(f.ScrapeInterval)}), touched))
 		outageFacts := facts.OfPast(f.History, counted)
@@ -52,8 +52,8 @@ func (f finder) overlappingBreaks() (outages []facts.Outage) {
 	return outages
 }
 
-// shareTime tells apiservers that were away together from those that took turns, as in a rolling restart.
-func shareTime(outage facts.Outage) bool {
+// awayTogether tells apiservers that were away together from those that took turns, as in a rolling restart.
+func awayTogether(outage facts.Outage) bool {
 	whole, away := Span{outage.Start, outage.End}.Length(), map[string]float64{}
 	for _, b := range outage.Breaks {
 		away[b.Instance] += Span{b.Start, b.End}.Length().Seconds()

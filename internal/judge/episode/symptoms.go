@@ -52,8 +52,9 @@ func (f finder) slack(a, b Episode) time.Duration {
 }
 
 // A scrape passes these stages like any request, and /metrics then asks etcd for its size.
-var onAScrapesWay = []stage.ID{stage.Authn, stage.FlowControl, stage.Authz, stage.Etcd}
+var scrapePath = []stage.ID{stage.Authn, stage.FlowControl, stage.Authz, stage.Etcd}
 
+// explains reports whether e is a symptom of origin, given that they overlap.
 func (f finder) explains(origin, e Episode) bool {
 	cause, effect := origin.Finding, e.Finding
 	milder := finding.Worse(effect.Status, cause.Status)
@@ -63,9 +64,9 @@ func (f finder) explains(origin, e Episode) bool {
 	case cause.Unplaced() && (milder || !effect.Unplaced() && effect.IsFault()):
 		return false
 	case e.OfOutage:
-		return effect.Unplaced() && cause.IsFault() && !cause.Unplaced() && slices.Contains(onAScrapesWay, cause.Stage)
+		return effect.Unplaced() && cause.IsFault() && !cause.Unplaced() && slices.Contains(scrapePath, cause.Stage)
 	case effect.Unplaced() && !origin.OfOutage:
-		// Whole requests fail or are slow through any fault. One that may have been there for weeks must begin with them.
+		// Any fault can make whole requests fail or be slow. But one that may have been there for weeks explains them only if both began together.
 		standing := cause.SparesMostRequests() || origin.BeganEarlier && origin.Lasts && milder
 		return cause.Status != finding.Warn && (!standing || e.Start.Sub(origin.Start).Abs() <= f.slack(e, origin))
 	default:

@@ -22,8 +22,8 @@ func timerOf(f finding.Finding, in series.Set) series.Set {
 	return timer
 }
 
-// alike selects the series with the labels of some others.
-func alike(pattern, in series.Set) series.Set {
+// withLabelsOf selects the series with the labels of some others.
+func withLabelsOf(pattern, in series.Set) series.Set {
 	return in.Where(func(s evidence.Series) bool {
 		return slices.ContainsFunc(pattern, func(p evidence.Series) bool { return p.Labels == s.Labels })
 	})
@@ -54,7 +54,7 @@ func (e Episode) Latency(history *evidence.History, span Span, parts int) []seri
 		// A call is counted when it ends.
 		at := int(float64(parts) * step.End().Sub(span.Start).Seconds() / span.Length().Seconds())
 		if at < parts && slices.Contains(e.Instances, step.Instance) {
-			timed[at] = append(timed[at], alike(timer, step.Series)...)
+			timed[at] = append(timed[at], withLabelsOf(timer, step.Series)...)
 		}
 	}
 	histograms := make([]series.Histogram, parts)

@@ -13,7 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Attempts is every try at one probe. The embedded one speaks for them all:
+// Attempts is every try at one probe. The embedded Probe is the representative try:
 // a bad one if most were bad or they recur, and otherwise a typical one.
 type Attempts struct {
 	evidence.Probe
@@ -23,7 +23,7 @@ type Attempts struct {
 	Fault classify.Fault
 	// Affected counts the bad tries of a probe that was bad only at times.
 	Affected int
-	// Confirmed is true when Took is the probe's own time, and not a stall of the way to the server.
+	// Confirmed is true when repeats or controls show that Took was spent in the server, and not in a stall on the way.
 	Confirmed bool
 }
 

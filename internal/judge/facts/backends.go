@@ -48,7 +48,10 @@ func (f *Facts) SharingBackend(w evidence.Webhook) []evidence.Webhook {
 	if w.Service == nil {
 		return []evidence.Webhook{w}
 	}
-	return Where(f.Webhooks, func(other evidence.Webhook) bool {
-		return other.Service != nil && other.Service.Namespace == w.Service.Namespace && other.Service.Name == w.Service.Name
-	})
+	return Where(f.Webhooks, func(other evidence.Webhook) bool { return SameService(w, other) })
+}
+
+// SameService reports whether two webhooks call one Service.
+func SameService(a, b evidence.Webhook) bool {
+	return a.Service != nil && b.Service != nil && a.Service.Namespace == b.Service.Namespace && a.Service.Name == b.Service.Name
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// typical is the try that stands for most. Noise only ever adds time, so on a noisy path it is one of the quickest.
+// typical is the median of the commoner outcome. Noise only ever adds time, so on a noisy path it is the lower quartile.
 func (f *Facts) typical(tries []evidence.Probe) evidence.Probe {
 	failed := Where(tries, probeset.Failed)
 	most := Where(tries, func(p evidence.Probe) bool { return !p.Pending && !probeset.Failed(p) })
@@ -35,14 +35,14 @@ func (f *Facts) typical(tries []evidence.Probe) evidence.Probe {
 	}
 }
 
-// attempts picks the try that speaks for a probe. The bad ones do when they keep coming, though others pass.
+// attempts picks the representative try. It is a bad one if bad ones recur, even though most pass.
 func (f *Facts) attempts(tries []evidence.Probe) *Attempts {
 	usual := f.RepresentedBy(f.typical(tries), tries)
 	if !usual.Has(probeset.Resampled) {
 		return usual
 	}
 	timedOut := func(p evidence.Probe) bool {
-		return probeset.LongWait(p.Elapsed, f.SlowAfter) && (probeset.Malfunctioned(p) || p.Pending && f.Controls.Clean(p))
+		return probeset.LongWait(p.Elapsed, f.SlowAfter) && (probeset.Malfunctioned(p) || p.Pending && f.Controls.Unstalled(p))
 	}
 	failing := func(p evidence.Probe) bool { return probeset.Malfunctioned(p) || timedOut(p) }
 	slow := func(p evidence.Probe) bool { return !probeset.Failed(p) && !p.Pending && f.Net(p) >= f.SlowAfter }
@@ -61,8 +61,8 @@ func (f *Facts) attempts(tries []evidence.Probe) *Attempts {
 				continue
 			}
 			a = f.RepresentedBy(f.typical(bad), tries)
-			recurs := f.Controls.CleanOccasions(bad) > 0 && f.Controls.CleanOccasions(recurring) >= MinBad
-			a.Confirmed = a.Pending || recurs && f.standsOut(a.Took, len(bad), len(tries))
+			recurs := f.Controls.UnstalledOccasions(bad) > 0 && f.Controls.UnstalledOccasions(recurring) >= MinBad
+			a.Confirmed = a.Pending || recurs && f.sparedControls(a.Took, len(bad), len(tries))
 		}
 		if len(bad) < len(tries) && len(tries) > MinBad {
 			a.Affected = len(bad)
@@ -72,26 +72,27 @@ func (f *Facts) attempts(tries []evidence.Probe) *Attempts {
 	return usual
 }
 
-// A gateway is cleared of a delay that comes at times if the controls would all have escaped it once in this many runs.
-const oddsAgainstChance = 50
+// significance is the level of the binomial test in sparedControls.
+const significance = 0.02
 
-// standsOut reports whether a delay that came only at times spared too many controls to be a gateway's.
-func (f *Facts) standsOut(took time.Duration, bad, tries int) bool {
-	spared := math.Pow(1-float64(bad)/float64(tries), float64(f.Controls.Count))
-	return !f.Controls.Gateway || f.Controls.Noise < took/2 && spared*oddsAgainstChance < 1
+// sparedControls reports whether an intermittent delay missed too many controls to come from a gateway,
+// which would delay them as often as it does the probe.
+func (f *Facts) sparedControls(took time.Duration, bad, tries int) bool {
+	chance := math.Pow(1-float64(bad)/float64(tries), float64(f.Controls.Count))
+	return !f.Controls.Gateway || f.Controls.Noise < took/2 && chance < significance
 }
 
-// confirmed reports whether the tries show a's time to be its own, and not a stall of the way to the server.
+// confirmed reports whether the tries show that a's time was spent in the server, and not in a stall on the way.
 func (f *Facts) confirmed(a *Attempts) bool {
 	slow := Where(a.Tries, func(p evidence.Probe) bool { return p.Pending || f.Net(p) >= a.Took/2 })
-	clean, always := f.Controls.CleanOccasions(slow), len(slow) == len(a.Tries)
+	clean, always := f.Controls.UnstalledOccasions(slow), len(slow) == len(a.Tries)
 	switch {
 	case a.Took < f.WarnAfter || clean > 1:
 		return true
 	case a.Has(probeset.FiltersOnly) && f.filtersAlwaysTake(a.Took/2):
 		return true
 	case always && probeset.Occasions(slow) >= probeset.ManyOccasions:
-		return a.Kind == evidence.ProbeControl || f.Controls.SeldomTake(a.Took/2)
+		return a.Kind == evidence.ProbeControl || f.Controls.SeldomDelayedBy(a.Took/2)
 	case a.Pending && always:
 		return clean > 0 || f.Controls.Overtaken(a.Probe) || a.Has(probeset.FiltersOnly)
 	default:
@@ -100,7 +101,7 @@ func (f *Facts) confirmed(a *Attempts) bool {
 	}
 }
 
-// filtersAlwaysTake reports a delay that no cheap request of any kind escaped, on more occasions than a stall would spoil in a row.
+// filtersAlwaysTake reports a delay that every cheap request met, on too many occasions for stalls to explain.
 func (f *Facts) filtersAlwaysTake(took time.Duration) bool {
 	cheap := Where(f.Sent, func(p evidence.Probe) bool { return probeset.Has(p.Kind, probeset.FiltersOnly) })
 	slow := Where(cheap, func(p evidence.Probe) bool { return f.Net(p) >= took })
@@ -110,7 +111,7 @@ func (f *Facts) filtersAlwaysTake(took time.Duration) bool {
 
 // findHangs returns the requests that a gateway lost while it passed others like them, as when one of its apiservers is frozen.
 func (f *Facts) findHangs() []evidence.Probe {
-	// Where every request waits, as in a queue, one that we gave up on a little later has not hung.
+	// The baseline is subtracted: where every request waits, as in a queue, an unanswered one need not have hung.
 	hung := Where(f.Sent, func(p evidence.Probe) bool { return p.Pending && p.Elapsed-f.Controls.Usual >= f.HangsAfter() })
 	unexplained := slices.ContainsFunc(hung, func(p evidence.Probe) bool {
 		return probeset.Has(p.Kind, probeset.FiltersOnly) && p.Kind != evidence.ProbeCachedRead && f.Controls.Overtaken(p)

@@ -9,7 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// QuickestDial has the least time that any connection spent in each step: a repeat, in effect.
+// QuickestDial has the least time that any connection spent in each step, which filters out one-off delays.
 func (f *Facts) QuickestDial() (quickest evidence.Dial) {
 	for i, dial := range f.Dials {
 		if i == 0 {
@@ -26,6 +26,7 @@ func (f *Facts) QuickestDial() (quickest evidence.Dial) {
 // A server is gone only if our last request waited this many times as long as the first one took.
 const lostFactor = 3
 
+// findLoss returns our last request, sent on a new connection, if the server no longer answered it.
 func (f *Facts) findLoss() *evidence.Probe {
 	if len(f.Hung) > 0 {
 		return nil

@@ -1,4 +1,5 @@
-// Package facts is what the evidence shows. It is derived once, and nothing changes it afterwards.
+// Package facts derives from the evidence what many checks need: each probe's tries, what the apiservers counted,
+// and which webhook or stage an error names. Nothing changes it afterwards. Package probeset defines the words.
 package facts
 
 import (
@@ -46,7 +47,8 @@ type Facts struct {
 	Probed []*Attempts
 	writes map[*evidence.Write]probeset.Purpose
 
-	// During is what the apiserver counted in the run, window included, and Measured whether that is known.
+	// During is what the apiservers counted in the run, window included, and Measured whether that is known.
+	// SinceStart is the first scrape: totals since the apiserver started, and gauges.
 	During, SinceStart series.Set
 	Measured           bool
 	// Intervals are the parts of During, each of one apiserver.
@@ -125,7 +127,7 @@ func (f *Facts) Grade(took time.Duration) finding.Status {
 	}
 }
 
-// Lookup is the read of a resource's list or of a URL that explains the probes, or nil.
+// Lookup finds our read of a resource's list or of a URL, or nil. If it was throttled, it finds the retry.
 func (f *Facts) Lookup(verb, target string) (found *evidence.Probe) {
 	for i := range f.Sent {
 		p := &f.Sent[i]

@@ -10,13 +10,13 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Other clients' traffic shows a fault only with this many bad observations, making up this share.
+// Other clients' traffic shows a fault only with this many bad observations, making up this share. Fewer are outliers.
 const (
 	MinBad      = 3
 	minBadShare = 0.01
 )
 
-// Enough reports whether bad observations are too many to be strays.
+// Enough reports whether bad observations are too many to be outliers.
 func Enough(bad, total float64) bool { return bad >= MinBad && bad >= minBadShare*total }
 
 // Enough is the package's Enough, except that one bad observation will do while Screening.
@@ -65,7 +65,7 @@ func (f *Facts) ByAPIServer() map[string]series.Set {
 	return counted
 }
 
-// AllPaired reports whether every apiserver that was seen was also measured while we probed.
+// AllPaired reports whether every apiserver that was seen was scraped both before and after the probes.
 func (f *Facts) AllPaired() bool {
 	return f.Metrics != nil && len(f.Metrics.Probing) >= max(f.APIServers(), 1)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// route is what writes must share to count as tries of one probe: the same way, to the same end.
+// route is what two writes must share to count as tries of one probe: the same request and webhooks, with the same outcome.
 type route struct {
 	access            evidence.Access
 	webhooks          string

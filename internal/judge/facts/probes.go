@@ -14,18 +14,19 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+// groupAttempts fills Probed. It leaves out the tries that say nothing about the request path.
 func (f *Facts) groupAttempts() {
 	groups := map[probeset.Purpose]*Attempts{}
 	apiAnswers := f.Reached || slices.ContainsFunc(f.Sent, func(p evidence.Probe) bool { return p.FromAPIServer })
 	for i, p := range f.Sent {
 		p = f.seenThroughGateway(p)
 		throttledByUs := probeset.Throttled(p.Exchange) && !p.Alone
-		replaced := i == 0 && f.Reached && !p.Answered() && !p.Pending
+		retriedFirst := i == 0 && f.Reached && !p.Answered() && !p.Pending
 		// Gateways that pass the API often keep its other paths to themselves.
-		keptByGateway := apiAnswers && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
+		answeredByGateway := apiAnswers && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
 			(p.Code < http.StatusInternalServerError || p.Kind == evidence.ProbeReady)
-		unanswered := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
-		if p.Withheld || throttledByUs || replaced || keptByGateway || p.Kind == evidence.ProbeParting || unanswered {
+		lostWithServer := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
+		if p.Withheld || throttledByUs || retriedFirst || answeredByGateway || p.Kind == evidence.ProbeParting || lostWithServer {
 			continue
 		}
 		purpose := probeset.PurposeOf(p)
@@ -40,7 +41,7 @@ func (f *Facts) groupAttempts() {
 	}
 }
 
-// RepresentedBy is the attempts for which one chosen try speaks.
+// RepresentedBy is the attempts of some tries, with p as their representative.
 func (f *Facts) RepresentedBy(p evidence.Probe, tries []evidence.Probe) *Attempts {
 	a := &Attempts{Probe: p, Tries: tries, Took: f.Net(p), Fault: probeset.FaultOf(p)}
 	a.Confirmed = f.confirmed(a)
@@ -89,7 +90,7 @@ func (f *Facts) Find(kind evidence.ProbeKind) *Attempts {
 	return f.first(func(a *Attempts) bool { return a.Kind == kind })
 }
 
-// Beside returns the probe of another kind with a's subject, or nil.
+// Beside returns the probe of another kind that has the same subject as a, or nil.
 func (f *Facts) Beside(a *Attempts, kind evidence.ProbeKind) *Attempts {
 	return f.first(func(other *Attempts) bool { return other.Kind == kind && other.Subject == a.Subject })
 }
@@ -108,10 +109,10 @@ func (f *Facts) Stored(resource string) *Attempts {
 // Failures are the probes that ended in one of the given faults, samples first.
 func (f *Facts) Failures(kinds ...classify.Kind) []*Attempts {
 	found := Where(f.Probed, func(a *Attempts) bool {
-		// These two come from stored data, so they show in any read and do not pass by themselves.
+		// These two come from stored data, so even a lookup shows them, and they do not go away by themselves.
 		lasting := a.Fault.Kind == classify.ConversionWebhook || a.Fault.Kind == classify.Undecryptable
-		telling := a.Has(probeset.TestsPath|probeset.Stores) || lasting && a.Kind == evidence.ProbeLookup
-		return telling && a.FromAPIServer && slices.Contains(kinds, a.Fault.Kind)
+		counts := a.Has(probeset.TestsPath|probeset.Stores) || lasting && a.Kind == evidence.ProbeLookup
+		return counts && a.FromAPIServer && slices.Contains(kinds, a.Fault.Kind)
 	})
 	slices.SortStableFunc(found, func(a, b *Attempts) int { return finding.TrueFirst(a.Has(probeset.Sample), b.Has(probeset.Sample)) })
 	return found
@@ -126,7 +127,7 @@ func (f *Facts) WaitedOut(a *Attempts, enough time.Duration) bool {
 	return a.Took >= enough || a.Pending && limit > 0 && a.Elapsed.Seconds() >= nearlyTimedOut*limit.Seconds()
 }
 
-// HangsAfter is how long a request must stay unanswered to be a hang, not slowness.
+// HangsAfter is how long a request must stay lostWithServer to be a hang, not slowness.
 func (f *Facts) HangsAfter() time.Duration { return 2 * f.SlowAfter }
 
 func (f *Facts) isNamed(a *Attempts) bool {

@@ -107,7 +107,7 @@ func (f *Facts) PhaseOf(a *Attempts) (phase evidence.Phase, certain bool) {
 		return evidence.Validating, true
 	}
 	if a.Access.Verb == "delete" || a.Access.Subresource == "eviction" {
-		// These have nothing worth mutating.
+		// Webhooks seldom mutate a delete or an eviction.
 		return evidence.Validating, false
 	}
 	return evidence.Mutating, false

@@ -23,7 +23,7 @@ type StoredKind struct {
 	Bytes    int64
 }
 
-// A gauge stands while its count is within this share of the one that a list gave. Its size is the better one, being of all objects.
+// A gauge is trusted while its count is within this share of a list's. Its size is then better, since it covers every object.
 const gaugeDrift = 0.1
 
 // StoredKinds are ranked by their size where that is known, and else by their number.

@@ -48,7 +48,7 @@ func (f *Facts) quickestPass(w evidence.Webhook) (quickest time.Duration) {
 	return quickest
 }
 
-// Namesakes are the other configurations with a webhook of w's name that nothing tells from it.
+// Namesakes are the webhooks of w's name in other configurations, where no error or timing tells them from w.
 func (f *Facts) Namesakes(w evidence.Webhook) (rivals []evidence.Webhook) {
 	for _, other := range f.Webhooks {
 		namesake := other.Phase == w.Phase && other.Name == w.Name && other.Configuration != w.Configuration
@@ -59,6 +59,7 @@ func (f *Facts) Namesakes(w evidence.Webhook) (rivals []evidence.Webhook) {
 	return rivals
 }
 
+// addressedByError reports whether some probe's error has the webhook's URL.
 func (f *Facts) addressedByError(w evidence.Webhook) bool {
 	host := w.Host
 	if s := w.Service; s != nil {

@@ -82,7 +82,7 @@ type Finding struct {
 	Explains []probeset.Purpose
 
 	Impact Impact
-	// Place is that of the object in the user's input, and Took the delay. Both rank equal impacts.
+	// Place is the position of the object in the user's input, and Took the delay. Both break ties between equal impacts.
 	Place int
 	Took  time.Duration
 	// Brief is what the stage's row says.
@@ -91,7 +91,7 @@ type Finding struct {
 	Managed bool
 	Ignored bool
 
-	// Follows are the stages whose faults also set this off. Causes picks further symptoms of this finding.
+	// Follows are the stages whose faults can set this finding off. Causes, if set, decides which findings are its own symptoms.
 	Follows []stage.ID
 	Causes  func(Finding) bool
 	// SymptomOf is the id of the finding that explains this one.

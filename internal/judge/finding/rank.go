@@ -112,7 +112,7 @@ func compare(a, b Finding) int {
 	)
 }
 
-// The samples stand for what people write all day.
+// explainsASample breaks a tie, since the samples stand for everyday writes.
 func (f Finding) explainsASample() bool {
 	return slices.ContainsFunc(f.Explains, func(p probeset.Purpose) bool { return probeset.Has(p.Kind, probeset.Sample) })
 }

@@ -45,10 +45,10 @@ func TimedOut(w *evidence.Webhook, took time.Duration) bool { return w != nil &&
 const largeObject = 128 << 10
 
 func (l *ledger) attributeDryRun(a *facts.Attempts) {
-	left, slowEtcd := a.Took-l.front, l.read >= l.WarnAfter
+	left, slowEtcd := a.Took-l.filterTime, l.readTime >= l.WarnAfter
 	readsEtcd := slices.Contains(probeset.Stages(a.Kind), stage.Etcd) && (a.OK() || a.Code == http.StatusConflict)
 	if readsEtcd {
-		left -= l.read
+		left -= l.readTime
 	}
 	left = max(left, 0)
 	switch {
@@ -73,11 +73,11 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	case !slowEtcd && readsEtcd && l.SlowTail(l.During.Reads()).Fit(left) >= max(left/2, l.WarnAfter):
 		etcd.Basis = finding.FromMetrics
 		l.add(etcd)
-	case l.counted(a) && !l.metricsMissed(a, left), left >= l.WarnAfter && l.delaysEveryWrite(left) && !l.readAsSlow(left):
+	case l.inMetrics(a) && !l.metricsMissed(a, left), left >= l.WarnAfter && l.delaysEveryWrite(left) && !l.readAsSlow(left):
 		// The timers clear admission, or a write that never gets there is as slow.
 		l.attributeFilters(a, left)
 	case !slowEtcd && left >= l.WarnAfter && (l.readAsSlow(left) || readsEtcd && len(l.slowReads(left)) > 0) && !l.alwaysSlow(a):
-		// Only a read that was slow by itself counts against etcd, but any that took the whole delay keeps etcd from being cleared.
+		// Plain reads were as slow, so this may be etcd and not admission. inferRead decides how sure that is.
 		if readsEtcd {
 			l.inferRead(etcd)
 		}
@@ -92,7 +92,7 @@ func (l *ledger) attributeDryRun(a *facts.Attempts) {
 	}
 }
 
-// inferRead places a dry run's delay that some plain reads met too. That alone does not convict etcd.
+// inferRead places a dry run's delay that some plain reads met too. It is etcd's only if etcd has such a share already.
 func (l *ledger) inferRead(found Share) {
 	found.Basis = finding.Inferred
 	chain, _ := l.authorizerChain()
@@ -113,22 +113,22 @@ func (l *ledger) mayBePluginReads(a *facts.Attempts, left time.Duration) bool {
 		if a.Affected == 0 && quickest.Code == a.Code {
 			left -= a.Elapsed - quickest.Elapsed
 		}
-		return left < series.Slack(l.read) || l.counted(a) && near(left, l.read)
+		return left < series.Slack(l.readTime) || l.inMetrics(a) && near(left, l.readTime)
 	}
-	return left.Seconds() <= pluginReads*l.read.Seconds()
+	return left.Seconds() <= pluginReads*l.readTime.Seconds()
 }
 
 // resemblesPluginReads reports time that a repeat does not tell from such reads. It may equal one read, a cache may expire,
 // behind a gateway each apiserver has caches of its own to fill, and on a noisy path the time of a read is known only roughly.
 func (l *ledger) resemblesPluginReads(a *facts.Attempts, left time.Duration) bool {
-	if near(left, l.read) {
+	if near(left, l.readTime) {
 		return true
 	}
 	seldom := a.Affected > 0 && a.Affected < facts.MinBad
 	if seldom || l.Controls.Gateway && !l.alwaysSlow(a) {
-		return left.Seconds() <= pluginReads*l.read.Seconds()
+		return left.Seconds() <= pluginReads*l.readTime.Seconds()
 	}
-	return l.Controls.Noisy() && left < l.read+l.Controls.Noise
+	return l.Controls.Noisy() && left < l.readTime+l.Controls.Noise
 }
 
 // alwaysSlow reports a probe that was slow on too many tries to have met one bad apiserver each time.

@@ -31,7 +31,7 @@ type timer struct {
 	slow series.Tail
 }
 
-// timers lists those that a probe may have met. The slowest come first, so that many small strays cannot take a long wait's place.
+// timers lists those that a probe may have met. The slowest come first, so that many small outliers cannot use up a long wait.
 func (l *ledger) timers(a *facts.Attempts) (timers []timer) {
 	for _, family := range []evidence.Family{evidence.WebhookTime, evidence.PluginTime} {
 		for _, phase := range facts.Phases {

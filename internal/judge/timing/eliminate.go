@@ -26,11 +26,11 @@ type delay struct {
 func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stage.ID, reasoning string) {
 	d := delay{l, a, took}
 	chain, review := l.authorizerChain()
-	timed := l.counted(a) || l.Measured && a.Has(probeset.FiltersOnly) && l.AllPaired()
+	timed := l.inMetrics(a) || l.Measured && a.Has(probeset.FiltersOnly) && l.AllPaired()
 	mayAudit := !timed || l.During.Auditing()
-	spared := d.spared()
+	unaffected := d.unaffected()
 	switch {
-	case !timed && Mostly(chain, took) && (len(spared) == 0 || Mostly(took, chain)):
+	case !timed && Mostly(chain, took) && (len(unaffected) == 0 || Mostly(took, chain)):
 		// RBAC may answer for some requests before a webhook is asked.
 		return []stage.ID{stage.Authz}, "an access review shows the authorizers taking as long"
 	case d.endsLate(l.Find(evidence.ProbeCachedRead)):
@@ -44,24 +44,24 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 		}
 	}
 	ready := l.Find(evidence.ProbeReady)
-	exemptIsSlow := ready != nil && ready.Answered() && !slices.Contains(spared, ready)
+	exemptIsSlow := ready != nil && ready.Answered() && !slices.Contains(unaffected, ready)
 	sameQueue := func(other *facts.Attempts) bool { return other.FlowSchemaUID == a.FlowSchemaUID }
-	queued := !timed && l.FlowSchema(a.Probe).PriorityLevel != "exempt" && !exemptIsSlow && !slices.ContainsFunc(spared, sameQueue)
+	queued := !timed && l.FlowSchema(a.Probe).PriorityLevel != "exempt" && !exemptIsSlow && !slices.ContainsFunc(unaffected, sameQueue)
 	// Audit holds back the end of each long answer that it records, unless a gateway hides that.
 	stream := l.Find(evidence.ProbeStream)
-	streamClears := !l.Controls.Gateway && stream != nil && stream.OK() && !slices.Contains(spared, stream)
-	// What does not end TLS cannot tell one short request from another.
-	pathPossible := l.Controls.Gateway || len(spared) == 0
-	// A slow read that a stall may explain does not convict etcd. But it may be all that delayed the contested write, which then clears nothing.
-	readsInDoubt := !timed && a.Has(probeset.DryRun) && len(l.slowReads(l.read+took/2)) > 0
+	streamClears := !l.Controls.Gateway && stream != nil && stream.OK() && !slices.Contains(unaffected, stream)
+	// Only a gateway that ends TLS could delay some short requests and not others.
+	pathPossible := l.Controls.Gateway || len(unaffected) == 0
+	// A slow read that may be a stall does not prove etcd slow. But etcd stays a candidate, since that read may be the whole delay.
+	readsInDoubt := !timed && a.Has(probeset.DryRun) && len(l.slowReads(l.readTime+took/2)) > 0
 	readsEtcd := slices.Contains(probeset.Stages(a.Kind), stage.Etcd)
 	keep(stage.Etcd, readsInDoubt && readsEtcd)
 	keep(stage.Mutating, readsInDoubt && !readsEtcd)
-	keep(stage.FlowControl, queued && len(spared) > 0)
-	keep(stage.Network, pathPossible && len(spared) == 0)
+	keep(stage.FlowControl, queued && len(unaffected) > 0)
+	keep(stage.Network, pathPossible && len(unaffected) == 0)
 	keep(stage.Audit, mayAudit && !streamClears)
-	keep(stage.Network, pathPossible && len(spared) > 0)
-	keep(stage.FlowControl, queued && len(spared) == 0)
+	keep(stage.Network, pathPossible && len(unaffected) > 0)
+	keep(stage.FlowControl, queued && len(unaffected) == 0)
 	keep(stage.Authz, !timed && (review == nil || Mostly(l.slowestReview(), took)))
 	// No timer covers decoding and validation, so only a write that ends before them can clear them.
 	keep(stage.Schema, a.Has(probeset.DryRun) && !l.delaysEveryWrite(took))
@@ -69,19 +69,19 @@ func (l *ledger) eliminate(a *facts.Attempts, took time.Duration) (stages []stag
 		// The apiserver itself ended the quick handshake. Two slow filters can each seem to clear the other.
 		stages = append(stages, stage.FlowControl, stage.Audit)
 	}
-	return stages, d.reasoning(spared, timed)
+	return stages, d.reasoning(unaffected, timed)
 }
 
-// slowestReview is the most that the authorizers may have added to a review. It needs no repeat, since it blames nothing.
+// slowestReview is an upper bound on the authorizers' time. It only keeps a candidate, so it needs no confirming.
 func (l *ledger) slowestReview() (took time.Duration) {
 	for _, a := range l.All(evidence.ProbeAuthorizers) {
-		took = max(took, l.beyondIdentity(a.Took))
+		took = max(took, l.minusIdentityReview(a.Took))
 	}
 	return took
 }
 
-// spared are the cheap requests that did not meet the delay.
-func (d delay) spared() []*facts.Attempts {
+// unaffected are the cheap requests that did not meet the delay.
+func (d delay) unaffected() []*facts.Attempts {
 	return facts.Where(d.Probed, func(other *facts.Attempts) bool {
 		cheap := other.Has(probeset.FiltersOnly) || other.Kind == evidence.ProbeReady
 		return cheap && other != d.probe && other.Answered() && other.Took < d.took/clearlyQuicker
@@ -95,9 +95,9 @@ func (d delay) endsLate(a *facts.Attempts) bool {
 	})
 }
 
-func (d delay) reasoning(spared []*facts.Attempts, timed bool) string {
+func (d delay) reasoning(unaffected []*facts.Attempts, timed bool) string {
 	var names []string
-	for _, a := range spared {
+	for _, a := range unaffected {
 		names = append(names, a.Name())
 	}
 	reasoning := "the TLS handshake is quick, and every request after it is slow"
@@ -113,5 +113,5 @@ func (d delay) reasoning(spared []*facts.Attempts, timed bool) string {
 // delaysEveryWrite reports whether a write that is refused before admission takes as long.
 func (l *ledger) delaysEveryWrite(took time.Duration) bool {
 	contested := l.Find(evidence.ProbeConflict)
-	return contested != nil && contested.Answered() && l.sure(contested)-l.front-l.read >= took-series.Slack(took)
+	return contested != nil && contested.Answered() && l.confirmedTime(contested)-l.filterTime-l.readTime >= took-series.Slack(took)
 }

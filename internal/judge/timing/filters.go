@@ -18,11 +18,11 @@ import (
 // A request has two audit events, or three if it is long, and the filter times only the first.
 const auditEventsPerRequest = 2.5
 
-// A timer must have seen a delay this often to show that it is no stray.
-const seenTwice = 2
+// A delay must be observed this often, or it may be an outlier.
+const minRepeats = 2
 
-// attributeFront returns what every request spends before it reaches a handler.
-func (l *ledger) attributeFront() (front time.Duration) {
+// attributeBaseline returns what every request spends before it reaches a handler.
+func (l *ledger) attributeBaseline() (front time.Duration) {
 	for _, kind := range []evidence.ProbeKind{evidence.ProbeVersion, evidence.ProbeControl, evidence.ProbeCachedRead} {
 		a := l.Find(kind)
 		if a == nil || kind != evidence.ProbeVersion && !a.Answered() && !a.Pending {
@@ -47,15 +47,15 @@ func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Dura
 		t := l.tailNear(l.During.Filter(id), left)
 		took := t.Fit(left)
 		if t.Low < l.WarnAfter {
-			// The timer shows no fault by itself, so it gets no benefit of the doubt.
+			// The timer's lower bound is below the threshold, so the stage gets no more than that bound.
 			took = min(took, t.Low)
 		}
 		if id == stage.FlowControl {
-			// Waits in a queue vary too much for their mean to bound ours, but the last bucket in use does.
+			// Waits in a queue vary too much for their mean to bound ours. The last bucket in use gives an upper bound.
 			waits := l.queueWaits(a.Probe)
 			t, took = l.SlowTail(waits), min(left, cmp.Or(waits.Histogram().Bound(1), left))
 		}
-		if left < l.WarnAfter || t.Count < l.sightingsDue(left) || took == 0 || id == stage.FlowControl && t.Floor > left {
+		if left < l.WarnAfter || t.Count < l.minObservations(left) || took == 0 || id == stage.FlowControl && t.Floor > left {
 			continue
 		}
 		reasoning := fmt.Sprintf("the apiserver measured about %s in %s for %s", text.Duration(t.Low), id.Name(), text.Count(t.Count, "request"))
@@ -68,12 +68,13 @@ func (l *ledger) measureFilters(a *facts.Attempts, left time.Duration) time.Dura
 	return left
 }
 
-// sightingsDue is how often a filter's timer must have seen a delay to be its origin: for half of the cheap requests that met it.
-func (l *ledger) sightingsDue(took time.Duration) float64 {
+// minObservations is how many slow observations a filter's timer needs to be blamed for a delay:
+// half as many as our cheap requests that met it.
+func (l *ledger) minObservations(took time.Duration) float64 {
 	met := facts.Where(l.Sent, func(p evidence.Probe) bool {
 		return probeset.Has(p.Kind, probeset.FiltersOnly) && !p.Pending && Mostly(l.Net(p), took) && l.Counted(p)
 	})
-	return max(seenTwice, float64(len(met))/2)
+	return max(minRepeats, float64(len(met))/2)
 }
 
 // queueWaits are those at a probe's priority level, or at any if that is not known.
@@ -110,7 +111,7 @@ func (l *ledger) authorizerChain() (took time.Duration, probe *facts.Attempts) {
 		return 0, nil
 	}
 	for _, a := range l.All(evidence.ProbeAuthorizers) {
-		more := l.beyondIdentity(l.sure(a))
+		more := l.minusIdentityReview(l.confirmedTime(a))
 		if (a.OK() || a.Pending) && (probe == nil || more > took+l.WarnAfter) {
 			took, probe = more, a
 		}
@@ -118,8 +119,8 @@ func (l *ledger) authorizerChain() (took time.Duration, probe *facts.Attempts) {
 	return took, probe
 }
 
-// beyondIdentity takes the identity review, which asks no authorizer, off an access review's time.
-func (l *ledger) beyondIdentity(took time.Duration) time.Duration {
+// minusIdentityReview takes the identity review, which asks no authorizer, off an access review's time.
+func (l *ledger) minusIdentityReview(took time.Duration) time.Duration {
 	return max(took-l.Find(evidence.ProbeWhoAmI).Took, 0)
 }
 
@@ -137,13 +138,13 @@ func (l *ledger) attributeAuthorizers() {
 	}
 	took, a := l.authorizerChain()
 	if a != nil && !a.Confirmed {
-		// add blames nothing on this, and reports it if it is large.
-		took = l.beyondIdentity(a.Took)
+		// The delay is unconfirmed, so add will list authorization only as a candidate.
+		took = l.minusIdentityReview(a.Took)
 	}
 	if a == nil || l.queueing() || l.Measured && took < l.WarnAfter {
 		return
 	}
-	if l.counted(a) && l.AtLeast(authorizersTimedFrom) && l.SlowTail(l.During.Of(evidence.AuthorizerTime)).Count == 0 {
+	if l.inMetrics(a) && l.AtLeast(authorizersTimedFrom) && l.SlowTail(l.During.Of(evidence.AuthorizerTime)).Count == 0 {
 		return
 	}
 	reasoning := "an identity review, which differs only in asking no authorizer, took " + text.Duration(l.Find(evidence.ProbeWhoAmI).Elapsed)
@@ -188,7 +189,7 @@ func (l *ledger) untimedFirstRequest(found Share, first evidence.Probe, version 
 		found.Took -= decision
 	}
 	switch {
-	case l.Controls.Gateway || !l.wayWasOpen(first):
+	case l.Controls.Gateway || !l.connectionWasOpen(first):
 		found.Reasoning = "only the first request was slow, as when a gateway opens its way to the cluster, or a token is first checked"
 	case l.stalledAsLong(first, found.Took, version.Took+decision):
 		found.Reasoning = "the first request was slow, as when a token is first checked, but so was one after it"
@@ -223,7 +224,7 @@ func (l *ledger) onceAuthenticated(version *facts.Attempts) time.Duration {
 	return version.Took
 }
 
-// firstDecision is the least that a later request took when the token was remembered, but the authorizers had not yet seen its like.
+// firstDecision is the least time among the first tries of other requests. They found the token cached, but no authorization.
 func (l *ledger) firstDecision() time.Duration {
 	var took []time.Duration
 	for _, a := range l.All(evidence.ProbeCachedRead, evidence.ProbeStream, evidence.ProbeWhoAmI) {
@@ -235,9 +236,9 @@ func (l *ledger) firstDecision() time.Duration {
 	return slices.Min(took)
 }
 
-// wayWasOpen looks at the second connection that is opened beside a slow first request.
+// connectionWasOpen looks at the second connection that is opened beside a slow first request.
 // If its handshake was quick and its request had to wait too, the server held both.
-func (l *ledger) wayWasOpen(first evidence.Probe) bool {
+func (l *ledger) connectionWasOpen(first evidence.Probe) bool {
 	for _, p := range l.Sent {
 		if p.Kind == evidence.ProbeControl && p.Dial != nil && p.Start.Before(probeset.End(first)) {
 			quick := p.Dial.StoppedAt == "" && p.Dial.TLS-probeset.HandshakeTrips(*p.Dial)*l.RoundTrip < l.WarnAfter

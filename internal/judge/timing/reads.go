@@ -23,9 +23,9 @@ const (
 // attributeObjectReads explains what reads of the user's objects take beyond the read of a ConfigMap.
 func (l *ledger) attributeObjectReads() {
 	for _, a := range l.All(evidence.ProbeNamedRead, evidence.ProbeTargetRead, evidence.ProbeLead, evidence.ProbeKubelet) {
-		left := a.Took - l.front - l.read
+		left := a.Took - l.filterTime - l.readTime
 		if a.Kind == evidence.ProbeKubelet {
-			left = a.Took - l.front - readsBeforeKubelet*l.read
+			left = a.Took - l.filterTime - readsBeforeKubelet*l.readTime
 		}
 		waited := a.OK() || a.Pending || a.Code == http.StatusGatewayTimeout
 		if waited && left >= max(l.WarnAfter, series.Slack(a.Took)) && !l.queueing() {
@@ -55,13 +55,13 @@ func (l *ledger) attributeObjectRead(a *facts.Attempts, left time.Duration) {
 		measured(stage.Schema, "its conversions")
 	case addsUp(l.During.Decryptions()):
 		measured(stage.Encryption, "decryptions")
-	case l.HasConverter(a) && !l.counted(a) && !large:
+	case l.HasConverter(a) && !l.inMetrics(a) && !large:
 		found.Stage = stage.Schema
 	case Mostly(l.SlowTail(l.During.Of(evidence.EtcdTime).Doing("get", "list")).Fit(left), left):
 		measured(stage.Etcd, "reads of etcd")
-	case large && l.counted(a):
+	case large && l.inMetrics(a):
 		found = found.among([]stage.ID{stage.Schema, stage.Network}, "encoding and sending "+text.Bytes(a.Bytes)+" takes time by nature")
-	case l.counted(a):
+	case l.inMetrics(a):
 		l.attributeFilters(a, left)
 		return
 	default:

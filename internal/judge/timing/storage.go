@@ -19,22 +19,22 @@ import (
 func (l *ledger) attributeRead() time.Duration {
 	a, reads := l.Find(evidence.ProbeUncachedRead), l.During.Reads()
 	if a == nil || a.Code == http.StatusForbidden {
-		// Other clients' reads, and our dry runs', must do.
-		if t := l.SlowTail(reads); t.Count >= seenTwice && t.Count > reads.Count()/2 {
+		// We may not read, so the estimate comes from the timer of all reads.
+		if t := l.SlowTail(reads); t.Count >= minRepeats && t.Count > reads.Count()/2 {
 			return t.Low
 		}
 		return 0
 	}
 	found := Share{
-		Stage: stage.Etcd, Took: max(a.Took-l.front, 0), Basis: finding.Inferred, Probe: a,
-		Reasoning: "the same read from the watch cache took " + text.Duration(l.front+l.RoundTrip),
+		Stage: stage.Etcd, Took: max(a.Took-l.filterTime, 0), Basis: finding.Inferred, Probe: a,
+		Reasoning: "the same read from the watch cache took " + text.Duration(l.filterTime+l.RoundTrip),
 	}
 	switch {
 	case found.Took < l.WarnAfter && reads.Count() > 0:
 		found.Took, found.Basis = min(reads.Histogram().Mean(), a.Elapsed), finding.FromMetrics
 	case Mostly(slowest(reads), found.Took) && l.SlowTail(reads).Count > 0:
 		found.Took, found.Basis = min(found.Took, slowest(reads)), finding.FromMetrics
-	case l.queueing() || reads.Count() > 0 && l.counted(a):
+	case l.queueing() || reads.Count() > 0 && l.inMetrics(a):
 		l.attributeFilters(a, found.Took)
 		return 0
 	case a.Pending && l.Controls.HungBeside(a.Probe) && l.Find(evidence.ProbeReady).ReadEtcd():
@@ -49,7 +49,7 @@ func (l *ledger) attributeRead() time.Duration {
 	return found.Took
 }
 
-// slowest is the most that any one observation of a timer can have taken.
+// slowest is an upper bound on any one observation of a timer.
 func slowest(timer series.Set) time.Duration {
 	h := timer.Histogram()
 	sum := time.Duration(h.Sum * float64(time.Second))
@@ -58,14 +58,14 @@ func slowest(timer series.Set) time.Duration {
 
 // readAsSlow reports whether a plain read of etcd ever took as long as a dry run's unexplained time, as when one apiserver of several is cut off.
 func (l *ledger) readAsSlow(took time.Duration) bool {
-	return slices.ContainsFunc(l.slowReads(took/2), l.Controls.Clean) && l.Controls.Noise < took/2
+	return slices.ContainsFunc(l.slowReads(took/2), l.Controls.Unstalled) && l.Controls.Noise < took/2
 }
 
 // slowReads are the plain reads of etcd that took about this long or longer, for whatever reason.
 func (l *ledger) slowReads(took time.Duration) []evidence.Probe {
 	return facts.Where(l.Sent, func(p evidence.Probe) bool {
 		read := p.Kind == evidence.ProbeUncachedRead || p.Kind == evidence.ProbeConnection
-		return read && l.Net(p)-l.front >= max(took-series.Slack(took), l.WarnAfter)
+		return read && l.Net(p)-l.filterTime >= max(took-series.Slack(took), l.WarnAfter)
 	})
 }
 
@@ -77,22 +77,22 @@ func (l *ledger) attributeReadiness() {
 	}
 	// The KMS check's result is cached, so a repeat cannot confirm it.
 	first := l.RepresentedBy(a.Tries[0], a.Tries)
-	switch kms := l.SlowTail(l.During.Of(evidence.KMSTime)).Fit(first.Took - l.front); {
+	switch kms := l.SlowTail(l.During.Of(evidence.KMSTime)).Fit(first.Took - l.filterTime); {
 	case kms > 0:
 		const reasoning = "/readyz waited for the KMS plugin's status"
 		l.add(Share{Stage: stage.Encryption, Took: kms, Basis: finding.FromMetrics, Probe: first, Reasoning: reasoning})
 	case !l.Measured && l.HasKMS() && first.Took-a.Took >= l.SlowAfter:
 		const reasoning = "only the first /readyz is slow, and its KMS check is the one that is cached"
-		first.Confirmed = !l.Controls.Noisy() && l.Controls.Clean(first.Probe)
+		first.Confirmed = !l.Controls.Noisy() && l.Controls.Unstalled(first.Probe)
 		found := Share{Stage: stage.Encryption, Took: first.Took - a.Took, Basis: finding.Inferred, Probe: first, Reasoning: reasoning}
-		if len(l.slowReads(l.read+found.Took/2)) > 0 {
+		if len(l.slowReads(l.readTime+found.Took/2)) > 0 {
 			found = found.among(probeset.Stages(a.Kind), "/readyz asks the KMS plugin and reads etcd twice, and some reads were as slow")
 			found.Once = true
 		}
 		l.add(found)
-	case a.Took-l.front >= l.WarnAfter && l.shares.Of(stage.Etcd).Probe == nil && !l.Find(evidence.ProbeUncachedRead).ReadEtcd():
+	case a.Took-l.filterTime >= l.WarnAfter && l.shares.Of(stage.Etcd).Probe == nil && !l.Find(evidence.ProbeUncachedRead).ReadEtcd():
 		const reasoning = "/readyz differs from /version, which is quick, in that it reads etcd"
-		found := Share{Stage: stage.Etcd, Took: a.Took - l.front, Basis: finding.Inferred, Probe: a, Reasoning: reasoning}
+		found := Share{Stage: stage.Etcd, Took: a.Took - l.filterTime, Basis: finding.Inferred, Probe: a, Reasoning: reasoning}
 		if l.HasKMS() {
 			found = found.among(probeset.Stages(a.Kind), reasoning+" and asks the KMS plugin")
 		}

@@ -31,7 +31,7 @@ type Share struct {
 	Calls []Call
 	// Stages are the candidates for time that is unattributed. Stage is then only the likeliest.
 	Stages []stage.ID
-	// Once marks a delay that no repeat could confirm.
+	// Once marks a delay that was seen once, and that no repeat could confirm.
 	Once bool
 }
 
@@ -52,7 +52,7 @@ func (s Share) pointsAtAdmission() bool {
 	return slices.Contains(stages, stage.Mutating) || slices.Contains(stages, stage.Validating)
 }
 
-// paidBy reports a share that a dry run pays: its own, the filters' or that of one read of etcd.
+// paidBy reports a share that is part of a dry run's time: its own, the filters' or that of one read of etcd.
 func (s Share) paidBy(a *facts.Attempts) bool {
 	return s.Probe == a || s.Probe.Kind == evidence.ProbeCachedRead || s.Probe.Kind == evidence.ProbeUncachedRead
 }
@@ -60,7 +60,7 @@ func (s Share) paidBy(a *facts.Attempts) bool {
 // among gives the time to the only stage that is left, or else leaves it unattributed.
 func (s Share) among(stages []stage.ID, reasoning string) Share {
 	if len(stages) == 0 {
-		// Every stage seems clear, so one of the two that no timer sees whole is not.
+		// No candidate is left, so the time is where the timers do not reach: the network, or audit's later events.
 		stages = []stage.ID{stage.Network, stage.Audit}
 	}
 	s.Stage, s.Reasoning = stages[0], reasoning
@@ -111,7 +111,7 @@ func (all Shares) OfCall(phase evidence.Phase, name string) Share {
 	return single.Of(facts.StageOf(phase))
 }
 
-// Along lists the stages' shares that a dry run pays, the largest first.
+// Along lists the shares that make up a dry run's time, the largest first.
 func (all Shares) Along(a *facts.Attempts) (parts Shares) {
 	for _, id := range stage.All() {
 		part := all.Longest(func(s Share) bool { return s.Stage == id && s.Placed() && s.paidBy(a) })
@@ -134,7 +134,7 @@ func (all Shares) Unclaimed(a *facts.Attempts) time.Duration {
 
 // Longest is the largest of the shares that pass a test.
 func (all Shares) Longest(wanted func(Share) bool) (found Share) {
-	// A sample reads better than its twin, or than a probe off the path, unless they are clearly worse.
+	// Operators know a sample, such as a Pod create, better than its twin or a probe off the path. So it wins a near tie.
 	weight := func(s Share) time.Duration {
 		if s.Probe.Has(probeset.Sample) {
 			return s.Took + series.Slack(s.Took)
@@ -156,65 +156,65 @@ func Mostly(part, whole time.Duration) bool { return part >= whole/2 }
 type ledger struct {
 	*facts.Facts
 	shares Shares
-	// front is what every request spends in the filters, and read what one read of etcd adds.
-	front, read time.Duration
+	// filterTime is what every request spends in the filters, and readTime what one read of etcd adds.
+	filterTime, readTime time.Duration
 }
 
 // Over a long link, requests that queue behind each other differ by a few round trips, which is no stage's doing.
 const strayRoundTrips = 3
 
-// add keeps a share, unless it is only a difference between probes that the way to the server could have made.
+// add keeps a share, unless it rests only on a difference between probes that is within the network's noise. It returns its time.
 func (l *ledger) add(s Share) time.Duration {
 	stray := l.RoundTrip >= facts.Noticeable && s.Took < strayRoundTrips*l.RoundTrip
 	doubtful := s.Took >= l.WarnAfter && (!s.Probe.Confirmed || l.Controls.WithinNoise(s.Took))
 	switch {
-	case s.Basis == finding.Inferred && !s.Probe.Has(probeset.FiltersOnly) && l.frontIsOpenEnded():
+	case s.Basis == finding.Inferred && !s.Probe.Has(probeset.FiltersOnly) && l.filterTimeIsLowerBound():
 	case s.Basis != finding.Inferred || !stray && !doubtful:
 		l.shares = append(l.shares, s)
 	case s.Took < l.SlowAfter:
 	case s.Probe.Affected > 0:
-		l.shares = append(l.shares, s.orAStall("it was slow only at times, as a stall on the way to the server would be"))
+		l.shares = append(l.shares, s.orNetworkStall("it was slow only at times, as a stall on the way to the server would be"))
 	case !stray && len(s.Probe.Tries) == 1 && s.Probe.Has(probeset.Repeated):
-		l.shares = append(l.shares, s.orAStall("the run ended before a repeat could tell this from a stall on the way to the server"))
+		l.shares = append(l.shares, s.orNetworkStall("the run ended before a repeat could tell this from a stall on the way to the server"))
 	}
 	return s.Took
 }
 
-// orAStall is a delay that is too large to drop, though the way to the server is not cleared of it.
-func (s Share) orAStall(reasoning string) Share {
+// orNetworkStall adds the network to the candidates of a delay that is too large to drop, but unconfirmed.
+func (s Share) orNetworkStall(reasoning string) Share {
 	stages := text.Distinct(append([]stage.ID{stage.Network}, s.candidates()...))
 	return Share{Took: s.Took, Basis: finding.Inferred, Probe: s.Probe, Once: true}.among(stages, reasoning)
 }
 
-// frontIsOpenEnded reports slow filters whose time is known only as a lower bound, so that nothing behind them can be told by subtraction.
-func (l *ledger) frontIsOpenEnded() bool {
+// filterTimeIsLowerBound reports slow filters whose probe got no answer, so that subtracting their time would blame later stages.
+func (l *ledger) filterTimeIsLowerBound() bool {
 	version, cached := l.Find(evidence.ProbeVersion), l.Find(evidence.ProbeCachedRead)
 	return version != nil && version.Took >= l.SlowAfter && (cached == nil || cached.Pending)
 }
 
-// sure is as much of a probe's time as a stage may be blamed for. What is taken off another probe's time needs no such proof.
-func (l *ledger) sure(a *facts.Attempts) time.Duration {
+// confirmedTime is a probe's time, or 0 if it is slow but unconfirmed. Blame needs it; a baseline that is only subtracted does not.
+func (l *ledger) confirmedTime(a *facts.Attempts) time.Duration {
 	if a.Took >= l.WarnAfter && (!a.Confirmed || l.Controls.WithinNoise(a.Took)) {
 		return 0
 	}
 	return a.Took
 }
 
-// counted reports whether the apiserver's timers are sure to have seen one of a probe's slow tries, to its end.
-func (l *ledger) counted(a *facts.Attempts) bool {
+// inMetrics reports whether the apiserver's timers are sure to include one of a probe's slow tries.
+func (l *ledger) inMetrics(a *facts.Attempts) bool {
 	return slices.ContainsFunc(a.Tries, func(p evidence.Probe) bool { return !p.Pending && Mostly(l.Net(p), a.Took) && l.Counted(p) })
 }
 
 // tailNear is the observations that could be most of a delay, if there are some, and else all that are noticeable.
 // A busy server has many that are just noticeable, and those would dilute the mean.
 func (l *ledger) tailNear(timer series.Set, took time.Duration) series.Tail {
-	if t := timer.Histogram().From(took / 2); took >= l.SlowAfter && t.Count >= seenTwice && t.Fit(took) > 0 {
+	if t := timer.Histogram().From(took / 2); took >= l.SlowAfter && t.Count >= minRepeats && t.Fit(took) > 0 {
 		return t
 	}
 	return l.SlowTail(timer)
 }
 
-// queueing makes every probe wait by chance, so that differences between them mean nothing.
+// queueing reports waits in flow control. They are random, so differences between probes then mean nothing.
 func (l *ledger) queueing() bool { return l.shares.Of(stage.FlowControl).Took >= l.WarnAfter }
 
 // Attribute works out where the run's time went.
@@ -223,10 +223,10 @@ func Attribute(f *facts.Facts) Shares {
 		return nil
 	}
 	l := &ledger{Facts: f}
-	l.front = l.attributeFront()
+	l.filterTime = l.attributeBaseline()
 	l.attributeAuthorizers()
 	l.attributeFirstAuthentication()
-	l.read = l.attributeRead()
+	l.readTime = l.attributeRead()
 	l.attributeObjectReads()
 	for _, a := range l.With(probeset.DryRun) {
 		if !l.mayBeDecoding(a) {

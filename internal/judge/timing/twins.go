@@ -44,7 +44,8 @@ func (l *ledger) inferAdmission(a *facts.Attempts, left time.Duration) {
 	}
 }
 
-// beyondTwin is how much longer than its twin a dry run is sure to take. On a noisy path, two pairs that were sent side by side must show it.
+// beyondTwin is a lower bound on how much longer a dry run takes than its twin.
+// On a noisy path, two pairs that were sent side by side must show it.
 func (l *ledger) beyondTwin(a *facts.Attempts) time.Duration {
 	twin := l.Twin(a)
 	if twin == nil || !l.Controls.Noisy() || a.Pending {
@@ -57,11 +58,11 @@ func (l *ledger) beyondTwin(a *facts.Attempts) time.Duration {
 			differences = append(differences, try.Elapsed-twin.Tries[at].Elapsed)
 		}
 	}
-	if len(differences) < seenTwice {
+	if len(differences) < minRepeats {
 		return max(a.Took-twin.Took, 0)
 	}
 	slices.Sort(differences)
-	return max(differences[len(differences)-seenTwice], 0)
+	return max(differences[len(differences)-minRepeats], 0)
 }
 
 // mutatingPart is how much of a dry run's time in admission comes before validation.
@@ -73,27 +74,27 @@ func (l *ledger) mutatingPart(a *facts.Attempts, left time.Duration) (took time.
 	if twin == a || twin.Pending {
 		return left, true
 	}
-	before := l.front
+	before := l.filterTime
 	if twin.Code == http.StatusConflict {
-		before += l.read
+		before += l.readTime
 	}
-	took = min(left, max(l.sure(twin)-before, 0))
+	took = min(left, max(l.confirmedTime(twin)-before, 0))
 	quick := func(p evidence.Probe) bool { return p.Answered() && !Mostly(l.Net(p)-before, took) }
-	if min(took, l.read) >= l.WarnAfter && slices.ContainsFunc(twin.Tries, quick) {
+	if min(took, l.readTime) >= l.WarnAfter && slices.ContainsFunc(twin.Tries, quick) {
 		// The twin's slow tries may be those in which a plugin's cache had expired, so that it read the slow etcd.
 		return took, false
 	}
 	if Mostly(took, left) || left < l.WarnAfter {
 		return took, true
 	}
-	// A webhook that is slow only at times may have spared most of the twin's tries.
-	slow := facts.Where(twin.Tries, func(p evidence.Probe) bool { return Mostly(l.Net(p)-before-l.read, left) })
-	if l.Controls.CleanOccasions(slow) > 1 {
+	// A webhook that is slow only at times may have let most of the twin's tries through quickly.
+	slow := facts.Where(twin.Tries, func(p evidence.Probe) bool { return Mostly(l.Net(p)-before-l.readTime, left) })
+	if l.Controls.UnstalledOccasions(slow) > 1 {
 		return left, true
 	}
-	// A stall may explain such a try, but that does not show that the webhook spared it.
+	// One slow try of the twin may be a stall, but it leaves the phase in doubt.
 	asSlow := slices.ContainsFunc(slow, func(p evidence.Probe) bool { return l.Net(p)-before >= left-series.Slack(left) })
-	return took, !asSlow && l.twinWasSpared(a, twin, slow, left)
+	return took, !asSlow && l.twinWasQuick(a, twin, slow, left)
 }
 
 // mutatingPartBySuspects serves a dry run with no twin. Its phase is known only if the other phase has no webhook that could be slow.
@@ -105,11 +106,12 @@ func (l *ledger) mutatingPartBySuspects(a *facts.Attempts, left time.Duration) (
 	return left, len(mutators) > 0 && len(validators) == 0 || left < l.WarnAfter
 }
 
-// twinWasSpared reports a twin that was quick too surely for it to be luck. slow holds those of its tries that were not.
-func (l *ledger) twinWasSpared(a, twin *facts.Attempts, slow []evidence.Probe, left time.Duration) bool {
-	delayed := func(p evidence.Probe) bool { return Mostly(l.Net(p)-l.front-l.read, left) }
+// twinWasQuick reports whether a twin was quick on enough tries to clear mutating admission, even of an intermittent delay.
+// slow holds its slow tries.
+func (l *ledger) twinWasQuick(a, twin *facts.Attempts, slow []evidence.Probe, left time.Duration) bool {
+	delayed := func(p evidence.Probe) bool { return Mostly(l.Net(p)-l.filterTime-l.readTime, left) }
 	otherTwinSlow := slices.ContainsFunc(l.With(probeset.EndsAfterMutation), func(other *facts.Attempts) bool {
-		met := delayed(other.Probe) || l.Controls.CleanOccasions(facts.Where(other.Tries, delayed)) > 0
+		met := delayed(other.Probe) || l.Controls.UnstalledOccasions(facts.Where(other.Tries, delayed)) > 0
 		return other != twin && other.Access.Resource == a.Access.Resource && met
 	})
 	escaped := slices.ContainsFunc(a.Tries, func(p evidence.Probe) bool { return p.OK() && !delayed(p) })
@@ -119,6 +121,6 @@ func (l *ledger) twinWasSpared(a, twin *facts.Attempts, slow []evidence.Probe, l
 	case a.Affected > 0 || escaped:
 		return len(slow) == 0 && len(twin.Tries) >= probeset.ManyOccasions
 	default:
-		return l.Controls.CleanOccasions(slow) == 0 && len(slow) < len(twin.Tries)
+		return l.Controls.UnstalledOccasions(slow) == 0 && len(slow) < len(twin.Tries)
 	}
 }

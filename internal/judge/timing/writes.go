@@ -11,8 +11,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// attributeRehearsals takes a real write for the repeat of its dry run, unless storing is slow too:
-// a dry run's read may then have waited behind a commit, or for the KMS plugin.
+// attributeRehearsals explains the dry runs that precede real writes. An equally slow real write confirms one, unless storing
+// is slow too: the dry run's read may then have waited behind a commit, or for the KMS plugin.
 func (l *ledger) attributeRehearsals() {
 	storingIsSlow := max(l.quickestWrite("configmaps").Took, l.quickestWrite("secrets").Took) >= l.WarnAfter
 	for _, rehearsal := range l.All(evidence.ProbeRehearsal) {
@@ -31,8 +31,8 @@ func (l *ledger) attributeWrites() {
 	if l.queueing() {
 		return
 	}
-	plain := l.clearOfAdmission(l.quickestWrite("configmaps"), stage.Etcd)
-	secret := l.clearOfAdmission(l.quickestWrite("secrets"), stage.Encryption, stage.Etcd)
+	plain := l.unlessAdmissionMayExplain(l.quickestWrite("configmaps"), stage.Etcd)
+	secret := l.unlessAdmissionMayExplain(l.quickestWrite("secrets"), stage.Encryption, stage.Etcd)
 	for _, write := range []Share{plain, secret} {
 		if write.Probe != nil {
 			write.Took -= l.attributeEncryption(write, plain)
@@ -42,10 +42,10 @@ func (l *ledger) attributeWrites() {
 	l.attributeCreates()
 }
 
-// clearOfAdmission returns a write whose time is storage's. Admission that is slow only at times may have
-// met the real writes and spared their dry runs: the time is then left unattributed, and none is returned.
-func (l *ledger) clearOfAdmission(write Share, storage ...stage.ID) Share {
-	if write.Probe == nil || write.Took < l.WarnAfter || l.counted(write.Probe) {
+// unlessAdmissionMayExplain returns a write whose time is storage's. Admission that is slow only at times may have
+// delayed the real writes and not their dry runs: the time is then left unattributed, and none is returned.
+func (l *ledger) unlessAdmissionMayExplain(write Share, storage ...stage.ID) Share {
+	if write.Probe == nil || write.Took < l.WarnAfter || l.inMetrics(write.Probe) {
 		return write
 	}
 	admission := l.shares.Longest(func(s Share) bool {
@@ -63,7 +63,7 @@ func (l *ledger) attributeEncryption(write, plain Share) time.Duration {
 	write.Stage = stage.Encryption
 	noKMS := len(l.Readiness) > 0 && !l.HasKMS()
 	switch {
-	case l.counted(write.Probe) || l.Measured && l.SlowTail(l.During.Encryptions()).Count > 0:
+	case l.inMetrics(write.Probe) || l.Measured && l.SlowTail(l.During.Encryptions()).Count > 0:
 		write.Basis, write.Took = finding.FromMetrics, l.SlowTail(l.During.Encryptions()).Fit(write.Took)
 	case plain.Probe == nil && (noKMS || write.Took < l.WarnAfter):
 		return 0
@@ -93,15 +93,15 @@ func (l *ledger) attributeCommit(write Share) {
 	case l.Measured && left < l.WarnAfter:
 		write.Took, write.Basis = min(commits.Histogram().Mean(), write.Probe.Elapsed), finding.FromMetrics
 	case l.SlowTail(commits).Count > 0 && Mostly(slowest(commits), left):
-		write.Took, write.Basis = min(left+l.read, slowest(commits)), finding.FromMetrics
-	case l.counted(write.Probe):
+		write.Took, write.Basis = min(left+l.readTime, slowest(commits)), finding.FromMetrics
+	case l.inMetrics(write.Probe):
 		// A webhook may do its slow work only when the write is real.
 		l.attributeFilters(write.Probe, l.measureAdmission(write.Probe, left))
 		return
 	case left >= l.WarnAfter && l.unchanged(write.Probe) == nil && write.Probe.Pending:
 		write = write.among([]stage.ID{stage.Etcd, stage.Validating, stage.Mutating}, write.Reasoning+"; a webhook may skip dry runs")
 	default:
-		write.Took += l.read
+		write.Took += l.readTime
 	}
 	l.add(write)
 }
@@ -160,7 +160,7 @@ func (l *ledger) quickestWrite(resource string) (quickest Share) {
 func (l *ledger) longestWrite(resource string) (longest time.Duration) {
 	for _, a := range l.All(evidence.ProbeWrite) {
 		if a.Access.Resource == resource {
-			longest = max(longest, a.Took-l.front)
+			longest = max(longest, a.Took-l.filterTime)
 		}
 	}
 	return longest
@@ -180,7 +180,7 @@ func (l *ledger) attributeDeletes() {
 		if update := l.quickestWrite(a.Access.Resource); update.Probe != nil && !a.Failed() && !l.queueing() {
 			// A delete reads etcd twice where an update reads it once, and is a new question for the authorizer.
 			chain, _ := l.authorizerChain()
-			l.attributeVerb(a, a.Took-update.Probe.Took-2*l.read-chain)
+			l.attributeVerb(a, a.Took-update.Probe.Took-2*l.readTime-chain)
 		}
 	}
 }
@@ -188,7 +188,7 @@ func (l *ledger) attributeDeletes() {
 func (l *ledger) attributeVerb(a *facts.Attempts, left time.Duration) {
 	switch {
 	case left < l.WarnAfter:
-	case l.counted(a):
+	case l.inMetrics(a):
 		l.measureAdmission(a, left)
 	case left >= l.SlowAfter && !l.Controls.Noisy() && l.shares.Longest(func(s Share) bool { return len(s.Calls) == 0 }).Took < l.WarnAfter:
 		found := Share{Took: left, Basis: finding.Inferred, Probe: a, Once: l.Controls.Gateway}

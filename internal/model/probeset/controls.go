@@ -18,10 +18,10 @@ import (
 type Controls struct {
 	// Gateway is true when something other than an apiserver seems to end TLS. It may delay or balance each request by itself.
 	Gateway bool
-	// Noise is the most by which a request that passes only the filters took longer than its like. Delayed are all that did so by much.
+	// Noise is the most by which a cheap request exceeded the quickest of its kind. Delayed are those that did so by --warn-after.
 	Noise   time.Duration
 	Delayed []evidence.Probe
-	// Count is how many such requests could be compared.
+	// Count is how many cheap requests had a baseline to be compared with.
 	Count int
 	// Usual is the time of the quickest control.
 	Usual time.Duration
@@ -66,7 +66,7 @@ func byStart(a, b evidence.Probe) int {
 	return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Elapsed, b.Elapsed))
 }
 
-// quickestAnswer is the longest wait if nothing was answered.
+// quickestAnswer is the least time of the answered tries, or the longest wait if none was answered.
 func quickestAnswer(tries []evidence.Probe) time.Duration {
 	var longest time.Duration
 	for _, p := range tries {
@@ -112,11 +112,11 @@ func (c Controls) WithinNoise(took time.Duration) bool {
 	return c.Noisy() && took < min(2*c.Noise, c.slowAfter-series.Slack(c.slowAfter))
 }
 
-// Controls are sent while something is slow, so many of them meet a stall even on a link that is mostly clear.
+// Controls are sent while something is slow, so they overstate how often the link stalls. One in three is still seldom.
 const seldom = 3
 
-// SeldomTake reports whether at most one control in three was delayed by this much.
-func (c Controls) SeldomTake(took time.Duration) bool {
+// SeldomDelayedBy reports whether at most one control in three was delayed by this much.
+func (c Controls) SeldomDelayedBy(took time.Duration) bool {
 	delayed := slices.DeleteFunc(slices.Clone(c.Delayed), func(p evidence.Probe) bool { return p.Elapsed-c.Usual < took })
 	return len(delayed)*seldom <= c.Count
 }
@@ -124,7 +124,7 @@ func (c Controls) SeldomTake(took time.Duration) bool {
 // Overtaken reports whether a control was sent after p, and was answered promptly before it.
 func (c Controls) Overtaken(p evidence.Probe) bool {
 	return slices.ContainsFunc(c.sent, func(control evidence.Probe) bool {
-		return control.Answered() && control.Start.After(p.Start) && End(control).Before(End(p)) && !c.heldUp(control, p)
+		return control.Answered() && control.Start.After(p.Start) && End(control).Before(End(p)) && !c.stalled(control, p)
 	})
 }
 
@@ -138,7 +138,8 @@ func (c Controls) HungBeside(p evidence.Probe) bool {
 	return waited && !answered
 }
 
-func (c Controls) heldUp(control, beside evidence.Probe) bool {
+// stalled reports whether a control was itself delayed enough to explain the probe beside it.
+func (c Controls) stalled(control, beside evidence.Probe) bool {
 	// Where even answered controls are slow, one that we gave up on might have waited as long as the probe.
 	givenUp := control.Pending && control.Elapsed >= c.slowAfter && End(control).Add(c.slowAfter).Before(End(beside))
 	if givenUp && slices.ContainsFunc(c.sent, evidence.Probe.Answered) {
@@ -147,12 +148,12 @@ func (c Controls) heldUp(control, beside evidence.Probe) bool {
 	return control.Elapsed-c.Usual >= max(c.warnAfter, series.Slack(beside.Elapsed))
 }
 
-// Clean reports whether a slow try was slow by itself, and not because the way to the server stalled.
-func (c Controls) Clean(p evidence.Probe) bool {
-	stalled := slices.ContainsFunc(c.sent, func(control evidence.Probe) bool {
-		return control.Start.Before(End(p)) && End(control).After(p.Start) && c.heldUp(control, p)
+// Unstalled reports whether a slow try was slow inside the server, because the controls beside it show no stall.
+func (c Controls) Unstalled(p evidence.Probe) bool {
+	metStall := slices.ContainsFunc(c.sent, func(control evidence.Probe) bool {
+		return control.Start.Before(End(p)) && End(control).After(p.Start) && c.stalled(control, p)
 	})
-	return !stalled && (!c.Noisy() || c.Overtaken(p))
+	return !metStall && (!c.Noisy() || c.Overtaken(p))
 }
 
 // Occasions counts tries that overlap as one, since one stall delays them all.
@@ -169,10 +170,10 @@ func Occasions(tries []evidence.Probe) (n int) {
 	return n
 }
 
-// CleanOccasions counts only those that the way to the server does not explain.
-func (c Controls) CleanOccasions(slow []evidence.Probe) int {
-	return Occasions(slices.DeleteFunc(slices.Clone(slow), func(p evidence.Probe) bool { return !c.Clean(p) }))
+// UnstalledOccasions counts the occasions among the slow tries that no stall explains.
+func (c Controls) UnstalledOccasions(slow []evidence.Probe) int {
+	return Occasions(slices.DeleteFunc(slices.Clone(slow), func(p evidence.Probe) bool { return !c.Unstalled(p) }))
 }
 
-// ManyOccasions is more than noise would spoil in a row.
+// ManyOccasions is a number of slow occasions in a row that noise is unlikely to explain.
 const ManyOccasions = 4

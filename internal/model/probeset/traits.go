@@ -1,4 +1,12 @@
 // Package probeset holds what gathering, judging and comparing must agree on about probes. It is pure.
+//
+// The words that all three use:
+//   - A probe is a request that we send for a purpose, and a try is one sending of it.
+//   - A sample is the dry run of a typical write, such as creating a Pod.
+//   - A twin is a sample made invalid or stale, so that it ends between mutating and validating admission.
+//   - The filters are what every request passes: authentication, audit, flow control and authorization.
+//   - A control is a cheap request, sent beside a slow probe as its baseline.
+//   - A stall is a delay on the way to the server, and an occasion is a set of tries that overlap in time.
 package probeset
 
 import (

@@ -22,7 +22,7 @@ type tally struct {
 	culprit    string
 	what       string
 	bad, total float64
-	// grave trouble is worth a line however small its share of a long history.
+	// grave trouble is reported however small its share.
 	grave bool
 }
 
@@ -64,6 +64,7 @@ func (r reporter) tallies(in series.Set) []tally {
 // With this many good observations a stage can be said to have recovered.
 const enoughTraffic = 20
 
+// pastTrouble lists what went wrong since the apiserver started, but is in no finding of this run.
 func (r reporter) pastTrouble() []PastTrouble {
 	troubles, now, told := []PastTrouble{}, r.tallies(r.During), ""
 	for _, past := range r.tallies(r.SinceStart) {

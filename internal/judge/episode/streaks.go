@@ -18,9 +18,9 @@ type hit struct {
 
 func (h hit) isFault() bool { return finding.Worse(h.found.Status, finding.Warn) }
 
-// runs are the episodes that the counters show. A short step may hold too few requests to show a fault on its own.
-// So one bad observation makes a step a hit, and the usual rule against strays is applied to the sum of a run of hits.
-func (f finder) runs() (episodes []Episode) {
+// streaks are the episodes that the counters show. A short step may hold too few requests to show a fault by itself.
+// So steps are first screened, where one bad observation makes a hit. The usual thresholds then apply to the sum of a streak of hits.
+func (f finder) streaks() (episodes []Episode) {
 	hits := map[finding.Subject][]hit{}
 	var subjects []finding.Subject
 	for _, step := range slices.SortedStableFunc(slices.Values(f.Intervals), func(a, b evidence.Interval) int { return a.Start.Compare(b.Start) }) {
@@ -37,8 +37,8 @@ func (f finder) runs() (episodes []Episode) {
 	for _, about := range subjects {
 		// Apart, so that ten slow minutes stand out in a day of warnings.
 		faults, warnings := facts.Where(hits[about], hit.isFault), facts.Where(hits[about], func(h hit) bool { return !h.isFault() })
-		for _, run := range append(f.split(faults, warnings), f.split(warnings, nil)...) {
-			if e, confirmed := f.confirm(about, run); confirmed {
+		for _, streak := range append(f.split(faults, warnings), f.split(warnings, nil)...) {
+			if e, confirmed := f.confirm(about, streak); confirmed {
 				episodes = append(episodes, e)
 			}
 		}
@@ -46,22 +46,22 @@ func (f finder) runs() (episodes []Episode) {
 	return episodes
 }
 
-// split cuts hits into runs wherever the subject recovered. Milder hits show that it had not.
-func (f finder) split(hits, milder []hit) (runs [][]hit) {
+// split cuts hits into streaks wherever the subject recovered. Milder hits show that it had not.
+func (f finder) split(hits, milder []hit) (streaks [][]hit) {
 	var end time.Time
 	for i, h := range hits {
 		if i == 0 || f.recovered(Span{end, h.Start}, h, milder) {
-			runs = append(runs, nil)
+			streaks = append(streaks, nil)
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], h)
+		streaks[len(streaks)-1] = append(streaks[len(streaks)-1], h)
 		if h.End().After(end) {
 			end = h.End()
 		}
 	}
-	return runs
+	return streaks
 }
 
-// recovered is false for a pause in which the culprit had too few calls to show anything.
+// recovered reports whether the culprit was well during a pause between hits. It needs enough calls to show that.
 func (f finder) recovered(pause Span, next hit, milder []hit) bool {
 	bridged := max(slackScrapes*f.ScrapeInterval, min(next.Elapsed, longestPause))
 	if pause.Length() <= bridged || pause.Length() > longestPause {
@@ -72,17 +72,17 @@ func (f finder) recovered(pause Span, next hit, milder []hit) bool {
 	for _, step := range During(f.Intervals, pause) {
 		sameStep := func(h hit) bool { return h.Instance == step.Instance && h.Start.Equal(step.Start) }
 		if step.Instance == next.Instance && !slices.ContainsFunc(milder, sameStep) {
-			calls += alike(timer, step.Series).Count()
+			calls += withLabelsOf(timer, step.Series).Count()
 		}
 	}
 	return calls >= facts.MinBad
 }
 
-// confirm judges the sum of a run.
-func (f finder) confirm(about finding.Subject, run []hit) (e Episode, confirmed bool) {
-	e.Span = SpanOf(run[0].Interval)
+// confirm judges the sum of a streak.
+func (f finder) confirm(about finding.Subject, streak []hit) (e Episode, confirmed bool) {
+	e.Span = SpanOf(streak[0].Interval)
 	var steps []evidence.Interval
-	for _, h := range run {
+	for _, h := range streak {
 		steps, e.Span, e.follows = append(steps, h.Interval), e.joined(SpanOf(h.Interval)), append(e.follows, h.found.Follows...)
 	}
 	e.Counted, e.Instances = series.Sum(steps), InstancesOf(steps)
@@ -91,7 +91,7 @@ func (f finder) confirm(about finding.Subject, run []hit) (e Episode, confirmed 
 	}
 	found := findingsIn(e.Counted)
 	// A few minutes of failures may be too small a share of hours of slowness.
-	for _, h := range run {
+	for _, h := range streak {
 		if len(found) > 0 && !finding.Worse(h.found.Status, found[0].Status) {
 			continue
 		}
@@ -102,12 +102,12 @@ func (f finder) confirm(about finding.Subject, run []hit) (e Episode, confirmed 
 	if len(found) == 0 {
 		return e, false
 	}
-	e.Finding, e.Within = found[0], max(run[0].Elapsed, run[len(run)-1].Elapsed)
-	// A live run mentions even one dropped watcher. Hours always have one.
+	e.Finding, e.Within = found[0], max(streak[0].Elapsed, streak[len(streak)-1].Elapsed)
+	// A live run warns of even one dropped watcher, but any range of hours has one.
 	if e.Finding.Status == finding.Warn && e.Finding.Impact == finding.Degrades && len(e.Errors()) > 0 && e.Errors().Count() < facts.MinBad {
 		return e, false
 	}
-	e.Span = e.joined(Span{f.onset(run[0]), e.End})
+	e.Span = e.joined(Span{f.onset(streak[0]), e.End})
 	for _, also := range found[1:] {
 		if also.ID != e.Finding.ID {
 			e.Symptoms = append(e.Symptoms, Episode{Span: e.Span, Finding: also, Instances: e.Instances})
@@ -118,7 +118,7 @@ func (f finder) confirm(about finding.Subject, run []hit) (e Episode, confirmed 
 	return e, true
 }
 
-// onset is when the longest call of a step had begun at the latest, since a call is counted only when it ends.
+// onset is the latest time at which the longest call of a step can have begun. A call is counted only when it ends.
 func (f finder) onset(first hit) time.Time {
 	calls := timerOf(first.found, first.Series).Histogram()
 	longest := calls.Mean()
@@ -139,5 +139,5 @@ func (f finder) lasts(e Episode) bool {
 	}
 	after := facts.Where(During(f.Intervals, rest), func(i evidence.Interval) bool { return slices.Contains(e.Instances, i.Instance) })
 	timer := timerOf(e.Finding, e.Counted)
-	return len(after) == 0 || len(timer) > 0 && alike(timer, series.Sum(after)).Count() < facts.MinBad
+	return len(after) == 0 || len(timer) > 0 && withLabelsOf(timer, series.Sum(after)).Count() < facts.MinBad
 }
