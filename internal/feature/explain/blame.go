@@ -26,7 +26,7 @@ func slowFault(index int, e *event) classify.Fault {
 // mostNamed keeps a summary to one line.
 const mostNamed = 4
 
-var diagnoseWindow = []command.Command{command.New("kubectl reqpath diagnose --window 30s")}
+var diagnoseWindow = []command.Command{command.New(command.DiagnoseWindow)}
 
 // unannotatedFault narrows a slow request down by what it went through.
 func unannotatedFault(e *event) classify.Fault {

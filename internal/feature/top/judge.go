@@ -12,7 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-var diagnoseNext = command.New("kubectl reqpath diagnose")
+var diagnoseNext = command.New(command.Diagnose)
 
 // Judge makes the document for a run of rounds.SampleLoad.
 func Judge(run *evidence.Run) *Load {

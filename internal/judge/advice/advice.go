@@ -79,7 +79,7 @@ func AboutServiceRange(f *facts.Facts) finding.Finding {
 			fmt.Sprintf("Services hold %d of its %d addresses; a dry run allocates none, and passes", r.Used, r.Size),
 			"delete Services that are not used, or from Kubernetes 1.33 add a ServiceCIDR",
 		},
-		Next: []command.Command{command.New("kubectl get services -A")},
+		Next: []command.Command{command.New(command.ListServices)},
 	}
 }
 

@@ -165,10 +165,10 @@ func (j judge) unservedKind(o *Object) *Trouble {
 		group, version, _ := strings.Cut(o.APIVersion, "/")
 		name := version + "." + group
 		t := refusal(stage.Aggregation, name, "the server behind "+o.APIVersion+" does not answer")
-		t.Next, t.broken = []command.Command{command.New("kubectl describe apiservice %s", name)}, true
+		t.Next, t.broken = []command.Command{command.New(command.DescribeAPIService, name)}, true
 		return t
 	}
-	t := refusal(stage.Schema, o.APIVersion, "the cluster does not serve "+o.Kind+" in "+o.APIVersion, command.New("kubectl api-resources"))
+	t := refusal(stage.Schema, o.APIVersion, "the cluster does not serve "+o.Kind+" in "+o.APIVersion, command.New(command.ListAPIResources))
 	t.Basis = finding.FromConfig
 	t.Evidence = []string{"no API of this cluster has that kind: it is misspelt or was removed, or its CRD is not installed"}
 	if instead := o.Unserved.Instead; len(instead) > 0 {

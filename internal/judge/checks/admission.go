@@ -77,8 +77,8 @@ func namespaceUnusable(in Input) []Finding {
 		return ifFailed(Finding{Stage: stage.Mutating, Culprit: namespace, Summary: summary, Next: next(show)}, refusedSamples(in, kind))
 	}
 	return either(
-		unusable(classify.NamespaceMissing, "does not exist", command.New("kubectl get namespaces")),
-		unusable(classify.NamespaceTerminating, "is being deleted", command.New("kubectl describe namespace %s", namespace)),
+		unusable(classify.NamespaceMissing, "does not exist", command.New(command.ListNamespaces)),
+		unusable(classify.NamespaceTerminating, "is being deleted", command.New(command.DescribeNamespace, namespace)),
 	)
 }
 

@@ -17,15 +17,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-var webhookTroubles = map[classify.Kind]string{
-	classify.WebhookTimeout:     "times out",
-	classify.WebhookUnreachable: "cannot be reached",
-	classify.WebhookNoService:   "points at a Service that does not exist",
-	classify.WebhookNoEndpoints: "has no ready endpoints",
-	classify.WebhookCertificate: "has a certificate that its caBundle does not accept",
-	classify.WebhookBadResponse: "answers with an error",
-	classify.WebhookFailed:      "cannot be called",
-}
 
 const expiredBundle = "has an expired caBundle"
 
@@ -34,7 +25,7 @@ func webhookFailing(kinds ...classify.Kind) func(Input) []Finding {
 	return func(in Input) (findings []Finding) {
 		for _, broken := range groupBy(in.Failures(kinds...), func(a *facts.Attempts) string { return a.Fault.Culprit }) {
 			a, name := broken[0], broken[0].Fault.Culprit
-			trouble := webhookTroubles[a.Fault.Kind]
+			trouble := classify.WebhookTroubles[a.Fault.Kind]
 			phase, certain := in.PhaseOf(a)
 			if w := in.Webhook(phase, name); a.Fault.Kind == classify.WebhookCertificate && w != nil && bundleExpired(in, *w) {
 				trouble = expiredBundle
@@ -83,9 +74,9 @@ func webhookNoBackend(in Input) []Finding {
 		case backend == nil || backend.Ready > 0:
 			return ""
 		case backend.Missing:
-			return webhookTroubles[classify.WebhookNoService]
+			return classify.WebhookTroubles[classify.WebhookNoService]
 		default:
-			return webhookTroubles[classify.WebhookNoEndpoints]
+			return classify.WebhookTroubles[classify.WebhookNoEndpoints]
 		}
 	})...)
 }

@@ -29,7 +29,7 @@ func apiServiceUnavailable(in Input) (findings []Finding) {
 			Stage: stage.Aggregation, Status: finding.Fail, Culprit: name, Basis: basis, Impact: finding.BlocksOthers,
 			Summary:  "APIService " + name + " is unavailable",
 			Evidence: []string{seen, "its requests get 503, discovery is incomplete, and deleted namespaces stay Terminating"},
-			Next:     append(next(command.New("kubectl describe apiservice %s", name)), more...),
+			Next:     append(next(command.New(command.DescribeAPIService, name)), more...),
 		})
 	}
 	for _, service := range in.APIServices {

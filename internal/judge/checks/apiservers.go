@@ -137,7 +137,7 @@ func serverNotReady(in Input) []Finding {
 	return one(f)
 }
 
-var showReadiness = command.New("kubectl get --raw '/readyz?verbose'")
+var showReadiness = command.New(command.ShowReadiness)
 
 // readyEvidence is empty for a check that passes.
 func readyEvidence(check evidence.ReadyCheck) string {

@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	etcdStatus = command.New("etcdctl endpoint status --cluster -w table")
+	etcdStatus = command.New(command.ShowEtcdStatus)
 	etcdLog    = command.New("kubectl -n kube-system logs -l component=etcd --tail=200")
 )
 
@@ -53,7 +53,7 @@ func aboutEtcd(summary string, lines ...string) Finding {
 func etcdNoSpace(in Input) []Finding {
 	f := aboutEtcd("etcd is out of space, and refuses writes",
 		advice.WhatFillsEtcd(in.Facts), advice.HowToMakeRoom(in.Facts), "dry runs and /readyz still pass")
-	f.Impact, f.Next = finding.Blocks, next(command.New("etcdctl alarm list"), etcdStatus)
+	f.Impact, f.Next = finding.Blocks, next(command.New(command.ShowEtcdAlarms), etcdStatus)
 	own := ifFailed(f, in.Failures(classify.EtcdNoSpace))
 	// An oversized object gets the same code, but leaves most other writes alone.
 	refused, writes := in.During.RefusedForSpace(), in.During.EtcdWriteCalls().Count()

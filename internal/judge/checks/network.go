@@ -168,7 +168,7 @@ func serverLost(in Input) []Finding {
 			"on a new connection, " + wording.Outcome(*in.Lost),
 			"the apiserver froze, died or restarted, or the way to it broke; the other rows are from before that",
 		},
-		Next: next(command.New("kubectl reqpath diagnose"), curlServer(in)),
+		Next: next(command.New(command.Diagnose), curlServer(in)),
 	})
 }
 

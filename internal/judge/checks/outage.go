@@ -74,7 +74,7 @@ func apiServerSilent(in Input) []Finding {
 	}
 	f := Finding{
 		Status: finding.Warn, Impact: finding.Degrades, Summary: "apiserver " + wording.Few(o.Instances()) + " does not answer Prometheus",
-		Evidence: []string{failedScrapes(o)}, Next: next(command.New("kubectl reqpath diagnose"), showAPIServers), Causes: comesWithOutage,
+		Evidence: []string{failedScrapes(o)}, Next: next(command.New(command.Diagnose), showAPIServers), Causes: comesWithOutage,
 	}
 	stalled, calls := stalledCalls(in)
 	if carriedOn := calls > 0 && stalled.Count == 0 && !o.Lasts; o.Total && !carriedOn {

@@ -188,7 +188,7 @@ func podStuck(in Input) (findings []Finding) {
 		pod, node := same[0], same[0].Node
 		f := holding(in, Finding{
 			Stage: stage.Watch, Culprit: node.Name, Basis: finding.FromConfig, Evidence: []string{nodeState(in, node)},
-			Next: next(command.New("kubectl describe node %s", node.Name), command.Kubectl(pod.Namespace, "describe pod %s", pod.Name)),
+			Next: next(command.New(command.DescribeNode, node.Name), command.Kubectl(pod.Namespace, "describe pod %s", pod.Name)),
 		}, pod, "the kubelet of node "+node.Name+" has not confirmed that it stopped")
 		if node.NotReady == nil {
 			// With no sign of a dead kubelet, a finalizer is the surer hold.

@@ -23,10 +23,10 @@ func lacksLogPermission(a *facts.Attempts) bool {
 func aboutNode(in Input, id stage.ID) (f Finding, kubelet string) {
 	node := in.Request.Node
 	if node == nil {
-		return Finding{Stage: id, Culprit: "kubelet", Next: next(command.New("kubectl get nodes -o wide"))}, "the Pod's kubelet"
+		return Finding{Stage: id, Culprit: "kubelet", Next: next(command.New(command.ListNodes))}, "the Pod's kubelet"
 	}
 	f = Finding{Stage: id, Culprit: node.Name, Evidence: []string{nodeState(in, node)}}
-	f.Next = next(command.New("kubectl get node %s -o wide", node.Name), command.New("kubectl describe node %s", node.Name))
+	f.Next = next(command.New("kubectl get node %s -o wide", node.Name), command.New(command.DescribeNode, node.Name))
 	return f, "the kubelet of node " + node.Name
 }
 
@@ -62,7 +62,7 @@ func kubeletUnreachable(in Input) []Finding {
 	f, kubelet := aboutNode(in, id)
 	f.Summary, f.Evidence = kubelet+" "+trouble+", so logs and exec fail", append(f.Evidence, hint)
 	if id == stage.TLS {
-		f.Next = append(next(command.New("kubectl get csr")), f.Next...)
+		f.Next = append(next(command.New(command.ListCSRs)), f.Next...)
 	}
 	f = failed(f, []*facts.Attempts{a})
 	f.Impact = finding.Blocks

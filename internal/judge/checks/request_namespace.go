@@ -51,7 +51,7 @@ func undiscovered(in Input, d evidence.Deletion) (findings []Finding) {
 		name := group[2] + "." + group[1]
 		f := Finding{
 			Stage: stage.Aggregation, Culprit: name, Basis: finding.FromConfig,
-			Evidence: []string{"its controller says: " + wording.Quote(message)}, Next: next(command.New("kubectl describe apiservice %s", name)),
+			Evidence: []string{"its controller says: " + wording.Quote(message)}, Next: next(command.New(command.DescribeAPIService, name)),
 		}
 		at := slices.IndexFunc(in.APIServices, func(s evidence.APIService) bool { return s.Name == name })
 		if at < 0 && in.Listed("apiservices") {
@@ -115,7 +115,7 @@ func unreadFinalizers(in Input) (findings []Finding) {
 				findings = append(findings, holding(in, Finding{
 					Stage: stage.Watch, Culprit: found[1], Basis: finding.FromConfig, Place: 1,
 					Evidence: []string{"its controller says: " + wording.Quote(remaining)},
-					Next:     next(command.New("kubectl describe namespace %s", d.Name)),
+					Next:     next(command.New(command.DescribeNamespace, d.Name)),
 				}, d, "nothing has removed finalizer "+found[1]+" from "+found[2]+" of its objects"))
 			}
 		}

@@ -32,7 +32,7 @@ func aggregatedRead(in Input) []Finding {
 		return nil
 	}
 	a, name := reads[0], in.Request.APIService
-	f := Finding{Stage: stage.Aggregation, Culprit: name, Next: next(command.New("kubectl describe apiservice %s", name))}
+	f := Finding{Stage: stage.Aggregation, Culprit: name, Next: next(command.New(command.DescribeAPIService, name))}
 	for _, service := range facts.Where(in.APIServices, func(s evidence.APIService) bool { return s.Name == name }) {
 		f.Next = append(f.Next, advice.ShowService(service.Service))
 		if service.Unavailable {

@@ -120,9 +120,9 @@ func next(commands ...command.Command) []command.Command { return commands }
 
 // Commands that many checks suggest.
 var (
-	WatchLonger    = command.New("kubectl reqpath diagnose --window=30s")
-	TryWriting     = command.New("kubectl reqpath diagnose --write")
-	showKubeconfig = command.New("kubectl config view --minify")
+	WatchLonger    = command.New(command.DiagnoseWindow)
+	TryWriting     = command.New(command.DiagnoseWrite)
+	showKubeconfig = command.New(command.ShowKubeconfig)
 )
 
 // serverLog reads the apiserver's log where it runs as a pod; managed clusters keep it with the provider.

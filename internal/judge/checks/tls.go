@@ -36,7 +36,7 @@ func showCertificate(in Input) command.Command {
 	return command.New("openssl s_client -connect %s </dev/null | openssl x509 -noout -text", address)
 }
 
-var showClock = command.New("date -u")
+var showClock = command.New(command.ShowClock)
 
 func tlsRejected(in Input) []Finding {
 	dial, host := in.First.Dial, in.Server.Host

@@ -114,16 +114,16 @@ func table() []rule {
 
 // Commands that many rules suggest.
 const (
-	diagnose       = "kubectl reqpath diagnose"
-	diagnoseWindow = "kubectl reqpath diagnose --window 30s"
+	diagnose       = command.Diagnose
+	diagnoseWindow = command.DiagnoseWindow
 	diagnoseFile   = "kubectl reqpath diagnose -f {file}"
-	diagnoseWrite  = "kubectl reqpath diagnose --write"
-	readyz         = "kubectl get --raw '/readyz?verbose'"
-	viewConfig     = "kubectl config view --minify"
+	diagnoseWrite  = command.DiagnoseWrite
+	readyz         = command.ShowReadiness
+	viewConfig     = command.ShowKubeconfig
 	whoami         = "kubectl reqpath whoami-can"
 	failedCreates  = "kubectl get events -A --field-selector reason=FailedCreate"
 	authWhoami     = "kubectl auth whoami"
-	listResources  = "kubectl api-resources"
+	listResources  = command.ListAPIResources
 	listBudgets    = "kubectl get poddisruptionbudgets -A"
 	listSystemPods = "kubectl -n kube-system get pods -o wide"
 	listAPIService = "kubectl get apiservices"

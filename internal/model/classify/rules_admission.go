@@ -112,7 +112,7 @@ func pluginRules() []rule {
 			kind: NamespaceMissing, stages: mutatingPhase, traits: refusal, culprit: "NamespaceLifecycle",
 			summary: "namespace {missing} does not exist",
 			meaning: "Nothing can be created in it until it does. Create it first, or check the context and the namespace's spelling.",
-			next:    []string{"kubectl get namespaces", "kubectl config current-context"},
+			next:    []string{command.ListNamespaces, "kubectl config current-context"},
 		}, {
 			cues: []string{"unable to create new content in namespace "}, then: `<namespace> because it is being terminated`,
 			kind: NamespaceTerminating, stages: mutatingPhase, traits: refusal, culprit: "NamespaceLifecycle",
@@ -150,7 +150,7 @@ func pluginRules() []rule {
 		plugin("ServiceAccount", mutatingPhase, "The ServiceAccount has no token yet, which the controller manager of an old cluster issues.",
 			"kubectl [-n {namespace}] get serviceaccounts", "No API token found for service account"),
 		plugin("NamespaceLifecycle", mutatingPhase, "The default, kube-system and kube-public namespaces cannot be deleted.",
-			"kubectl get namespaces", "this namespace may not be deleted"),
+			command.ListNamespaces, "this namespace may not be deleted"),
 		plugin("PodNodeSelector", mutatingPhase, "The pod's nodeSelector contradicts the one that its namespace imposes.",
 			"kubectl get namespace [{namespace}] -o yaml", "pod node label selector conflicts with its",
 			"pod node label selector labels conflict with its"),

@@ -5,22 +5,21 @@ import "github.com/reqpath/kubectl-reqpath/pkg/stage"
 // kubeletRules cover logs, exec, attach and port-forward, which go on from the apiserver to a node.
 func kubeletRules() []rule {
 	network := stages{stage.Network}
-	const listNodes = "kubectl get nodes -o wide"
 	rejected := rule{
 		kind: Unauthorized, stages: stages{stage.Authn}, summary: "the kubelet did not accept the apiserver's credential",
 		meaning: "Your own login is fine. The apiserver's kubelet client certificate is missing, expired or from another CA.",
-		next:    []string{listNodes},
+		next:    []string{command.ListNodes},
 	}
 	badCertificate := rule{
 		stages: stages{stage.TLS}, summary: "the apiserver cannot set up TLS with the node's kubelet",
 		meaning: "The kubelet's serving certificate is unapproved, expired or lacks the node's address.",
-		next:    []string{"kubectl get csr", listNodes},
+		next:    []string{command.ListCSRs, command.ListNodes},
 	}
 	unreachable := rule{
 		kind: KubeletUnreachable, stages: network, summary: "the apiserver could not reach the node's kubelet",
 		meaning: "Your own request was accepted. The node is down, or the way to its kubelet's port is blocked by a firewall, " +
 			"a proxy setting on the apiserver or a dead tunnel.",
-		next: []string{listNodes, listSystemPods},
+		next: []string{command.ListNodes, listSystemPods},
 		variants: []rule{
 			badCertificate.when(`.*(?:x509: |tls: |HTTP response to HTTPS)`),
 			rejected.when(`: Unauthorized`),
@@ -80,11 +79,11 @@ func kubeletRules() []rule {
 			cues: []string{"unable to upgrade connection: pod does not exist", "the server could not find the requested resource ( pods/log"},
 			kind: KubeletUnreachable, stages: network, summary: "the kubelet that answered does not have that pod",
 			meaning: "Unless the pod has just gone, the node reports an address that leads to another machine. Set the kubelet's --node-ip.",
-			next:    []string{listNodes},
+			next:    []string{command.ListNodes},
 		}, {
 			cues: []string{"unable to upgrade connection", "Unable to upgrade connection", "error upgrading connection"},
 			then: `: *(?:$|<|empty server|(?:unexpected )?EOF|404 page|Bad |[45]\d\d |error sending request)`,
-			kind: UpgradeFailed, stages: network, traits: vague, summary: stripped.summary, next: []string{viewConfig, listNodes},
+			kind: UpgradeFailed, stages: network, traits: vague, summary: stripped.summary, next: []string{viewConfig, command.ListNodes},
 			meaning: "Something on the way does not pass streams: a proxy before the apiserver, or the tunnel from it to the node.",
 		}, {
 			cues: []string{"lost connection to pod", "error creating error stream for port", "error creating forwarding stream for port"},
@@ -95,7 +94,7 @@ func kubeletRules() []rule {
 			kind: APIServiceUnavailable, stages: stages{stage.Aggregation, stage.Network}, culprit: "metrics-server",
 			summary: "metrics-server cannot read a node's kubelet",
 			meaning: "It stays unready without any node's metrics, and then the metrics API answers 503. Check its way to the kubelet's port.",
-			next:    []string{listAPIService, listNodes},
+			next:    []string{listAPIService, command.ListNodes},
 			variants: []rule{{
 				then: `.*(?:x509: |tls: )`, stages: stages{stage.TLS, stage.Aggregation}, next: badCertificate.next,
 				summary: "metrics-server does not trust a kubelet's certificate", meaning: badCertificate.meaning,
@@ -104,7 +103,7 @@ func kubeletRules() []rule {
 			cues: []string{"bootstrap client certificate is expired", "The currently active client certificate has expired"},
 			kind: Unauthorized, stages: stages{stage.Authn}, summary: "a kubelet's client certificate has expired",
 			meaning: "It cannot renew one that has expired. Give it a bootstrap kubeconfig or a new certificate, and check the node's clock.",
-			next:    []string{"kubectl get csr", listNodes},
+			next:    []string{command.ListCSRs, command.ListNodes},
 		}, {
 			cues: []string{"Internal error occurred: error executing command in container", "unable to upgrade connection: container not found"},
 			kind: UpgradeFailed, stages: stages{stage.Client, stage.Network}, summary: "the node could not run the command in that container",

@@ -39,7 +39,7 @@ func libraryRules() []rule {
 			meaning: "Its CRD is not installed yet, its API version was removed, or discovery failed.",
 		}, {
 			cues: []string{"because of unknown namespace for the cache"}, kind: ToolRefused, stages: client,
-			summary: "the controller asked its cache for a namespace that it does not watch", next: []string{"kubectl get namespaces"},
+			summary: "the controller asked its cache for a namespace that it does not watch", next: []string{command.ListNamespaces},
 			meaning: "Nothing was sent, and no role is missing. Add the namespace to those that it watches, or read past the cache.",
 		}, {
 			cues: []string{"the cache is not started, can not read objects"}, kind: ToolRefused, stages: client,

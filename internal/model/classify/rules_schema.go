@@ -174,7 +174,7 @@ func schemaRules() []rule {
 			stages:  stages{stage.Schema, stage.Etcd},
 			summary: "no address or port could be allocated for the Service",
 			meaning: "The range is full, or the allocator cannot reach etcd. It runs just before validation.",
-			next:    []string{"kubectl get services -A"},
+			next:    []string{command.ListServices},
 		}, {
 			cues: []string{
 				"the server doesn't have a resource type", "the server does not allow this method on the requested resource",

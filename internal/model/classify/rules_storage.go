@@ -67,7 +67,7 @@ func etcdRules() []rule {
 		stages:  etcd,
 		summary: "etcd is over its space quota, and refuses writes",
 		meaning: "Reads, dry runs and /readyz still pass. Delete what has piled up, then compact, defragment and disarm the alarm.",
-		next:    []string{diagnose, "etcdctl endpoint status --cluster -w table", "etcdctl alarm list"},
+		next:    []string{diagnose, command.ShowEtcdStatus, command.ShowEtcdAlarms},
 	}
 	return []rule{
 		tooLarge, noSpace,

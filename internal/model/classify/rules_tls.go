@@ -31,11 +31,11 @@ func tlsRules() []rule {
 					meaning: "The cluster was rebuilt, or its CA replaced, since this kubeconfig was written. Get a current one.",
 				}, {
 					then: `.*current time \S+ is before`, summary: "the server's certificate is not yet valid by this machine's clock",
-					meaning: "The clocks of the client and the control plane disagree.", next: []string{"date -u", diagnose},
+					meaning: "The clocks of the client and the control plane disagree.", next: []string{command.ShowClock, diagnose},
 				}, {
 					near: `has expired|Expired|EXPIRED|validity check failed|NotTimeValid`, summary: "the server's certificate has expired",
 					meaning: "Renew the apiserver's serving certificate, unless it is this machine's clock that is wrong.",
-					next:    []string{diagnose, "date -u"},
+					next:    []string{diagnose, command.ShowClock},
 				}, {
 					near: `is valid for|not valid for|cannot validate certificate for|legacy Common Name|[Mm]ismatch|NotValidForName|ALTNAME|` +
 						`not verified`,

@@ -67,6 +67,17 @@ func webhookRules() []rule {
 	}
 }
 
+// WebhookTroubles complete "webhook X ..." for each kind below, in the present tense of a fault that a check has just seen.
+var WebhookTroubles = map[Kind]string{
+	WebhookTimeout:     "times out",
+	WebhookUnreachable: "cannot be reached",
+	WebhookNoService:   "points at a Service that does not exist",
+	WebhookNoEndpoints: "has no ready endpoints",
+	WebhookCertificate: "has a certificate that its caBundle does not accept",
+	WebhookBadResponse: "answers with an error",
+	WebhookFailed:      "cannot be called",
+}
+
 // A bad response comes first, because it can quote whatever the webhook wrote.
 func webhookCallFailures() []rule {
 	return []rule{

@@ -57,7 +57,7 @@ func (c Client) Find() []command.Command {
 		return []command.Command{command.Kubectl(namespace, "get pods -o wide --field-selector spec.serviceAccountName=%s", name)}
 	}
 	if node, isNode := strings.CutPrefix(c.Narrowed().User, nodePrefix); isNode {
-		return []command.Command{command.New("kubectl describe node %s", node)}
+		return []command.Command{command.New(command.DescribeNode, node)}
 	}
 	return nil
 }

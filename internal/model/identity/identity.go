@@ -74,7 +74,7 @@ func WhyRejected(credential evidence.Credential, refused evidence.Exchange) Reje
 	if refused.Dial != nil {
 		dial = *refused.Dial
 	}
-	why := Rejection{Culprit: Method(credential), Certain: true, Next: []command.Command{command.New("kubectl config view --minify")}}
+	why := Rejection{Culprit: Method(credential), Certain: true, Next: []command.Command{command.New(command.ShowKubeconfig)}}
 	switch token := credential.Token; {
 	case token != nil && token.JWT && outOfDate(token.NotBefore, token.Expires, now) != "":
 		why.Culprit = Method(evidence.Credential{Token: token})
