@@ -25,7 +25,7 @@ func Unblock(f *facts.Facts, webhooks ...evidence.Webhook) (mitigations []findin
 	if len(webhooks) == 0 {
 		return nil
 	}
-	// An operator's own kinds can wait for it, unless they are what is refused.
+	// Webhooks on an operator's own CRDs stay closed, unless one is the culprit: those writes can wait until the operator is back.
 	closed := facts.Where(webhooks, func(w evidence.Webhook) bool {
 		return !w.FailOpen && (w.WebhookRef == webhooks[0].WebhookRef || matchesBuiltInKinds(w))
 	})
@@ -34,7 +34,7 @@ func Unblock(f *facts.Facts, webhooks ...evidence.Webhook) (mitigations []findin
 		return slices.ContainsFunc(closed, func(c evidence.Webhook) bool { return c.WebhookRef == w.WebhookRef })
 	})
 	if f.RefusesOwnPods(webhooks[0]) {
-		mitigations = Exempt(f, closed, webhooks[0].Service.Namespace)
+		mitigations = Exempt(closed, webhooks[0].Service.Namespace)
 	}
 	if removal := removeConfigurations(f, webhooks); removal != nil && f.Abandoned(webhooks[0]) {
 		return removal
@@ -69,13 +69,14 @@ func removeConfigurations(f *facts.Facts, webhooks []evidence.Webhook) []finding
 		return nil
 	}
 	remove, restore := command.BackUpAndDelete(BackupFile(f, webhooks[0].Configuration), objects...)
-	risk := "what the deleted webhooks match is no longer checked or changed" + putBack(webhooks)
+	risk := "what the deleted webhooks match is no longer checked or changed" + revertedBy(webhooks)
 	return []finding.Mitigation{{Command: remove, Undo: restore, Risk: risk}}
 }
 
-// RemoveConfiguration is removeConfigurations for w and all that stand beside it.
+// RemoveConfiguration backs up and deletes the configuration that holds w, with all its webhooks.
 func RemoveConfiguration(f *facts.Facts, w evidence.Webhook) []finding.Mitigation {
-	return removeConfigurations(f, facts.Where(f.Webhooks, func(other evidence.Webhook) bool { return configurationOf(other) == configurationOf(w) }))
+	held := facts.Where(f.Webhooks, func(other evidence.Webhook) bool { return configurationOf(other) == configurationOf(w) })
+	return removeConfigurations(f, held)
 }
 
 // BackupFile has the time in its name, which keeps the backups of two clusters apart.
@@ -127,7 +128,7 @@ func letFailOpen(f *facts.Facts, webhooks []evidence.Webhook) []finding.Mitigati
 			return patch
 		})
 	}
-	risk := "while it cannot be called, what it matches is stored unchecked and unchanged" + putBack(webhooks)
+	risk := "while it cannot be called, what it matches is stored unchecked and unchanged" + revertedBy(webhooks)
 	return []finding.Mitigation{{Command: set(true), Undo: set(false), Risk: risk}}
 }
 
@@ -138,7 +139,7 @@ func hangs(f *facts.Facts, w evidence.Webhook) bool {
 }
 
 // Exempt takes namespaces out of the webhooks' reach.
-func Exempt(f *facts.Facts, webhooks []evidence.Webhook, namespaces ...string) []finding.Mitigation {
+func Exempt(webhooks []evidence.Webhook, namespaces ...string) []finding.Mitigation {
 	if len(webhooks) == 0 {
 		return nil
 	}
@@ -149,7 +150,7 @@ func Exempt(f *facts.Facts, webhooks []evidence.Webhook, namespaces ...string) [
 		})
 	}
 	outside := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: namespaces}
-	risk := "nothing in " + strings.Join(namespaces, " or ") + " is checked by it any more; elsewhere it stays in the way" + putBack(webhooks)
+	risk := "nothing in " + strings.Join(namespaces, " or ") + " is checked by it any more; elsewhere it stays in the way" + revertedBy(webhooks)
 	return []finding.Mitigation{{Command: set(outside), Undo: set(), Risk: risk}}
 }
 
@@ -161,8 +162,8 @@ var keepers = map[evidence.Keeper]string{
 	evidence.KeptByHelm:    "the next helm upgrade puts it back",
 }
 
-// putBack ends a risk with what will take the change back.
-func putBack(webhooks []evidence.Webhook) string {
+// revertedBy ends a risk with the tool that will undo the change, if one manages the configuration.
+func revertedBy(webhooks []evidence.Webhook) string {
 	for _, w := range webhooks {
 		if w.Managed {
 			return "; the provider manages it, and puts it back"

@@ -32,9 +32,9 @@ func AboutWebhook(f *facts.Facts, found finding.Finding, phase evidence.Phase, n
 		found.Next = append(found.Next, showPods(namespace, *backend), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
 	}
 	found.Next = append(found.Next, ShowConfiguration(*w))
-	for _, rival := range f.Namesakes(*w) {
-		found.Evidence = append(found.Evidence, "configuration "+rival.Configuration+" has a webhook of the same name, and it may be that one")
-		found.Next = append(found.Next, ShowConfiguration(rival))
+	for _, namesake := range f.Namesakes(*w) {
+		found.Evidence = append(found.Evidence, "configuration "+namesake.Configuration+" has a webhook of the same name, and it may be that one")
+		found.Next = append(found.Next, ShowConfiguration(namesake))
 	}
 	return found
 }
@@ -91,15 +91,15 @@ var podTroubles = map[string]string{
 	"ErrImagePull":     "cannot pull its image",
 }
 
-// tellingPod is the one that says most about the trouble.
-func tellingPod(pods []evidence.PodState) evidence.PodState {
+// worstPod prefers one that is not ready, then the most restarts, then one with a reason.
+func worstPod(pods []evidence.PodState) evidence.PodState {
 	return slices.MinFunc(pods, func(a, b evidence.PodState) int {
 		return cmp.Or(finding.TrueFirst(!a.Ready, !b.Ready), cmp.Compare(b.Restarts, a.Restarts), finding.TrueFirst(a.Reason != "", b.Reason != ""))
 	})
 }
 
 func describePods(pods []evidence.PodState) string {
-	pod := tellingPod(pods)
+	pod := worstPod(pods)
 	if pod.Ready {
 		return "Pod " + pod.Name + " is ready but is no endpoint: check the Service's targetPort, and kube-controller-manager"
 	}
@@ -124,7 +124,7 @@ func showPods(namespace string, backend evidence.Backend) command.Command {
 	case len(backend.Down.Pods) == 0:
 		return command.Kubectl(namespace, "get replicasets -l %s", backend.Down.Selector)
 	}
-	pod := tellingPod(backend.Down.Pods)
+	pod := worstPod(backend.Down.Pods)
 	if pod.Restarts > 0 {
 		return command.Kubectl(namespace, "logs %s -c %s --previous --tail=50", pod.Name, pod.Container)
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-
 const expiredBundle = "has an expired caBundle"
 
 // webhookFailing reports each webhook that a probe's error names with one of the given faults.

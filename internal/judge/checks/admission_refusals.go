@@ -147,7 +147,7 @@ func writesDenied(in Input) []Finding {
 	phase, _ := in.PhaseOf(samples[0])
 	f = advice.AboutWebhook(in.Facts, f, phase, denier)
 	if w != nil && f.Status == finding.Fail {
-		exemption := advice.Exempt(in.Facts, []evidence.Webhook{*w}, corev1.NamespaceNodeLease, metav1.NamespaceSystem)
+		exemption := advice.Exempt([]evidence.Webhook{*w}, corev1.NamespaceNodeLease, metav1.NamespaceSystem)
 		f.Mitigations = append(exemption, advice.RemoveConfiguration(in.Facts, *w)...)
 	}
 	return one(f)

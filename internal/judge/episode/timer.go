@@ -16,7 +16,8 @@ func timerOf(f finding.Finding, in series.Set) series.Set {
 	if f.Unplaced() {
 		timer = in.Of(evidence.RequestTime)
 	}
-	if slow := timer.Where(func(s evidence.Series) bool { return series.Set{s}.Histogram().From(facts.Noticeable).Count > 0 }); len(slow) > 0 {
+	hasSlowCalls := func(s evidence.Series) bool { return series.Set{s}.Histogram().From(facts.Noticeable).Count > 0 }
+	if slow := timer.Where(hasSlowCalls); len(slow) > 0 {
 		return slow
 	}
 	return timer

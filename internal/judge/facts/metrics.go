@@ -32,7 +32,7 @@ func (f *Facts) MinCount(usual float64) float64 {
 	return usual
 }
 
-// addMetrics leaves out a scrape that a gateway answered with its own.
+// addMetrics drops the metrics if they are a gateway's own, and not an apiserver's.
 func (f *Facts) addMetrics() {
 	m := f.Metrics
 	if m == nil {
@@ -70,7 +70,7 @@ func (f *Facts) AllPaired() bool {
 	return f.Metrics != nil && len(f.Metrics.Probing) >= max(f.APIServers(), 1)
 }
 
-// Noticeable is where a healthy stage ends, and a bound of every histogram that we read.
+// Noticeable is more than a healthy stage takes. It is a bucket bound of every histogram that we read, so counts beyond it are exact.
 const Noticeable = 100 * time.Millisecond
 
 // SlowTail is the observations that took a noticeable time.

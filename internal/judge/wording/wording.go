@@ -83,7 +83,7 @@ func StartedAt(instance string) string {
 	return "at " + instance
 }
 
-// FailurePolicy is the field's value.
+// FailurePolicy is the value of a webhook's failurePolicy field.
 func FailurePolicy(failOpen bool) string {
 	if failOpen {
 		return "Ignore"

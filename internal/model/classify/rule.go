@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )

@@ -1,5 +1,7 @@
 package classify
 
+import "github.com/reqpath/kubectl-reqpath/internal/output/command"
+
 func policyRules() []rule {
 	const verdict = `<policy>(?: with binding <binding>)? denied request: *`
 	const misfire = `(?P<detail>(?:failed to configure|expression '.*' resulted in error|compilation (?:error|failed)|error applying patch).*)`

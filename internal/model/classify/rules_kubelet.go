@@ -1,6 +1,9 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
 
 // kubeletRules cover logs, exec, attach and port-forward, which go on from the apiserver to a node.
 func kubeletRules() []rule {

@@ -1,6 +1,9 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
 
 // libraryRules cover what client libraries and controller frameworks fail at by themselves.
 func libraryRules() []rule {

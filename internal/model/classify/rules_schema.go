@@ -1,6 +1,9 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
 
 func schemaRules() []rule {
 	schema := stages{stage.Schema}

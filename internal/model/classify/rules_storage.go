@@ -1,6 +1,9 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
 
 const kmsDown = "The plugin is down, or its key is disabled or out of reach."
 

@@ -1,6 +1,9 @@
 package classify
 
-import "github.com/reqpath/kubectl-reqpath/pkg/stage"
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+)
 
 func tlsRules() []rule {
 	tls := stages{stage.TLS}
