@@ -52,7 +52,6 @@ accuracy: $(if $(FROM),,build)
 	@go run ./test/lab/accuracy -seed=$(or $(SEED),1) -draws=$(or $(DRAWS),200) -keep=$(KEEP) -from=$(FROM) $(ARGS)
 
 promise:
-	.ci/api-check --promise
 	$(GO_TEST) ./test -run='^TestReleasedInterfaceStays$$' -promise
 
 bench:

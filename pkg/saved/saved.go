@@ -19,7 +19,7 @@ import (
 const (
 	kind = "SavedRun"
 	// formatVersion rises when an older reader would misjudge a file. Each version keeps a fixture in testdata.
-	formatVersion = 2
+	formatVersion = 3
 )
 
 type header struct {
