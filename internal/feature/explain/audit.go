@@ -37,6 +37,8 @@ type auditLog struct {
 	deprecated tally[DeprecatedCall, struct{}]
 	// annotatedTimeOnly is set once an event had no duration but that of its annotations.
 	annotatedTimeOnly bool
+	// undated are the events whose time could not be read.
+	undated lineCount
 }
 
 type failureKey struct {
@@ -59,6 +61,9 @@ func (a *auditLog) add(e *event, line int) {
 		return
 	}
 	a.events++
+	if when.at.IsZero() {
+		a.undated.add(line)
+	}
 	if !e.final() || a.seen.repeats(e) {
 		return
 	}
@@ -199,6 +204,9 @@ func (a *auditLog) notes() []string {
 	if a.slow.unannotated > 0 {
 		notes = append(notes, "no latency annotations, and so no stage, for "+text.Count(a.slow.unannotated, "slow request")+
 			": early patch releases of Kubernetes 1.34 and 1.35 leave them out by mistake")
+	}
+	if a.undated.count > 0 {
+		notes = append(notes, "no time in the form 2031-01-31T03:00:00Z, and so perhaps no duration: "+a.undated.String())
 	}
 	if a.annotatedTimeOnly {
 		notes = append(notes, "Cloud Logging keeps the duration of slow requests only, so a client's time leaves out its quick ones")

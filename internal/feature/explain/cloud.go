@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -28,21 +29,24 @@ type aksRow struct {
 }
 
 func (r *aksRow) event() *event {
-	return &event{
+	e := &event{
 		AuditID: r.AuditID, Stage: r.Stage, RequestURI: r.RequestURI, Verb: r.Verb, UserAgent: r.UserAgent, Received: r.Received, Ended: r.Ended,
-		User: column[userInfo](r.User), ObjectRef: column[objectRef](r.ObjectRef), Status: column[responseStatus](r.Status),
-		Annotations: column[map[string]string](r.Annotations),
 	}
+	err := errors.Join(column(r.User, &e.User), column(r.ObjectRef, &e.ObjectRef), column(r.Status, &e.Status), column(r.Annotations, &e.Annotations))
+	e.incomplete = err != nil || e.Verb == "" || e.Stage == "ResponseComplete" && e.Status.Code == 0
+	return e
 }
 
-// column decodes an object that may be written as a string. An empty cell, which the CLI writes as "None", gives the zero value.
-func column[Object any](cell rawJSON) (object Object) {
+// column decodes an object that may be written as a string. The CLI writes an empty cell as "None".
+func column[Object any](cell rawJSON, object *Object) error {
 	var quoted string
 	if fastJSON().Unmarshal(cell, &quoted) == nil {
 		cell = rawJSON(quoted)
 	}
-	_ = fastJSON().Unmarshal(cell, &object)
-	return object
+	if len(cell) == 0 || string(cell) == "None" {
+		return nil
+	}
+	return fastJSON().Unmarshal(cell, object)
 }
 
 // gkeEntry is an entry of Cloud Logging, whose labels are the event's annotations.
@@ -85,6 +89,7 @@ func (g *gkeEntry) event() *event {
 		Status:            responseStatus{cmp.Or(httpCodes[payload.Status.Code], http.StatusInternalServerError), payload.Status.Message},
 		Ended:             g.Timestamp,
 		annotatedTimeOnly: true,
+		incomplete:        g.Timestamp == "",
 	}
 	if g.Operation.First && !g.Operation.Last {
 		e.Stage = "ResponseStarted"

@@ -48,7 +48,8 @@ func (d decoder) line(line []byte, envelopes int) lineKind {
 		line = bytes.ReplaceAll(line[start:], []byte(`""`), []byte(`"`))
 		start = 0
 	}
-	kind := d.record(line[start:max(bytes.LastIndexByte(line, '}')+1, start)], envelopes)
+	object := line[start:max(bytes.LastIndexByte(line, '}')+1, start)]
+	kind := d.record(object, envelopes)
 	if kind == eventLine {
 		return kind
 	}
@@ -61,7 +62,7 @@ func (d decoder) line(line []byte, envelopes int) lineKind {
 		}
 		rest = rest[advance:]
 	}
-	if looksLikeEvent(line[start:]) {
+	if looksLikeEvent(line[start:]) || looksLikeCloudEvent(line[start:]) && !fastJSON().Valid(object) {
 		return max(kind, brokenLine)
 	}
 	return kind
@@ -69,6 +70,19 @@ func (d decoder) line(line []byte, envelopes int) lineKind {
 
 func looksLikeEvent(record []byte) bool {
 	return bytes.HasPrefix(record, plainEvent) || bytes.Contains(record, []byte(`"auditID`)) && bytes.Contains(record, []byte(`"requestURI`))
+}
+
+func looksLikeCloudEvent(record []byte) bool {
+	return bytes.Contains(record, []byte(`"AuditId"`)) || bytes.Contains(record, []byte(`"protoPayload"`))
+}
+
+// take passes on an event that is whole.
+func (d decoder) take(e *event) lineKind {
+	if e.incomplete {
+		return brokenLine
+	}
+	d.event(e)
+	return eventLine
 }
 
 // record decodes one JSON value: an event, an envelope, or a string that holds either.
@@ -84,8 +98,7 @@ func (d decoder) record(record []byte, envelopes int) lineKind {
 		return decoder{event: d.event}.line([]byte(inner), envelopes-1)
 	}
 	if e := decodeEvent(record); e != nil {
-		d.event(e)
-		return eventLine
+		return d.take(e)
 	}
 	inner, object, valid := openEnvelope(record)
 	switch {
@@ -110,6 +123,7 @@ func decodeEvent(record []byte) *event {
 	has := func(key string) bool { return bytes.Contains(record, []byte(key)) }
 	if has(`auditID"`) {
 		if e := new(event); fastJSON().Unmarshal(record, e) == nil && e.Stage != "" {
+			e.incomplete = !slices.Contains(auditStages, e.Stage)
 			return e
 		}
 	}

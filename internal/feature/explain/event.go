@@ -26,7 +26,11 @@ type event struct {
 	Annotations      map[string]string `json:"annotations"`
 	// annotatedTimeOnly is set for an export that has one timestamp, so that only slow requests have a duration.
 	annotatedTimeOnly bool
+	// incomplete is set when a record lacks a part that decides its meaning.
+	incomplete bool
 }
+
+var auditStages = []string{"ResponseComplete", "RequestReceived", "ResponseStarted", "Panic"}
 
 type userInfo struct {
 	Username string `json:"username"`

@@ -46,12 +46,16 @@ type Explainer struct {
 	runtime containerLog
 	text    textLog
 	audit   auditLog
+	// table is the CSV header that the present input has had, if any.
+	table *tableHeader
 
 	lines   int
 	tooLong lineCount
 	// notEvents are the lines that are no audit events, which matters only if others are.
 	notEvents, brokenEvents lineCount
-	notes                   []string
+	// unreadEvents look like parts of audit events, in a layout that we cannot read.
+	unreadEvents lineCount
+	notes        []string
 }
 
 // lineCount counts lines of some sort, and remembers the first.
@@ -85,11 +89,17 @@ func (e *Explainer) Read(input io.Reader) error {
 	}
 	decoded := bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), readSize)
 	before, binary := e.lines, false
+	e.table = nil
 	// An error here comes again with the next read.
-	if head, _ := decoded.Peek(readSize); isDocument(head) {
+	switch head, _ := decoded.Peek(readSize); {
+	case isJSONExport(head):
 		err = e.readRecords(decoded)
-	} else {
-		binary, err = e.readLines(decoded)
+	case isYAMLExport(head):
+		records := yamlRecords{take: e.readRecord, other: e.readLine}
+		binary, err = e.readLines(decoded, records.add)
+		records.flush()
+	default:
+		binary, err = e.readLines(decoded, e.readLine)
 	}
 	e.text.finish()
 	switch {
@@ -118,32 +128,62 @@ func unzip(input io.Reader) (plain io.Reader, zipped bool, err error) {
 	return input, zipped, nil
 }
 
-// readRecords reads an export that is JSON throughout.
+// readRecords reads an export that is JSON throughout, but for what a CLI has printed around it.
 func (e *Explainer) readRecords(input io.Reader) error {
-	var ends recordSplitter
+	ends := recordSplitter{keepText: true}
 	records := bufio.NewScanner(input)
 	records.Buffer(make([]byte, readSize), MaxLine+readSize)
 	records.Split(ends.split)
-	decode := decoder{
-		event: func(found *event) { e.audit.add(found, ends.line) },
-		text:  func(line string) { e.text.add(line, ends.line, "") },
-	}
-	before := e.lines
+	before, broken := e.lines, e.brokenEvents.count
 	for records.Scan() {
 		switch record := records.Bytes(); {
 		case ends.tooLong:
 			e.tooLong.add(ends.line)
 			ends.tooLong = false
-		case decode.record(record, mostEnvelopes) == brokenLine:
-			e.brokenEvents.add(ends.line)
+		case len(record) > 0 && startsText(record[0]):
+			e.readLine(bytes.TrimRight(record, "\r\n"), ends.line)
+		default:
+			e.readRecord(record, ends.line)
 		}
 		e.lines = before + max(ends.line, ends.lineBreaks)
+	}
+	if ends.openLists != 0 && e.brokenEvents.count == broken {
+		e.notes = append(e.notes, "the export is cut off, since its brackets do not match: events may be missing")
 	}
 	return records.Err()
 }
 
+// readRecord takes one JSON value of an export.
+func (e *Explainer) readRecord(record []byte, line int) {
+	holdsText := false
+	decode := decoder{
+		event: func(found *event) { e.audit.add(found, line) },
+		text: func(logged string) {
+			holdsText = true
+			e.readText(logged, line, "")
+		},
+	}
+	switch kind := decode.record(record, mostEnvelopes); {
+	case kind == eventLine || holdsText || !bytes.HasPrefix(record, []byte("{")) && kind == textLine:
+	case kind == brokenLine || !fastJSON().Valid(record):
+		e.brokenEvents.add(line)
+	case text.ContainsAny(string(record), auditWords...):
+		e.unreadEvents.add(line)
+	}
+}
+
+// auditWords are in audit events of every layout, and not in other logs.
+var auditWords = []string{"ResponseComplete", "authorization.k8s.io/decision", "io.k8s.core.v1.", "io.k8s.apps.v1.", "AuditId", `"auditID":`}
+
+func (e *Explainer) readText(line string, number int, loggedAt string) {
+	if text.ContainsAny(line, auditWords...) {
+		e.unreadEvents.add(number)
+	}
+	e.text.add(line, number, loggedAt)
+}
+
 // readLines also reports whether the first line looks binary.
-func (e *Explainer) readLines(input io.Reader) (binary bool, err error) {
+func (e *Explainer) readLines(input io.Reader, take func(line []byte, number int)) (binary bool, err error) {
 	var ends splitter
 	lines := bufio.NewScanner(input)
 	lines.Buffer(make([]byte, readSize), MaxLine+len("\r\n"))
@@ -155,7 +195,7 @@ func (e *Explainer) readLines(input io.Reader) (binary bool, err error) {
 			e.tooLong.add(number)
 			ends.tooLong = false
 		} else {
-			e.readLine(lines.Bytes(), number)
+			take(lines.Bytes(), number)
 		}
 	}
 	return binary, lines.Err()
@@ -166,7 +206,17 @@ func (e *Explainer) readLine(raw []byte, number int) {
 	if !complete {
 		return
 	}
-	kind := decoder{event: func(found *event) { e.audit.add(found, number) }}.line(line, mostEnvelopes)
+	if header := headerOf(line); header != nil {
+		e.table = header
+		return
+	}
+	decode := decoder{event: func(found *event) { e.audit.add(found, number) }}
+	var kind lineKind
+	if e.table != nil {
+		kind = decode.row(e.table, line)
+	} else {
+		kind = decode.line(line, mostEnvelopes)
+	}
 	trimmed := bytes.TrimSpace(line)
 	switch {
 	case kind == brokenLine:
@@ -176,7 +226,7 @@ func (e *Explainer) readLine(raw []byte, number int) {
 		if !belongsInExport(trimmed) {
 			e.notEvents.add(number)
 		}
-		e.text.add(string(line), number, loggedAt)
+		e.readText(string(line), number, loggedAt)
 	}
 }
 
@@ -205,7 +255,8 @@ func (e *Explainer) Report() Report {
 	note(e.notEvents.count > 0 && report.Audit != nil, "malformed as audit events, and read as plain text: %v", e.notEvents)
 	note(e.tooLong.count > 0, "skipped as longer than %s: %v", text.Bytes(MaxLine), e.tooLong)
 	note(e.groups.trimmed || e.audit.trimmed(), "over %d faults or clients: the rarest were dropped, so counts may be low", maxRows)
-	note(e.text.sawAuditField, "indented audit events among other text were read as text: give them in a file of their own")
+	note(e.unreadEvents.count > 0, "audit events that are cut off, or in a layout that cannot be read, are not counted (%v): export them as JSON, "+
+		"with every field, to a file of their own", e.unreadEvents)
 	note(e.text.sawNotFound && !report.Recognised(),
 		"NotFound is no stage's fault: the object does not exist under that name, in that namespace and cluster")
 	return redact.All(redact.New(), report)

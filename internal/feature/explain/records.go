@@ -6,15 +6,26 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
+// recordListKeys are those under which an export lists its records.
+const recordListKeys = `(?:[Rr]ecords|events|logEvents|results|items|entries|value)`
+
 var (
-	// recordList ends the key under which an export lists its records.
-	recordList = text.Lazy(`"(?:[Rr]ecords|events|logEvents|results|items|entries|value)"\s*:\s*$`)
+	recordList = text.Lazy(`"` + recordListKeys + `"\s*:\s*$`)
 	jsonStart  = text.Lazy(`^\s*(?:\[\s*)*[{"]`)
 	exportKey  = text.Lazy(`auditID\\*"|"(?:AuditId|protoPayload|logEvents|logStreamName|@message|textPayload|operationName|log_s)"`)
 )
 
-// isDocument reports from its first bytes whether an input is an export whose records do not each stand on a line.
-func isDocument(head []byte) bool {
+// startsText reports whether a line of an export that begins with b is no JSON, as a CLI's warning is not.
+func startsText(b byte) bool { return bytes.IndexByte([]byte(" \t\r\n[]{},\""), b) < 0 }
+
+// isJSONExport reports from its first bytes whether an input is an export whose records do not each stand on a line.
+func isJSONExport(head []byte) bool {
+	const mostLinesBefore = 20
+	for range mostLinesBefore {
+		if head = bytes.TrimLeft(head, "\r\n"); len(head) > 0 && !jsonStart().Match(head) {
+			head = head[lineEnd(head):]
+		}
+	}
 	if !jsonStart().Match(head) || !exportKey().Match(head) {
 		return false
 	}
@@ -34,15 +45,15 @@ type recordSplitter struct {
 	tooLong bool
 	// line is where the last record began, and lineBreaks counts all that were passed.
 	line, lineBreaks int
+	// keepText makes a record of each line of text between the others. midLine is false at the start of a line.
+	keepText, midLine bool
+	// openLists counts the arrays around the records that have not been closed.
+	openLists int
 }
 
 func (s *recordSplitter) split(data []byte, atEOF bool) (advance int, record []byte, err error) {
 	if s.depth == 0 && !s.inString && len(data) > 0 && data[0] != '{' && data[0] != '"' {
-		between := bytes.IndexAny(data, `{"`)
-		if between < 0 {
-			between = len(data)
-		}
-		return s.pass(data, between), data[:0], nil
+		return s.splitBetween(data, atEOF)
 	}
 	ended, opensList := s.scan(data)
 	switch {
@@ -50,6 +61,7 @@ func (s *recordSplitter) split(data []byte, atEOF bool) (advance int, record []b
 		s.depth, s.inString = 0, false
 		advance = s.pass(data, s.scanned)
 		if opensList {
+			s.openLists++
 			return advance, data[:0], nil
 		}
 		return advance, data[:advance], nil
@@ -60,7 +72,27 @@ func (s *recordSplitter) split(data []byte, atEOF bool) (advance int, record []b
 	return 0, nil, nil
 }
 
+// splitBetween passes what stands before the next record, up to the end of its line.
+func (s *recordSplitter) splitBetween(data []byte, atEOF bool) (advance int, record []byte, err error) {
+	if s.keepText && !s.midLine && startsText(data[0]) {
+		line, _, ended := bytes.Cut(data, []byte{'\n'})
+		if !ended && !atEOF && len(data) <= MaxLine {
+			return 0, nil, nil
+		}
+		return s.pass(data, len(line)), line, nil
+	}
+	length := bytes.IndexAny(data, "{\"\n")
+	if length < 0 {
+		length = len(data)
+	} else if data[length] == '\n' {
+		length++
+	}
+	s.openLists += bytes.Count(data[:length], []byte{'['}) - bytes.Count(data[:length], []byte{']'})
+	return s.pass(data, length), data[:0], nil
+}
+
 func (s *recordSplitter) pass(data []byte, length int) int {
+	s.midLine = length > 0 && data[length-1] != '\n'
 	s.scanned, s.line = 0, s.lineBreaks+1
 	s.lineBreaks += bytes.Count(data[:length], []byte{'\n'})
 	return length

@@ -24,7 +24,7 @@ type textLog struct {
 	// causesIndent is set within the causes of a Status, which only repeat its message.
 	causesIndent *int
 
-	sawNotFound, sawAuditField bool
+	sawNotFound bool
 }
 
 type entry struct {
@@ -54,7 +54,6 @@ func (t *textLog) add(raw string, number int, loggedAt string) {
 		return
 	}
 	t.sawNotFound = t.sawNotFound || strings.Contains(l.text, `" not found`)
-	t.sawAuditField = t.sawAuditField || strings.HasPrefix(l.text, `"auditID":`)
 	faults := faultsIn(l.text)
 	if !t.entry.takes(l, faults) {
 		t.flush()
