@@ -123,15 +123,18 @@ func TestMitigations(t *testing.T) {
 	}
 }
 
+// paste runs a line in a shell that has the lab's kubectl.
+func paste(t *testing.T, l *lab.Lab, kubeconfig, line string) result {
+	cmd := command(t, kubeconfig, "sh", "-c", line)
+	cmd.Dir = l.Dir
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(l.Binary("kubectl"))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return finish(t, cmd)
+}
+
 func (c mitigationCase) run(t *testing.T, l *lab.Lab) {
 	c.stage(l)
 	kubeconfig := l.Kubeconfig(l.Client)
-	shell := func(line string) result {
-		cmd := command(t, kubeconfig, "sh", "-c", line)
-		cmd.Dir = l.Dir
-		cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(l.Binary("kubectl"))+string(os.PathListSeparator)+os.Getenv("PATH"))
-		return finish(t, cmd)
-	}
+	shell := func(line string) result { return paste(t, l, kubeconfig, line) }
 	await := func(what string, code int) {
 		l.Eventually(what, func(context.Context) bool { return shell(c.refused).code == code })
 	}

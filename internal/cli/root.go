@@ -53,7 +53,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	}
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
-		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Inert(redact.Text(err.Error())), longestError))
+		fmt.Fprintln(streams.ErrOut, "error:", text.Shorten(text.Verbatim(redact.Text(err.Error())), longestError))
 		code = exitUsage
 	}
 	return int(code)

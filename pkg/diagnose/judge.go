@@ -74,17 +74,17 @@ func (r reporter) lines(commands ...command.Command) []string {
 }
 
 func (r reporter) publish(f finding.Finding) Finding {
-	if r.Platform.Name != "" && slices.ContainsFunc(f.Next, command.Command.ReadsControlPlane) {
+	if r.Platform.Name != "" && slices.ContainsFunc(f.Next, func(c command.Command) bool { return c.Needs.ControlPlane }) {
 		f.Evidence = append(slices.Clip(f.Evidence), "on "+r.Platform.Name+" the apiserver's log is "+r.Platform.Logs)
 	}
 	if len(f.Next) > 0 && len(r.lines(f.Next...)) == 0 {
 		// This user can look no further, so the evidence must go to somebody who can.
 		f.Next = []command.Command{command.New("kubectl reqpath diagnose --save=reqpath-run.json")}
 	}
-	mitigations := []Mitigation{}
+	mitigations, flags := []Mitigation{}, command.WithContext(r.Target.Flags, r.Target.Context)
 	for _, m := range f.Mitigations {
-		if line := m.Command.For(r.Target.Flags); line != "" {
-			mitigations = append(mitigations, Mitigation{Command: line, Risk: m.Risk, Undo: m.Undo.For(r.Target.Flags)})
+		if line := m.Command.For(flags); line != "" {
+			mitigations = append(mitigations, Mitigation{Command: line, Risk: m.Risk, Undo: m.Undo.For(flags)})
 		}
 	}
 	return Finding{

@@ -119,6 +119,7 @@ type Deletion struct {
 	Resource  string `json:"resource"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
+	UID       string `json:"uid,omitempty"`
 	// Due is its deletionTimestamp, which for a Pod is the end of the grace period. It is zero before the delete.
 	Due        time.Time   `json:"due,omitzero"`
 	Finalizers []Finalizer `json:"finalizers,omitempty"`

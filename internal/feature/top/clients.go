@@ -64,7 +64,8 @@ func (client *Client) followUp(c clientload.Client, run *evidence.Run) {
 	}
 	client.Next = command.Lines(run.Target.Flags, c.Find()...)
 	if containment, possible := clientload.Contain(c); possible {
-		client.Mitigations = append(client.Mitigations, publishMitigation(containment, run.Target.Flags))
+		flags := command.WithContext(run.Target.Flags, run.Target.Context)
+		client.Mitigations = append(client.Mitigations, publishMitigation(containment, flags))
 	} else if c.Exempt() {
 		client.Notes = append(client.Notes, clientload.ExemptNote)
 	}

@@ -91,6 +91,7 @@ func (f *follower) terminating(ctx context.Context) evidence.Deletion {
 // describeDeletion lists what holds an object that was read, and may try to remove each finalizer by dry run.
 func (in *inspector) describeDeletion(ctx context.Context, o object, tryRemoval bool) evidence.Deletion {
 	deletion := evidence.Deletion{Title: o.title(), Resource: o.resource.GroupResource().String(), Namespace: o.namespace, Name: o.name}
+	deletion.UID = string(o.live.GetUID())
 	if due := o.live.GetDeletionTimestamp(); due != nil {
 		deletion.Due, deletion.ReadAfter = due.UTC(), time.Since(in.Seen().Started)
 	}

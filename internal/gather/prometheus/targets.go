@@ -1,6 +1,7 @@
 package prometheus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -119,7 +121,7 @@ var (
 	instanceLabel = regexp.MustCompile(`(?i)(^|_)(instance|pod|node|host|container|endpoint|zone|ip|uid|hash|version)(_?(name|id))?$`)
 )
 
-const valuesListed = 12
+const valuesListed, longestValue = 12, 60
 
 // SeveralClusters is the error for series that must not be mixed.
 type SeveralClusters struct {
@@ -128,13 +130,15 @@ type SeveralClusters struct {
 }
 
 func (e SeveralClusters) Error() string {
-	return fmt.Sprintf("the apiservers' series seem to belong to several clusters: the label %s has the values %s; pick one with --selector '%s'",
-		e.label, text.List(quoted(e.values), valuesListed), matcher{string(e.label), "=", e.values[len(e.values)-1]})
+	example := matcher{string(e.label), "=", e.values[len(e.values)-1]}
+	hint := cmp.Or(command.New("--selector %s", example.String()).String(), "--selector")
+	return fmt.Sprintf("the apiservers' series seem to belong to several clusters: the label %s has the values %s; pick one with %s",
+		e.label, text.List(quoted(e.values), valuesListed), hint)
 }
 
 func quoted(values []string) (all []string) {
 	for _, value := range values {
-		all = append(all, strconv.Quote(value))
+		all = append(all, strconv.Quote(text.Shorten(value, longestValue)))
 	}
 	return all
 }

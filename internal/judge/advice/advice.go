@@ -58,10 +58,10 @@ func NamedRequestFor(f *facts.Facts, w evidence.Webhook) command.Command {
 
 // Runnable reports whether a command is of use here: the platform has what it reads, and this user is not known to be refused it.
 func Runnable(f *facts.Facts, c command.Command) bool {
-	if c.ReadsControlPlane() && (f.Platform.Name != "" || f.Denied(probeset.ControlPlaneLogs)) {
+	if c.Needs.ControlPlane && (f.Platform.Name != "" || f.Denied(probeset.ControlPlaneLogs)) {
 		return false
 	}
-	reads := c.Reads()
+	reads := c.Needs.Read
 	return reads == "" || !slices.ContainsFunc(f.Sent, func(p evidence.Probe) bool {
 		// With --as, only lookups are made as the user who would run the command.
 		ours := f.Target.As == "" || !probeset.Has(p.Kind, probeset.TestsPath)

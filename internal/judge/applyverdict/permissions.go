@@ -1,6 +1,7 @@
 package applyverdict
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -8,10 +9,12 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
@@ -37,7 +40,8 @@ func (j judge) addUpPermissions(objects Objects) {
 		scopes[o.Namespace].verbsByResource[o.Resource] = o.Lacks
 		scopes[o.Namespace].verbs.Insert(o.Lacks...)
 	}
-	user := refused[0].Trouble.Culprit
+	// A refusal escapes the name, so it is the last resort.
+	user := cmp.Or(j.Target.As, ptr.Deref(j.User, evidence.User{}).Name, refused[0].Trouble.Culprit)
 	var lines []string
 	var grants, undos []command.Command
 	for _, namespace := range slices.Sorted(maps.Keys(scopes)) {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
@@ -152,8 +153,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 	}
 	if !h.InSpec {
 		f.Mitigations = []finding.Mitigation{{
-			Command: command.Kubectl(h.on.Namespace, "patch %s %s --type=json -p %s", h.on.Resource, h.on.Name,
-				probeset.FinalizerRemoval(h.index, h.Name)),
+			Command: advice.RemoveFinalizer(h.on, h.index),
 			Risk: "a last resort that cannot be undone: " +
 				cmp.Or(builtIn[h.Name].risk, "what its controller would clean up, such as volumes, cloud resources or DNS records, is orphaned"),
 		}}
@@ -202,7 +202,7 @@ func podStuck(in Input) (findings []Finding) {
 			continue
 		}
 		f.Mitigations = []finding.Mitigation{{
-			Command: command.Kubectl(pod.Namespace, "delete pod %s --grace-period=0 --force", pod.Name),
+			Command: advice.ForceDelete(pod),
 			Risk:    "its containers may still be running, and a StatefulSet would then start a second copy",
 		}}
 		findings = append(findings, f)

@@ -17,7 +17,7 @@ var wrapperTail = text.Lazy(`"(?:\s*[,}]*\s*$|\s*,\s*"\w+"\s*:|\s+[\w.]+=)`)
 
 // PrintableName is a name out of a message, such as a user's or a client's, redacted, inert and of a bounded length.
 func PrintableName(name string) string {
-	name = redact.Text(text.Inert(text.Shorten(name, searchRadius)))
+	name = redact.Text(text.Verbatim(text.Shorten(name, searchRadius)))
 	return strings.Clone(text.Shorten(name, longestName))
 }
 

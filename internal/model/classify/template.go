@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
-	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 )
 
 // values are what a rule's patterns captured, by name.
@@ -74,7 +73,7 @@ func (v values) command(template string) command.Command {
 		arguments = append(arguments, value)
 		return "%s"
 	})
-	if !complete || strings.Contains(strings.Join(arguments, " "), redact.Mark) {
+	if !complete {
 		return command.Command{}
 	}
 	return command.New(command.Template(strings.Join(strings.Fields(template), " ")), arguments...)

@@ -63,17 +63,18 @@ func Contain(c Client) (Containment, bool) {
 		})
 	}
 	encoded, err := json.Marshal(rule)
-	// A user named "*" would match everyone, and a command cannot carry a name that has to be made inert.
-	if err != nil || len(contained) == 0 || c.Exempt() || c.User == flowcontrolv1.NameAll || text.Inert(string(encoded)) != string(encoded) {
+	// A user named "*" would match everyone.
+	if err != nil || len(contained) == 0 || c.Exempt() || c.User == flowcontrolv1.NameAll {
 		return Containment{}, false
 	}
 	name := levelName(c.User)
+	apply := command.New("kubectl apply -f -").Reading(fmt.Sprintf(containment, name, encoded))
 	return Containment{
-		Command: command.New("kubectl apply -f -").Reading(fmt.Sprintf(containment, name, encoded)),
+		Command: apply,
 		Undo:    command.New("kubectl delete flowschema,prioritylevelconfiguration %s", name),
 		Risk: fmt.Sprintf("%s gets only a few seats to %s: those requests wait or get 429, and what depends on them falls behind",
 			c.User, strings.Join(contained, " and ")),
-	}, true
+	}, apply != command.Command{}
 }
 
 func subject(c Client) flowcontrolv1.Subject {

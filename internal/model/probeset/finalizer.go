@@ -3,7 +3,6 @@ package probeset
 import "fmt"
 
 // FinalizerRemoval is the JSON patch that removes one finalizer, and fails if another has taken its place.
-// It is both sent as a dry run and suggested as a last resort.
 func FinalizerRemoval(index int, name string) string {
 	path := fmt.Sprintf("/metadata/finalizers/%d", index)
 	return fmt.Sprintf(`[{"op":"test","path":%q,"value":%q},{"op":"remove","path":%q}]`, path, name, path)

@@ -11,6 +11,10 @@ func TestForeignTextIsOnlyEverAValue(t *testing.T) {
 	for value, want := range map[string]string{
 		"web":                  "kubectl -n shop describe pod web --field-selector=name=web",
 		"a b":                  "kubectl -n shop describe pod 'a b' '--field-selector=name=a b'",
+		"a  b ":                "kubectl -n shop describe pod 'a  b ' '--field-selector=name=a  b '",
+		"a\tb":                 "",
+		"a\xff":                "",
+		"[redacted]":           "",
 		"$(id)'":               `kubectl -n shop describe pod '$(id)'\''' '--field-selector=name=$(id)'\'''`,
 		"%s":                   "kubectl -n shop describe pod %s --field-selector=name=%s",
 		"--server=https://x":   "",
@@ -32,7 +36,7 @@ func TestLinesLeadToTheExaminedCluster(t *testing.T) {
 }
 
 func TestAValueSurvivesARealShell(t *testing.T) {
-	for _, value := range []string{"plain", "$(echo no)", "`echo no`", "it's", "a;b|c&", "*", "~", `\"`, "#x", "=sh"} {
+	for _, value := range []string{"plain", "$(echo no)", "`echo no`", "it's", "a;b|c&", "*", "~", `\"`, "#x", "=sh", " Ana  Lee ", "a\u00a0b"} {
 		out, err := exec.CommandContext(t.Context(), "sh", "-c", New("printf %s %s", "%s", value).String()).Output()
 		if err != nil || string(out) != value {
 			t.Errorf("the shell read %q, want %q: %v", out, value, err)
@@ -41,7 +45,7 @@ func TestAValueSurvivesARealShell(t *testing.T) {
 }
 
 func TestEveryStepOfASequenceReachesTheExaminedCluster(t *testing.T) {
-	both := Sequence(New("kubectl get %s", "a\nkubectl"), New("kubectl delete %s", "b"))
+	both := Sequence(New("kubectl get %s", "a kubectl"), New("kubectl delete %s", "b"))
 	got := both.For([]string{"--context=prod"})
 	if strings.Count(got, "--context=prod") != 2 || !strings.HasSuffix(got, "' && kubectl --context=prod delete b") {
 		t.Error(got)
@@ -58,5 +62,32 @@ func TestInputSurvivesARealShell(t *testing.T) {
 	}
 	if got := New("kubectl apply -f -").Reading("x").For([]string{"--context=prod"}); got != "printf %s x | kubectl --context=prod apply -f -" {
 		t.Error(got)
+	}
+}
+
+func TestOnlyClusterFlagsAreAdded(t *testing.T) {
+	for _, flag := range []string{"delete", "--as=root", "--context", "--context=a\nb", "-nshop"} {
+		if got := New("kubectl get ns").For([]string{flag}); got != "" {
+			t.Errorf("%q gives %s", flag, got)
+		}
+	}
+	grant := Kubectl("shop", "create rolebinding a --role=a --user=%s", "ci")
+	if got := grant.For(WithContext([]string{"--user=admin"}, "prod")); got != "kubectl --context=prod -n shop create rolebinding a --role=a --user=ci" {
+		t.Error(got)
+	}
+}
+
+func TestNeeds(t *testing.T) {
+	for c, want := range map[Command]Needs{
+		Kubectl("a b", "describe %s %s", "deployments.apps", "web"):    {Read: "deployments"},
+		New("kubectl get --raw '/readyz?verbose'").Then("| grep etcd"): {Read: "/readyz"},
+		New("kubectl reqpath diagnose --window=30s"):                   {Read: "/metrics"},
+		Kubectl("kube-system", "logs -l component=etcd"):               {ControlPlane: true},
+		New("etcdctl alarm list"):                                      {ControlPlane: true},
+		Kubectl("shop", "delete pod %s", "web -l component=etcd"):      {},
+	} {
+		if c.Needs != want {
+			t.Errorf("%s needs %+v, want %+v", c, c.Needs, want)
+		}
 	}
 }

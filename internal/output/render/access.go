@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -230,12 +229,6 @@ func (p *page) suggestion(yaml string) {
 	}
 	p.heading("This would allow it. Review it first: nothing was applied.")
 	for line := range strings.SplitSeq(strings.TrimSuffix(yaml, "\n"), "\n") {
-		rest := strings.TrimLeft(line, " ")
-		indent := line[:len(line)-len(rest)]
-		// Inert would also fold the spaces inside a name.
-		if strings.ContainsFunc(rest, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-			rest = text.Inert(rest)
-		}
-		p.line(indent, plain, rest)
+		p.verbatim(plain, "", line)
 	}
 }

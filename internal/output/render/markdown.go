@@ -45,7 +45,7 @@ func (b bullets) markdown(int) string { return "- " + strings.Join(each(b, markd
 func (c commands) markdown(int) string { return c.fenced("sh") }
 
 func (c commands) fenced(language string) string {
-	body, fence := strings.Join(each(c.Lines, text.Inert), "\n"), "```"
+	body, fence := strings.Join(each(c.Lines, text.Verbatim), "\n"), "```"
 	for _, run := range backticks.FindAllString(body, -1) {
 		fence = max(fence, run+"`")
 	}

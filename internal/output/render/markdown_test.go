@@ -27,6 +27,9 @@ func TestMarkdownKeepsText(t *testing.T) {
 		"https://example.com/a_b,www.example.com,ana@example.com,a,b, , , ,\n,\r,\t,\x1b[2J,\u202e,\",'", ",")
 	parser := goldmark.New(goldmark.WithExtensions(extension.GFM))
 	random := rand.New(rand.NewPCG(1, 2))
+	escape := func(s string) string {
+		return strings.NewReplacer("&#34;", "&quot;", "&#39;", "'").Replace(html.EscapeString(s))
+	}
 	for range 5000 {
 		var s string
 		for range 1 + random.IntN(6) {
@@ -46,7 +49,10 @@ func TestMarkdownKeepsText(t *testing.T) {
 		want := strings.ReplaceAll(`<h4>ok: %</h4><p>%</p><p><strong>l:</strong> %</p><ul><li>%</li></ul>`+
 			`<table><thead><tr><th>H</th><th>I</th></tr></thead>`+
 			`<tbody><tr><td>%</td><td>end</td></tr></tbody></table><p><strong>next:</strong></p><pre><code class="language-sh">%</code></pre>`,
-			"%", strings.NewReplacer("&#34;", "&quot;", "&#39;", "'").Replace(html.EscapeString(text.Inert(s))))
+			"%", escape(text.Inert(s)))
+		// A command keeps its spaces.
+		want, _, _ = strings.Cut(want, `"language-sh">`)
+		want += `"language-sh">` + escape(text.Verbatim(s)) + "</code></pre>"
 		rendered := strings.ReplaceAll(out.String(), "\n", "")
 		prose, _, _ := strings.Cut(codeSpan.ReplaceAllString(rendered, " "), "<pre>")
 		if codeSpan.ReplaceAllString(rendered, "$1") != want || mentionOrEmoji.MatchString(prose) {

@@ -75,7 +75,7 @@ func (p *page) paragraph(color tint, lead string, hang int, s string) {
 }
 
 // verbatim prints s on one line however long, as a command to be pasted must be.
-func (p *page) verbatim(color tint, lead, s string) { p.line(lead, color, text.Inert(s)) }
+func (p *page) verbatim(color tint, lead, s string) { p.line(lead, color, text.Verbatim(s)) }
 
 func (p *page) line(lead string, color tint, inert string) {
 	p.out.WriteString(strings.TrimRight(p.margin+lead+p.paint(color, inert), " ") + "\n")

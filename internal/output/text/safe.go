@@ -9,9 +9,17 @@ import (
 
 // Inert returns s as one line that a terminal can only display: white space
 // is folded, and control and invisible formatting characters are spelled out.
-func Inert(s string) string {
+func Inert(s string) string { return Verbatim(strings.Join(strings.Fields(s), " ")) }
+
+var lineBreak = Lazy(`\s*[\t\n\r]\s*`)
+
+// Verbatim is Inert for a command or a name, in which each space counts.
+func Verbatim(s string) string {
+	if strings.ContainsAny(s, "\t\n\r") {
+		s = strings.TrimSpace(lineBreak().ReplaceAllString(s, " "))
+	}
 	var out strings.Builder
-	for _, r := range strings.Join(strings.Fields(s), " ") {
+	for _, r := range s {
 		if unicode.IsGraphic(r) {
 			out.WriteRune(r)
 		} else {
