@@ -186,6 +186,9 @@ func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagn
 	var out bytes.Buffer
 	done := make(chan error, 1)
 	go func() {
+		if f.from != "" || before != nil {
+			defer refuseOnPanic(done)
+		}
 		report = diagnose.Judge(run)
 		if before == nil {
 			done <- encode(&out, f.output, a.style(f.output), report, render.Report)
@@ -201,6 +204,13 @@ func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagn
 		return report, err
 	case <-time.After(max(f.settings.Timeout, leastJudgingTime)):
 		return nil, errors.New("the run is too large to judge within --timeout")
+	}
+}
+
+// refuseOnPanic is the last resort for an edited file with a contradiction that saved.Read does not know.
+func refuseOnPanic(done chan<- error) {
+	if cause := recover(); cause != nil {
+		done <- fmt.Errorf("the saved run cannot be judged, and may be damaged: %v", cause)
 	}
 }
 

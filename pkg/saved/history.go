@@ -39,5 +39,8 @@ func ReadHistory(r io.Reader) (*evidence.History, error) {
 	if whole.History == nil || !whole.History.Until.After(whole.History.Since) {
 		return nil, errors.New("it is damaged, and holds no history")
 	}
+	if err := validateOptions(whole.History.Settings, whole.History.Flags); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
 	return whole.History, nil
 }

@@ -64,6 +64,9 @@ func Read(r io.Reader) (*evidence.Run, error) {
 		return nil, err
 	}
 	whole.Chains.restore(run)
+	if err := validate(run); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
 	return run, nil
 }
 
