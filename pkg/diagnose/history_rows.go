@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -65,7 +66,7 @@ func (h historyReporter) recorded(shows func(series.Set) bool) strip {
 func (h historyReporter) decisive(timer series.Set) bool {
 	calls, slowAfter := timer.Histogram(), cmp.Or(h.Settings.SlowAfter, evidence.DefaultSlowAfter)
 	undecided := calls.From(slowAfter).Count - calls.Over(slowAfter).Count
-	return calls.Count > 0 && len(calls.Buckets) > 0 && !facts.Enough(undecided, calls.Count)
+	return calls.Count > 0 && len(calls.Buckets) > 0 && !tries.Enough(undecided, calls.Count)
 }
 
 // shows reports whether a step would have shown a fault in a stage.
@@ -81,7 +82,7 @@ func (h historyReporter) shows(id stage.ID, in series.Set) bool {
 	case stage.Mutating, stage.Validating:
 		// The checks judge webhooks and plugins, so the stage's own timer vouches only if it is quick or they are recorded.
 		phase := facts.PhaseOfStage(id)
-		quick := h.decisive(timed) && !facts.Enough(timed.Histogram().From(facts.Noticeable).Count, timed.Count())
+		quick := h.decisive(timed) && !tries.Enough(timed.Histogram().From(facts.Noticeable).Count, timed.Count())
 		return quick || h.decisive(in.Of(evidence.WebhookTime).In(phase))
 	default:
 		return h.decisive(timed)

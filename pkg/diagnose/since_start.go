@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -73,7 +74,7 @@ func (r reporter) pastTrouble() []PastTrouble {
 		})
 		// A webhook that timed out both failed and was slow.
 		repeated := past.culprit != "" && past.culprit == told
-		if reported || repeated || !facts.Enough(past.bad, past.total) && (!past.grave || past.bad == 0) {
+		if reported || repeated || !tries.Enough(past.bad, past.total) && (!past.grave || past.bad == 0) {
 			continue
 		}
 		told = past.culprit

@@ -23,6 +23,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -186,9 +187,9 @@ func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, 
 	// The twin must not queue behind the slow writes that it explains.
 	p.Before = t.live
 	p.Unbudgeted, p.Urgent = true, kind == evidence.ProbeObjectInvalid
-	var tries []evidence.Exchange
+	var sent []evidence.Exchange
 	p.Amend = func(try *evidence.Exchange) {
-		tries = append(tries, *try)
+		sent = append(sent, *try)
 		// Run.Manifest has the warnings and causes.
 		try.Warnings, try.Causes = nil, nil
 	}
@@ -197,8 +198,8 @@ func (a *applier) send(ctx context.Context, t *dryRun, kind evidence.ProbeKind, 
 		// The run ended before its turn came, which is no verdict on the object.
 		last.Withheld, last.Pending = false, true
 	}
-	if len(tries) > 1 {
-		earlier = &tries[0]
+	if len(sent) > 1 {
+		earlier = &sent[0]
 	}
 	return last, earlier
 }
@@ -228,7 +229,8 @@ func (a *applier) sendWrite(ctx context.Context, t *dryRun, request apiclient.Re
 	if !overdue.Stop() || faultIn(last.Exchange).Webhook {
 		sendTwin()
 	}
-	if last.OK() && last.Elapsed >= a.WarnAfter && session.TimeLeft(ctx) > roomToRepeat*last.Elapsed && a.repeats.Add(1) <= mostRepeats {
+	slow := tries.OutcomeOf(evidence.Probe{Exchange: last.Exchange}, a.RoundTrip, a.WarnAfter) == tries.Slow
+	if last.OK() && slow && session.TimeLeft(ctx) > roomToRepeat*last.Elapsed && a.repeats.Add(1) <= mostRepeats {
 		a.suspect(ctx, t, last.Exchange)
 		if second, _ := a.send(ctx, t, evidence.ProbeObjectWrite, request); second.OK() {
 			return second, new(last.Exchange), twin

@@ -45,7 +45,7 @@ func Open(ctx context.Context, s *session.Session) bool {
 	if rejected := response.Dial != nil && response.Dial.TLSProblem != ""; !response.Answered() && !rejected {
 		response = findWorking(ctx, s, response)
 	}
-	s.FirstAnswer = response.Elapsed
+	s.FirstAnswer, s.RoundTrip = response.Elapsed, probeset.RoundTrip(sender.Records(s.Sent()))
 	if response.OK() {
 		info, _ := apiclient.Decode[version.Info](response)
 		s.Note(func(run *evidence.Run) { run.Version = info.GitVersion })

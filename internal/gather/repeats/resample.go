@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -34,11 +35,11 @@ func Resample(ctx context.Context, s *session.Session) {
 		// The configurations tell a webhook's phase, so twins need no more tries.
 		return !probeset.Has(p.Kind, probeset.EndsAfterMutation) && len(s.Matching(p)) > 0 && !onlyAddsEvents(s, p)
 	}
-	session.Sending(resampled(s.Sent(), s.SlowAfter).spotChecks(hooked, s.BudgetLeft(), s.TimeToSpare(ctx))...)(ctx, s)
+	session.Sending(resampled(s.Sent(), s.Settings).spotChecks(hooked, s.BudgetLeft(), s.TimeToSpare(ctx))...)(ctx, s)
 	gateway := s.Controls().Gateway
 	for n := range maxBursts {
 		// Behind a balancer, a few slow tries in a row may all have met one apiserver.
-		again := resampled(s.Sent(), s.SlowAfter).followUp(s.TimeToSpare(ctx), gateway && n == 0)
+		again := resampled(s.Sent(), s.Settings).followUp(s.TimeToSpare(ctx), gateway && n == 0)
 		if len(again) == 0 || s.Throttled() {
 			return
 		}
@@ -51,21 +52,15 @@ func Resample(ctx context.Context, s *session.Session) {
 }
 
 // resampled leaves out 429s, which say nothing about what lies behind flow control.
-func resampled(sent []sender.Probe, slowAfter time.Duration) tallies {
+func resampled(sent []sender.Probe, settings evidence.Settings) tallies {
 	telling := slices.DeleteFunc(sent, func(p sender.Probe) bool { return p.Code == http.StatusTooManyRequests })
-	return tallyAll(telling, probeset.Resampled, slowAfter, slowAfter)
-}
-
-// settled reports a fault that needs no more tries.
-func (t tally) settled() bool {
-	failures := t.bad - len(t.slow)
-	return t.good == 0 || failures > t.good || t.timedOut
+	return tallyAll(telling, probeset.Resampled, rulesOf(telling, settings), settings.SlowAfter)
 }
 
 // worstSettled is the first of the settled faults that took about the longest, or nil.
 func (all tallies) worstSettled() (worst *tally) {
 	for i, t := range all {
-		if t.settled() && (worst == nil || t.probe.Elapsed > worst.probe.Elapsed+series.Slack(worst.probe.Elapsed)) {
+		if t.Settled() && (worst == nil || t.probe.Elapsed > worst.probe.Elapsed+series.Slack(worst.probe.Elapsed)) {
 			worst = &all[i]
 		}
 	}
@@ -80,7 +75,7 @@ func (all tallies) spotChecks(hooked func(sender.Probe) bool, budget int, timeLe
 	room := min(budget-followUpRoom, maxSpotChecks)
 	for _, t := range all {
 		wanted := t.accepted && probeset.Has(t.probe.Kind, probeset.Sample|probeset.OffPath)
-		if more := burst - t.good; wanted && t.bad == 0 && more > 0 && len(again)+more <= room && hooked(t.probe) {
+		if more := burst - len(t.Quick); wanted && t.Bad() == 0 && more > 0 && len(again)+more <= room && hooked(t.probe) {
 			again = append(again, slices.Repeat([]sender.Probe{t.probe}, more)...)
 		}
 	}
@@ -92,9 +87,9 @@ func (all tallies) twinChecks(fault tally, hooked func(sender.Probe) bool, budge
 	quicker := func(p evidence.Probe) bool { return p.Elapsed+series.Slack(fault.probe.Elapsed) < fault.probe.Elapsed }
 	for _, t := range all {
 		isTwin := t.probe.Subject == fault.probe.Subject && probeset.Has(t.probe.Kind, probeset.EndsAfterMutation)
-		spared := len(t.slow) == t.bad && (t.good > 0 || slices.ContainsFunc(t.slow, quicker))
-		more := min(twinTries-t.good-t.bad, budget-followUpRoom/2)
-		if isTwin && spared && more > 0 && timeForAnother(t.longest, timeLeft) && hooked(t.probe) {
+		spared := t.Lost() == 0 && (len(t.Quick) > 0 || slices.ContainsFunc(t.Slow, quicker))
+		more := min(twinTries-t.All(), budget-followUpRoom/2)
+		if isTwin && spared && more > 0 && tries.TimeForAnother(t.Longest, timeLeft) && hooked(t.probe) {
 			return slices.Repeat([]sender.Probe{t.probe}, more)
 		}
 	}
@@ -107,11 +102,11 @@ func (all tallies) followUp(timeLeft time.Duration, evenIfAlwaysSlow bool) (agai
 	if len(all) == 0 {
 		return nil
 	}
-	worst := slices.MaxFunc(all, func(a, b tally) int { return a.bad - b.bad })
-	if slices.ContainsFunc(all, tally.settled) && (!evenIfAlwaysSlow || len(worst.slow) < worst.bad) {
+	worst := slices.MaxFunc(all, func(a, b tally) int { return a.Bad() - b.Bad() })
+	if slices.ContainsFunc(all, tally.Settled) && (!evenIfAlwaysSlow || worst.Lost() > 0) {
 		return nil
 	}
-	if worst.bad == 0 || !timeForAnother(worst.longest, timeLeft) {
+	if worst.Bad() == 0 || !tries.TimeForAnother(worst.Longest, timeLeft) {
 		return nil
 	}
 	for _, t := range all {

@@ -109,7 +109,7 @@ func (r *rounds) keepTimeForSlowScrape(deadline time.Time, stop context.CancelCa
 
 func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	r.Progress("reading identity, permissions and webhooks")
-	r.SendControls(r.WarnAfter, probeset.RoundTrip(sender.Records(r.Sent())))
+	r.SendControls(r.WarnAfter, r.RoundTrip)
 	r.scraper.Start(whole)
 	// None of this round needs etcd.
 	tasks := append(survey.Tasks(), session.Sending(samples.Baselines(r.Session)...))

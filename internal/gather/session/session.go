@@ -40,6 +40,8 @@ type Session struct {
 	Progress  func(step string)
 	// FirstAnswer is how long the request that proved the connection took. It is set before any round.
 	FirstAnswer time.Duration
+	// RoundTrip is known once the first request has ended.
+	RoundTrip time.Duration
 	// APIOnly is true behind a gateway that passes /api and /apis, and keeps other paths to itself.
 	APIOnly bool
 	// WebhooksHidden is true when this user may not list the webhook configurations, or they are too many.

@@ -14,6 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -109,7 +110,7 @@ func undecryptable(in Input) []Finding {
 	// One such object stops its whole cache, which retries too rarely for a short run to see.
 	check, unsynced := in.FailingCheck(func(name string) bool { return name == "informer-sync" })
 	total := before.Count() + now.Count()
-	if total < in.MinCount(facts.MinBad) || !unsynced && now.Count() == 0 {
+	if total < in.MinCount(tries.MinBad) || !unsynced && now.Count() == 0 {
 		return nil
 	}
 	tally := fmt.Sprintf("%.0f decryptions have failed", total)

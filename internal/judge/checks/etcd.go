@@ -16,6 +16,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -37,7 +38,7 @@ func etcdRow(in Input) Row {
 	switch {
 	case slow > 1 && slow >= commits.Count/2:
 		return unseen(fmt.Sprintf("%.0f of %.0f commits were slow; a longer --window can tell", slow, commits.Count))
-	case in.Stored("configmaps") != nil || in.Stored("secrets") != nil || commits.Count >= facts.MinBad:
+	case in.Stored("configmaps") != nil || in.Stored("secrets") != nil || commits.Count >= tries.MinBad:
 		return works(size + "reads and commits")
 	case in.Find(evidence.ProbeUncachedRead).ReadEtcd() || in.During.Reads().Count() > 0:
 		return works(cmp.Or(size, "reads; ") + "commits need --write")

@@ -13,6 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -109,7 +110,7 @@ func throttled(in Input) (findings []Finding) {
 	heldLong := slices.ContainsFunc(refused, func(p evidence.Probe) bool {
 		return p.Alone && p.Elapsed >= in.SlowAfter || probeset.LongWait(p.Elapsed, in.SlowAfter)
 	})
-	if heldLong || facts.Enough(float64(len(alone)), float64(len(in.Sent))) {
+	if heldLong || tries.Enough(float64(len(alone)), float64(len(in.Sent))) {
 		f := fullLevel(in, in.FlowSchema(slices.Concat(alone, refused)[0]), "your requests get 429")
 		tally := fmt.Sprintf("%d of our %d requests got 429, %d of them sent one at a time", len(refused), len(in.Sent), len(alone))
 		f.Status, f.Evidence = finding.Fail, append([]string{tally}, f.Evidence...)
@@ -150,7 +151,7 @@ func queued(in Input) (findings []Finding) {
 	queues := in.SinceStart.Of(evidence.Queued)
 	for _, level := range queues.Names() {
 		waiting := queues.Named(level).Count()
-		if waiting > maxOwnRequests || waiting >= facts.MinBad && in.FlowSchema(in.First).PriorityLevel != level {
+		if waiting > maxOwnRequests || waiting >= tries.MinBad && in.FlowSchema(in.First).PriorityLevel != level {
 			f := fullLevel(in, busiestAt(queues.Named(level)), text.Count(waiting, "request")+" were queued"+in.Say.AtStart)
 			f.Status, f.Basis, f.Impact = finding.Warn, finding.FromMetrics, finding.SlowsOthers
 			f.Next = append(f.Next, WatchLonger)

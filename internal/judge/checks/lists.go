@@ -14,6 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -47,10 +48,10 @@ func slowListsOf(in Input, resource string) slowLists {
 		l.size = clientload.ListSizeOf(in.SinceStart, resource)
 	}
 	timed := in.During.Of(evidence.ListTime).About(resource).Histogram()
-	if l.ended = timed.Over(in.SlowAfter); l.ended.Count < in.MinCount(facts.MinBad) {
+	if l.ended = timed.Over(in.SlowAfter); l.ended.Count < in.MinCount(tries.MinBad) {
 		l.ended = timed.Over(in.WarnAfter)
 	}
-	if l.ended.Count >= in.MinCount(facts.MinBad) {
+	if l.ended.Count >= in.MinCount(tries.MinBad) {
 		l.took = l.ended.Low
 	}
 	if in.Load == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -44,7 +45,7 @@ func stalledCalls(in Input) (series.Tail, float64) {
 // etcdHung relies on /metrics asking etcd for its size. An apiserver that freezes itself has only a few calls under way.
 func etcdHung(in Input) []Finding {
 	stalled, calls := stalledCalls(in)
-	if in.Outage.Hung == 0 || !facts.Enough(stalled.Count, calls) {
+	if in.Outage.Hung == 0 || !tries.Enough(stalled.Count, calls) {
 		return nil
 	}
 	f := aboutEtcd("etcd does not answer", failedScrapes(in.Outage)+"; /metrics hangs when etcd does",
@@ -65,7 +66,7 @@ var showAPIServers = command.New("kubectl -n kube-system get pods -l component=k
 // apiServerSilent leaves out scrapes that were refused by a process that then answered again: that is Prometheus's own trouble.
 func apiServerSilent(in Input) []Finding {
 	o := in.Outage
-	if o.Hung < facts.MinBad && (!o.Lasts || o.Failed < facts.MinBad) || len(etcdHung(in)) > 0 {
+	if o.Hung < tries.MinBad && (!o.Lasts || o.Failed < tries.MinBad) || len(etcdHung(in)) > 0 {
 		return nil
 	}
 	// A restart that ended the silence says more, and counts the same scrapes.
@@ -80,7 +81,7 @@ func apiServerSilent(in Input) []Finding {
 	if carriedOn := calls > 0 && stalled.Count == 0 && !o.Lasts; o.Total && !carriedOn {
 		f.Status, f.Impact, f.Summary = finding.Fail, finding.Blocks, "no apiserver answers Prometheus"
 	}
-	if o.Hung < facts.MinBad {
+	if o.Hung < tries.MinBad {
 		f.Evidence = append(f.Evidence, "they failed at once: the apiserver is down, or it refuses Prometheus, whose page of targets has the error")
 		return one(f.Among([]stage.ID{stage.Network, stage.TLS, stage.Authn}))
 	}
@@ -131,7 +132,7 @@ func InsideEtcd(members []evidence.Interval) (lines []string) {
 		elections = max(elections, in.Of(families.EtcdLeaderChanges).Count())
 		fsyncs := in.Of(families.EtcdFsyncTime).Histogram()
 		// One fsync that stalls holds up every commit behind it.
-		if slow := fsyncs.Over(slowFsync); facts.Enough(slow.Count, fsyncs.Count) || slow.Low >= evidence.DefaultSlowAfter {
+		if slow := fsyncs.Over(slowFsync); tries.Enough(slow.Count, fsyncs.Count) || slow.Low >= evidence.DefaultSlowAfter {
 			lines = append(lines, fmt.Sprintf("it is the disk: %.0f of %s on etcd member %s took %s or more on average",
 				slow.Count, text.Count(fsyncs.Count, "WAL fsync"), member.Instance, text.Duration(slow.Low)))
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -36,7 +37,7 @@ func trafficSlow(in Input) []Finding {
 		return nil
 	}
 	delayed := func(timed, _ series.Set) bool {
-		return timed.Histogram().Over(in.WarnAfter).Count >= in.MinCount(facts.MinBad)
+		return timed.Histogram().Over(in.WarnAfter).Count >= in.MinCount(tries.MinBad)
 	}
 	f := s.report(Finding{Summary: "requests take " + text.Duration(s.took) + " or more", Next: next(serverLog("Trace"))})[0]
 	return one(f.Among(unplaced(in, delayed, stage.Schema, stage.Network)))
@@ -48,7 +49,7 @@ func trafficFailing(in Input) (findings []Finding) {
 	if len(failed) > 0 {
 		f := Finding{Summary: "requests for " + wording.Few(failed.Resources()) + " get " + text.Either(failed.Outcomes()), Next: next(serverLog("error"))}
 		erring := func(_, errors series.Set) bool {
-			return errors.Count() >= max(in.MinCount(facts.MinBad), failed.Count()/2)
+			return errors.Count() >= max(in.MinCount(tries.MinBad), failed.Count()/2)
 		}
 		for _, f := range othersFailing(in, f, failed.Count(), requests.Count(), "requests failed") {
 			findings = append(findings, f.Among(unplaced(in, erring, stage.Aggregation, stage.Validating, stage.Etcd)))

@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -54,13 +55,13 @@ func whatDecides(in Input, stages []stage.ID) string {
 func networkStalls(in Input) []Finding {
 	c := in.Controls
 	explained := in.Shares.Longest(func(s timing.Share) bool { return len(s.Calls) == 0 && s.Stage != stage.Etcd }).Took >= in.WarnAfter
-	if explained || len(in.Hung) > 0 || in.Lost != nil || probeset.Occasions(c.Delayed) < facts.MinBad {
+	if explained || len(in.Hung) > 0 || in.Lost != nil || probeset.Occasions(c.Delayed) < tries.MinBad {
 		return nil
 	}
 	stages := []stage.ID{stage.Network}
 	for _, id := range []stage.ID{stage.FlowControl, stage.Authz, stage.Audit} {
 		unseen := !in.Measured && id == stage.FlowControl
-		if unseen || in.SlowTail(in.During.Filter(id)).Count >= facts.MinBad {
+		if unseen || in.SlowTail(in.During.Filter(id)).Count >= tries.MinBad {
 			stages = append(stages, id)
 		}
 	}
@@ -141,10 +142,10 @@ func othersUnexplained(in Input) []Finding {
 	ours := facts.Where(in.Sent, func(p evidence.Probe) bool { return probeset.Failed(p) || p.Pending || in.Net(p) >= in.SlowAfter })
 	f := Finding{Status: finding.Warn, Basis: finding.FromMetrics, Impact: finding.Degrades, Next: next(WatchLonger, TryWriting)}
 	switch slow := timed.Over(in.SlowAfter); {
-	case facts.Enough(errors.Count()-float64(len(ours)), requests.Count()):
+	case tries.Enough(errors.Count()-float64(len(ours)), requests.Count()):
 		f.Summary = fmt.Sprintf("%.0f of %.0f requests by other clients got %s, most of them for %s, and no stage shows why",
 			errors.Count(), requests.Count(), errors.Outcomes()[0], errors.Resources()[0])
-	case facts.Enough(slow.Count-float64(len(ours)), timed.Count):
+	case tries.Enough(slow.Count-float64(len(ours)), timed.Count):
 		f.Summary = fmt.Sprintf("%.0f of %.0f requests by other clients took over %s, and no stage's timer shows why",
 			slow.Count, timed.Count, text.Duration(in.SlowAfter))
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -21,7 +22,7 @@ func watchRow(in Input) Row {
 	if delay, resource := watchDelay(in); resource != "" {
 		return works("the canary's events arrived").timed(delay.Delay, finding.FromProbe)
 	}
-	if n := in.During.Of(evidence.WatchDispatchTime).Count(); n >= facts.MinBad {
+	if n := in.During.Of(evidence.WatchDispatchTime).Count(); n >= tries.MinBad {
 		return works(text.Count(n, "event") + " delivered")
 	}
 	if watch := in.Lookup("watch", "configmaps"); watch != nil && watch.Code != http.StatusOK {

@@ -7,6 +7,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -75,7 +76,7 @@ func (f finder) recovered(pause Span, next hit, milder []hit) bool {
 			calls += withLabelsOf(timer, step.Series).Count()
 		}
 	}
-	return calls >= facts.MinBad
+	return calls >= tries.MinBad
 }
 
 // confirm judges the sum of a streak.
@@ -104,7 +105,7 @@ func (f finder) confirm(about finding.Subject, streak []hit) (e Episode, confirm
 	}
 	e.Finding, e.Within = found[0], max(streak[0].Elapsed, streak[len(streak)-1].Elapsed)
 	// A live run warns of even one dropped watcher, but any range of hours has one.
-	if e.Finding.Status == finding.Warn && e.Finding.Impact == finding.Degrades && len(e.Errors()) > 0 && e.Errors().Count() < facts.MinBad {
+	if e.Finding.Status == finding.Warn && e.Finding.Impact == finding.Degrades && len(e.Errors()) > 0 && e.Errors().Count() < tries.MinBad {
 		return e, false
 	}
 	e.Span = e.joined(Span{f.onset(streak[0]), e.End})
@@ -139,5 +140,5 @@ func (f finder) lasts(e Episode) bool {
 	}
 	after := facts.Where(During(f.Intervals, rest), func(i evidence.Interval) bool { return slices.Contains(e.Instances, i.Instance) })
 	timer := timerOf(e.Finding, e.Counted)
-	return len(after) == 0 || len(timer) > 0 && withLabelsOf(timer, series.Sum(after)).Count() < facts.MinBad
+	return len(after) == 0 || len(timer) > 0 && withLabelsOf(timer, series.Sum(after)).Count() < tries.MinBad
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -42,7 +42,7 @@ func outliers(history *evidence.History) (spans []Span) {
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.bad, a.bad) })
 	for _, s := range steps {
-		if s.bad < facts.MinBad || s.bad < outlierFactor*steps[len(steps)/2].bad || len(spans) == mostOutliers {
+		if s.bad < tries.MinBad || s.bad < outlierFactor*steps[len(steps)/2].bad || len(spans) == mostOutliers {
 			break
 		}
 		// Each apiserver has a step at about this time.

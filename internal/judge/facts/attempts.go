@@ -4,28 +4,21 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
-	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Attempts is every try at one probe. The embedded Probe is the representative try:
-// a bad one if most were bad or they recur, and otherwise a typical one.
+// Attempts is every try at one probe, and the error of the one that stands for them.
 type Attempts struct {
-	evidence.Probe
-	Tries []evidence.Probe
-	// Took is net of the round trip.
-	Took  time.Duration
+	tries.Summary
 	Fault classify.Fault
-	// Affected counts the bad tries of a probe that was bad only at times.
-	Affected int
-	// Confirmed is true when repeats or controls show that Took was spent in the server, and not in a stall on the way.
-	Confirmed bool
 }
+
+func newAttempts(s tries.Summary) *Attempts { return &Attempts{s, probeset.FaultOf(s.Probe)} }
 
 // Has reports whether the probe has any of the traits.
 func (a *Attempts) Has(traits probeset.Trait) bool { return probeset.Has(a.Kind, traits) }
@@ -62,7 +55,7 @@ func (a *Attempts) Timings() string {
 	}
 	var took []string
 	for _, p := range a.Tries {
-		if !p.Pending && len(took) < MinBad {
+		if !p.Pending && len(took) < tries.MinBad {
 			took = append(took, text.Duration(p.Elapsed))
 		}
 	}

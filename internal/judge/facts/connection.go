@@ -2,6 +2,7 @@ package facts
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -56,4 +57,17 @@ func (f *Facts) ClockSkew() (skew time.Duration, words string) {
 	default:
 		return skew, "the server's clock agrees with this machine's"
 	}
+}
+
+// findHangs returns the requests that a gateway lost while it passed others like them, as when one of its apiservers is frozen.
+func (f *Facts) findHangs() []evidence.Probe {
+	// Where every request waits, as in a queue, one that we gave up on a little later has not hung.
+	hung := Where(f.Sent, func(p evidence.Probe) bool { return p.Pending && p.Elapsed-f.Controls.Usual >= f.HangsAfter() })
+	unexplained := slices.ContainsFunc(hung, func(p evidence.Probe) bool {
+		return probeset.Has(p.Kind, probeset.FiltersOnly) && p.Kind != evidence.ProbeCachedRead && f.Controls.Overtaken(p)
+	})
+	if !f.Controls.Gateway || !unexplained || len(hung) < 2 {
+		return nil
+	}
+	return hung
 }

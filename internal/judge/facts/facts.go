@@ -16,6 +16,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/platform"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -45,6 +46,7 @@ type Facts struct {
 	// Sent is each of our requests with the webhooks that it matches, and Probed the same grouped by purpose.
 	Sent   []evidence.Probe
 	Probed []*Attempts
+	rules  tries.Rules
 	writes map[*evidence.Write]probeset.Purpose
 
 	// During is what the apiservers counted in the run, window included, and Measured whether that is known.
@@ -65,7 +67,7 @@ type Facts struct {
 // New derives the facts of a run, which it does not change.
 func New(run *evidence.Run) *Facts {
 	f := &Facts{
-		Run: *run, Scope: ThisRun, Say: livePhrases, Now: run.Started, RoundTrip: probeset.RoundTrip(run.Probes),
+		Run: *run, Scope: ThisRun, Say: livePhrases, Now: run.Started,
 		Server: url.URL{Host: run.Target.Server}, Reached: run.Version != "",
 	}
 	f.useSettings(run.Settings)
@@ -90,7 +92,8 @@ func New(run *evidence.Run) *Facts {
 	}
 	f.addMetrics()
 	f.addObjectWrites()
-	f.Controls = probeset.NewControls(f.Sent, f.WarnAfter, f.SlowAfter)
+	f.rules = tries.NewRules(f.Sent, f.WarnAfter, f.SlowAfter)
+	f.RoundTrip, f.Controls = f.rules.RoundTrip, f.rules.Controls
 	f.Platform = platform.Detect(run, f.Server.Host, f.QuickestDial().Chain)
 	f.Hung = f.findHangs()
 	f.Lost = f.findLoss()

@@ -7,27 +7,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Other clients' traffic shows a fault only with this many bad observations, making up this share. Fewer are outliers.
-const (
-	MinBad      = 3
-	minBadShare = 0.01
-)
-
-// Enough reports whether bad observations are too many to be outliers.
-func Enough(bad, total float64) bool { return bad >= MinBad && bad >= minBadShare*total }
-
-// Enough is the package's Enough, except that one bad observation will do while Screening.
+// Enough is tries.Enough, except that one bad observation will do while Screening.
 func (f *Facts) Enough(bad, total float64) bool {
-	return bad >= f.MinCount(MinBad) && bad >= minBadShare*total
+	return bad >= f.MinCount(tries.MinBad) && bad >= tries.MinBadShare*total
 }
 
 // MinCount is the usual count that shows some fault, or a third of it while Screening.
 func (f *Facts) MinCount(usual float64) float64 {
 	if f.Screening {
-		return usual / MinBad
+		return usual / tries.MinBad
 	}
 	return usual
 }

@@ -37,15 +37,13 @@ func (f *Facts) groupAttempts() {
 		groups[purpose].Tries = append(groups[purpose].Tries, p)
 	}
 	for _, a := range f.Probed {
-		*a = *f.attempts(a.Tries)
+		*a = *newAttempts(f.rules.Summarize(a.Tries))
 	}
 }
 
 // RepresentedBy is the attempts of some tries, with p as their representative.
-func (f *Facts) RepresentedBy(p evidence.Probe, tries []evidence.Probe) *Attempts {
-	a := &Attempts{Probe: p, Tries: tries, Took: f.Net(p), Fault: probeset.FaultOf(p)}
-	a.Confirmed = f.confirmed(a)
-	return a
+func (f *Facts) RepresentedBy(p evidence.Probe, all []evidence.Probe) *Attempts {
+	return newAttempts(f.rules.SummarizeBy(p, all))
 }
 
 // seenThroughGateway treats a gateway that gave up waiting as a request that got no answer: the fault is behind it.

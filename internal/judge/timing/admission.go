@@ -11,6 +11,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -124,7 +125,7 @@ func (l *ledger) resemblesPluginReads(a *facts.Attempts, left time.Duration) boo
 	if near(left, l.readTime) {
 		return true
 	}
-	seldom := a.Affected > 0 && a.Affected < facts.MinBad
+	seldom := a.Affected > 0 && a.Affected < tries.MinBad
 	if seldom || l.Controls.Gateway && !l.alwaysSlow(a) {
 		return left.Seconds() <= pluginReads*l.readTime.Seconds()
 	}
