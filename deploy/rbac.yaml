@@ -1,8 +1,8 @@
 # The least that gives "kubectl reqpath diagnose" its full view.
 #
 # Kubernetes has no permission for dry runs alone: whoever holds reqpath-probe
-# can really create Pods in that namespace. Bind it with a RoleBinding, in the
-# namespaces that you want examined.
+# can really create Pods in that namespace, and a Pod can mount its Secrets.
+# Bind it with a RoleBinding, in the namespaces that you want examined.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -72,15 +72,21 @@ rules:
   resources: [pods]
   verbs: [list]
 ---
-# Only for --write, with a RoleBinding.
+# Only for --write, with a RoleBinding. In each such namespace, also run:
+#   kubectl create secret generic reqpath-canary
+# Do not add "create" for Secrets: with it, one can get any ServiceAccount's token.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: reqpath-write
 rules:
 - apiGroups: [""]
-  resources: [configmaps, secrets]
+  resources: [configmaps]
   verbs: [create, patch, delete, list, watch]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [reqpath-canary]
+  verbs: [patch, watch]
 ---
 # Only for webhooks' own metrics and Pods, with a RoleBinding in each webhook's namespace.
 apiVersion: rbac.authorization.k8s.io/v1

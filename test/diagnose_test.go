@@ -143,6 +143,7 @@ func TestDiagnose(t *testing.T) {
 		l.Bind("oncall", "", "reqpath-diagnose")
 		l.Bind("oncall", "default", "reqpath-probe")
 		l.Bind("oncall", "default", "reqpath-write")
+		l.Apply("{apiVersion: v1, kind: Secret, metadata: {name: reqpath-canary}}")
 		l.Mutating(lab.Webhook{Name: "slow.example.com", Delay: 1200 * time.Millisecond})
 		report, r := diagnoseJSON(t, l.Kubeconfig(l.User("oncall")), "--write")
 		if report.Cause == nil || report.Cause.Culprit != "slow.example.com" || report.Cause.Basis != diagnose.FromMetrics ||

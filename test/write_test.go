@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path"
@@ -144,6 +145,60 @@ func TestWriteCleansUp(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTheWriteRoleReachesNoOtherSecret(t *testing.T) {
+	t.Parallel()
+	l := planes.New(t).Start()
+	roles, err := os.ReadFile("../deploy/rbac.yaml")
+	l.Must(err)
+	l.Apply(string(roles))
+	l.Apply("{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: hunter2}}")
+	l.Bind("oncall", "default", "reqpath-write")
+	holder := l.User("oncall")
+	const (
+		secrets = "/api/v1/namespaces/default/secrets"
+		token   = `{"apiVersion":"v1","kind":"Secret","type":"kubernetes.io/service-account-token",` +
+			`"metadata":{"name":"reqpath-canary","annotations":{"kubernetes.io/service-account.name":"default"}}}`
+	)
+	caller, kubeconfig := l.Caller(holder), l.Kubeconfig(holder)
+	refused := func(says string, args ...string) {
+		t.Helper()
+		if r := kubectl(t, l, kubeconfig, args...); r.code == 0 || !strings.Contains(r.stderr, says) {
+			t.Errorf("kubectl %v: %s", args, r)
+		}
+	}
+	for _, request := range []struct{ method, path, body string }{
+		{http.MethodGet, "/db", ""},
+		{http.MethodGet, "", ""},
+		{http.MethodGet, "?labelSelector=app.kubernetes.io/managed-by%3Dkubectl-reqpath", ""},
+		{http.MethodGet, "?watch=true&timeoutSeconds=1", ""},
+		{http.MethodGet, "?watch=true&timeoutSeconds=1&fieldSelector=metadata.name%3Ddb", ""},
+		{http.MethodGet, "?watch=true&timeoutSeconds=1&fieldSelector=metadata.name!%3Dreqpath-canary", ""},
+		{http.MethodPatch, "/db", "{}"},
+		{http.MethodPut, "/db", "{}"},
+		{http.MethodDelete, "/db", ""},
+		{http.MethodDelete, "", ""},
+		{http.MethodPost, "", token},
+	} {
+		if code := caller.Send(t.Context(), request.method, secrets+request.path, request.body); code != http.StatusForbidden {
+			t.Errorf("%s secrets%s got %d", request.method, request.path, code)
+		}
+	}
+	// A server-side apply is a patch that can create.
+	refused("orbidden", "apply", "--server-side", "--validate=false", "-f", l.File("token-*.json", token))
+
+	if report, r := diagnoseJSON(t, kubeconfig, "--write"); report.Run.Writes != 3 || !strings.Contains(r.stdout, "create the empty Secret reqpath-canary") {
+		t.Errorf("without the Secret: %s", r)
+	}
+	l.Apply("{apiVersion: v1, kind: Secret, metadata: {name: reqpath-canary}}")
+	refused("immutable", "apply", "--server-side", "--force-conflicts", "--validate=false", "-f", l.File("token-*.json", token))
+	for range 2 {
+		report, r := diagnoseJSON(t, kubeconfig, "--write")
+		if report.Run.Writes != 5 || report.Cause != nil || !strings.Contains(r.stdout, "a Secret was stored") {
+			t.Errorf("with the Secret: %s", r)
+		}
 	}
 }
 

@@ -30,8 +30,7 @@ func publishClient(c clientload.Client, load *evidence.Load) Client {
 		Members: []Client{}, Workloads: []Workload{}, Notes: []string{}, Next: []string{}, Mitigations: []diagnose.Mitigation{},
 	}
 	for _, r := range c.Requests {
-		alike := slices.DeleteFunc(slices.Clone(c.Activities), func(a evidence.Activity) bool { return a.Access != r.Access })
-		object, _ := clientload.HotObject(alike)
+		object, _ := clientload.HotObject(r.Activities)
 		client.Requests = append(client.Requests, Request{Target(r.Access), publishUsage(r.Usage, load), object})
 	}
 	for _, member := range c.Members {

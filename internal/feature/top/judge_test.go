@@ -2,6 +2,7 @@ package top
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -101,5 +102,29 @@ func TestRatesAddUpOverAPIServers(t *testing.T) {
 	}
 	if got := Judge(run).Resources; !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// The time for each kind stays the same as their number grows.
+func BenchmarkKindsOfOneClient(b *testing.B) {
+	for _, kinds := range []int{780, 7800, 49_000} {
+		b.Run(strconv.Itoa(kinds), func(b *testing.B) {
+			var activities []evidence.Activity
+			interval := evidence.Interval{Elapsed: time.Second}
+			for i := range kinds {
+				resource := "widgets" + strconv.Itoa(i)
+				activities = append(activities, doing("crawler", "list", resource, 0.01))
+				labels := evidence.Labels{Family: evidence.Served, Operation: "LIST", Resource: resource}
+				interval.Series = append(interval.Series, evidence.Series{Labels: labels, Value: 1, Sum: 0.01})
+			}
+			run := sampledRun(activities...)
+			run.Load.Intervals = []evidence.Interval{interval}
+			for b.Loop() {
+				if load := Judge(run); len(load.Clients[0].Requests) != kinds || len(load.Resources) != kinds {
+					b.Fatal(load.Summary)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*kinds), "ns/kind")
+		})
 	}
 }

@@ -42,9 +42,10 @@ func perSecond(intervals []evidence.Interval) (rates series.Set) {
 // resources puts the verb and resource that take the most time first.
 func resources(intervals []evidence.Interval) []Resource {
 	rates, span := perSecond(intervals), longest(intervals).Seconds()
-	rows := map[Target]Resource{}
+	rows, byResource := map[Target]Resource{}, map[string]series.Set{}
 	for _, s := range rates {
 		target := targetOf(s.Labels)
+		byResource[target.Resource] = append(byResource[target.Resource], s)
 		if s.Family == evidence.WatchEvents {
 			target.Verb = "watch"
 		}
@@ -72,7 +73,7 @@ func resources(intervals []evidence.Interval) []Resource {
 	ranked := []Resource{}
 	for _, row := range rows {
 		if row.Verb == "list" {
-			row.addListWork(clientload.ListWorkOf(rates, clientload.Resource(evidence.Access(row.Target))), span)
+			row.addListWork(clientload.ListWorkOf(byResource[row.Resource], clientload.Resource(evidence.Access(row.Target))), span)
 		}
 		ranked = append(ranked, row.rounded())
 	}

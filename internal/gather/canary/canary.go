@@ -34,6 +34,9 @@ const (
 	// The canary has three events of its own, and a controller may add some.
 	maxEvents  = 8
 	namePrefix = "reqpath-canary-"
+	// standingSecret is an empty Secret that an admin has created for users who may write no other.
+	// RBAC cannot limit a create by name, and whoever creates Secrets can ask for any ServiceAccount's token.
+	standingSecret = "reqpath-canary"
 )
 
 // canary is one really written object.
@@ -65,7 +68,11 @@ func Write(ctx context.Context, s *session.Session) {
 	}
 	for _, resource := range []schema.GroupVersionResource{session.ConfigMaps, session.Secrets} {
 		c := &canary{Session: s, Canary: evidence.Canary{Resource: resource.Resource, Name: name}, deletePolicies: policies, resource: resource}
-		c.live(ctx)
+		if resource == session.Secrets && c.limitedToStandingSecret(ctx) {
+			c.updateStandingSecret(ctx)
+		} else {
+			c.createUpdateDelete(ctx)
+		}
 		canaries = append(canaries, c)
 		s.Note(note)
 	}
@@ -73,8 +80,32 @@ func Write(ctx context.Context, s *session.Session) {
 	s.Note(note)
 }
 
-// live creates, updates and deletes the canary under an open watch.
-func (c *canary) live(ctx context.Context) {
+// limitedToStandingSecret reports whether the user has reqpath-write's rights to Secrets, and not enough for a canary of their own.
+func (c *canary) limitedToStandingSecret(ctx context.Context) bool {
+	remove := survey.Question{Verb: "delete", Resource: c.resource, Optional: true}
+	remove.Review(ctx, c.Session)
+	patch := survey.Question{Verb: "patch", Resource: c.resource, Name: standingSecret, Optional: true}
+	return c.Denied(remove.Access()) && patch.Allowed(ctx, c.Session)
+}
+
+// updateStandingSecret changes an annotation twice under an open watch. The second write confirms the first one's time.
+func (c *canary) updateStandingSecret(ctx context.Context) {
+	c.Name = standingSecret
+	c.Client().AllowCanary(c.Namespace, c.Name)
+	c.arrivals = c.watch(ctx)
+	existing := samples.Existing{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name}, Resource: c.resource, Kind: "Secret"}
+	switch rehearsal := c.update(ctx, existing); {
+	case rehearsal.OK():
+		c.update(ctx, existing)
+	case rehearsal.Code == http.StatusNotFound:
+		c.Skipped = "an admin must first create the empty Secret " + standingSecret + " in " + c.Namespace
+	default:
+		c.Skipped = "its dry run failed: " + rehearsal.Err().Error()
+	}
+}
+
+// createUpdateDelete writes the canary under an open watch.
+func (c *canary) createUpdateDelete(ctx context.Context) {
 	object, _ := minimal.For(c.resource.GroupResource())
 	object.SetName(c.Name)
 	object.SetLabels(apiclient.CanaryLabel)
@@ -107,27 +138,32 @@ func (c *canary) live(ctx context.Context) {
 // A slow probe is blamed only on a second occasion.
 const unchangedTries = 2
 
-// update changes the canary once. If that is slower than its dry run, real updates
-// that store nothing tell a slow commit from a webhook that spares dry runs.
-func (c *canary) update(ctx context.Context, existing samples.Existing) {
+// update changes the canary once, after a dry run of that.
+func (c *canary) update(ctx context.Context, existing samples.Existing) (rehearsal apiclient.Response) {
 	if ctx.Err() != nil {
-		return
+		rehearsal.Message = "the run ended first"
+		return rehearsal
 	}
-	update := existing.Update(c.Session, evidence.ProbeRehearsal, `{"metadata":{"annotations":{"reqpath/updated":"true"}}}`)
-	rehearsal := c.sendNow(ctx, update)
-	if !rehearsal.OK() {
-		return
+	// A patch that changed nothing would not be stored.
+	patch := `{"metadata":{"annotations":{"reqpath/updated":"` + rand.String(10) + `"}}}`
+	update := existing.Update(c.Session, evidence.ProbeRehearsal, patch)
+	if rehearsal = c.sendNow(ctx, update); !rehearsal.OK() {
+		return rehearsal
 	}
-	written := c.write(ctx, update)
-	if !written.OK() || written.Elapsed-rehearsal.Elapsed < c.WarnAfter {
-		return
+	if written := c.write(ctx, update); written.OK() && written.Elapsed-rehearsal.Elapsed >= c.WarnAfter {
+		c.updateWithoutChange(ctx, existing, written.Elapsed)
 	}
+	return rehearsal
+}
+
+// updateWithoutChange sends real updates that store nothing. They tell a slow commit from a webhook that skips dry runs.
+func (c *canary) updateWithoutChange(ctx context.Context, existing samples.Existing, writeTook time.Duration) {
 	probes := []sender.Probe{
 		existing.Update(c.Session, evidence.ProbeUnchanged, sender.NoChange),
 		existing.Update(c.Session, evidence.ProbeUnchangedStale, sender.Stale),
 	}
 	for range unchangedTries {
-		if session.TimeLeft(ctx) < 2*written.Elapsed {
+		if session.TimeLeft(ctx) < 2*writeTook {
 			return
 		}
 		session.Each(probes, func(p sender.Probe) {
@@ -228,7 +264,10 @@ func (c *canary) watch(ctx context.Context) <-chan time.Time {
 			if err := decoder.Decode(&event); err != nil || event.Type == "ERROR" {
 				break
 			}
-			arrivals <- time.Now()
+			// A watch begins with an ADDED event for an object that exists already.
+			if event.Type != "ADDED" || c.Name != standingSecret {
+				arrivals <- time.Now()
+			}
 		}
 		return nil
 	}

@@ -42,6 +42,8 @@ type Client struct {
 type Request struct {
 	evidence.Access
 	Usage
+	// Activities are those of the client that have this verb and resource.
+	Activities []evidence.Activity
 }
 
 // Working drops watches. Flow control lists one only while it starts, and it may spend seconds of that just waiting for the cache.
@@ -122,7 +124,7 @@ func sorted(clients []Client) []Client {
 func newClient(user string, activities []evidence.Activity, whole Usage) Client {
 	c := Client{User: user, Usage: Total(activities).of(whole), Activities: activities}
 	for access, alike := range groupBy(activities, func(a evidence.Activity) evidence.Access { return a.Access }) {
-		c.Requests = append(c.Requests, Request{access, Total(alike).of(whole)})
+		c.Requests = append(c.Requests, Request{access, Total(alike).of(whole), alike})
 	}
 	slices.SortFunc(c.Requests, func(a, b Request) int {
 		return cmp.Or(heavierFirst(a.Usage, b.Usage), cmp.Compare(a.String(), b.String()))
