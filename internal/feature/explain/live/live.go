@@ -42,6 +42,9 @@ func AddWebhooks(ctx context.Context, s *session.Session, r *explain.Report, fla
 			unread = append(unread, fmt.Sprintf("--live cannot read the %s: %s", p.Access.Resource, reason(p.Probe)))
 		}
 	}
+	if problem := s.Client().PluginFailure().Problem(); problem != "" {
+		unread = append(unread, "--live cannot read the webhooks: "+problem)
+	}
 	slices.Sort(unread)
 	r.Notes = append(r.Notes, text.Distinct(unread)...)
 
