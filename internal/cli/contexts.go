@@ -35,8 +35,8 @@ var flagsOfOneCluster = []string{
 }
 
 func refuseBesideContexts(given func(flag string) bool, flags ...string) error {
-	if at := slices.IndexFunc(flags, given); at >= 0 {
-		return fmt.Errorf("--%s is for one cluster, and does not go with --contexts", flags[at])
+	if flag := firstGiven(given, flags...); flag != "" {
+		return fmt.Errorf("--%s is for one cluster, and does not go with --contexts", flag)
 	}
 	return nil
 }

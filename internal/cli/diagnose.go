@@ -89,13 +89,13 @@ ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
 	a.addContexts(cmd, &f.contexts, "Examine these contexts side by side")
 	flags.IntVar(&f.parallel, "parallel", defaultParallel, "With --contexts, examine at most this many at once")
-	f.addJudging(cmd)
+	f.addThresholdFlags(cmd)
 	f.output = addOutput(cmd, string(render.Markdown), string(render.HTML))
 	return cmd
 }
 
-// addJudging adds the flags that say what counts as a finding.
-func (f *diagnoseFlags) addJudging(cmd *cobra.Command) {
+// addThresholdFlags adds the flags that say what counts as a finding.
+func (f *diagnoseFlags) addThresholdFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.DurationVar(&f.settings.WarnAfter, "warn-after", evidence.DefaultWarnAfter, "Time in one stage that is a warning")
 	flags.DurationVar(&f.settings.SlowAfter, "slow-after", evidence.DefaultSlowAfter, "Time in one stage that is slow")
@@ -107,11 +107,7 @@ func (f *diagnoseFlags) addJudging(cmd *cobra.Command) {
 
 func (f *diagnoseFlags) options() (rounds.Options, error) {
 	options := rounds.Options{Settings: f.settings}
-	if s := f.settings; s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 || s.Window < 0 {
-		return options, errors.New("--timeout, --warn-after and --slow-after must be above zero, and --window not below it")
-	}
-	options.WarnAfter = min(options.WarnAfter, options.SlowAfter)
-	if err := checkIgnored(f.settings.Ignore); err != nil {
+	if err := validateSettings(&options.Settings); err != nil {
 		return options, err
 	}
 	for _, value := range f.webhookMetrics {
@@ -179,8 +175,8 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags, args []string) err
 	}
 }
 
-// judgeAndPrint gives up on a file that takes longer than --timeout to judge and lay out. A live run has left time for that,
-// and is held to the same bound only as a last resort. Waiting for whoever reads the output does not count.
+// judgeAndPrint gives up on a file that takes longer than --timeout to judge and lay out. Writing the output,
+// which may wait for a pager, does not count.
 func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagnose.Report, error) {
 	var report *diagnose.Report
 	var out bytes.Buffer
@@ -219,10 +215,8 @@ const leastJudgingTime = 5 * time.Second
 
 // load reads a saved run, which keeps its own thresholds and accepted findings except where a flag replaces one.
 func (f *diagnoseFlags) load(path string) (*evidence.Run, error) {
-	for _, live := range []string{"window", "write", "deep", "webhook-metrics", "prometheus", "filename", "kustomize"} {
-		if f.changed(live) {
-			return nil, fmt.Errorf("--%s needs a cluster, and --from uses none", live)
-		}
+	if live := firstGiven(f.changed, "window", "write", "deep", "webhook-metrics", "prometheus", "filename", "kustomize"); live != "" {
+		return nil, fmt.Errorf("--%s needs a cluster, and --from uses none", live)
 	}
 	run, err := readRun(path)
 	if err != nil {
@@ -245,20 +239,20 @@ func (a *app) gather(ctx context.Context, options rounds.Options) (*evidence.Run
 
 // probe makes one run against the cluster.
 func (c cluster) probe(ctx context.Context, options rounds.Options) (*evidence.Run, error) {
-	run, err := rounds.Run(ctx, c.config, c.scoped(options))
+	run, err := rounds.Run(ctx, c.config, c.withNamespace(options))
 	if err != nil {
 		return nil, err
 	}
-	return c.named(run), nil
+	return c.annotate(run), nil
 }
 
-func (c cluster) scoped(options rounds.Options) rounds.Options {
+func (c cluster) withNamespace(options rounds.Options) rounds.Options {
 	options.Namespace, options.NamespaceChosen = c.namespace, c.namespaceGiven
 	return options
 }
 
-// named adds to a run what only the kubeconfig and the flags know.
-func (c cluster) named(run *evidence.Run) *evidence.Run {
+// annotate adds to a run what only the kubeconfig and the flags know.
+func (c cluster) annotate(run *evidence.Run) *evidence.Run {
 	run.Target.Context, run.Target.Flags = c.context, c.flags
 	return run
 }

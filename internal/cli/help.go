@@ -74,4 +74,4 @@ func connectionHelp(root *cobra.Command) string {
 	return "Connection flags (\"kubectl reqpath options\" lists them all):\n" + strings.TrimRight(flagUsages(shown), "\n")
 }
 
-func flagUsages(flags *pflag.FlagSet) string { return flags.FlagUsagesWrapped(usualWidth) }
+func flagUsages(flags *pflag.FlagSet) string { return flags.FlagUsagesWrapped(defaultWidth) }

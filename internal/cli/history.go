@@ -17,7 +17,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/saved"
 )
 
-// The default range is about a night's. People remember a time to within half an hour.
+// The default range covers a night. --at allows for a time that is half an hour off.
 const defaultRange, aroundAt = 6 * time.Hour, 30 * time.Minute
 
 // historyFlags shares those of diagnose that say how to judge, print and save.
@@ -55,7 +55,7 @@ input or when Prometheus cannot be asked.`,
 	flags.StringVar(&f.at, "at", "", "Look at the hour around this age or time")
 	f.prometheus.register(flags, "A URL, or namespace/service:port through the apiserver's proxy (default the usual Service)")
 	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for all queries")
-	f.addJudging(cmd)
+	f.addThresholdFlags(cmd)
 	flags.StringVar(&f.save, "save", "", "Also write what was read to this file")
 	flags.StringVar(&f.from, "from", "", "Judge a saved history instead of asking Prometheus")
 	f.output = addOutput(cmd, string(render.Markdown), string(render.HTML))
@@ -63,11 +63,7 @@ input or when Prometheus cannot be asked.`,
 }
 
 func (a *app) history(ctx context.Context, f *historyFlags) (err error) {
-	if s := f.settings; s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 {
-		return errors.New("--timeout, --warn-after and --slow-after must be above zero")
-	}
-	f.settings.WarnAfter = min(f.settings.WarnAfter, f.settings.SlowAfter)
-	if err = checkIgnored(f.settings.Ignore); err == nil && f.save != "" {
+	if err = validateSettings(&f.settings); err == nil && f.save != "" {
 		err = checkWritable(f.save)
 	}
 	if err != nil {
@@ -99,10 +95,8 @@ func (a *app) history(ctx context.Context, f *historyFlags) (err error) {
 }
 
 func (f *historyFlags) load() (*evidence.History, error) {
-	for _, live := range []string{"since", "until", "at", "prometheus", "selector"} {
-		if f.changed(live) {
-			return nil, fmt.Errorf("--%s needs a Prometheus, and --from asks none", live)
-		}
+	if live := firstGiven(f.changed, "since", "until", "at", "prometheus", "selector"); live != "" {
+		return nil, fmt.Errorf("--%s needs a Prometheus, and --from asks none", live)
 	}
 	past, err := readSaved(f.from, saved.ReadHistory)
 	if err == nil {

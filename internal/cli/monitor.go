@@ -28,9 +28,9 @@ const (
 type monitorFlags struct {
 	// The thresholds, --ignore, --contexts, -o and --fail-on are those of diagnose.
 	diagnoseFlags
-	interval, lasts time.Duration
-	listen          string
-	recorder        recorder
+	interval, duration time.Duration
+	listen             string
+	recorder           recorder
 }
 
 func newMonitor(a *app) *cobra.Command {
@@ -56,18 +56,18 @@ SIGTERM end it with a summary. Exits 1 if something was slow or failing.`,
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&f.interval, "interval", defaultInterval, "Time from one cycle to the next")
-	flags.DurationVar(&f.lasts, "for", 0, "End after this long (default: never)")
+	flags.DurationVar(&f.duration, "for", 0, "End after this long (default: never)")
 	flags.StringVar(&f.listen, "listen", "", "Serve /metrics and /healthz at this HOST:PORT")
 	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for each run")
 	f.recorder.register(cmd)
-	f.addJudging(cmd)
+	f.addThresholdFlags(cmd)
 	a.addContexts(cmd, &f.contexts, "Watch these contexts side by side")
 	f.output = addOutput(cmd)
 	return cmd
 }
 
 func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
-	if f.interval <= 0 || f.lasts <= 0 && f.changed("for") {
+	if f.interval <= 0 || f.duration <= 0 && f.changed("for") {
 		return errors.New("--interval and --for must be above zero")
 	}
 	sources, err := a.sources(f)
@@ -77,16 +77,16 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 	if err := f.recorder.prepare(f.changed); err != nil {
 		return err
 	}
-	m := &monitor.Monitor{Interval: f.interval, For: f.lasts}
+	m := &monitor.Monitor{Interval: f.interval, For: f.duration}
 	for _, s := range sources {
 		defer s.prober.Close()
 		m.Targets = append(m.Targets, monitor.Target{Context: s.name, Server: s.server, Source: s})
 	}
-	m.Started = func(state monitor.State) { a.greet(state, len(sources) == 1) }
+	m.Started = func(state monitor.State) { a.reportStart(state, len(sources) == 1) }
 	m.Announce = func(change *monitor.Change) error {
 		// A full disk must not silence the monitor.
 		if err := f.recorder.record(change); err != nil {
-			a.remark("warning: " + err.Error())
+			a.printStderr("warning: " + err.Error())
 		}
 		return printInStream(a, f.output, change, render.Change)
 	}
@@ -112,28 +112,28 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 		return err
 	case summary.Reaches(diagnose.Status(f.failOn.value)):
 		return exitNegative
-	case ctx.Err() != nil && (f.lasts > 0 || summary.Status == diagnose.Unknown):
+	case ctx.Err() != nil && (f.duration > 0 || summary.Status == diagnose.Unknown):
 		return exitInterrupted
 	default:
 		return nil
 	}
 }
 
-func (a *app) remark(line string) {
+func (a *app) printStderr(line string) {
 	fmt.Fprintln(a.ErrOut, text.Shorten(text.Inert(line), longestError))
 }
 
-// greet warns of a context that cannot be used. On a terminal it also says what is watched, since silence follows.
-func (a *app) greet(state monitor.State, only bool) {
+// reportStart warns of a context that cannot be used. On a terminal it also says what is watched, since silence follows.
+func (a *app) reportStart(state monitor.State, only bool) {
 	if state.Error != "" && !only {
-		a.remark("warning: " + state.Context + " is not watched until this is mended: " + state.Error)
+		a.printStderr("warning: " + state.Context + " is not watched until this is mended: " + state.Error)
 	}
 	if _, terminal := terminalWidth(a.ErrOut); !terminal || state.Cycles == 0 {
 		return
 	}
-	a.remark(fmt.Sprintf("watching %s every %s; a line comes when a finding begins, changes or ends", state.Context, state.Interval))
+	a.printStderr(fmt.Sprintf("watching %s every %s; a line comes when a finding begins, changes or ends", state.Context, state.Interval))
 	for _, limit := range state.Limits {
-		a.remark("note: " + limit)
+		a.printStderr("note: " + limit)
 	}
 }
 
@@ -146,7 +146,7 @@ func (a *app) serve(address string, handler http.Handler) (stop func() error, er
 	if err != nil {
 		return nil, err
 	}
-	a.remark("serving http://" + listener.Addr().String() + "/metrics")
+	a.printStderr("serving http://" + listener.Addr().String() + "/metrics")
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
 	go func() { _ = server.Serve(listener) }()
 	return server.Close, nil

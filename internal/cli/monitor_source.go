@@ -68,12 +68,12 @@ func (s *source) Full(ctx context.Context) (run *evidence.Run, err error) {
 }
 
 func (s *source) runAgainst(ctx context.Context, target cluster) (*evidence.Run, error) {
-	run, err := s.prober.Full(ctx, unattended(target.config), target.scoped(s.options))
+	run, err := s.prober.Full(ctx, unattended(target.config), target.withNamespace(s.options))
 	if err != nil {
 		return nil, err
 	}
 	s.target = target
-	return target.named(run), nil
+	return target.annotate(run), nil
 }
 
 func (s *source) Light(ctx context.Context) (*evidence.Run, bool) {
@@ -81,5 +81,5 @@ func (s *source) Light(ctx context.Context) (*evidence.Run, bool) {
 	if run == nil {
 		return nil, outdated
 	}
-	return s.target.named(run), outdated
+	return s.target.annotate(run), outdated
 }

@@ -43,7 +43,7 @@ func addOutput(cmd *cobra.Command, more ...string) *choice {
 }
 
 // Text is laid out for the terminal's width within these bounds, and for the usual width in a pipe.
-const narrowest, usualWidth, widest = 40, 80, 140
+const narrowest, defaultWidth, widest = 40, 80, 140
 
 // printDocument writes document to stdout in the chosen format; draw makes all but JSON and YAML.
 func printDocument[T any](a *app, output *choice, document T, draw func(io.Writer, T, render.Style) error) error {
@@ -65,16 +65,16 @@ func (a *app) style(output *choice) render.Style {
 	if markup := render.Markup(output.value); markup == render.Markdown || markup == render.HTML {
 		return render.Style{Markup: markup, Wide: true}
 	}
-	style := render.Style{Width: usualWidth, Wide: output.value == "wide"}
+	style := render.Style{Width: defaultWidth, Wide: output.value == "wide"}
 	if width, ok := terminalWidth(a.Out); ok {
 		style.Terminal, style.Width = true, min(max(width, narrowest), widest)
-		style.Color = os.Getenv("NO_COLOR") == "" && takesEscapes(a.Out)
+		style.Color = os.Getenv("NO_COLOR") == "" && supportsANSI(a.Out)
 	}
 	return style
 }
 
-// takesEscapes reports whether a terminal acts on colour and cursor codes.
-func takesEscapes(terminal io.Writer) bool {
+// supportsANSI reports whether a terminal acts on colour and cursor codes.
+func supportsANSI(terminal io.Writer) bool {
 	file, ok := terminal.(*os.File)
 	return ok && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 }
@@ -88,7 +88,7 @@ func terminalWidth(w io.Writer) (int, bool) {
 	width, _, err := term.GetSize(int(file.Fd()))
 	if width == 0 {
 		// A terminal that was never given a size.
-		width = usualWidth
+		width = defaultWidth
 	}
 	return width, err == nil
 }

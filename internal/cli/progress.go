@@ -24,7 +24,7 @@ type progress struct {
 
 func (a *app) startProgress() *progress {
 	width, ok := terminalWidth(a.ErrOut)
-	if !ok || !takesEscapes(a.ErrOut) {
+	if !ok || !supportsANSI(a.ErrOut) {
 		return &progress{out: io.Discard}
 	}
 	return &progress{out: a.ErrOut, width: width, began: time.Now()}

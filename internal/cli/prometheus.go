@@ -18,7 +18,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// prometheusFlags say where the past is kept.
+// prometheusFlags say which Prometheus to query.
 type prometheusFlags struct {
 	address, selector string
 	access            prometheus.Access
@@ -36,8 +36,8 @@ func (f prometheusFlags) hasAccess() bool {
 	return f.access.TokenFile != "" || f.access.CAFile != "" || len(f.access.Headers) > 0
 }
 
-// pastSource is a Prometheus, and one cluster in it.
-type pastSource struct {
+// historySource is a Prometheus, and one cluster in it.
+type historySource struct {
 	// server is nil where the way leads through cluster, to service or else to the usual one.
 	server   *prometheus.Server
 	cluster  *apiclient.Client
@@ -46,7 +46,7 @@ type pastSource struct {
 }
 
 // openPrometheus sends nothing. It reads the kubeconfig only if the way leads through the cluster.
-func (a *app) openPrometheus(f prometheusFlags) (source pastSource, err error) {
+func (a *app) openPrometheus(f prometheusFlags) (source historySource, err error) {
 	if source.selector, err = prometheus.ParseSelector(f.selector); err != nil {
 		return source, fmt.Errorf("--selector: %w", err)
 	}
@@ -69,7 +69,7 @@ func (a *app) openPrometheus(f prometheusFlags) (source pastSource, err error) {
 }
 
 // read logs in and finds the Service if need be, and reads a span within the timeout.
-func (s pastSource) read(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (_ *evidence.History, err error) {
+func (s historySource) read(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (_ *evidence.History, err error) {
 	deadline := time.Now().Add(settings.Timeout)
 	if s.cluster != nil {
 		defer s.cluster.Close()
@@ -90,7 +90,7 @@ func (s pastSource) read(ctx context.Context, span prometheus.Span, settings evi
 }
 
 // query takes an overview, and looks closer at the edges of the episodes in it, the worst first.
-func (s pastSource) query(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (*evidence.History, error) {
+func (s historySource) query(ctx context.Context, span prometheus.Span, settings evidence.Settings, show func(string)) (*evidence.History, error) {
 	show("reading the range from Prometheus")
 	reader, err := prometheus.Read(ctx, s.server, span, s.selector)
 	if err != nil {
@@ -114,7 +114,7 @@ func (s pastSource) query(ctx context.Context, span prometheus.Span, settings ev
 	return soFar(), nil
 }
 
-// withOnset asks Prometheus while a live run gathers, so that both keep one deadline. A Prometheus in trouble costs only the onset.
+// withOnset asks Prometheus while a live run gathers, so that both keep one deadline. If Prometheus fails, only the onset is missing.
 func (a *app) withOnset(
 	ctx context.Context, f prometheusFlags, settings evidence.Settings, gather func() (*evidence.Run, error),
 ) (*evidence.Run, error) {
@@ -152,7 +152,7 @@ func (a *app) withOnset(
 	run.Onset = &evidence.Onset{Stage: string(cause.Stage), Culprit: cause.Culprit}
 	select {
 	case err = <-asked:
-	case <-time.After(settings.Timeout / onsetWaitParts):
+	case <-time.After(settings.Timeout / onsetWaitDivisor):
 		err = errors.New("the answer of Prometheus did not come in time")
 	}
 	if err != nil {
@@ -164,10 +164,10 @@ func (a *app) withOnset(
 }
 
 // A finished diagnosis waits for its onset no longer than a third of --timeout.
-const onsetWaitParts = 3
+const onsetWaitDivisor = 3
 
 // An episode that ended this recently is taken to be the live fault: between two requests, nothing shows it.
-const stillOn = 5 * time.Minute
+const ongoingWithin = 5 * time.Minute
 
 // onsetOf is the start of the latest episode with the cause's stage and culprit.
 func onsetOf(cause diagnose.Finding, past *diagnose.History) (began time.Time, atLeast bool) {
@@ -175,7 +175,7 @@ func onsetOf(cause diagnose.Finding, past *diagnose.History) (began time.Time, a
 		// Calls that went well after its end show that it was another incident.
 		margin := time.Duration(e.WithinSeconds * float64(time.Second))
 		recovered := slices.ContainsFunc(e.Latency, func(p diagnose.LatencyPoint) bool { return p.Time.Sub(e.End) > margin })
-		recent := e.End.IsZero() || past.Range.Until.Sub(e.End) <= stillOn && !recovered
+		recent := e.End.IsZero() || past.Range.Until.Sub(e.End) <= ongoingWithin && !recovered
 		// The live run may know the culprit where the metrics do not, or the reverse.
 		sameCulprit := e.Finding.Culprit == cause.Culprit || e.Finding.Culprit == "" || cause.Culprit == ""
 		if recent && e.Finding.Stage == cause.Stage && sameCulprit && e.Start.After(began) {

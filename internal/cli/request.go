@@ -35,7 +35,7 @@ func (f *requestFlags) register(a *app, cmd *cobra.Command) {
 	cmd.ValidArgsFunction = completing(a.requestWords)
 }
 
-// cutVerb takes an object that is named alone for its update.
+// cutVerb splits off the verb. TYPE/NAME alone means an update.
 func cutVerb(args []string) (evidence.Verb, []string) {
 	if len(args) > 0 && slices.Contains(requestVerbs, args[0]) {
 		return evidence.Verb(args[0]), args[1:]
@@ -51,10 +51,8 @@ func (f *requestFlags) parse(args []string, given func(flag string) bool) (*prob
 		}
 		return nil, nil
 	}
-	for _, flag := range []string{"filename", "kustomize", "from"} {
-		if given(flag) {
-			return nil, fmt.Errorf("--%s takes no request, but %q follows diagnose", flag, args[0])
-		}
+	if flag := firstGiven(given, "filename", "kustomize", "from"); flag != "" {
+		return nil, fmt.Errorf("--%s takes no request, but %q follows diagnose", flag, args[0])
 	}
 	verb, words := cutVerb(args)
 	request := &probe.Request{Verb: verb, AllNamespaces: f.allNamespaces}

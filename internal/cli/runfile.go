@@ -30,15 +30,15 @@ func readSaved[T any](path string, read func(io.Reader) (*T, error)) (*T, error)
 
 // checkWritable finds a mistyped path before the run, and not after it.
 func checkWritable(path string) error {
-	file, err := draft(path)
+	file, err := tempFileFor(path)
 	if err != nil {
 		return err
 	}
 	return errors.Join(file.Close(), os.Remove(file.Name()))
 }
 
-// draft makes a file of mode 0600 that can be renamed to path.
-func draft(path string) (*os.File, error) {
+// tempFileFor makes a file of mode 0600 that can be renamed to path.
+func tempFileFor(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("cannot save to %s: it is not a regular file", path)
 	}
@@ -51,7 +51,7 @@ func draft(path string) (*os.File, error) {
 
 // writeSaved replaces path in one step, so that a reader sees the old file or the whole new one.
 func writeSaved[T any](path string, content *T, write func(io.Writer, *T) error) error {
-	file, err := draft(path)
+	file, err := tempFileFor(path)
 	if err != nil {
 		return err
 	}

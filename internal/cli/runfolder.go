@@ -30,11 +30,11 @@ var (
 // This leaves room for a time and a check within the 255 bytes that file systems allow.
 const longestFileName = 120
 
-// fileNameFor is a context's name if that is safe in any folder, and otherwise a likeness that no other context has.
+// fileNameFor is a context's name if that is safe in any folder, and otherwise a sanitised name with a hash.
 func fileNameFor(context string) string {
 	if plainFileName.MatchString(context) && len(context) <= longestFileName && !windowsDevices.MatchString(context) {
 		return context
 	}
-	likeness, digest := unsafeInFile.ReplaceAllString(context, "_"), sha256.Sum256([]byte(context))
-	return fmt.Sprintf("%s-%x", likeness[:min(len(likeness), longestFileName)], digest[:4])
+	sanitised, digest := unsafeInFile.ReplaceAllString(context, "_"), sha256.Sum256([]byte(context))
+	return fmt.Sprintf("%s-%x", sanitised[:min(len(sanitised), longestFileName)], digest[:4])
 }

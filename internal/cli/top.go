@@ -17,8 +17,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// usualSpan gives some forty samples, which is enough to tell the first client.
-const usualSpan = 5 * time.Second
+// defaultSpan gives some forty samples, which is enough to tell the first client.
+const defaultSpan = 5 * time.Second
 
 func newTop(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,7 +38,7 @@ It only reads. On a terminal it refreshes until q or Ctrl-C; piped, or with
   kubectl reqpath top -o json | jq -r '.clients[0].user'`,
 		Args: cobra.NoArgs,
 	}
-	span := cmd.Flags().Duration("for", usualSpan, "Sample for this long and print once, also on a terminal")
+	span := cmd.Flags().Duration("for", defaultSpan, "Sample for this long and print once, also on a terminal")
 	output := addOutput(cmd, string(render.Markdown))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *span <= 0 {
@@ -68,7 +68,7 @@ It only reads. On a terminal it refreshes until q or Ctrl-C; piped, or with
 
 // liveScreen is nil unless a table goes to a terminal that can redraw it. It leaves the terminal as it is.
 func (a *app) liveScreen(output *choice) tcell.Screen {
-	if style := a.style(output); !style.Terminal || !takesEscapes(a.Out) || output.value != "table" && output.value != "wide" {
+	if style := a.style(output); !style.Terminal || !supportsANSI(a.Out) || output.value != "table" && output.value != "wide" {
 		return nil
 	}
 	screen, _ := tcell.NewScreen()
@@ -116,7 +116,7 @@ func (t topRun) live(ctx context.Context, screen tcell.Screen) (load *top.Load, 
 		return nil, "", runErr
 	case !began:
 		return t.judge(run), "", nil
-	case load.Hopeless:
+	case load.Unavailable:
 	case screen.Init() == nil:
 		load, chosen = liveview.Show(ctx, screen, load, updates)
 		screen.Fini()

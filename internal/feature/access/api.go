@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// Verbs that have no HTTP request of their own: the server asks about them on the way.
+	// Verbs that have no HTTP request of their own: the server checks them while it handles another verb.
 	specialVerbs = []string{"bind", "escalate", "impersonate", "approve", "sign", "attest", "use"}
 	urlVerbs     = []string{"get", "post", "put", "patch", "delete", "head", "options"}
 )

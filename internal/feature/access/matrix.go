@@ -38,7 +38,7 @@ func (r Reach) Allowed() bool { return r == ClusterWide || r == InNamespace }
 // Row is one line of the matrix. A row with a name holds for that object only.
 type Row struct {
 	Target
-	// Unserved is true for a resource that only rules speak of.
+	// Unserved is true for a resource that rules name and the server does not serve.
 	Unserved bool `json:"unserved,omitempty"`
 	// Unique is true when no other API group serves a resource of this name.
 	Unique bool `json:"-"`
@@ -62,7 +62,7 @@ type Survey struct {
 	Namespace string
 	// Rules name the objects, URLs and unlisted resources worth asking about; they decide nothing.
 	Rules Rules
-	// Decide gives the verdicts. A question that depends on an unanswered one is not put.
+	// Decide gives the verdicts. A question that depends on an unanswered one is not asked.
 	Decide func(Question) Verdict
 }
 

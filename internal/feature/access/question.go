@@ -30,7 +30,7 @@ func (t Target) GroupResource() schema.GroupResource {
 // ruleResource is the resource as a rule names it: "pods" or "pods/exec".
 func (t Target) ruleResource() string { return withSubresource(t.Resource, t.Subresource) }
 
-// Label names the target but for its object: "deployments.apps/scale" or "/metrics".
+// Label is the target without an object name: "deployments.apps/scale" or "/metrics".
 func (t Target) Label() string {
 	return cmp.Or(t.URL, withSubresource(t.GroupResource().String(), t.Subresource))
 }
@@ -50,7 +50,7 @@ type Question struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Action words the question without its place: `get secrets "db"`.
+// Action words the question without its namespace: `get secrets "db"`.
 func (q Question) Action() string {
 	label := q.Label()
 	if label == "*.*" {

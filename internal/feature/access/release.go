@@ -20,7 +20,7 @@ const (
 	constrainedImpersonation Release = 36
 )
 
-// getOpensStreams also holds for an unknown release, since a missed way in is the worse mistake.
+// getOpensStreams also holds for an unknown release, since overlooking access is worse than overstating it.
 func (r Release) getOpensStreams() bool { return r < streamsNeedCreate }
 
 var podStreams = []string{"exec", "attach", "portforward"}

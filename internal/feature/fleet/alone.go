@@ -11,31 +11,31 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// Once so many delays of one kind in a row have come again, the longer ones of that kind are taken to be real too.
+// Once this many delays of one kind in a row are reproduced alone, the longer ones of that kind count as real too.
 const enoughConfirmed = 2
 
-// doubt is a finding that runs side by side may have caused themselves.
-type doubt struct {
+// suspect is a finding that our parallel runs may have caused.
+type suspect struct {
 	member  int
 	finding diagnose.Finding
 	took    time.Duration
 }
 
-// checkAlone examines again, one at a time and the mildest first, the contexts with a delay that may be our own.
+// recheckAlone examines again, one at a time and the mildest first, the contexts with a delay that may be our own.
 // The new run replaces the old.
-func checkAlone(ctx context.Context, members []Member, results []Result, progress func(string)) {
-	var doubts []doubt
+func recheckAlone(ctx context.Context, members []Member, results []Result, progress func(string)) {
+	var suspects []suspect
 	for i, result := range results {
-		doubts = append(doubts, doubtsAbout(i, result)...)
+		suspects = append(suspects, suspectsIn(i, result)...)
 	}
-	slices.SortStableFunc(doubts, func(a, b doubt) int { return cmp.Compare(a.took, b.took) })
+	slices.SortStableFunc(suspects, func(a, b suspect) int { return cmp.Compare(a.took, b.took) })
 
 	type kind struct {
 		check  string
 		status diagnose.Status
 	}
 	confirmed, checked := map[kind]int{}, map[int]bool{}
-	for _, d := range doubts {
+	for _, d := range suspects {
 		alike, member := kind{d.finding.ID, d.finding.Status}, members[d.member]
 		if !checked[d.member] && confirmed[alike] < enoughConfirmed {
 			checked[d.member] = true
@@ -58,8 +58,8 @@ func checkAlone(ctx context.Context, members []Member, results []Result, progres
 // Our runs share a processor and a link, and contexts of one cluster share a priority level.
 var sharedByRuns = []stage.ID{stage.Client, stage.Network, stage.TLS, stage.FlowControl}
 
-// doubtsAbout lists the trouble in what our runs share, and the delays elsewhere that are only warnings.
-func doubtsAbout(member int, result Result) (doubts []doubt) {
+// suspectsIn lists the findings in stages that our runs share, and the warnings about time elsewhere.
+func suspectsIn(member int, result Result) (suspects []suspect) {
 	if result.Report == nil {
 		return nil
 	}
@@ -68,12 +68,12 @@ func doubtsAbout(member int, result Result) (doubts []doubt) {
 		switch {
 		case f.Ignored || f.Hazard || f.SymptomOf != "":
 		case f.Status == diagnose.Fail && result.Run.Version == "" && f.Stage != stage.FlowControl:
-			// No load of ours keeps a server from ever answering.
+			// Our load cannot explain a server that never answered.
 		case shared, f.Status == diagnose.Warn && f.Basis != diagnose.FromConfig:
-			doubts = append(doubts, doubt{member, f, timeIn(result.Report, f.Stage)})
+			suspects = append(suspects, suspect{member, f, timeIn(result.Report, f.Stage)})
 		}
 	}
-	return doubts
+	return suspects
 }
 
 func timeIn(report *diagnose.Report, id stage.ID) time.Duration {

@@ -73,7 +73,7 @@ func Examine(ctx context.Context, members []Member, parallel int, progress func(
 	}
 	running.Wait()
 	if min(parallel, len(members)) > 1 {
-		checkAlone(ctx, members, results, progress)
+		recheckAlone(ctx, members, results, progress)
 	}
 	return results
 }

@@ -22,7 +22,7 @@ func Judge(run *evidence.Run) *Load {
 	}
 	seen := run.Load
 	if seen == nil {
-		load.Summary, load.Hopeless = "cannot tell who loads the apiserver: "+diagnose.Judge(run).Summary, true
+		load.Summary, load.Unavailable = "cannot tell who loads the apiserver: "+diagnose.Judge(run).Summary, true
 		load.Next = command.Lines(run.Target.Flags, diagnoseNext)
 		return load
 	}
@@ -31,8 +31,8 @@ func Judge(run *evidence.Run) *Load {
 	load.MeasuredAPIServers, load.MeasuredSeconds = len(seen.Intervals), round(longest(seen.Intervals).Seconds())
 	load.Resources, load.Deprecated = resources(seen.Intervals), deprecated(seen)
 
-	s := newSight(run)
-	load.Summary, load.Limits, load.Hopeless = load.headline(s), text.Distinct(append(s.limits(), run.Credential.Plugin.Problem())), s.hopeless()
+	s := newVisibility(run)
+	load.Summary, load.Limits, load.Unavailable = load.headline(s), text.Distinct(append(s.limits(), run.Credential.Plugin.Problem())), s.unavailable()
 	load.Next = command.Lines(run.Target.Flags, s.next()...)
 	return load
 }
@@ -48,7 +48,7 @@ func (c Client) Name() string { return clientload.Name(c.User, len(c.Members)) }
 
 func (t Target) String() string { return evidence.Access(t).String() }
 
-func (l *Load) headline(s sight) string {
+func (l *Load) headline(s visibility) string {
 	switch {
 	case len(l.Clients) > 0:
 		return l.Clients[0].headline(l.running())

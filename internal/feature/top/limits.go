@@ -11,14 +11,14 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// sight is how well a run could see. Each probe is the last of its kind, or nil while none has ended.
-type sight struct {
+// visibility is what a run could read. Each probe is the last of its kind, or nil while none has ended.
+type visibility struct {
 	*evidence.Load
 	dump, scrape, identity *evidence.Probe
 }
 
-func newSight(run *evidence.Run) sight {
-	s := sight{Load: run.Load}
+func newVisibility(run *evidence.Run) visibility {
+	s := visibility{Load: run.Load}
 	for i, p := range run.Probes {
 		switch p.Access.URL {
 		case clientload.DumpPath:
@@ -35,7 +35,7 @@ func newSight(run *evidence.Run) sight {
 func forbidden(p *evidence.Probe) bool { return p != nil && p.Code == http.StatusForbidden }
 func absent(p *evidence.Probe) bool    { return p != nil && p.Code == http.StatusNotFound }
 
-func (s sight) hopeless() bool {
+func (s visibility) unavailable() bool {
 	refused := func(p *evidence.Probe) bool { return forbidden(p) || absent(p) }
 	return refused(s.dump) && refused(s.scrape)
 }
@@ -60,28 +60,28 @@ func obstacle(p *evidence.Probe) string {
 	}
 }
 
-func (s sight) dumpObstacle() string {
+func (s visibility) dumpObstacle() string {
 	if absent(s.dump) {
 		return "needs " + clientload.DumpPath + ", which is not served: profiling or priority and fairness is off, or a gateway keeps it back"
 	}
 	return obstacle(s.dump)
 }
 
-// With fewer sightings of a running request than this, a share may be off by more than 20 points.
-const fewSightings = 25
+// With fewer running requests in the samples than this, a share may be off by more than 20 points.
+const fewSamples = 25
 
-func (s sight) limits() (limits []string) {
+func (s visibility) limits() (limits []string) {
 	if s.Samples > 0 && s.dump != nil && !s.dump.OK() && !s.dump.Pending {
 		limits = append(limits, "the last sample "+s.dumpObstacle())
 	}
 	working := clientload.Total(clientload.Working(s.Activities))
-	if sightings := working.Running * float64(s.Samples) / float64(max(s.APIServers, 1)); sightings > 0 && sightings < fewSightings {
-		limits = append(limits, "the shares are rough: the samples caught only "+text.Count(sightings, "running request"))
+	if sampled := working.Running * float64(s.Samples) / float64(max(s.APIServers, 1)); sampled > 0 && sampled < fewSamples {
+		limits = append(limits, "the shares are rough: the samples caught only "+text.Count(sampled, "running request"))
 	}
 	if len(s.Intervals) == 0 && s.scrape != nil && !s.scrape.OK() && s.Samples > 0 {
 		limits = append(limits, "reading exact rates and deprecated APIs "+obstacle(s.scrape))
 	}
-	if s.Samples == 0 && len(s.Intervals) == 0 && s.scrape != nil && !s.scrape.OK() && !s.hopeless() {
+	if s.Samples == 0 && len(s.Intervals) == 0 && s.scrape != nil && !s.scrape.OK() && !s.unavailable() {
 		limits = append(limits, "reading the metrics "+obstacle(s.scrape))
 	}
 	if s.identity != nil && !s.identity.OK() && s.Samples+len(s.Intervals) > 0 {
@@ -96,7 +96,7 @@ func (s sight) limits() (limits []string) {
 // This many watches starting at any moment are a reconnect storm, and not the usual renewals.
 const manyStartingWatches = 10
 
-func (s sight) startingWatches() string {
+func (s visibility) startingWatches() string {
 	watches := slices.DeleteFunc(slices.Clone(s.Activities), func(a evidence.Activity) bool { return a.Access.Verb != "watch" })
 	total := clientload.Total(watches)
 	if total.Running+total.Queued < manyStartingWatches {
@@ -106,7 +106,7 @@ func (s sight) startingWatches() string {
 		total.Running+total.Queued, clientload.Rank(watches)[0].Name())
 }
 
-func (s sight) next() (commands []command.Command) {
+func (s visibility) next() (commands []command.Command) {
 	switch {
 	case forbidden(s.dump):
 		return append(commands, command.New("kubectl reqpath whoami-can get %s", clientload.DumpPath))

@@ -33,8 +33,8 @@ type Load struct {
 	// Limits say what could not be seen, and Next what to run then.
 	Limits []string `json:"limits"`
 	Next   []string `json:"next"`
-	// Hopeless is true when waiting would show nothing: there is no connection, or no permission.
-	Hopeless bool `json:"-"`
+	// Unavailable is true when waiting would show nothing: there is no connection, or no permission.
+	Unavailable bool `json:"-"`
 }
 
 // Usage is estimated from the samples.

@@ -18,10 +18,10 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// An object may be 1.5 MiB, so a few of a few kinds must do.
-const kindsByEachMeasure, objectsWeighed = 3, "10"
+// An object may be 1.5 MiB, so only a few are read, of the largest kinds by size, count and creates.
+const kindsPerMetric, objectsSampled = 3, "10"
 
-// FullEtcd weighs a few objects of the likeliest kinds, if etcd has refused a write for want of space.
+// FullEtcd estimates the size of the largest kinds from a few objects, if etcd has refused a write because it is full.
 // The apiserver's own counts are up to a minute old, and have no sizes before 1.34.
 func FullEtcd(ctx context.Context, s *session.Session, history series.Set) {
 	refusedUs := slices.ContainsFunc(s.Sent(), func(p sender.Probe) bool { return probeset.FaultOf(p.Probe).Kind == classify.EtcdNoSpace })
@@ -37,11 +37,11 @@ func FullEtcd(ctx context.Context, s *session.Session, history series.Set) {
 		history.Of(evidence.ObjectSize), history.Of(evidence.ObjectCount), history.Of(evidence.Requests).Doing("POST"),
 	} {
 		largest := listable(served, measure.Resources())
-		suspects = append(suspects, largest[:min(len(largest), kindsByEachMeasure)]...)
+		suspects = append(suspects, largest[:min(len(largest), kindsPerMetric)]...)
 	}
 	session.Each(listable(served, text.Distinct(suspects)), func(name string) {
 		resource := served.Versions(schema.ParseGroupResource(name))[0].GroupVersionResource
-		p := sender.Lookup(apiclient.List(resource, metav1.NamespaceAll).With("limit", objectsWeighed))
+		p := sender.Lookup(apiclient.List(resource, metav1.NamespaceAll).With("limit", objectsSampled))
 		p.Patience = s.EtcdPatience()
 		response := s.Send(ctx, p)
 		page, err := apiclient.Decode[struct {

@@ -49,8 +49,8 @@ func connect(ctx context.Context, s *session.Session) []*apiclient.Client {
 	return found
 }
 
-// meters keeps the latest interval of each apiserver.
-type meters struct {
+// scrapeSet keeps the latest interval of each apiserver.
+type scrapeSet struct {
 	s   *session.Session
 	via []*apiclient.Client
 
@@ -61,7 +61,7 @@ type meters struct {
 }
 
 // read scrapes each apiserver once, and returns the longest that one took to gather its metrics.
-func (m *meters) read(ctx context.Context, patience time.Duration) (longest time.Duration) {
+func (m *scrapeSet) read(ctx context.Context, patience time.Duration) (longest time.Duration) {
 	fresh := scraping.Sweep{}
 	var mu sync.Mutex
 	for try, repeated := 0, true; try < scrapeTries && repeated && !m.forbidden; try++ {
@@ -87,7 +87,7 @@ func (m *meters) read(ctx context.Context, patience time.Duration) (longest time
 	return longest
 }
 
-func (m *meters) addTo(load *evidence.Load) {
+func (m *scrapeSet) addTo(load *evidence.Load) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	load.Intervals = append(load.Intervals, m.intervals...)

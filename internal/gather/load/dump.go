@@ -15,7 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// dump is the requests that one apiserver had in hand at one moment.
+// dump is the requests that one apiserver had in flight at one moment.
 type dump struct {
 	requests []request
 	// at is that moment by the server's clock.
@@ -168,7 +168,7 @@ func cutByForm(row string) cells {
 }
 
 const (
-	// No honest name is longer: an object's has at most 253 characters, and its namespace's 63.
+	// No valid name is longer: an object's has at most 253 characters, and its namespace's 63.
 	longestName = 320
 	// This tells /apis/apps/v1 from /openapi/v3, and keeps the paths of a scanner from being counted one by one.
 	urlSegments = 3

@@ -1,5 +1,5 @@
 // Package load finds out who keeps the apiserver busy. No metric names a client, but flow control lists the requests
-// that it has in hand, with their users. Reading that list again and again works as a sampling profiler.
+// in flight, with their users. Reading that list again and again works as a sampling profiler.
 package load
 
 import (
@@ -33,14 +33,14 @@ type sampler struct {
 	via *apiclient.Client
 	// patience ends the wait for one dump.
 	patience time.Duration
-	// ownPace samplers need no budget and no seat of the sender's: nothing else is being sent.
-	ownPace bool
+	// unpaced samplers need no budget and no seat of the sender's: nothing else is being sent.
+	unpaced bool
 }
 
 // read returns the exchange too, which says why there is no dump.
 func (r sampler) read(ctx context.Context) (d dump, exchange evidence.Exchange) {
 	p := sender.URL(evidence.ProbeLoad, apiclient.Get(clientload.DumpPath).With("includeRequestDetails", "1").Caller())
-	p.Via, p.Patience, p.Urgent = r.via, r.patience, r.ownPace
+	p.Via, p.Patience, p.Urgent = r.via, r.patience, r.unpaced
 	p.Read = func(response *http.Response) error {
 		body, err := io.ReadAll(io.LimitReader(response.Body, apiclient.MaxBody))
 		if err == nil {

@@ -26,8 +26,8 @@ const (
 
 // Top samples every apiserver that can be reached.
 type Top struct {
-	s      *session.Session
-	meters *meters
+	s       *session.Session
+	scrapes *scrapeSet
 
 	mu sync.Mutex
 	// requests has the last request of each purpose, which says why something could not be seen.
@@ -40,14 +40,14 @@ type Top struct {
 // NewTop connects to the apiservers. The session's first connection must be open.
 func NewTop(ctx context.Context, s *session.Session) *Top {
 	return &Top{
-		s: s, meters: &meters{s: s, via: connect(ctx, s)},
+		s: s, scrapes: &scrapeSet{s: s, via: connect(ctx, s)},
 		requests: map[probeset.Purpose]evidence.Probe{}, workloads: map[string][]evidence.Workload{},
 	}
 }
 
 // Close ends the connections that NewTop opened.
 func (t *Top) Close() {
-	for _, via := range t.meters.via[1:] {
+	for _, via := range t.scrapes.via[1:] {
 		via.Close()
 	}
 }
@@ -55,9 +55,9 @@ func (t *Top) Close() {
 // sampleAll gives take each dump, and the number of its apiserver. Only one call of take runs at a time.
 func (t *Top) sampleAll(ctx context.Context, end time.Time, take func(server int, d dump)) {
 	var running sync.WaitGroup
-	for server, via := range t.meters.via {
+	for server, via := range t.scrapes.via {
 		running.Go(func() {
-			sampler{s: t.s, via: via, patience: topPatience, ownPace: true}.run(ctx, end, shortestSlot, func(d dump) bool {
+			sampler{s: t.s, via: via, patience: topPatience, unpaced: true}.run(ctx, end, shortestSlot, func(d dump) bool {
 				t.mu.Lock()
 				defer t.mu.Unlock()
 				take(server, d.without(func(r request) bool {
@@ -81,7 +81,7 @@ func (t *Top) drain() {
 }
 
 func (t *Top) newTallies() []*tally {
-	tallies := make([]*tally, len(t.meters.via))
+	tallies := make([]*tally, len(t.scrapes.via))
 	for i := range tallies {
 		tallies[i] = new(tally)
 	}
@@ -93,8 +93,8 @@ func (t *Top) For(ctx context.Context, span time.Duration) *evidence.Run {
 	began, tallies := time.Now(), t.newTallies()
 	var running sync.WaitGroup
 	running.Go(func() { t.sampleAll(ctx, began.Add(span), func(server int, d dump) { tallies[server].add(d) }) })
-	t.meters.read(ctx, topPatience)
-	if t.meters.forbidden {
+	t.scrapes.read(ctx, topPatience)
+	if t.scrapes.forbidden {
 		// With neither permission there is nothing to wait for.
 		running.Wait()
 	} else {
@@ -106,8 +106,8 @@ func (t *Top) For(ctx context.Context, span time.Duration) *evidence.Run {
 		// After Ctrl-C the rates are still worth a short wait.
 		ctx, patience = context.WithoutCancel(ctx), session.ShortWait
 	}
-	if len(t.meters.latest) > 0 {
-		t.meters.read(ctx, patience)
+	if len(t.scrapes.latest) > 0 {
+		t.scrapes.read(ctx, patience)
 	}
 	running.Wait()
 	load := sum(elapsed, tallies...)
@@ -150,9 +150,9 @@ func (t *Top) Live(ctx context.Context, show func(*evidence.Run)) *evidence.Run 
 }
 
 func (t *Top) keepScraping(ctx context.Context) {
-	t.meters.read(ctx, topPatience)
+	t.scrapes.read(ctx, topPatience)
 	for pause := firstScrapePause; sleepUntil(ctx, time.Now().Add(pause)); {
-		took := t.meters.read(ctx, topPatience)
+		took := t.scrapes.read(ctx, topPatience)
 		pause = min(max(scrapePauseFactor*took, leastScrapePause), mostScrapePause)
 	}
 }
@@ -180,7 +180,7 @@ func (t *Top) lookUpWorkloads(ctx context.Context, load *evidence.Load) {
 }
 
 func (t *Top) evidence(began time.Time, load *evidence.Load) *evidence.Run {
-	t.meters.addTo(load)
+	t.scrapes.addTo(load)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.drain()

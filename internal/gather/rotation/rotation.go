@@ -15,23 +15,24 @@ import (
 )
 
 const (
-	// A light run has this many places beside its fixed probes. Half of them may go to probes that were lately bad.
-	places, suspectPlaces = 4, 2
+	// A light run has this many slots beside its fixed probes. Half of them may go to probes that recently failed or were slow.
+	slots, suspectSlots = 4, 2
 	// A probe that was bad stays a suspect for this many runs: long enough for one failure in twenty to come again.
 	suspectRuns = 60
 )
 
-// Rotation goes round the probes, one light run after another. The zero value has none.
+// Rotation sends the probes round-robin, a few in each light run. The zero value has none.
 type Rotation struct {
-	// fixed are sent every time, and turning in turn. Of both, hooked are those that may meet a webhook.
-	fixed, turning, hooked []sender.Probe
-	twins, whoAmI          []sender.Probe
-	// suspects has the runs left to each.
-	suspects             map[probeset.Purpose]int
-	turn, suspect, spare int
+	// fixed are sent every time, and rotating ones round-robin. Of both, hooked are those that may meet a webhook.
+	fixed, rotating, hooked []sender.Probe
+	twins, whoAmI           []sender.Probe
+	// suspects maps each to the number of runs for which it stays one.
+	suspects map[probeset.Purpose]int
+	// These are round-robin cursors.
+	nextRotating, nextSuspect, nextHooked int
 }
 
-// Plan takes the probes of a full run. The turn and the suspects are kept.
+// Plan takes the probes of a full run. The cursors and the suspects are kept.
 func (r *Rotation) Plan(sent []sender.Probe, hooked func(sender.Probe) bool) {
 	latest := map[probeset.Purpose]sender.Probe{}
 	var review []sender.Probe
@@ -48,7 +49,7 @@ func (r *Rotation) Plan(sent []sender.Probe, hooked func(sender.Probe) bool) {
 			}
 		}
 	}
-	r.fixed, r.turning, r.hooked, r.twins = review, nil, nil, nil
+	r.fixed, r.rotating, r.hooked, r.twins = review, nil, nil, nil
 	for _, p := range slices.SortedFunc(maps.Values(latest), bySubject) {
 		if probeset.Has(p.Kind, probeset.EndsAfterMutation) {
 			r.twins = append(r.twins, p)
@@ -57,7 +58,7 @@ func (r *Rotation) Plan(sent []sender.Probe, hooked func(sender.Probe) bool) {
 		if probeset.Has(p.Kind, probeset.Sample) {
 			r.fixed = append(r.fixed, p)
 		} else {
-			r.turning = append(r.turning, p)
+			r.rotating = append(r.rotating, p)
 		}
 		if hooked(p) {
 			r.hooked = append(r.hooked, p)
@@ -69,22 +70,22 @@ func bySubject(a, b sender.Probe) int {
 	return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Kind, b.Kind))
 }
 
-// Next returns the probes of one light run. Places that are left over go to further tries at the webhooks.
+// Next returns the probes of one light run. Spare slots go to further tries at the webhooks.
 func (r *Rotation) Next() []sender.Probe {
 	suspects := slices.DeleteFunc(r.all(), func(p sender.Probe) bool { return r.suspects[probeset.PurposeOf(p.Probe)] == 0 })
-	picked := take(suspects, &r.suspect, suspectPlaces)
-	picked = append(picked, take(r.turning, &r.turn, min(places-len(picked), len(r.turning)))...)
-	picked = append(picked, take(r.hooked, &r.spare, places-len(picked))...)
+	picked := take(suspects, &r.nextSuspect, suspectSlots)
+	picked = append(picked, take(r.rotating, &r.nextRotating, min(slots-len(picked), len(r.rotating)))...)
+	picked = append(picked, take(r.hooked, &r.nextHooked, slots-len(picked))...)
 	return slices.Concat(r.fixed, picked)
 }
 
-func (r *Rotation) all() []sender.Probe { return slices.Concat(r.fixed, r.turning) }
+func (r *Rotation) all() []sender.Probe { return slices.Concat(r.fixed, r.rotating) }
 
-// take returns n probes, going round from a place that it advances.
-func take(from []sender.Probe, place *int, n int) (taken []sender.Probe) {
-	for ; len(from) > 0 && len(taken) < n; *place++ {
-		*place %= len(from)
-		taken = append(taken, from[*place])
+// take returns n probes, round-robin from a cursor that it advances.
+func take(from []sender.Probe, cursor *int, n int) (taken []sender.Probe) {
+	for ; len(from) > 0 && len(taken) < n; *cursor++ {
+		*cursor %= len(from)
+		taken = append(taken, from[*cursor])
 	}
 	return taken
 }
@@ -109,7 +110,7 @@ func bad(p sender.Probe, slowAfter time.Duration) bool {
 	return p.Code != http.StatusTooManyRequests && (probeset.Failed(p.Probe) || p.Elapsed >= slowAfter)
 }
 
-// Companions are what the probes that are sent again are compared with. A light run has no use for them until then.
+// Companions are the baselines for the probes that are repeated. A light run sends none until it repeats one.
 func (r *Rotation) Companions(again, sent []sender.Probe) []sender.Probe {
 	companions := repeats.Companions(again, slices.Concat(sent, r.twins))
 	if slices.ContainsFunc(again, func(p sender.Probe) bool { return p.Kind == evidence.ProbeAuthorizers }) {

@@ -36,8 +36,8 @@ func TestEveryProbeGetsItsTurnAndSuspectsMore(t *testing.T) {
 		t.Errorf("in five runs: %v", counts)
 	}
 	r.Note([]sender.Probe{answered(evidence.ProbeCoverage, "7", 500)}, time.Second)
-	if counts := tries(&r, suspectRuns); len(counts) != 21 || counts["7"] < suspectPlaces*suspectRuns {
-		t.Errorf("with a suspect: %v", counts)
+	if counts := tries(&r, suspectRuns); len(counts) != 21 || counts["7"] < suspectSlots*suspectRuns {
+		t.Errorf("with a nextSuspect: %v", counts)
 	}
 	if counts := tries(&r, 5); counts["7"] != 1 {
 		t.Errorf("once it is forgiven: %v", counts)

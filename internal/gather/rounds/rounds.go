@@ -40,7 +40,7 @@ type rounds struct {
 	*session.Session
 	scraper  *scraping.APIServer
 	handlers *scraping.Webhooks
-	load     load.Inquiry
+	load     load.Attribution
 	// apply is nil without -f.
 	apply *apply.Input
 	// authenticated may be nil.
@@ -133,7 +133,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		canary.Write(ctx, r.Session)
 	}
 	r.followLeads(ctx)
-	r.repeat(ctx, connection.Compare(r.scraper.Succeeded), r.load.Glance)
+	r.repeat(ctx, connection.Compare(r.scraper.Succeeded), r.load.Snapshot)
 	r.resendUncounted(ctx)
 	repeats.Resample(ctx, r.Session)
 	r.scraper.WaitForStorageErrors(ctx)

@@ -100,7 +100,9 @@ func (f *Facts) Twin(a *Attempts) *Attempts {
 
 // Stored is the canary's real create of a resource, if that succeeded.
 func (f *Facts) Stored(resource string) *Attempts {
-	return f.first(func(a *Attempts) bool { return a.Kind == evidence.ProbeWrite && a.Access.Resource == resource && a.OK() })
+	return f.first(func(a *Attempts) bool {
+		return a.Kind == evidence.ProbeWrite && a.Access.Resource == resource && a.OK()
+	})
 }
 
 // Failures are the probes that ended in one of the given faults, samples first.

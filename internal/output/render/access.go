@@ -11,6 +11,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
 // How many chains or near misses, and how many names in a list, the default view shows.
@@ -18,65 +19,61 @@ const chainsShown, namespacesNamed, objectsNamed = 5, 10, 3
 
 // Access prints the answer of whoami-can.
 func Access(w io.Writer, answer access.Access, style Style) error {
-	p := &page{Style: style}
 	switch {
 	case answer.Error != "":
-		p.paragraph(plain, p.paint(yellow, "UNKNOWN")+"  ", 9, "the server would not say what "+userName(answer.Identity.User)+" may do")
-		p.identity(answer.Identity)
+		headline := "the server would not say what " + userName(answer.Identity.User) + " may do"
+		return document{Status: diagnose.Unknown, Headline: headline, Blocks: []block{identitySection(answer.Identity)}}.write(w, style)
 	case answer.Question == nil:
-		p.accessMatrix(answer)
+		return style.matrixDocument(answer).write(w, style)
 	default:
-		p.accessQuestion(answer)
+		return style.questionDocument(answer).write(w, style)
 	}
-	return p.writeTo(w)
 }
 
-func (p *page) accessQuestion(answer access.Access) {
-	p.verdict(answer)
-	p.hints(answer.Hints)
-	p.identity(answer.Identity)
-	if answer.Reason != "" && (p.Wide || !strings.HasPrefix(answer.Reason, "RBAC: ")) {
-		p.heading("The authorizer says")
-		p.paragraph(plain, "  ", 2, answer.Reason)
+func (s Style) questionDocument(answer access.Access) document {
+	d := s.verdict(answer)
+	d.Blocks = []block{hints(answer.Hints), identitySection(answer.Identity)}
+	if s.Wide || !strings.HasPrefix(answer.Reason, "RBAC: ") {
+		d.Blocks = append(d.Blocks, titled("The authorizer says", paragraphs(answer.Reason)))
 	}
 	if *answer.Allowed {
-		p.grants(answer)
-		p.dryRun(answer.DryRun)
+		d.Blocks = append(d.Blocks, s.grants(answer), dryRunSection(answer.DryRun))
 	} else {
-		p.nearMisses(answer)
+		d.Blocks = append(d.Blocks, s.nearMisses(answer))
 	}
-	p.caveats(answer.Header)
-	p.suggestion(answer.Suggestion)
+	d.Blocks = append(d.Blocks, caveats(answer.Header), suggestion(answer.Suggestion))
+	return d
 }
 
-func (p *page) hints(hints []string) {
-	for _, hint := range hints {
-		p.paragraph(yellow, "hint: ", len("hint: "), hint)
-	}
-}
+func hints(all []string) block { return marked{"hint: ", all, diagnose.Warn} }
 
-func (p *page) verdict(answer access.Access) {
+func (s Style) verdict(answer access.Access) document {
 	who, q := userName(answer.Identity.User), answer.Question
-	word, color, sentence := "YES", green, fmt.Sprintf("%s may %s", who, q)
+	d := document{Verdict: "YES", Status: diagnose.OK, Headline: fmt.Sprintf("%s may %s", who, q)}
 	switch {
 	case !*answer.Allowed:
-		word, color, sentence = "NO", red, fmt.Sprintf("%s may not %s", who, q)
+		d = document{Verdict: "NO", Status: diagnose.Fail, Headline: fmt.Sprintf("%s may not %s", who, q)}
 		if answer.EvaluationError != "" {
-			sentence += ", perhaps only because an authorizer failed: " + answer.EvaluationError
+			d.Headline += ", perhaps only because an authorizer failed: " + answer.EvaluationError
 		} else if answer.AllNamespaces && len(answer.AllowedIn) > 0 {
-			sentence += ", only in " + text.List(answer.AllowedIn, p.atMost(namespacesNamed))
+			d.Headline += ", only in " + text.List(answer.AllowedIn, s.atMost(namespacesNamed))
 		}
 	case answer.DryRun != nil && answer.DryRun.Outcome == access.Refused:
-		color, sentence = yellow, sentence+", but a dry run is refused: "+answer.DryRun.Summary
+		d.Status = diagnose.Warn
+		d.Headline += ", but a dry run is refused: " + answer.DryRun.Summary
 	}
-	p.paragraph(plain, p.paint(color, word)+"  ", len(word)+2, sentence)
+	return d
 }
 
 func userName(user access.User) string { return cmp.Or(user.Username, "this user") }
 
-func (p *page) identity(id access.Identity) {
-	field := func(name, value string) { p.field(fmt.Sprintf("%-7s", name), value) }
-	p.blank()
+func identitySection(id access.Identity) block {
+	fields := table{Columns: []string{"Field", "Value"}, Obvious: true}
+	field := func(name, value string) {
+		if value != "" {
+			fields.add(name, value)
+		}
+	}
 	field("user", cmp.Or(id.Username, "unknown"))
 	field("uid", id.UID)
 	field("groups", strings.Join(id.Groups, ", "))
@@ -102,10 +99,11 @@ func (p *page) identity(id access.Identity) {
 		method += ", which states no expiry"
 	}
 	field("method", method)
+	return titled("", fields)
 }
 
 // links words each link of a chain after its subject.
-func (p *page) links(grant access.Grant, q access.Question) []string {
+func (s Style) links(grant access.Grant, q access.Question) []string {
 	if grant.Source == access.BuiltIn {
 		return []string{"built in: the server allows this group everything, bound or not"}
 	}
@@ -119,93 +117,79 @@ func (p *page) links(grant access.Grant, q access.Question) []string {
 		links = append(links, "aggregates ClusterRole "+member)
 	}
 	if grant.Rule != nil {
-		links = append(links, "rule: "+access.DescribeRule(*grant.Rule, q, p.Wide))
+		links = append(links, "rule: "+access.DescribeRule(*grant.Rule, q, s.Wide))
 	}
 	return links
 }
 
-func (p *page) chain(indent int, grant access.Grant, q access.Question) {
-	margin := strings.Repeat(" ", indent)
-	if grant.Subject.Name != "" {
-		p.paragraph(plain, margin, indent, grant.Subject.String())
+// chain leads from a subject through its binding and role to the rule.
+func (s Style) chain(margin string, grant access.Grant, q access.Question) []block {
+	blocks := []block{marked{Marker: margin + "-> ", Items: s.links(grant, q)}}
+	if grant.Subject.Name == "" {
+		return blocks
 	}
-	for _, link := range p.links(grant, q) {
-		p.paragraph(plain, margin+"-> ", indent+3, link)
-	}
+	return slices.Insert(blocks, 0, block(marked{Marker: margin, Items: []string{grant.Subject.String()}}))
 }
 
-func (p *page) more(margin string, hidden int) {
-	if hidden > 0 {
-		p.paragraph(dim, margin, len(margin), fmt.Sprintf("and %d more: -o wide shows all", hidden))
+func (s Style) grants(answer access.Access) block {
+	if len(answer.Grants) == 0 {
+		return titled("Why", paragraphs("No RBAC binding that could be read allows this: "+
+			"it comes from another authorizer, such as Node, a webhook or a cloud's IAM."))
 	}
-}
-
-func (p *page) grants(answer access.Access) {
-	p.heading("Why")
-	shown := min(len(answer.Grants), p.atMost(chainsShown))
-	for i, grant := range answer.Grants[:shown] {
-		if i > 0 {
-			p.blank()
-		}
-		p.chain(2, grant, *answer.Question)
+	shown, rest := firstOf(s, chainsShown, answer.Grants, "grant")
+	var blocks []block
+	for _, grant := range shown {
+		blocks = append(blocks, s.chain("", grant, *answer.Question)...)
 		if grant.Source == access.FromAuthorizer {
-			p.paragraph(dim, "  ", 2, "(as the authorizer names it; other bindings may allow this too)")
+			blocks = append(blocks, note{Text: "(as the authorizer names it; other bindings may allow this too)"})
 		}
 	}
-	p.more("  ", len(answer.Grants)-shown)
-	if shown == 0 {
-		p.paragraph(plain, "  ", 2, "No RBAC binding that could be read allows this: "+
-			"it comes from another authorizer, such as Node, a webhook or a cloud's IAM.")
-	}
+	return titled("Why", append(blocks, rest)...)
 }
 
-func (p *page) dryRun(result *access.DryRun) {
+func dryRunSection(result *access.DryRun) block {
 	if result == nil {
-		return
+		return nil
 	}
-	title := "Dry run"
+	title, outcome := "Dry run", strings.ReplaceAll(string(result.Outcome), "-", " ")
 	if result.Sent != "" {
 		title += " of " + result.Sent
 	}
-	p.heading(title)
-	outcome := strings.ReplaceAll(string(result.Outcome), "-", " ")
-	if result.Outcome == access.Refused && result.Stage != "" {
-		outcome += " at " + result.Stage.Title()
-	}
-	p.paragraph(plain, "  ", 2, outcome+": "+result.Summary)
-	if result.Message != "" {
-		p.paragraph(dim, "  ", 2, "server: "+result.Message)
-	}
-	for _, warning := range result.Warnings {
-		p.paragraph(yellow, "  ", 2, "warning: "+warning)
-	}
+	var advice string
 	if result.Outcome == access.Refused {
-		p.paragraph(plain, "  ", 2, "Your own object may fare differently: `kubectl reqpath diagnose -f FILE` tries it.")
+		advice = "Your own object may fare differently: `kubectl reqpath diagnose -f FILE` tries it."
+		if result.Stage != "" {
+			outcome += " at " + result.Stage.Title()
+		}
 	}
+	return titled(title, paragraphs(outcome+": "+result.Summary), note{Label: "server", Text: result.Message},
+		marked{"warning: ", result.Warnings, diagnose.Warn}, paragraphs(advice))
 }
 
-func (p *page) nearMisses(answer access.Access) {
+func (s Style) nearMisses(answer access.Access) block {
 	if len(answer.NearMisses) == 0 {
-		p.heading("No near miss was found")
-		return
+		return obvious("Near misses", paragraphs("No near miss was found"))
 	}
-	p.heading("Near misses")
-	rest := answer.NearMisses
-	for shown := 0; len(rest) > 0 && shown < p.atMost(chainsShown); shown++ {
-		miss := rest[0]
-		p.paragraph(yellow, "  * ", 4, miss.Summary)
-		p.chain(6, miss.Grant, *answer.Question)
-		// One team's binding in fifty namespaces is one near miss.
-		var alike []string
-		rest = rest[1:]
-		for !p.Wide && len(rest) > 0 && sameElsewhere(miss, rest[0]) {
-			alike, rest = append(alike, rest[0].Binding.Namespace), rest[1:]
-		}
-		if len(alike) > 0 {
-			p.paragraph(plain, "      ", 6, "and likewise in "+text.List(alike, namespacesNamed))
+	// One team's binding in fifty namespaces is one near miss.
+	var groups [][]access.NearMiss
+	for _, miss := range answer.NearMisses {
+		if last := len(groups) - 1; last >= 0 && !s.Wide && sameElsewhere(groups[last][0], miss) {
+			groups[last] = append(groups[last], miss)
+		} else {
+			groups = append(groups, []access.NearMiss{miss})
 		}
 	}
-	p.more("  ", len(rest))
+	shown, rest := firstOf(s, chainsShown, groups, "binding")
+	const margin = indent + indent
+	var blocks []block
+	for _, group := range shown {
+		blocks = append(blocks, marked{"* ", []string{group[0].Summary}, diagnose.Warn})
+		blocks = append(blocks, s.chain(margin, group[0].Grant, *answer.Question)...)
+		if alike := each(group[1:], func(miss access.NearMiss) string { return miss.Binding.Namespace }); len(alike) > 0 {
+			blocks = append(blocks, marked{Marker: margin, Items: []string{"and likewise in " + text.List(alike, namespacesNamed)}})
+		}
+	}
+	return titled("Near misses", append(blocks, rest)...)
 }
 
 func sameElsewhere(a, b access.NearMiss) bool {
@@ -213,22 +197,20 @@ func sameElsewhere(a, b access.NearMiss) bool {
 		a.Binding.Namespace != b.Binding.Namespace
 }
 
-// caveats prints the notes, and what could not be read, joined by reason.
-func (p *page) caveats(header access.Header) {
+// caveats are the notes, and what could not be read, joined by reason.
+func caveats(header access.Header) block {
 	notes := slices.Clip(header.Notes)
-	for _, line := range byReason(header.Unread, len(header.Unread), func(u access.Unread) (string, string) { return u.What, u.Why }) {
+	for _, line := range groupByReason(header.Unread, len(header.Unread), func(u access.Unread) (string, string) { return u.What, u.Why }) {
 		notes = append(notes, "could not read "+line)
 	}
-	p.draw(notesSection("Notes", notes))
+	return notesSection("Notes", notes)
 }
 
 // suggestion comes last and at the margin, so that it can be cut out and applied.
-func (p *page) suggestion(yaml string) {
+func suggestion(yaml string) block {
 	if yaml == "" {
-		return
+		return nil
 	}
-	p.heading("This would allow it. Review it first: nothing was applied.")
-	for line := range strings.SplitSeq(strings.TrimSuffix(yaml, "\n"), "\n") {
-		p.verbatim(plain, "", line)
-	}
+	lines := strings.Split(strings.TrimSuffix(yaml, "\n"), "\n")
+	return obvious("Suggestion", paragraphs("This would allow it. Review it first: nothing was applied."), commands{Lines: lines})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
 // One heading for each of catalog.Verbs.
@@ -21,28 +22,31 @@ var reachCells = map[access.Reach]string{access.ClusterWide: "all", access.InNam
 
 var reachTints = map[access.Reach]tint{access.ClusterWide: green, access.InNamespace: green, access.Nowhere: dim, access.Unknown: yellow}
 
-func (p *page) accessMatrix(answer access.Access) {
-	p.paragraph(bold, "", 0, matrixHeadline(answer))
-	p.identity(answer.Identity)
+func (s Style) matrixDocument(answer access.Access) document {
+	blocks, hidden := []block{identitySection(answer.Identity)}, 0
+	addMatrix := func(matrix []access.Row, namespace string) {
+		resources := slices.DeleteFunc(slices.Clone(matrix), func(row access.Row) bool { return row.URL != "" })
+		shown := slices.DeleteFunc(resources, func(row access.Row) bool { return row.Unserved && !s.Wide })
+		hidden += len(resources) - len(shown)
+		blocks = append(blocks, grid(shown), otherVerbs(shown, namespace))
+	}
 	if !answer.Unrestricted {
-		p.powers(answer.Powers, answer.Namespace)
+		blocks = append(blocks, s.powers(answer.Powers, answer.Namespace))
 	}
-	hidden := p.grid(answer.Matrix, answer.Namespace)
-	p.urls(answer.Matrix)
+	addMatrix(answer.Matrix, answer.Namespace)
+	blocks = append(blocks, urls(answer.Matrix))
 	for _, difference := range answer.Differences {
-		p.heading(fmt.Sprintf("Different in %s", text.List(difference.Namespaces, p.atMost(namespacesNamed))))
-		p.powers(difference.Powers, "the namespace")
-		hidden += p.grid(difference.Matrix, "the namespace")
+		title := "Different in " + text.List(difference.Namespaces, s.atMost(namespacesNamed))
+		blocks = append(blocks, obvious(title, paragraphs(title)), s.powers(difference.Powers, "the namespace"))
+		addMatrix(difference.Matrix, "the namespace")
 	}
-	p.blank()
 	legend := fmt.Sprintf("all: cluster-wide; ns: in %s only; -: no; ?: no answer; blank: no such verb; "+
 		"DELCOL: deletecollection; [NAME]: that object only", cmp.Or(answer.Namespace, "the namespace"))
-	p.paragraph(dim, "", 0, legend)
 	if hidden > 0 {
 		more := "-o wide also shows " + text.Count(hidden, "row") + " for resources that rules name but the server does not have"
 		answer.Notes = append(slices.Clip(answer.Notes), more)
 	}
-	p.caveats(answer.Header)
+	return document{Headline: matrixHeadline(answer), Blocks: append(blocks, obvious("Legend", note{Text: legend}), caveats(answer.Header))}
 }
 
 func matrixHeadline(answer access.Access) string {
@@ -87,34 +91,29 @@ func reachWords(reach access.Reach, namespace string) string {
 	return "in " + namespace
 }
 
-func (p *page) powers(powers []access.Power, namespace string) {
-	if len(powers) > 0 {
-		p.heading("Powers that amount to admin")
-	}
-	for _, power := range powers {
+func (s Style) powers(powers []access.Power, namespace string) block {
+	lines := each(powers, func(power access.Power) string {
 		what := strings.Join(power.Verbs, ", ") + " " + power.Resource
 		if len(power.Names) > 0 {
-			what += " [" + text.List(power.Names, p.atMost(objectsNamed)) + "]"
+			what += " [" + text.List(power.Names, s.atMost(objectsNamed)) + "]"
 		}
-		p.paragraph(yellow, "  ! ", 4, fmt.Sprintf("%s %s: %s", what, reachWords(power.Reach, namespace), power.Why))
-	}
+		return fmt.Sprintf("%s %s: %s", what, reachWords(power.Reach, namespace), power.Why)
+	})
+	return titled("Powers that amount to admin", marked{"! ", lines, diagnose.Warn})
 }
 
-// grid prints the resources of a matrix, and counts the rows that it left out.
-// It aligns by hand, since one name too long for its column must not widen it for all.
-func (p *page) grid(matrix []access.Row, namespace string) (hidden int) {
-	var rows []access.Row
-	for _, row := range matrix {
-		if row.Unserved && !p.Wide {
-			hidden++
-		} else if row.URL == "" {
-			rows = append(rows, row)
-		}
-	}
+// grid is the resources of a matrix, which only a terminal shows.
+// It is no table, since one name too long for its column must not widen it for all.
+type grid []access.Row
+
+func (g grid) empty() bool       { return len(g) == 0 }
+func (grid) markdown(int) string { return "" }
+
+func (g grid) drawText(p *page) {
 	headings := strings.Join(verbHeadings, " ")
-	labels, width := p.rowLabels(rows, p.atMost(max(p.Width, 80)-len(headings)-1))
+	labels, width := rowLabels(g, p.atMost(max(p.Width, 80)-len(headings)-1))
 	title := ""
-	for i, row := range rows {
+	for i, row := range g {
 		cells := p.verbCells(row)
 		if cells == "" {
 			continue
@@ -131,8 +130,6 @@ func (p *page) grid(matrix []access.Row, namespace string) (hidden int) {
 		}
 		p.line(label+strings.Repeat(" ", width-twwidth.Width(label)+1), plain, cells)
 	}
-	p.otherVerbs(rows, labels, namespace)
-	return hidden
 }
 
 func scopeTitle(row access.Row) string {
@@ -143,7 +140,7 @@ func scopeTitle(row access.Row) string {
 }
 
 // rowLabels names each row, and leaves out an API group for which there is no room if no other could be meant.
-func (p *page) rowLabels(rows []access.Row, room int) (labels []string, width int) {
+func rowLabels(rows []access.Row, room int) (labels []string, width int) {
 	width = len(scopeTitle(access.Row{}))
 	for _, row := range rows {
 		label := rowLabel(row)
@@ -173,38 +170,38 @@ func rowLabel(row access.Row) string {
 // verbCells is empty for a row that has nothing to say about the ordinary verbs.
 func (p *page) verbCells(row access.Row) string {
 	var line strings.Builder
-	worthIt := false
+	informative := false
 	for i, verb := range catalog.Verbs {
 		reach := row.Verbs[verb]
-		worthIt = worthIt || reach != "" && (p.Wide || reach != access.Nowhere)
+		informative = informative || reach != "" && (p.Wide || reach != access.Nowhere)
 		entry := reachCells[reach]
 		line.WriteString(p.paint(reachTints[reach], entry) + strings.Repeat(" ", len(verbHeadings[i])+1-len(entry)))
 	}
-	if !worthIt {
+	if !informative {
 		return ""
 	}
 	return line.String()
 }
 
-func (p *page) otherVerbs(rows []access.Row, labels []string, namespace string) {
+func otherVerbs(rows []access.Row, namespace string) block {
 	var lines bullets
-	for i, row := range rows {
+	for _, row := range rows {
 		for _, reach := range []access.Reach{access.ClusterWide, access.InNamespace} {
 			verbs := slices.DeleteFunc(verbsAt(row, reach), func(verb string) bool { return slices.Contains(catalog.Verbs, verb) })
 			if len(verbs) > 0 {
-				lines = append(lines, fmt.Sprintf("%s: %s %s", labels[i], strings.Join(verbs, ", "), reachWords(reach, namespace)))
+				lines = append(lines, fmt.Sprintf("%s: %s %s", rowLabel(row), strings.Join(verbs, ", "), reachWords(reach, namespace)))
 			}
 		}
 	}
-	p.draw(titled("OTHER VERBS", lines))
+	return titled("OTHER VERBS", lines)
 }
 
 func verbsAt(row access.Row, reach access.Reach) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(row.Verbs)), func(verb string) bool { return row.Verbs[verb] != reach })
 }
 
-// urls prints non-resource URLs, joined by the verbs that they allow.
-func (p *page) urls(matrix []access.Row) {
+// urls lists non-resource URLs, joined by the verbs that they allow.
+func urls(matrix []access.Row) block {
 	byVerbs := map[string][]string{}
 	for _, row := range matrix {
 		if row.URL == "" {
@@ -217,10 +214,6 @@ func (p *page) urls(matrix []access.Row) {
 		verbs = cmp.Or(verbs, "no answer")
 		byVerbs[verbs] = append(byVerbs[verbs], row.URL)
 	}
-	if len(byVerbs) > 0 {
-		p.heading("URLS")
-	}
-	for _, verbs := range slices.Sorted(maps.Keys(byVerbs)) {
-		p.paragraph(plain, "", 2, verbs+": "+strings.Join(byVerbs[verbs], " "))
-	}
+	lines := each(slices.Sorted(maps.Keys(byVerbs)), func(verbs string) string { return verbs + ": " + strings.Join(byVerbs[verbs], " ") })
+	return titled("URLS", bullets(lines))
 }

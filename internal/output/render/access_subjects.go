@@ -12,22 +12,14 @@ import (
 
 // Subjects prints the answer of who-can.
 func Subjects(w io.Writer, answer access.Subjects, style Style) error {
-	p := &page{Style: style}
-	p.paragraph(bold, "", 0, subjectsHeadline(answer))
-	p.hints(answer.Hints)
-	p.identity(answer.Identity)
-	p.blank()
-	p.subjects(answer.Subjects, answer.Question)
-	if len(answer.NamedOnly) > 0 {
-		p.heading("Allowed only for objects that the rule names")
-		p.subjects(answer.NamedOnly, answer.Question)
-	}
-	if len(answer.Undecided) > 0 {
-		p.heading("Perhaps allowed: bound to a role that could not be read")
-		p.subjects(answer.Undecided, answer.Question)
-	}
-	p.caveats(answer.Header)
-	return p.writeTo(w)
+	q := answer.Question
+	return document{Headline: subjectsHeadline(answer), Blocks: []block{
+		hints(answer.Hints), identitySection(answer.Identity),
+		obvious("Allowed", style.subjects(answer.Subjects, q)...),
+		titled("Allowed only for objects that the rule names", style.subjects(answer.NamedOnly, q)...),
+		titled("Perhaps allowed: bound to a role that could not be read", style.subjects(answer.Undecided, q)...),
+		caveats(answer.Header),
+	}}.write(w, style)
 }
 
 func subjectsHeadline(answer access.Subjects) string {
@@ -52,28 +44,11 @@ func subjectsHeadline(answer access.Subjects) string {
 	return headline
 }
 
-func (p *page) subjects(subjects []access.Subject, q access.Question) {
+func (s Style) subjects(subjects []access.Subject, q access.Question) (blocks []block) {
 	for _, subject := range subjects {
-		p.verbatim(bold, "", subject.String())
-		shown := min(len(subject.Grants), p.atMost(chainsShown))
-		for _, grant := range subject.Grants[:shown] {
-			p.joinedLinks(p.links(grant, q))
-		}
-		p.more("  ", len(subject.Grants)-shown)
+		shown, rest := firstOf(s, chainsShown, subject.Grants, "grant")
+		chains := each(shown, func(grant access.Grant) string { return strings.Join(s.links(grant, q), " -> ") })
+		blocks = append(blocks, paragraphs(subject.String()), marked{Marker: indent + "- ", Items: text.Distinct(append(chains, rest.Text))})
 	}
-}
-
-// joinedLinks puts as many links on a line as fit.
-func (p *page) joinedLinks(links []string) {
-	const arrow, hang = " -> ", 7
-	lead, line := "  ", links[0]
-	for _, link := range links[1:] {
-		if len(lead)+len(line)+len(arrow)+len(link) <= p.Width {
-			line += arrow + link
-			continue
-		}
-		p.paragraph(plain, lead, hang, line)
-		lead, line = strings.Repeat(" ", hang-len(arrow))+arrow, link
-	}
-	p.paragraph(plain, lead, hang, line)
+	return blocks
 }

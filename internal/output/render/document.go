@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
@@ -37,10 +38,19 @@ func (s Style) atMost(limit int) int {
 	return limit
 }
 
+// firstOf cuts a list to a limit that -o wide lifts. The note counts what was left out.
+func firstOf[T any](s Style, limit int, items []T, noun string) ([]T, note) {
+	if len(items) <= s.atMost(limit) {
+		return items, note{}
+	}
+	return items[:limit], note{Text: "and " + text.Count(len(items)-limit, "other "+noun) + "; -o wide lists all"}
+}
+
 // document is a result worded once, for every format. Its strings are raw: each format escapes them.
 type document struct {
-	// Status may be empty.
+	// Status may be empty. Verdict, if set, is the word that a terminal shows for it.
 	Status             diagnose.Status
+	Verdict            string
 	Headline, Subtitle string
 	// Origin says when and where the result was made, which only a shared document needs.
 	Origin string
@@ -48,7 +58,7 @@ type document struct {
 }
 
 func (d document) write(w io.Writer, style Style) error {
-	d.Blocks = filled(d.Blocks)
+	d.Blocks = nonEmpty(d.Blocks)
 	switch style.Markup {
 	case Markdown:
 		return d.writeMarkdown(w)
@@ -68,25 +78,25 @@ type block interface {
 	markdown(level int) string
 }
 
-func filled(blocks []block) []block {
+func nonEmpty(blocks []block) []block {
 	return slices.DeleteFunc(blocks, func(b block) bool { return b == nil || b.empty() })
 }
 
-// section puts a title over blocks. With a Status it is a verdict, and stands even without them.
+// section puts a title over blocks. With a Status it is a verdict, and is drawn even without blocks.
 type section struct {
 	Status diagnose.Status
 	Title  string
-	// Obvious sections go without their title in a terminal.
+	// A terminal leaves out the title of an Obvious section.
 	Obvious bool
 	Blocks  []block
 }
 
 func titled(title string, blocks ...block) section {
-	return section{Title: title, Blocks: filled(blocks)}
+	return section{Title: title, Blocks: nonEmpty(blocks)}
 }
 
 func obvious(title string, blocks ...block) section {
-	return section{Title: title, Obvious: true, Blocks: filled(blocks)}
+	return section{Title: title, Obvious: true, Blocks: nonEmpty(blocks)}
 }
 
 // note is a paragraph. Status tints its label; without a label, it is drawn faint.
@@ -97,7 +107,16 @@ type note struct {
 
 type bullets []string
 
-// commands are to be pasted, so no format breaks their lines.
+// marked is a list with a marker of its own, which may be empty or indented. Status tints its items.
+type marked struct {
+	Marker string
+	Items  []string
+	Status diagnose.Status
+}
+
+func paragraphs(texts ...string) marked { return marked{Items: text.Distinct(texts)} }
+
+// commands are to be pasted, so no format breaks their lines. The label may be empty.
 type commands struct {
 	Label string
 	Lines []string
@@ -113,9 +132,9 @@ type diagram struct {
 type table struct {
 	Columns []string
 	Rows    [][]cell
-	// Spare names the columns that a terminal leaves out.
-	Spare []string
-	// Obvious tables go without their header in a terminal.
+	// Hidden names the columns that a terminal leaves out.
+	Hidden []string
+	// A terminal leaves out the header of an Obvious table.
 	Obvious bool
 	// OneLineEach keeps a terminal from wrapping rows, so that grep finds each whole.
 	OneLineEach bool
@@ -149,6 +168,7 @@ func (t *table) add(texts ...string) []cell {
 func (s section) empty() bool  { return len(s.Blocks) == 0 && s.Status == "" }
 func (n note) empty() bool     { return n.Text == "" }
 func (b bullets) empty() bool  { return len(b) == 0 }
+func (m marked) empty() bool   { return len(m.Items) == 0 }
 func (c commands) empty() bool { return len(c.Lines) == 0 }
 func (d diagram) empty() bool  { return len(d.Rows) == 0 }
 func (t table) empty() bool    { return len(t.Rows) == 0 }

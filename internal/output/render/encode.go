@@ -58,7 +58,7 @@ func YAML[T any](w io.Writer, document T) error {
 		return err
 	}
 	var out bytes.Buffer
-	for _, piece := range pieces(invisibleEscape.ReplaceAll(encoded.Bytes(), []byte(`\\$1`))) {
+	for _, piece := range splitDocument(invisibleEscape.ReplaceAll(encoded.Bytes(), []byte(`\\$1`))) {
 		converted, err := yaml.JSONToYAML(piece)
 		if err != nil {
 			return err
@@ -69,9 +69,9 @@ func YAML[T any](w io.Writer, document T) error {
 	return err
 }
 
-// pieces splits a JSON object into documents whose YAML adds up to its own: each field, and each later item of a list.
-// The converter takes a hundred times the size of what it is given.
-func pieces(document []byte) (split [][]byte) {
+// splitDocument splits a JSON object into documents whose YAML adds up to its own: each field, and each later item of a list.
+// The converter needs a hundred times its input in memory.
+func splitDocument(document []byte) (split [][]byte) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(document, &fields) != nil || len(fields) == 0 {
 		return [][]byte{document}

@@ -11,43 +11,41 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// How long a list is in the default view: one that is the answer, and one that is background.
+// The default view shows this many entries of the main list, and of each other one.
 const entriesShown, entriesAmongOthers = 10, 5
 
 // Explanations prints what explain found, the most telling fault first.
 func Explanations(w io.Writer, report explain.Report, style Style) error {
-	p := &page{Style: style}
 	limit := entriesShown
 	if report.Audit != nil {
 		limit = entriesAmongOthers
 	}
-	shown := report.Explanations[:min(len(report.Explanations), p.atMost(limit))]
-	for _, explanation := range shown {
-		p.explanation(explanation, report.Lines > 1 || report.Audit != nil)
-	}
-	if more := len(report.Explanations) - len(shown); more > 0 {
-		p.draw(obvious("More", note{Text: fmt.Sprintf("and %d more: see -o wide", more)}))
-	}
+	shown, rest := firstOf(style, limit, report.Explanations, "error")
+	var d document
 	switch {
 	case !report.Recognised():
-		p.paragraph(bold, "", 0, "no Kubernetes API error recognised in "+text.Count(report.Lines, "line"))
+		d.Headline = "no Kubernetes API error recognised in " + text.Count(report.Lines, "line")
 		if report.Lines == 0 {
-			p.paragraph(plain, "  ", 2, "Errors go to stderr: put 2>&1 before the pipe.")
+			d.Subtitle = "Errors go to stderr: put 2>&1 before the pipe."
 		}
 	case report.Audit != nil && len(shown) == 0:
-		p.paragraph(bold, "", 0, "no failed request, and no stage to blame for a slow one")
+		d.Headline = "no failed request, and no stage to blame for a slow one"
 	}
+	for _, explanation := range shown {
+		d.Blocks = append(d.Blocks, explanationSection(explanation, report.Lines > 1 || report.Audit != nil))
+	}
+	d.Blocks = append(d.Blocks, obvious("More", rest))
 	if report.Timeline != nil {
-		p.draw(timelineSection(*report.Timeline, shown))
+		d.Blocks = append(d.Blocks, timelineSection(*report.Timeline, shown))
 	}
 	if report.Audit != nil {
-		p.auditLog(report.Audit)
+		d.Blocks = append(d.Blocks, style.auditLog(report.Audit)...)
 	}
-	p.draw(notesSection("Notes", report.Notes))
-	return p.writeTo(w)
+	d.Blocks = append(d.Blocks, notesSection("Notes", report.Notes))
+	return d.write(w, style)
 }
 
-func (p *page) explanation(e explain.Explanation, fromLog bool) {
+func explanationSection(e explain.Explanation, fromLog bool) block {
 	where := e.Stage.Title()
 	if len(e.Candidates) > 2 {
 		where = fmt.Sprintf("one of %d stages", len(e.Candidates))
@@ -55,27 +53,25 @@ func (p *page) explanation(e explain.Explanation, fromLog bool) {
 	} else if len(e.Candidates) > 0 {
 		where = strings.Join(each(e.Candidates, stage.ID.Title), ", or ")
 	}
-	p.heading(where + ": " + e.Summary)
-	p.paragraph(plain, indent, len(indent), e.Meaning)
+	blocks := []block{paragraphs(e.Meaning)}
+	field := func(label, value string) { blocks = append(blocks, note{Label: label, Text: value}) }
 	if !strings.Contains(e.Summary, e.Culprit) {
-		p.field("from:", e.Culprit)
+		field("from", e.Culprit)
 	}
 	for _, policy := range e.Policies {
-		p.field("said:", violation(policy))
+		field("said", violation(policy))
 	}
 	if len(e.Policies) == 0 {
-		p.field("said:", e.Detail)
+		field("said", e.Detail)
 	}
 	if fromLog || e.Count > 1 {
-		p.field("seen:", occurrences(e))
+		field("seen", occurrences(e))
 	}
 	for _, w := range e.Webhooks {
-		p.field("live:", fmt.Sprintf("%s configuration %s, timeout %ds, failurePolicy %s; %s",
+		field("live", fmt.Sprintf("%s configuration %s, timeout %ds, failurePolicy %s; %s",
 			w.Stage.Name(), w.Configuration, w.TimeoutSeconds, w.FailurePolicy, w.State))
 	}
-	for _, command := range e.Next {
-		p.verbatim(plain, "  next: ", command)
-	}
+	return titled(where+": "+e.Summary, append(blocks, commands{"next", e.Next})...)
 }
 
 func violation(policy explain.Policy) string {

@@ -12,9 +12,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-func (p *page) auditLog(audit *explain.Audit) {
-	p.blank()
-	p.paragraph(plain, "", 2, fmt.Sprintf("Audit log: %s%s; %d failed, %d not found, %d slow; watches skipped: %d",
+func (s Style) auditLog(audit *explain.Audit) []block {
+	totals := paragraphs(fmt.Sprintf("Audit log: %s%s; %d failed, %d not found, %d slow; watches skipped: %d",
 		text.Count(audit.Requests, "request"), timeSpan(audit.First, audit.Last), audit.Failed, audit.NotFound, audit.Slow, audit.SkippedWatches))
 
 	failures := table{Columns: []string{"Count", "Code", "Stage", "User and resource"}}
@@ -44,10 +43,15 @@ func (p *page) auditLog(audit *explain.Audit) {
 	for _, d := range audit.Deprecated {
 		deprecated.add(strconv.Itoa(d.Count), cmp.Or(d.RemovedRelease, "-"), d.APIVersion+" "+d.Resource, withAgent(d.User, d.Agent))
 	}
-	p.draw(p.firstRows("Failures", failures, entriesShown), titled("Time in requests of over 500ms", spent),
-		p.firstRows("Webhooks that failed open", failedOpen, entriesShown), p.firstRows("Slowest requests", slowest, entriesAmongOthers),
-		p.firstRows("Heaviest clients, by the server's time", clients, entriesAmongOthers),
-		p.firstRows("Callers of deprecated APIs", deprecated, entriesShown))
+	return []block{
+		obvious("Totals", totals),
+		s.firstRows("Failures", failures, entriesShown),
+		titled("Time in requests of over 500ms", spent),
+		s.firstRows("Webhooks that failed open", failedOpen, entriesShown),
+		s.firstRows("Slowest requests", slowest, entriesAmongOthers),
+		s.firstRows("Heaviest clients, by the server's time", clients, entriesAmongOthers),
+		s.firstRows("Callers of deprecated APIs", deprecated, entriesShown),
+	}
 }
 
 func withAgent(user, agent string) string {

@@ -17,7 +17,7 @@ import (
 func Fleet(w io.Writer, report *fleet.Report, style Style) error {
 	f := fleetView{report, style}
 	d := document{Status: report.Status, Headline: report.Summary, Blocks: []block{f.clusters(), f.faults(), f.warnings(), f.limits()}}
-	d.Subtitle, d.Origin = f.effort()
+	d.Subtitle, d.Origin = f.totals()
 	return d.write(w, style)
 }
 
@@ -26,7 +26,7 @@ type fleetView struct {
 	Style
 }
 
-func (f fleetView) effort() (subtitle, origin string) {
+func (f fleetView) totals() (subtitle, origin string) {
 	var began, ended time.Time
 	var requests, writes, stored int
 	for _, cluster := range f.examined() {
@@ -148,7 +148,7 @@ func (f fleetView) remarks(of func(*diagnose.Report) []string) []string {
 
 // byContext says each remark once, after the contexts that it is about.
 func byContext(remarks []remark, style Style) []string {
-	return byReason(remarks, style.atMost(contextsListed), func(r remark) (string, string) { return r.context, r.words })
+	return groupByReason(remarks, style.atMost(contextsListed), func(r remark) (string, string) { return r.context, r.words })
 }
 
 func (f fleetView) warnings() block {

@@ -13,11 +13,11 @@ import (
 
 // History prints a range of time: the worst episode, each stage over time, then the episodes.
 func History(w io.Writer, history *diagnose.History, style Style) error {
-	return past{history, style}.document().write(w, style)
+	return historyView{history, style}.document().write(w, style)
 }
 
-// past words a history as blocks.
-type past struct {
+// historyView words a history as blocks.
+type historyView struct {
 	*diagnose.History
 	Style
 }
@@ -25,9 +25,9 @@ type past struct {
 // The default view details this many episodes, lists this many events, and names this many apiservers.
 const episodesDetailed, eventsListed, instancesNamed = 5, 20, 4
 
-func (p past) document() document {
+func (p historyView) document() document {
 	var details []block
-	for _, e := range p.Episodes[:min(len(p.Episodes), p.atMostInATerminal(episodesDetailed))] {
+	for _, e := range p.Episodes[:min(len(p.Episodes), p.listLimit(episodesDetailed))] {
 		details = append(details, p.episode(e))
 	}
 	if more := len(p.Episodes) - len(details); more > 0 {
@@ -35,20 +35,20 @@ func (p past) document() document {
 	}
 	blocks := []block{obvious("Stages over time", p.heatMap()), p.timeline(), obvious("Episodes", details...), notesSection("Limits", p.Range.Limits)}
 	origin := fmt.Sprintf("history in steps of %s", time.Duration(p.Range.StepSeconds)*time.Second)
-	return document{p.Status, p.Summary, p.Range.Summary, origin, blocks}
+	return document{Status: p.Status, Headline: p.Summary, Subtitle: p.Range.Summary, Origin: origin, Blocks: blocks}
 }
 
-// A page holds this many times what a terminal does.
-const pageToTerminal = 10
+// Markdown and HTML list this many times what a terminal does.
+const markupFactor = 10
 
-func (p past) atMostInATerminal(limit int) int {
+func (p historyView) listLimit(limit int) int {
 	if p.Markup != "" {
-		limit *= pageToTerminal
+		limit *= markupFactor
 	}
 	return p.atMost(limit)
 }
 
-func (p past) heatMap() block {
+func (p historyView) heatMap() block {
 	rows := slices.Concat(p.Stages, p.Gates)
 	order := stage.All()
 	slices.SortFunc(rows, func(a, b diagnose.HistoryRow) int { return slices.Index(order, a.ID) - slices.Index(order, b.ID) })
@@ -65,7 +65,7 @@ func (p past) heatMap() block {
 }
 
 // timeline has the episodes and the marks in order of time.
-func (p past) timeline() block {
+func (p historyView) timeline() block {
 	type event struct {
 		start, end time.Time
 		kind, what string
@@ -86,7 +86,7 @@ func (p past) timeline() block {
 			}
 		}
 	}
-	listed := events[:min(len(events), p.atMostInATerminal(eventsListed))]
+	listed := events[:min(len(events), p.listLimit(eventsListed))]
 	slices.SortStableFunc(listed, func(a, b event) int { return a.start.Compare(b.start) })
 	list := table{Columns: []string{"Start (" + text.Zone(p.Range.Since) + ")", "For", "What", "Seen"}}
 	for _, e := range listed {
@@ -104,13 +104,13 @@ func (p past) timeline() block {
 }
 
 // hasEpisodeFor is true for a restart that is an episode of its own.
-func (p past) hasEpisodeFor(mark diagnose.Mark) bool {
+func (p historyView) hasEpisodeFor(mark diagnose.Mark) bool {
 	return mark.Kind == "restart" && slices.ContainsFunc(p.Episodes, func(e diagnose.Episode) bool {
 		return e.Finding.Culprit == mark.Instance && !mark.Start.Before(e.Start) && !mark.Start.After(p.endOf(e))
 	})
 }
 
-func (p past) endOf(e diagnose.Episode) time.Time {
+func (p historyView) endOf(e diagnose.Episode) time.Time {
 	if e.End.IsZero() {
 		return p.Range.Until
 	}
@@ -120,7 +120,7 @@ func (p past) endOf(e diagnose.Episode) time.Time {
 // A start or an end that is off by no more than this many scrapes is as exact as it can be.
 const exactScrapes = 3
 
-func (p past) episode(e diagnose.Episode) block {
+func (p historyView) episode(e diagnose.Episode) block {
 	when := text.Period(e.Start, e.End)
 	if e.WithinSeconds > exactScrapes*p.Range.ScrapeSeconds {
 		when += ", give or take " + text.Span(time.Duration(e.WithinSeconds)*time.Second)
@@ -149,6 +149,6 @@ func (p past) episode(e diagnose.Episode) block {
 	if s.Blocks = append(lead, s.Blocks...); !e.Finding.Ignored {
 		s.Blocks = append(s.Blocks, queries(e.Queries))
 	}
-	s.Blocks = filled(s.Blocks)
+	s.Blocks = nonEmpty(s.Blocks)
 	return s
 }

@@ -42,8 +42,8 @@ const stripLegend = "▁ ok, ▃ warn, ▆ slow, █ fail, · not seen, which is
 // A strip gets what the other columns do not need, within these bounds.
 const heatTextWidth, shortestStrip, longestStrip, markdownStrip = 60, 20, 60, 40
 
-// shrunk draws a strip in fewer cells. Each has the worst of its parts, and is ok only if most of them were seen.
-func shrunk(strip []diagnose.Status, width int) string {
+// downsample draws a strip in fewer cells. Each has the worst of its parts, and is ok only if most of them were seen.
+func downsample(strip []diagnose.Status, width int) string {
 	var out strings.Builder
 	for i := range min(width, len(strip)) {
 		parts := strip[i*len(strip)/width : (i+1)*len(strip)/width]
@@ -80,7 +80,7 @@ func (h heatMap) table(width int) table {
 	from, to := h.Since.Format(layout), h.Until.Format(layout)
 	t := table{Columns: []string{"#", "Stage", "Status", from + strings.Repeat("─", max(width-len(from+to), 1)) + to, "Seen"}}
 	for _, row := range h.Rows {
-		t.add(row.Number, row.Name, statusWord(row.Status), shrunk(row.Strip, width), row.Summary)[2].Status = row.Status
+		t.add(row.Number, row.Name, statusWord(row.Status), downsample(row.Strip, width), row.Summary)[2].Status = row.Status
 	}
 	return t
 }

@@ -20,7 +20,7 @@ const clientsShown, requestsShown, membersShown, resourcesShown, podsShown = 10,
 // Load prints who loads the apiserver. It goes into detail about the selected user, or else the first.
 func Load(w io.Writer, load *top.Load, selected string, style Style) error {
 	detailed := max(slices.IndexFunc(load.Clients, func(c top.Client) bool { return c.User == selected }), 0)
-	d := loading{load, style}
+	d := loadView{load, style}
 	blocks := []block{d.clients(0, style.atMost(clientsShown), ""), d.resources(style.atMost(resourcesShown)), d.deprecated()}
 	for i, c := range load.Clients {
 		if i == detailed || style.Wide && (i < clientload.MaxLeading || len(c.Members) > 0) {
@@ -30,13 +30,13 @@ func Load(w io.Writer, load *top.Load, selected string, style Style) error {
 	return d.document(append(blocks, d.limits()...)...).write(w, style)
 }
 
-// loading words a Load as blocks.
-type loading struct {
+// loadView words a Load as blocks.
+type loadView struct {
 	*top.Load
 	Style
 }
 
-func (d loading) document(blocks ...block) document {
+func (d loadView) document(blocks ...block) document {
 	subtitle := cmp.Or(d.Context, d.Server)
 	if d.Version != "" {
 		subtitle += " (" + d.Version + ")"
@@ -47,12 +47,12 @@ func (d loading) document(blocks ...block) document {
 	return document{Headline: d.Summary, Subtitle: subtitle, Origin: utc(d.Started) + ", " + d.Server, Blocks: blocks}
 }
 
-func (d loading) limits() []block {
+func (d loadView) limits() []block {
 	return []block{titled("Limits of this run", bullets(d.Limits)), obvious("Next", commands{"next", d.Next})}
 }
 
-// timeOr words a time that is absent when it is zero.
-func timeOr(seconds float64) string {
+// timeCell words a time that is absent when it is zero.
+func timeCell(seconds float64) string {
 	if seconds == 0 {
 		return "-"
 	}
@@ -60,13 +60,13 @@ func timeOr(seconds float64) string {
 }
 
 func usageCells(u top.Usage) []string {
-	return []string{clientload.Percent(u.Share), timeOr(u.Seconds), timeOr(u.QueuedSeconds)}
+	return []string{clientload.Percent(u.Share), timeCell(u.Seconds), timeCell(u.QueuedSeconds)}
 }
 
 var usageColumns = []string{"Share", "Time", "Queued"}
 
-// clients lists those from one place to another, and marks the selected user if there is one.
-func (d loading) clients(from, count int, selected string) block {
+// clients lists count of them, starting at an index, and marks the selected user if there is one.
+func (d loadView) clients(from, count int, selected string) block {
 	shown := d.Clients[from:]
 	shown = shown[:min(len(shown), count)]
 	var rest note
@@ -80,7 +80,7 @@ func (d loading) clients(from, count int, selected string) block {
 // The three figures of a row take this many columns, and its requests need at least this many.
 const usageWidth, leastRequestsWidth = 28, 26
 
-func (d loading) clientTable(shown []top.Client, selected string) table {
+func (d loadView) clientTable(shown []top.Client, selected string) table {
 	var nameWidth, levelWidth int
 	for _, c := range shown {
 		nameWidth = max(nameWidth, twwidth.Width(text.Inert(c.Name())))
@@ -93,7 +93,7 @@ func (d loading) clientTable(shown []top.Client, selected string) table {
 	}
 	if !fits && !d.Wide && usageWidth+nameWidth > d.Width && d.Width < narrowForRates {
 		// The share says as much, and a name needs the room.
-		t.Spare = []string{"Time"}
+		t.Hidden = []string{"Time"}
 	}
 	for _, c := range shown {
 		figures, levels := usageCells(c.Usage), strings.Join(c.PriorityLevels, ", ")
@@ -119,17 +119,13 @@ func requestName(r top.Request) string {
 	return r.String()
 }
 
-func (d loading) members(c top.Client) []block {
-	shown := c.Members[:min(len(c.Members), d.atMost(membersShown))]
-	var rest note
-	if hidden := len(c.Members) - len(shown); hidden > 0 {
-		rest.Text = "and " + text.Count(hidden, "other node") + "; -o wide lists all"
-	}
+func (d loadView) members(c top.Client) []block {
+	shown, rest := firstOf(d.Style, membersShown, c.Members, "node")
 	return []block{d.clientTable(shown, ""), rest}
 }
 
 // followUp says where a client runs and how to contain it. A light client's containment is only noise, unless it was asked for.
-func (d loading) followUp(c top.Client, asked bool) []block {
+func (d loadView) followUp(c top.Client, asked bool) []block {
 	lines := each(c.Workloads, func(w top.Workload) string {
 		line := "used by " + clientload.DescribeWorkload(w.Kind, w.Namespace+"/"+w.Name, len(w.Pods))
 		if w.Kind == "Pod" {
@@ -137,9 +133,8 @@ func (d loading) followUp(c top.Client, asked bool) []block {
 		}
 		return line + ": " + text.List(w.Pods, d.atMost(podsShown))
 	})
-	if hidden := len(lines) - d.atMost(membersShown); hidden > 0 {
-		lines = append(lines[:membersShown], "and "+text.Count(hidden, "other workload")+"; -o wide lists all")
-	}
+	lines, rest := firstOf(d.Style, membersShown, lines, "workload")
+	lines = text.Distinct(append(slices.Clip(lines), rest.Text))
 	if !c.Busy() && !d.Wide && !asked {
 		return []block{bullets(lines)}
 	}
@@ -150,7 +145,7 @@ func (d loading) followUp(c top.Client, asked bool) []block {
 // In a terminal narrower than this, only a resource's time and rate fit.
 const narrowForRates = 76
 
-func (d loading) resources(count int) block {
+func (d loadView) resources(count int) block {
 	shown := slices.Clone(d.Resources[:min(len(d.Resources), count)])
 	// Watches take no time, and so come last, however many events they carry.
 	if at := slices.IndexFunc(d.Resources, func(r top.Resource) bool { return r.EventsPerSecond > 0 }); at >= len(shown) && count > 1 {
@@ -158,13 +153,13 @@ func (d loading) resources(count int) block {
 	}
 	t := table{Columns: []string{"Time", "Req/s", "Errors/s", "Bytes/s", "Read:returned", "Events/s", "Request"}}
 	for _, r := range shown {
-		t.add(timeOr(r.Seconds), rateOr(r.RequestsPerSecond), rateOr(r.ErrorsPerSecond), bytesOr(r.BytesPerSecond), listCost(r),
-			rateOr(r.EventsPerSecond), r.String())
+		t.add(timeCell(r.Seconds), rateCell(r.RequestsPerSecond), rateCell(r.ErrorsPerSecond), bytesCell(r.BytesPerSecond), listCost(r),
+			rateCell(r.EventsPerSecond), r.String())
 	}
 	for i := 2; i < len(t.Columns)-1; i++ {
 		unused := !slices.ContainsFunc(t.Rows, func(row []cell) bool { return row[i].Text != "-" })
 		if unused || d.Width < narrowForRates && !d.Wide {
-			t.Spare = append(t.Spare, t.Columns[i])
+			t.Hidden = append(t.Hidden, t.Columns[i])
 		}
 	}
 	title := fmt.Sprintf("Requests of all clients, exact from the metrics over %.0fs", max(d.MeasuredSeconds, 1))
@@ -178,14 +173,14 @@ func (d loading) resources(count int) block {
 	return titled(title, t, rest)
 }
 
-func rateOr(x float64) string {
+func rateCell(x float64) string {
 	if x == 0 {
 		return "-"
 	}
 	return text.Rate(x)
 }
 
-func bytesOr(x float64) string {
+func bytesCell(x float64) string {
 	if x == 0 {
 		return "-"
 	}
@@ -203,7 +198,7 @@ func listCost(r top.Resource) string {
 	}
 }
 
-func (d loading) deprecated() block {
+func (d loadView) deprecated() block {
 	return titled("Deprecated APIs requested since the apiserver started", bullets(each(d.Deprecated, func(api top.Deprecated) string {
 		removal, callers := "no removal planned", "no caller caught"
 		if api.RemovedRelease != "" {

@@ -14,7 +14,7 @@ const SelectionMark = "> "
 
 // LoadScreen lays out the overview for a screen of some lines. It lists as much as fits, and always the selected client.
 func LoadScreen(load *top.Load, selected string, width, height int) []string {
-	d := loading{load, Style{Width: width, Terminal: true}}
+	d := loadView{load, Style{Width: width, Terminal: true}}
 	at := max(slices.IndexFunc(load.Clients, func(c top.Client) bool { return c.User == selected }), 0)
 	// No row takes less than a line.
 	clients, resources := min(len(load.Clients), height), min(len(load.Resources), height)
@@ -43,7 +43,7 @@ func LoadScreen(load *top.Load, selected string, width, height int) []string {
 
 // ClientScreen lays out all that is known of one client, however long.
 func ClientScreen(load *top.Load, user string, width int) []string {
-	d := loading{load, Style{Width: width, Terminal: true, Wide: true}}
+	d := loadView{load, Style{Width: width, Terminal: true, Wide: true}}
 	at := slices.IndexFunc(load.Clients, func(c top.Client) bool { return c.User == user })
 	if at < 0 {
 		return d.lines([]block{titled(user, note{Text: "no recent sample caught this client"})})
@@ -63,7 +63,7 @@ func ClientScreen(load *top.Load, user string, width int) []string {
 	return d.lines([]block{titled(c.Name()+" at "+strings.Join(c.PriorityLevels, ", "), blocks...)})
 }
 
-func (d loading) lines(blocks []block) (lines []string) {
+func (d loadView) lines(blocks []block) (lines []string) {
 	var out strings.Builder
 	// Nothing here can fail: the text goes to memory.
 	_ = d.document(blocks...).write(&out, d.Style)

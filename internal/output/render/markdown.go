@@ -13,7 +13,7 @@ import (
 func (d document) writeMarkdown(w io.Writer) error {
 	whole := titled(d.Headline, append([]block{bullets{d.Subtitle, d.Origin}}, d.Blocks...)...)
 	if d.Status != "" {
-		whole.Title = shout(d.Status) + ": " + d.Headline
+		whole.Title = upperCase(d.Status) + ": " + d.Headline
 	}
 	_, err := io.WriteString(w, whole.markdown(2)+"\n")
 	return err
@@ -41,6 +41,8 @@ func (n note) markdown(int) string {
 }
 
 func (b bullets) markdown(int) string { return "- " + strings.Join(each(b, markdownText), "\n- ") }
+
+func (m marked) markdown(level int) string { return bullets(m.Items).markdown(level) }
 
 func (c commands) markdown(int) string { return c.fenced("sh") }
 

@@ -32,6 +32,7 @@ func byUrgency(objects []diagnose.ObjectResult) []diagnose.ObjectResult {
 	return slices.SortedStableFunc(slices.Values(objects), func(a, b diagnose.ObjectResult) int { return rank(b) - rank(a) })
 }
 
+// routine reports an object that passes with no change and no warning.
 func routine(o diagnose.ObjectResult) bool {
 	untouched := func(w *diagnose.WriteResult) bool { return w == nil || len(w.Changes)+len(w.Warnings) == 0 }
 	return o.Status == diagnose.OK && untouched(&o.WriteResult) && untouched(o.Pod)
@@ -44,14 +45,14 @@ func (d diagnosis) objectList() block {
 	}
 	var total note
 	if len(d.Objects) > objectsDetailed {
-		total = note{Label: text.Count(len(d.Objects), "object"), Text: tally(d.Objects)}
+		total = note{Label: text.Count(len(d.Objects), "object"), Text: countByStatus(d.Objects)}
 	}
 	list := table{Columns: []string{"Status", "Object"}, Obvious: true}
 	sorted, title := byUrgency(d.Objects), titles(d.Objects)
 	for i, o := range sorted {
 		if len(sorted) > d.atMost(allObjectsListed) && (i == objectsListed || routine(o)) {
 			if i > 0 {
-				list.add("", fmt.Sprintf("and %s more (see -o wide)", tally(sorted[i:])))
+				list.add("", fmt.Sprintf("and %s more (see -o wide)", countByStatus(sorted[i:])))
 			}
 			break
 		}
@@ -64,7 +65,7 @@ func (d diagnosis) objectList() block {
 	return obvious("Objects", total, list)
 }
 
-func tally(objects []diagnose.ObjectResult) string {
+func countByStatus(objects []diagnose.ObjectResult) string {
 	counts := map[diagnose.Status]int{}
 	for _, o := range objects {
 		counts[o.Status]++
@@ -91,7 +92,7 @@ func titles(objects []diagnose.ObjectResult) func(diagnose.ObjectResult) string 
 	}
 }
 
-// objectDetails shows each object's way: its chain, what changed it, and any evidence that no finding gave.
+// objectDetails shows each object's admission chain, what changed it, and any evidence that no finding gave.
 func (d diagnosis) objectDetails() block {
 	inFindings := map[string]bool{}
 	for _, f := range d.Findings {
@@ -110,7 +111,7 @@ func (d diagnosis) objectDetails() block {
 		if routine(o) && !everyObject {
 			break
 		}
-		details := titled(fmt.Sprintf("%s (%s)%s", title(o), o.Source, way(o.WriteResult)),
+		details := titled(fmt.Sprintf("%s (%s)%s", title(o), o.Source, progressOf(o.WriteResult)),
 			bullets(onlyNew(slices.Concat(o.Evidence, each(o.Policies, policyLine)))), commands{"next", onlyNew(o.Next)},
 			d.admission(o.WriteResult), d.conflicts(o), d.pod(o))
 		if details.empty() {
@@ -125,7 +126,7 @@ func (d diagnosis) objectDetails() block {
 	return obvious("The way of each object", blocks...)
 }
 
-func way(w diagnose.WriteResult) string {
+func progressOf(w diagnose.WriteResult) string {
 	switch {
 	case w.Seconds == nil:
 		return ""
@@ -140,7 +141,7 @@ func (d diagnosis) pod(o diagnose.ObjectResult) block {
 	if o.Pod == nil {
 		return nil
 	}
-	return titled("its Pod"+way(*o.Pod), d.admission(*o.Pod))
+	return titled("its Pod"+progressOf(*o.Pod), d.admission(*o.Pod))
 }
 
 // conflicts is for -o wide, since the finding's evidence has the first few.
@@ -169,7 +170,7 @@ func (d diagnosis) admission(w diagnose.WriteResult) block {
 		steps.add(phaseOf(a.Stage), a.Name+": "+a.Summary)
 	}
 	if d.Wide {
-		for _, line := range byReason(w.Skipped, len(w.Skipped), func(a diagnose.Admitter) (string, string) { return a.Name, a.Reason }) {
+		for _, line := range groupByReason(w.Skipped, len(w.Skipped), func(a diagnose.Admitter) (string, string) { return a.Name, a.Reason }) {
 			steps.add("skips", line)[1].Status = diagnose.Unknown
 		}
 	}

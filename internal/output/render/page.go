@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"strings"
 
@@ -52,20 +53,11 @@ func (p *page) blank() {
 
 func (p *page) room() int { return p.Width - len(p.margin) }
 
-func (p *page) heading(title string) {
-	p.blank()
-	p.paragraph(bold, "", len(indent), title)
-}
-
-// field prints a value after its name, and nothing for an empty one.
-func (p *page) field(name, value string) {
-	if value != "" {
-		p.paragraph(plain, indent+name+" ", len(indent+name+" "), value)
-	}
-}
-
 // paragraph wraps s after lead, and indents the lines that follow by hang.
 func (p *page) paragraph(color tint, lead string, hang int, s string) {
+	if lead == "" && s == "" {
+		return
+	}
 	for i, line := range wrap(text.Inert(s), p.room()-twwidth.Width(lead), p.room()-hang) {
 		if i > 0 {
 			lead = strings.Repeat(" ", hang)
@@ -99,23 +91,15 @@ func wrap(s string, firstWidth, laterWidth int) []string {
 	return lines
 }
 
-func (p *page) writeTo(w io.Writer) error {
-	if p.err != nil {
-		return p.err
-	}
-	_, err := p.out.WriteTo(w)
-	return err
-}
-
 func (d document) writeText(w io.Writer, style Style) error {
 	p := &page{Style: style}
 	var lead string
 	if d.Status != "" {
-		lead = p.paint(statusTints[d.Status], shout(d.Status)) + "  "
+		lead = p.paint(statusTints[d.Status], cmp.Or(d.Verdict, upperCase(d.Status))) + "  "
 	}
 	if style.Terminal {
 		p.paragraph(bold, lead, twwidth.Width(lead), d.Headline)
-	} else {
+	} else if d.Headline != "" {
 		// Unwrapped, so that "head -1" gets the whole answer.
 		p.verbatim(bold, lead, d.Headline)
 	}
@@ -124,8 +108,16 @@ func (d document) writeText(w io.Writer, style Style) error {
 	return p.writeTo(w)
 }
 
+func (p *page) writeTo(w io.Writer) error {
+	if p.err != nil {
+		return p.err
+	}
+	_, err := p.out.WriteTo(w)
+	return err
+}
+
 func (p *page) draw(blocks ...block) {
-	for _, b := range filled(blocks) {
+	for _, b := range nonEmpty(blocks) {
 		b.drawText(p)
 	}
 }
@@ -141,7 +133,8 @@ func (s section) drawText(p *page) {
 	case s.Obvious:
 		p.blank()
 	default:
-		p.heading(s.Title)
+		p.blank()
+		p.paragraph(bold, "", len(indent), s.Title)
 	}
 	if !s.Obvious {
 		p.margin += indent
@@ -163,14 +156,16 @@ func (n note) drawText(p *page) {
 	p.paragraph(plain, p.paint(statusTints[n.Status], n.Label+":")+" ", len("note: "), n.Text)
 }
 
-func (b bullets) drawText(p *page) {
-	for _, item := range b {
-		p.paragraph(plain, "- ", len("- "), item)
+func (b bullets) drawText(p *page) { marked{Marker: "- ", Items: b}.drawText(p) }
+
+func (m marked) drawText(p *page) {
+	for _, item := range m.Items {
+		p.paragraph(statusTints[m.Status], m.Marker, len(m.Marker), item)
 	}
 }
 
 func (c commands) drawText(p *page) {
-	lead := c.Label + ": "
+	lead := strings.TrimPrefix(c.Label+": ", ": ")
 	for _, command := range c.Lines {
 		p.verbatim(plain, lead, command)
 		lead = strings.Repeat(" ", len(lead))

@@ -56,7 +56,7 @@ func (t table) drawText(p *page) {
 func (t table) record(row []cell) bullets {
 	var fields []string
 	for i, c := range row {
-		if c.Text != "" && !slices.Contains(t.Spare, t.Columns[i]) {
+		if c.Text != "" && !slices.Contains(t.Hidden, t.Columns[i]) {
 			fields = append(fields, strings.ToLower(t.Columns[i])+" "+c.Text)
 		}
 	}
@@ -85,7 +85,7 @@ func (t table) leadingColumns(p *page) []string {
 			if c.Bar != nil {
 				entry += " " + strings.Repeat("█", int(math.Round(c.Bar.Length*float64(track))))
 			}
-			if !slices.Contains(t.Spare, t.Columns[i]) {
+			if !slices.Contains(t.Hidden, t.Columns[i]) {
 				entries = append(entries, entry)
 			}
 		}

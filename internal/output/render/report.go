@@ -34,7 +34,8 @@ func (d diagnosis) document(comparison block) document {
 	if d.Wide {
 		blocks = append(blocks, d.managedHazards(), d.connection(), d.storage(), d.webhooks(), d.requests())
 	}
-	return document{d.Status, d.Summary, d.Run.Summary, utc(d.Run.Started) + ", " + d.Run.Server, blocks}
+	origin := utc(d.Run.Started) + ", " + d.Run.Server
+	return document{Status: d.Status, Headline: d.Summary, Subtitle: d.Run.Summary, Origin: origin, Blocks: blocks}
 }
 
 // legend explains a table to someone who did not run the command.
@@ -90,7 +91,7 @@ const warningsDetailed, culpritsNamed = 2, 6
 
 func (d diagnosis) findings() block {
 	var blocks []block
-	var crowded []string
+	var overflowing []string
 	seen, more := map[string]int{}, map[string][]string{}
 	for i, f := range d.Findings {
 		if i == 0 && !d.Wide && d.Cause != nil && f.Culprit != "" && f.Basis != diagnose.Inferred {
@@ -103,11 +104,11 @@ func (d diagnosis) findings() block {
 			continue
 		}
 		if more[f.ID] == nil {
-			crowded = append(crowded, f.ID)
+			overflowing = append(overflowing, f.ID)
 		}
 		more[f.ID] = append(more[f.ID], f.Culprit)
 	}
-	for _, id := range crowded {
+	for _, id := range overflowing {
 		title := fmt.Sprintf("%s, also: %s (see -o wide)", id, text.List(more[id], culpritsNamed))
 		blocks = append(blocks, section{Status: diagnose.Warn, Title: title})
 	}
@@ -147,7 +148,7 @@ func findingSection(f diagnose.Finding, style Style) section {
 	}
 	s.Blocks = append(s.Blocks, bullets(f.Evidence), bullets(each(f.Policies, policyLine)),
 		note{Label: "candidates", Text: strings.Join(f.Candidates, ", ")}, commands{"next", f.Next})
-	s.Blocks = filled(append(s.Blocks, mitigationBlocks(f.Mitigations)...))
+	s.Blocks = nonEmpty(append(s.Blocks, mitigationBlocks(f.Mitigations)...))
 	return s
 }
 

@@ -69,14 +69,14 @@ func (d diagnosis) unexercised() block {
 		return nil
 	}
 	missed := slices.DeleteFunc(slices.Clone(d.Webhooks), func(w diagnose.WebhookStatus) bool { return w.Exercised })
-	lines := byReason(missed, webhooksNamed, func(w diagnose.WebhookStatus) (string, string) { return w.Name, w.Summary })
+	lines := groupByReason(missed, webhooksNamed, func(w diagnose.WebhookStatus) (string, string) { return w.Name, w.Summary })
 	return titled("Webhooks not exercised", bullets(lines))
 }
 
 func (d diagnosis) webhooks() block {
 	list := table{
 		Columns: []string{"#", "Webhook", "Configuration", "Policy", "Timeout", "Mean", "Called"},
-		Spare:   []string{"Configuration"},
+		Hidden:  []string{"Configuration"},
 	}
 	for _, w := range d.Webhooks {
 		called := w.Summary
@@ -93,7 +93,7 @@ func (d diagnosis) webhooks() block {
 }
 
 func (d diagnosis) requests() block {
-	list := table{Columns: []string{"Sent", "Audit-ID", "Code", "Time", "Request"}, Spare: []string{"Sent"}}
+	list := table{Columns: []string{"Sent", "Audit-ID", "Code", "Time", "Request"}, Hidden: []string{"Sent"}}
 	for _, probe := range d.Probes {
 		sent := probe.Started.UTC().Format("15:04:05.000")
 		cells := list.add(sent, probe.AuditID, numberOr(probe.Code, "none"), duration(&probe.Seconds), probe.Name)

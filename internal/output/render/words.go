@@ -10,14 +10,14 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
-func shout(status diagnose.Status) string { return strings.ToUpper(string(status)) }
+func upperCase(status diagnose.Status) string { return strings.ToUpper(string(status)) }
 
-// statusWord shouts what needs attention, so that it stands out without colour.
+// statusWord capitalises what needs attention, so that it stands out without colour.
 func statusWord(status diagnose.Status) string {
 	if status == diagnose.OK || status == diagnose.Unknown {
 		return string(status)
 	}
-	return shout(status)
+	return upperCase(status)
 }
 
 func duration(seconds *float64) string {
@@ -39,7 +39,7 @@ func numberOr(n int, absent string) string {
 
 func phaseOf(id diagnose.StageID) string { return strings.TrimSuffix(id.Name(), " admission") }
 
-// each words every item.
+// each maps items to strings.
 func each[T any](items []T, word func(T) string) []string {
 	words := make([]string, len(items))
 	for i, item := range items {
@@ -48,8 +48,8 @@ func each[T any](items []T, word func(T) string) []string {
 	return words
 }
 
-// byReason words each reason once, as "names: reason", in the order of first use. It lists at most limit names for each.
-func byReason[T any](items []T, limit int, describe func(T) (name, reason string)) []string {
+// groupByReason words each reason once, as "names: reason", in the order of first use. It lists at most limit names for each.
+func groupByReason[T any](items []T, limit int, describe func(T) (name, reason string)) []string {
 	names := map[string][]string{}
 	var reasons []string
 	for _, item := range items {

@@ -82,7 +82,7 @@ type assumption func(access.Survey, access.Question) access.Verdict
 
 func assumeNothing(access.Survey, access.Question) access.Verdict { return access.Unanswered }
 
-// draw fills the matrices. Each round of reviews raises the next: whether
+// draw fills the matrices. Each round of reviews leads to further questions: whether
 // a yes holds cluster-wide, and whether a no hides a yes by name.
 func (v *matrixBuilder) draw(ctx context.Context, surveys []access.Survey, assume assumption) [][]access.Row {
 	matrices := make([][]access.Row, len(surveys))

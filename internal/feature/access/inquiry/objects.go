@@ -129,7 +129,7 @@ func Namespaces(ctx context.Context, do apiclient.Doer) ([]string, error) {
 	return names, err
 }
 
-// knownNamespaces lists all namespaces, or else the few of which the user is known to have heard.
+// knownNamespaces lists all namespaces, or else those that the kubeconfig and the user name give.
 func (s *Inquirer) knownNamespaces(ctx context.Context) []string {
 	names, err := Namespaces(ctx, s.do)
 	if err != nil {

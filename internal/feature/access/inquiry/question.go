@@ -10,7 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 )
 
-// Without -A, a search for the namespaces that would allow a question is a courtesy, and stays small.
+// Without -A, a search for the namespaces that would allow a question is optional, and stays small.
 const namespacesSearched = 100
 
 // Ask has the authorizer answer one question, and explains the answer. With deep it dry-runs sensitive writes too.
@@ -49,7 +49,7 @@ func (s *Inquirer) Ask(ctx context.Context, typed access.Typed, deep bool) (acce
 	return answer, err
 }
 
-// pointToSubstitute says where the authorizer's answer is not the whole truth about what the user can do.
+// pointToSubstitute notes another permission that lets the user do the same.
 func (s *Inquirer) pointToSubstitute(ctx context.Context, q access.Question, allowed bool) {
 	substitute, exists := s.release.Substitute(q)
 	switch {

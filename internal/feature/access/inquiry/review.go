@@ -79,7 +79,7 @@ func attributes(q access.Question) (*authorizationv1.ResourceAttributes, *author
 	}, nil
 }
 
-// noVerdict is the answer when the review on which all hangs has failed: it still says who the user is.
+// noVerdict is the answer when the deciding review has failed: it still says who the user is.
 func (s *Inquirer) noVerdict(err error) access.Access {
 	answer := access.NewAccess(s.header())
 	answer.Error = "the authorizer gave no verdict: " + err.Error()

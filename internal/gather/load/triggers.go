@@ -13,13 +13,13 @@ import (
 
 const (
 	// Fewer requests than this in a queue, or turned away, are a passing burst.
-	leastHeldUp = 3
+	minDelayed = 3
 	// Our own probes never hold more seats than this.
 	ownSeats = 16
 )
 
-// oldestOfListPile is how long the oldest list has run, if there are enough for a storm and that is long. It is 0 otherwise.
-func oldestOfListPile(d dump, long time.Duration) (oldest time.Duration) {
+// oldestOfListStorm is how long the oldest list has run, if there are enough for a storm and that is long. It is 0 otherwise.
+func oldestOfListStorm(d dump, long time.Duration) (oldest time.Duration) {
 	lists := d.without(func(r request) bool { return r.access.Verb != "list" || r.queued() }).requests
 	for _, r := range lists {
 		oldest = max(oldest, d.at.Sub(r.started))
@@ -31,8 +31,8 @@ func oldestOfListPile(d dump, long time.Duration) (oldest time.Duration) {
 	return oldest
 }
 
-// mayHaveListPile is the lead that the metrics alone can give: large lists have been slow, and others hold several seats now.
-func mayHaveListPile(history series.Set, s *session.Session) bool {
+// mayHaveListStorm goes by the metrics alone: large lists have been slow, and others hold several seats now.
+func mayHaveListStorm(history series.Set, s *session.Session) bool {
 	holdsMany := func(held evidence.Series) bool {
 		return held.Value > ownSeats || held.Value >= clientload.StormLists && !mayBeOurs(held.Operation, s)
 	}
@@ -63,11 +63,11 @@ func contended(others dump, history series.Set) bool {
 	}
 	isFull := func(seats evidence.Series) bool {
 		inUse, waiting := history.Of(evidence.SeatsInUse).Named(seats.Name).Count(), history.Of(evidence.Queued).Named(seats.Name).Count()
-		return seats.Name != "exempt" && (inUse >= max(seats.Value, 1) || waiting >= leastHeldUp)
+		return seats.Name != "exempt" && (inUse >= max(seats.Value, 1) || waiting >= minDelayed)
 	}
 	full := history.Of(evidence.Seats).Where(isFull).Names()
 	return slices.ContainsFunc(others.requests, func(r request) bool {
-		return queued[r.level] >= leastHeldUp || slices.Contains(full, r.level)
+		return queued[r.level] >= minDelayed || slices.Contains(full, r.level)
 	})
 }
 
@@ -89,9 +89,9 @@ func contestedResources(during evidence.Interval) (resources []string) {
 	return resources
 }
 
-// othersSuffer reports 429s, long queues or slow large lists, which a finding will want to put a name to.
-func othersSuffer(during series.Set, s *session.Session) bool {
-	throttled := !s.Throttled() && during.Of(evidence.Throttled).Count() >= leastHeldUp
-	queued := during.Of(evidence.QueueTime).Histogram().Over(s.WarnAfter).Count >= leastHeldUp
+// othersAreDelayed reports 429s, long queues or slow large lists, for which a finding should name the client.
+func othersAreDelayed(during series.Set, s *session.Session) bool {
+	throttled := !s.Throttled() && during.Of(evidence.Throttled).Count() >= minDelayed
+	queued := during.Of(evidence.QueueTime).Histogram().Over(s.WarnAfter).Count >= minDelayed
 	return throttled || queued || hasSlowLargeLists(during, s.WarnAfter)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,8 +11,24 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-func checkIgnored(findings []string) error {
-	for _, ignored := range findings {
+// firstGiven returns the first of the flags that is on the command line, or "".
+func firstGiven(given func(flag string) bool, flags ...string) string {
+	if at := slices.IndexFunc(flags, given); at >= 0 {
+		return flags[at]
+	}
+	return ""
+}
+
+// validateSettings also lowers --warn-after to --slow-after.
+func validateSettings(s *evidence.Settings) error {
+	if s.Timeout <= 0 || s.WarnAfter <= 0 || s.SlowAfter <= 0 {
+		return errors.New("--timeout, --warn-after and --slow-after must be above zero")
+	}
+	if s.Window < 0 {
+		return errors.New("--window must not be below zero")
+	}
+	s.WarnAfter = min(s.WarnAfter, s.SlowAfter)
+	for _, ignored := range s.Ignore {
 		if id, _, _ := strings.Cut(ignored, "="); !slices.Contains(checks.IDs(), id) {
 			return fmt.Errorf("--ignore: there is no check %q; a finding's first word is its check", id)
 		}

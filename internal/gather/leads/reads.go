@@ -1,4 +1,4 @@
-// Package leads follows signs of past trouble with the harmless read that would show it now.
+// Package leads checks whether an error that the apiserver has counted is still there, by a read that would meet it.
 package leads
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Lead looks for a sign in what the apiserver has counted since it started, and follows it.
+// Lead looks for one kind of error in the apiserver's counters, and probes for it.
 type Lead = func(ctx context.Context, s *session.Session, history series.Set)
 
 // One operator's dead converter breaks all its CRDs, and a few show that. With their versions, these cost 12 lists at most.

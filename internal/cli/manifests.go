@@ -43,10 +43,8 @@ func (f *applyFlags) register(cmd *cobra.Command) {
 // load reads the manifests, and returns nil if there are none.
 func (f *applyFlags) load(ctx context.Context, given func(flag string) bool, stdin io.Reader) (*probe.Apply, error) {
 	if !given("filename") && !given("kustomize") {
-		for _, flag := range []string{"recursive", "server-side", "force-conflicts", "field-manager", "validate"} {
-			if given(flag) {
-				return nil, fmt.Errorf("--%s needs -f or -k", flag)
-			}
+		if flag := firstGiven(given, "recursive", "server-side", "force-conflicts", "field-manager", "validate"); flag != "" {
+			return nil, fmt.Errorf("--%s needs -f or -k", flag)
 		}
 		return nil, nil
 	}
@@ -60,10 +58,8 @@ func (f *applyFlags) load(ctx context.Context, given func(flag string) bool, std
 	apply.FieldValidation = fieldValidations[f.validate.value]
 	// In the background, so that Ctrl-C ends a wait for stdin.
 	go func() {
-		objects, err := manifest.Load(f.files, stdin)
-		for _, object := range objects {
-			apply.Objects = append(apply.Objects, object)
-		}
+		var err error
+		apply.Objects, err = manifest.Load(f.files, stdin)
 		loaded <- err
 	}()
 	select {
