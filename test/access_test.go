@@ -180,8 +180,8 @@ func (s shopLab) allNamespaces(t *testing.T) {
 }
 
 func (s shopLab) whoCan(t *testing.T) {
-	reqpath(t, s.admin, "who-can", "get", "secrets", "-A").says(t, 0, "Group system:masters built in",
-		"Group devs RoleBinding qa/devs -> ClusterRole admin",
+	reqpath(t, s.admin, "who-can", "get", "secrets", "-A").says(t, 0, "Group system:masters - built in",
+		"Group devs - RoleBinding qa/devs -> ClusterRole admin",
 		"ServiceAccount kube-system/token-cleaner", "only for objects that the rule names User ana", "other authorizers", "!INCOMPLETE")
 	reqpath(t, s.admin, "who-can", "get", "secrets", "-n", "shop").says(t, 0, "!Group devs", "!token-cleaner")
 	reqpath(t, s.admin, "who-can", "get", "nodes", "-A").says(t, 0, "!User ana")

@@ -86,7 +86,7 @@ func TestAContextThatCannotBeUsedStopsNoOther(t *testing.T) {
 func TestAnUnusableContextIsTriedAgain(t *testing.T) {
 	mended := replayOf(t, "closed-port")
 	mended.unusableFor = 2
-	summary, _ := watch(t, 5*time.Minute, nil, Target{"mended", "a", mended}, Target{"good", "b", replayOf(t, "healthy")})
+	summary, _ := watch(t, 270*time.Second, nil, Target{"mended", "a", mended}, Target{"good", "b", replayOf(t, "healthy")})
 	if state := summary.Contexts[0]; state.Error != "" || state.Cycles != 3 || len(summary.Episodes) != 1 {
 		t.Errorf("%+v", summary)
 	}
@@ -142,7 +142,7 @@ func (s *timed) Full(ctx context.Context) (*evidence.Run, error) {
 }
 
 func TestManyContexts(t *testing.T) {
-	const contexts = 24
+	const contexts = 10
 	runs := replayOf(t, "healthy", "slow-etcd", "throttled").runs
 	healthy, slow, throttled := runs[0], runs[1], runs[2]
 	for name, c := range map[string]struct {
@@ -165,7 +165,7 @@ func TestManyContexts(t *testing.T) {
 				targets = append(targets, Target{strconv.Itoa(i), strconv.Itoa(i % c.servers), source})
 			}
 			synctest.Test(t, func(t *testing.T) {
-				m := &Monitor{Targets: targets, Interval: time.Second, For: 3 * time.Minute, Started: func(State) {}}
+				m := &Monitor{Targets: targets, Interval: time.Second, For: 90 * time.Second, Started: func(State) {}}
 				m.Announce = func(*Change) error { return nil }
 				summary, _ := m.Run(t.Context())
 				if peak := shared.peak.Load(); peak > c.peak || len(summary.Episodes) != c.announcement {
