@@ -193,6 +193,7 @@ func testErrorPages(s stand, draw leaks) {
 			s.t.Errorf("the error page is not shown:\n%s", all)
 		}
 	}
+	checkForLeaks(s.t, s.kubeconfig, "diagnose", "--webhook-metrics", "a.test="+prometheus, "--save", "DIR/run.json")
 	for _, format := range []string{"table", "json"} {
 		checkForLeaks(s.t, kubeconfig, "monitor", "--for=1s", "--save-dir=DIR", "-o", format)
 	}

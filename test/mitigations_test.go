@@ -73,7 +73,7 @@ func mitigationCases() []mitigationCase {
 			change: `"timeoutSeconds":1`, says: "times out",
 		},
 		{
-			name: "delete leftovers", refused: createPod, change: "kubectl delete", says: "the next helm upgrade puts it back",
+			name: "delete leftovers", refused: createPod, change: " delete -f ", says: "the next helm upgrade puts it back",
 			stage: func(l *lab.Lab) {
 				validating(lab.Webhook{Service: service})(l)
 				l.Mutating(scenario.Tidy(lab.Webhook{Name: "inject.example.com", Service: service}))

@@ -110,15 +110,20 @@ func (e *event) resource() string {
 
 // timing is when the request arrived, and how long it took.
 func (e *event) timing() (timestamp, time.Duration) {
-	var arrived timestamp
+	arrived, ended := eventTime(e.Received), eventTime(e.Ended)
 	var elapsed time.Duration
-	if received, err := time.Parse(time.RFC3339, e.Received); err == nil {
-		arrived = timestamp{at: received, written: e.Received}
-		if ended, err := time.Parse(time.RFC3339, e.Ended); err == nil {
-			elapsed = ended.Sub(received)
-		}
+	if !arrived.at.IsZero() && !ended.at.IsZero() {
+		elapsed = ended.at.Sub(arrived.at)
 	}
 	return arrived, cmp.Or(e.latency("total"), plausible(elapsed))
+}
+
+// eventTime also reads a time as a spreadsheet or a query tool has rewritten it.
+func eventTime(written string) timestamp {
+	if at, err := time.Parse(time.RFC3339, written); err == nil {
+		return timestamp{at: at, written: written}
+	}
+	return parseTimestamp(written)
 }
 
 func (e *event) latency(key string) time.Duration {

@@ -107,6 +107,7 @@ func exports(events []string) map[string]string {
 		"AKSAudit, with objects":    joined(mapped(events, aksTableRow("%s")), "%s", "\n"),
 		"AKSAudit as CSV":           aksCSV(events, ','),
 		"AKSAudit with semicolons":  aksCSV(events, ';'),
+		"AKSAudit, all in quotes":   strings.Replace(aksCSV(events, ','), "Verb,AuditId,", `"Verb","AuditId",`, 1),
 		"AKSAudit as YAML":          asYAML("[" + joined(mapped(events, aksTableRow("%q")), "%s", ",") + "]"),
 		"filter-log-events as YAML": asYAML(cloudWatch),
 		"YAML documents":            joined(mapped(events, asYAML), "---\n%s", ""),
@@ -254,6 +255,9 @@ func TestTimesOfTheAzurePortal(t *testing.T) {
 	const table = "AuditId,Stage,Verb,ResponseStatus,RequestReceivedTime [UTC],StageReceivedTime [UTC]\n" +
 		`1,ResponseComplete,list,"{""code"":200}",%q,%q`
 	if report := explained(t, fmt.Sprintf(table, "1/31/2031, 3:00:00.100 PM", "1/31/2031, 3:00:02.100 PM")); report.Audit.SlowSeconds != 2 {
+		t.Errorf("%+v", report.Audit)
+	}
+	if report := explained(t, fmt.Sprintf(table, "2031-01-31 15:00:00+0100", "2031-01-31 14:00:02")); report.Audit.SlowSeconds != 2 {
 		t.Errorf("%+v", report.Audit)
 	}
 	if report := explained(t, fmt.Sprintf(table, "31.01.2031 15:00", "31.01.2031 15:00")); !hasNote(report, "no time in the form") {

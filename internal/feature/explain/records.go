@@ -31,6 +31,10 @@ func isJSONExport(head []byte) bool {
 	}
 	head = bytes.TrimSpace(head)
 	firstLine := bytes.TrimSpace(head[:lineEnd(head)])
+	if headerOf(firstLine) != nil {
+		// CSV with every cell in quotes begins as JSON does.
+		return false
+	}
 	_, record, _ := new(recordSplitter).split(firstLine, true)
 	return len(record) < len(firstLine) || len(firstLine) < len(head) && bytes.IndexByte([]byte("{[,"), firstLine[len(firstLine)-1]) >= 0
 }

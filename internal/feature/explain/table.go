@@ -18,7 +18,7 @@ type tableHeader struct {
 // headerOf is nil for any other line. Spreadsheets also save with semicolons or tabs.
 func headerOf(line []byte) *tableHeader {
 	const longestHeader = 2048
-	if len(line) > longestHeader || bytes.IndexByte(line, '{') >= 0 || !bytes.Contains(line, []byte("AuditId")) {
+	if len(line) > longestHeader || bytes.IndexByte(line, '{') >= 0 || !namesAuditID(line) {
 		return nil
 	}
 	for _, delimiter := range ",;\t" {
@@ -31,6 +31,10 @@ func headerOf(line []byte) *tableHeader {
 		}
 	}
 	return nil
+}
+
+func namesAuditID(line []byte) bool {
+	return bytes.Contains(line, []byte("uditId")) || bytes.Contains(line, []byte("uditid")) || bytes.Contains(line, []byte("AUDITID"))
 }
 
 // cells is nil for a line that is no CSV.

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	yamlExportKey  = text.Lazy(`(?m)^(?:- |  )?(?:protoPayload:\s*$|(?:AuditId|auditID|logStreamName|textPayload|log_s): )`)
+	yamlExportKey  = text.Lazy(`(?:^|[\r\n])(?:- |  )?(?:protoPayload: *[\r\n]|(?:AuditId|auditID|logStreamName|textPayload|log_s): )`)
 	yamlRecordList = text.Lazy(`^` + recordListKeys + `:\s*$`)
 	// At the margin of an export stand only the separator, items and keys. WARNING: is no key.
 	yamlMargin = text.Lazy(`^(?:---|- |[a-z]\w*:(?: |$))`)

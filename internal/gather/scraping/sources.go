@@ -18,6 +18,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/metrics"
 )
@@ -45,7 +46,7 @@ func ParseSource(value string) (Source, error) {
 	}
 	address.Path = cmp.Or(address.Path, "/metrics")
 	// The label leaves out a password or token that the URL may carry.
-	return Source{webhook: webhook, label: address.Scheme + "://" + address.Host + address.Path, url: address}, nil
+	return Source{webhook: webhook, label: address.Scheme + "://" + address.Host + redact.Path(address.Path), url: address}, nil
 }
 
 func throughProxy(webhook string, resource schema.GroupVersionResource, namespace, nameAndPort string) Source {

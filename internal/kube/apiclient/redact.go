@@ -6,6 +6,7 @@ import (
 	"path"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
@@ -34,17 +35,22 @@ func (p *privacy) learn(request Request, body []byte) {
 		p.live.Store(objectKey(to), body)
 		p.redactor.Learn(decodeObject(body))
 	case to.Resource != "" && bytes.Contains(body, []byte(`"env":`)):
+		// An item at a time, since decoded JSON takes many times its size.
 		var list struct {
-			Items []redact.Object `json:"items"`
+			Items []runtime.RawExtension `json:"items"`
 		}
 		_ = json.Unmarshal(body, &list)
-		p.redactor.Learn(list.Items...)
+		for _, item := range list.Items {
+			p.redactor.Learn(decodeObject(item.Raw))
+		}
 	}
 }
 
-// decodeObject is nil for anything but a JSON object.
+// decodeObject is nil for anything but a JSON object of a size that the server can store.
 func decodeObject(body []byte) (object redact.Object) {
-	_ = json.Unmarshal(body, &object)
+	if len(body) <= maxRefusal {
+		_ = json.Unmarshal(body, &object)
+	}
 	return object
 }
 
