@@ -19,6 +19,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
@@ -35,7 +36,7 @@ type rbacProperty struct {
 	t             *testing.T
 	*rbacWorld
 	clients     []*session.Session
-	matrices    []map[string][]access.Row
+	matrices    []map[string][]rbac.Row
 	yes, copied atomic.Int32
 }
 
@@ -54,7 +55,7 @@ func (s shopLab) randomRBAC(t *testing.T) {
 		client, err := session.Open(config)
 		s.Must(err)
 		t.Cleanup(client.Close)
-		p.clients, p.matrices = append(p.clients, client), append(p.matrices, map[string][]access.Row{})
+		p.clients, p.matrices = append(p.clients, client), append(p.matrices, map[string][]rbac.Row{})
 		for _, namespace := range rbacNamespaces {
 			session, err := p.open(i, namespace)
 			s.Must(err)
@@ -121,13 +122,13 @@ func (p *rbacProperty) check(r rbacRequest) (refused []rbacRefusal, err error) {
 		if err != nil || answer.Allowed == nil {
 			return nil, fmt.Errorf("%+v: no verdict: %s: %w", r, answer.Error, err)
 		}
-		listed := slices.ContainsFunc(holders.Subjects, func(s access.Subject) bool { return standsFor(s.Ref, answer.Identity.User) })
+		listed := slices.ContainsFunc(holders.Subjects, func(s rbac.Subject) bool { return standsFor(s.Ref, answer.Identity.User) })
 		if able, err := p.isAble(user, r); err != nil || listed != able {
 			p.t.Errorf("%+v, %+v: the server says %t, who-can says %t: %v", user, r, able, listed, err)
 		}
 		for witness, got := range map[string]bool{
 			"the verdict": *answer.Allowed,
-			"the chain":   slices.ContainsFunc(answer.Grants, func(g access.Grant) bool { return g.Source == access.FromObjects }),
+			"the chain":   slices.ContainsFunc(answer.Grants, func(g rbac.Grant) bool { return g.Source == rbac.FromObjects }),
 			"the matrix":  r.allowedBy(p.matrices[i][r.namespace]),
 		} {
 			if got != want {
@@ -155,18 +156,18 @@ func (p *rbacProperty) isAble(user rest.ImpersonationConfig, r rbacRequest) (boo
 
 func (p *rbacProperty) checkChains(r rbacRequest, answer access.Access) {
 	p.yes.Add(1)
-	if slices.ContainsFunc(answer.Grants, func(g access.Grant) bool { return len(g.AggregatedFrom) > 0 }) {
+	if slices.ContainsFunc(answer.Grants, func(g rbac.Grant) bool { return len(g.AggregatedFrom) > 0 }) {
 		p.copied.Add(1)
 	}
 	for _, grant := range answer.Grants {
 		// A chain from the authorizer's reason means that the objects did not yield the binding that it named.
-		if grant.Source != access.FromObjects || !standsFor(grant.Subject, answer.Identity.User) || !p.writtenIn(grant) {
+		if grant.Source != rbac.FromObjects || !standsFor(grant.Subject, answer.Identity.User) || !p.writtenIn(grant) {
 			p.t.Errorf("%+v: false chain %+v", r, grant)
 		}
 	}
 }
 
-func standsFor(subject access.Ref, user access.User) bool {
+func standsFor(subject rbac.Ref, user rbac.User) bool {
 	switch subject.Kind {
 	case rbacv1.GroupKind:
 		return slices.Contains(user.Groups, subject.Name)

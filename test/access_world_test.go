@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
@@ -25,7 +25,7 @@ var (
 	rbacNames      = []string{"a", "b", "*"}
 	rbacVerbs      = []string{"get", "list", "create", "update", "patch", "delete"}
 	rbacURLs       = []string{"/metrics", "/logs", "/logs/*", "/logs/a", "/lo*", "*"}
-	rbacTargets    = []access.Target{
+	rbacTargets    = []rbac.Target{
 		{Resource: "pods", Namespaced: true}, {Resource: "secrets", Namespaced: true}, {Resource: "nodes"},
 		{Resource: "pods", Subresource: "exec", Namespaced: true}, {Resource: "nodes", Subresource: "status"},
 		{Resource: "events", Namespaced: true}, {APIGroup: "events.k8s.io", Resource: "events", Namespaced: true},
@@ -43,7 +43,7 @@ type rbacWorld struct {
 	random *rand.Rand
 	users  []rest.ImpersonationConfig
 	// written holds the rules that each role was created with.
-	written map[access.Ref][]rbacv1.PolicyRule
+	written map[rbac.Ref][]rbacv1.PolicyRule
 	settled int
 }
 
@@ -57,7 +57,7 @@ func (w *rbacWorld) some(most int, from ...string) (picked []string) {
 }
 
 func newRBACWorld(l *lab.Lab, random *rand.Rand) *rbacWorld {
-	w := &rbacWorld{Lab: l, random: random, written: map[access.Ref][]rbacv1.PolicyRule{}}
+	w := &rbacWorld{Lab: l, random: random, written: map[rbac.Ref][]rbacv1.PolicyRule{}}
 	for i := range 6 {
 		w.users = append(w.users, rest.ImpersonationConfig{UserName: fmt.Sprint("u", i), Groups: w.some(2, rbacGroups...)})
 	}
@@ -65,10 +65,10 @@ func newRBACWorld(l *lab.Lab, random *rand.Rand) *rbacWorld {
 		w.users = append(w.users, rest.ImpersonationConfig{UserName: "system:serviceaccount:" + account})
 	}
 	w.createClusterRoles()
-	ctx, create, rbac := context.Background(), metav1.CreateOptions{}, l.Admin.RbacV1()
+	ctx, create, client := context.Background(), metav1.CreateOptions{}, l.Admin.RbacV1()
 	// One subject each, or a single broad role would answer most questions.
 	for i := range 8 {
-		_, err := rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		_, err := client.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("random-", i)}, RoleRef: w.roleRef("ClusterRole"), Subjects: w.subjects(false)[:1],
 		}, create)
 		l.Must(err)
@@ -78,10 +78,10 @@ func newRBACWorld(l *lab.Lab, random *rand.Rand) *rbacWorld {
 		l.Must(err)
 		for i := range 10 {
 			meta, rules := metav1.ObjectMeta{Name: fmt.Sprint("random-", i)}, w.rules(false)
-			w.written[access.Ref{Kind: "Role", Name: meta.Name, Namespace: namespace}] = rules
-			_, err = rbac.Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: rules}, create)
+			w.written[rbac.Ref{Kind: "Role", Name: meta.Name, Namespace: namespace}] = rules
+			_, err = client.Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: rules}, create)
 			l.Must(err)
-			_, err = rbac.RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{
+			_, err = client.RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{
 				ObjectMeta: meta, RoleRef: w.roleRef(oneOf(random, "Role", "ClusterRole")), Subjects: w.subjects(true),
 			}, create)
 			l.Must(err)
@@ -104,7 +104,7 @@ func (w *rbacWorld) createClusterRoles() {
 			selector := metav1.LabelSelector{MatchLabels: map[string]string{"into": fmt.Sprint(i)}}
 			role.AggregationRule = &rbacv1.AggregationRule{ClusterRoleSelectors: []metav1.LabelSelector{selector}}
 		}
-		w.written[access.Ref{Kind: "ClusterRole", Name: role.Name}] = role.Rules
+		w.written[rbac.Ref{Kind: "ClusterRole", Name: role.Name}] = role.Rules
 		_, err := roles.Create(context.Background(), role, metav1.CreateOptions{})
 		w.Must(err)
 	}
@@ -112,7 +112,7 @@ func (w *rbacWorld) createClusterRoles() {
 		w.Eventually("the controller has aggregated", func(ctx context.Context) bool {
 			role, err := roles.Get(ctx, fmt.Sprint("random-", aggregate), metav1.GetOptions{})
 			return err == nil && !slices.ContainsFunc(sources, func(i int) bool {
-				return !holdsRule(role.Rules, w.written[access.Ref{Kind: "ClusterRole", Name: fmt.Sprint("random-", i)}][0])
+				return !holdsRule(role.Rules, w.written[rbac.Ref{Kind: "ClusterRole", Name: fmt.Sprint("random-", i)}][0])
 			})
 		})
 	}
@@ -123,7 +123,7 @@ func holdsRule(rules []rbacv1.PolicyRule, rule rbacv1.PolicyRule) bool {
 }
 
 // writtenIn reports whether a chain ends at a role that was created with its rule.
-func (w *rbacWorld) writtenIn(grant access.Grant) bool {
+func (w *rbacWorld) writtenIn(grant rbac.Grant) bool {
 	end := grant.Role
 	for _, end.Name = range grant.AggregatedFrom {
 	}
@@ -169,7 +169,7 @@ func (w *rbacWorld) subjects(inNamespace bool) (subjects []rbacv1.Subject) {
 // rbacRequest is a question from somebody who works in namespace.
 type rbacRequest struct {
 	verb, namespace string
-	access.Target
+	rbac.Target
 }
 
 // request draws only verbs that the target supports, since the matrix has no other cells.
@@ -188,15 +188,15 @@ func (w *rbacWorld) request() rbacRequest {
 	return r
 }
 
-func (r rbacRequest) typed() access.Typed {
+func (r rbacRequest) typed() rbac.Typed {
 	resource := strings.TrimSuffix(r.Resource+"."+r.APIGroup, ".")
-	return access.Typed{Verb: r.verb, Target: cmp.Or(r.URL, path.Join(resource, r.Name)), Subresource: r.Subresource}
+	return rbac.Typed{Verb: r.verb, Target: cmp.Or(r.URL, path.Join(resource, r.Name)), Subresource: r.Subresource}
 }
 
-func (r rbacRequest) allowedBy(matrix []access.Row) bool {
+func (r rbacRequest) allowedBy(matrix []rbac.Row) bool {
 	general := r.Target
 	general.Name = ""
-	return slices.ContainsFunc(matrix, func(row access.Row) bool {
+	return slices.ContainsFunc(matrix, func(row rbac.Row) bool {
 		return (row.Target == r.Target || row.Target == general) && row.Verbs[r.verb].Allowed()
 	})
 }

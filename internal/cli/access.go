@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -36,14 +36,14 @@ func addAccessFlags(a *app, cmd *cobra.Command, allNamespacesUsage string) *acce
 	return f
 }
 
-func (f *accessFlags) question(args []string) (access.Typed, error) {
+func (f *accessFlags) question(args []string) (rbac.Typed, error) {
 	switch {
 	case len(args) == 3:
-		return access.Typed{}, fmt.Errorf("a name follows a slash: %s", command.New("%s %s/%s", args...))
+		return rbac.Typed{}, fmt.Errorf("a name follows a slash: %s", command.New("%s %s/%s", args...))
 	case len(args) != 2:
-		return access.Typed{}, errors.New("a question is a verb and a resource or URL, such as: get pods")
+		return rbac.Typed{}, errors.New("a question is a verb and a resource or URL, such as: get pods")
 	}
-	typed := access.Typed{Verb: args[0], Target: args[1], Subresource: f.subresource}
+	typed := rbac.Typed{Verb: args[0], Target: args[1], Subresource: f.subresource}
 	return typed, typed.Validate()
 }
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access/inquiry"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -33,15 +33,15 @@ func (a *app) completeClusterFlags(root *cobra.Command) {
 func (a *app) questionWords(ctx context.Context, typed []string) []string {
 	switch {
 	case len(typed) == 1:
-		return access.Verbs()
+		return rbac.Verbs()
 	case len(typed) > 2:
 		return nil
 	case strings.HasPrefix(typed[1], "/"):
-		return access.WellKnownURLs
+		return rbac.WellKnownURLs
 	}
 	return a.wordsFromCluster(ctx, func(ctx context.Context, do apiclient.Doer) ([]string, error) {
 		served, err := apiclient.Discover(ctx, do)
-		return access.NewAPI(served).Names(), err
+		return rbac.NewAPI(served).Names(), err
 	})
 }
 
@@ -51,7 +51,7 @@ func (a *app) subresourceWords(ctx context.Context, typed []string) []string {
 	}
 	return a.wordsFromCluster(ctx, func(ctx context.Context, do apiclient.Doer) ([]string, error) {
 		served, err := apiclient.Discover(ctx, do)
-		return access.NewAPI(served).Subresources(typed[1]), err
+		return rbac.NewAPI(served).Subresources(typed[1]), err
 	})
 }
 

@@ -1,12 +1,16 @@
+// Package access has the answers of whoami-can and who-can. Package inquiry brings them from the cluster, and package rbac explains them.
 package access
 
-import "github.com/reqpath/kubectl-reqpath/pkg/evidence"
+import (
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+)
 
 // Header begins both documents.
 type Header struct {
-	APIVersion string   `json:"apiVersion"`
-	Kind       string   `json:"kind"`
-	Identity   Identity `json:"identity"`
+	APIVersion string        `json:"apiVersion"`
+	Kind       string        `json:"kind"`
+	Identity   rbac.Identity `json:"identity"`
 	// Namespace is where the user asked; it is empty with AllNamespaces.
 	Namespace     string `json:"namespace,omitempty"`
 	AllNamespaces bool   `json:"allNamespaces,omitempty"`
@@ -27,23 +31,23 @@ type Unread struct {
 type Access struct {
 	Header
 	// Error says why there is neither a verdict nor a matrix.
-	Error    string    `json:"error,omitempty"`
-	Question *Question `json:"question,omitempty"`
-	Allowed  *bool     `json:"allowed,omitempty"`
+	Error    string         `json:"error,omitempty"`
+	Question *rbac.Question `json:"question,omitempty"`
+	Allowed  *bool          `json:"allowed,omitempty"`
 	// Reason and EvaluationError are the authorizer's own words.
-	Reason          string     `json:"reason,omitempty"`
-	EvaluationError string     `json:"evaluationError,omitempty"`
-	Grants          []Grant    `json:"grants"`
-	NearMisses      []NearMiss `json:"nearMisses"`
+	Reason          string          `json:"reason,omitempty"`
+	EvaluationError string          `json:"evaluationError,omitempty"`
+	Grants          []rbac.Grant    `json:"grants"`
+	NearMisses      []rbac.NearMiss `json:"nearMisses"`
 	// AllowedIn lists the other namespaces that were found to allow a refused question.
 	AllowedIn  []string `json:"allowedIn,omitempty"`
 	Suggestion string   `json:"suggestion,omitempty"`
 	DryRun     *DryRun  `json:"dryRun,omitempty"`
 
-	Matrix []Row `json:"matrix"`
+	Matrix []rbac.Row `json:"matrix"`
 	// Unrestricted is true when the user is allowed every verb on everything, everywhere.
 	Unrestricted bool         `json:"unrestricted,omitempty"`
-	Powers       []Power      `json:"powers"`
+	Powers       []rbac.Power `json:"powers"`
 	Differences  []Difference `json:"differences"`
 	// NamespacesCompared counts those examined for Differences.
 	NamespacesCompared int `json:"namespacesCompared,omitempty"`
@@ -52,20 +56,20 @@ type Access struct {
 // NewAccess returns an answer whose lists are all empty.
 func NewAccess(header Header) Access {
 	return Access{
-		Header: header.of("Access"), Grants: []Grant{}, NearMisses: []NearMiss{},
-		Matrix: []Row{}, Powers: []Power{}, Differences: []Difference{},
+		Header: header.of("Access"), Grants: []rbac.Grant{}, NearMisses: []rbac.NearMiss{},
+		Matrix: []rbac.Row{}, Powers: []rbac.Power{}, Differences: []Difference{},
 	}
 }
 
 // Subjects is the answer of who-can.
 type Subjects struct {
 	Header
-	Question Question `json:"question"`
-	Holders
+	Question rbac.Question `json:"question"`
+	rbac.Holders
 }
 
 // NewSubjects returns the answer of who-can.
-func NewSubjects(header Header, q Question, holders Holders) Subjects {
+func NewSubjects(header Header, q rbac.Question, holders rbac.Holders) Subjects {
 	return Subjects{Header: header.of("Subjects"), Question: q, Holders: holders}
 }
 

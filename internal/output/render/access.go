@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
@@ -65,9 +66,9 @@ func (s Style) verdict(answer access.Access) document {
 	return d
 }
 
-func userName(user access.User) string { return cmp.Or(user.Username, "this user") }
+func userName(user rbac.User) string { return cmp.Or(user.Username, "this user") }
 
-func identitySection(id access.Identity) block {
+func identitySection(id rbac.Identity) block {
 	fields := table{Columns: []string{"Field", "Value"}, Obvious: true}
 	field := func(name, value string) {
 		if value != "" {
@@ -103,12 +104,12 @@ func identitySection(id access.Identity) block {
 }
 
 // links words each link of a chain after its subject.
-func (s Style) links(grant access.Grant, q access.Question) []string {
-	if grant.Source == access.BuiltIn {
+func (s Style) links(grant rbac.Grant, q rbac.Question) []string {
+	if grant.Source == rbac.BuiltIn {
 		return []string{"built in: the server allows this group everything, bound or not"}
 	}
 	var links []string
-	for _, ref := range []access.Ref{grant.Binding, grant.Role} {
+	for _, ref := range []rbac.Ref{grant.Binding, grant.Role} {
 		if ref.Name != "" {
 			links = append(links, ref.String())
 		}
@@ -117,13 +118,13 @@ func (s Style) links(grant access.Grant, q access.Question) []string {
 		links = append(links, "aggregates ClusterRole "+member)
 	}
 	if grant.Rule != nil {
-		links = append(links, "rule: "+access.DescribeRule(*grant.Rule, q, s.Wide))
+		links = append(links, "rule: "+rbac.DescribeRule(*grant.Rule, q, s.Wide))
 	}
 	return links
 }
 
 // chain leads from a subject through its binding and role to the rule.
-func (s Style) chain(margin string, grant access.Grant, q access.Question) []block {
+func (s Style) chain(margin string, grant rbac.Grant, q rbac.Question) []block {
 	blocks := []block{marked{Marker: margin + "-> ", Items: s.links(grant, q)}}
 	if grant.Subject.Name == "" {
 		return blocks
@@ -140,7 +141,7 @@ func (s Style) grants(answer access.Access) block {
 	var blocks []block
 	for _, grant := range shown {
 		blocks = append(blocks, s.chain("", grant, *answer.Question)...)
-		if grant.Source == access.FromAuthorizer {
+		if grant.Source == rbac.FromAuthorizer {
 			blocks = append(blocks, note{Text: "(as the authorizer names it; other bindings may allow this too)"})
 		}
 	}
@@ -171,12 +172,12 @@ func (s Style) nearMisses(answer access.Access) block {
 		return obvious("Near misses", paragraphs("No near miss was found"))
 	}
 	// One team's binding in fifty namespaces is one near miss.
-	var groups [][]access.NearMiss
+	var groups [][]rbac.NearMiss
 	for _, miss := range answer.NearMisses {
 		if last := len(groups) - 1; last >= 0 && !s.Wide && sameElsewhere(groups[last][0], miss) {
 			groups[last] = append(groups[last], miss)
 		} else {
-			groups = append(groups, []access.NearMiss{miss})
+			groups = append(groups, []rbac.NearMiss{miss})
 		}
 	}
 	shown, rest := firstOf(s, chainsShown, groups, "binding")
@@ -185,15 +186,15 @@ func (s Style) nearMisses(answer access.Access) block {
 	for _, group := range shown {
 		blocks = append(blocks, marked{"* ", []string{group[0].Summary}, diagnose.Warn})
 		blocks = append(blocks, s.chain(margin, group[0].Grant, *answer.Question)...)
-		if alike := each(group[1:], func(miss access.NearMiss) string { return miss.Binding.Namespace }); len(alike) > 0 {
+		if alike := each(group[1:], func(miss rbac.NearMiss) string { return miss.Binding.Namespace }); len(alike) > 0 {
 			blocks = append(blocks, marked{Marker: margin, Items: []string{"and likewise in " + text.List(alike, namespacesNamed)}})
 		}
 	}
 	return titled("Near misses", append(blocks, rest)...)
 }
 
-func sameElsewhere(a, b access.NearMiss) bool {
-	return a.Miss == access.OtherNamespace && b.Miss == a.Miss && a.Subject == b.Subject && a.Role.Name == b.Role.Name &&
+func sameElsewhere(a, b rbac.NearMiss) bool {
+	return a.Miss == rbac.OtherNamespace && b.Miss == a.Miss && a.Subject == b.Subject && a.Role.Name == b.Role.Name &&
 		a.Binding.Namespace != b.Binding.Namespace
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
@@ -18,15 +19,15 @@ import (
 // One heading for each of catalog.Verbs.
 var verbHeadings = []string{"GET", "LIST", "WATCH", "CREATE", "UPDATE", "PATCH", "DELETE", "DELCOL"}
 
-var reachCells = map[access.Reach]string{access.ClusterWide: "all", access.InNamespace: "ns", access.Nowhere: "-", access.Unknown: "?"}
+var reachCells = map[rbac.Reach]string{rbac.ClusterWide: "all", rbac.InNamespace: "ns", rbac.Nowhere: "-", rbac.Unknown: "?"}
 
-var reachTints = map[access.Reach]tint{access.ClusterWide: green, access.InNamespace: green, access.Nowhere: dim, access.Unknown: yellow}
+var reachTints = map[rbac.Reach]tint{rbac.ClusterWide: green, rbac.InNamespace: green, rbac.Nowhere: dim, rbac.Unknown: yellow}
 
 func (s Style) matrixDocument(answer access.Access) document {
 	blocks, hidden := []block{identitySection(answer.Identity)}, 0
-	addMatrix := func(matrix []access.Row, namespace string) {
-		resources := slices.DeleteFunc(slices.Clone(matrix), func(row access.Row) bool { return row.URL != "" })
-		shown := slices.DeleteFunc(resources, func(row access.Row) bool { return row.Unserved && !s.Wide })
+	addMatrix := func(matrix []rbac.Row, namespace string) {
+		resources := slices.DeleteFunc(slices.Clone(matrix), func(row rbac.Row) bool { return row.URL != "" })
+		shown := slices.DeleteFunc(resources, func(row rbac.Row) bool { return row.Unserved && !s.Wide })
 		hidden += len(resources) - len(shown)
 		blocks = append(blocks, grid(shown), otherVerbs(shown, namespace))
 	}
@@ -68,8 +69,8 @@ func matrixHeadline(answer access.Access) string {
 		}
 	}
 	summary := fmt.Sprintf("%s may read %s and write %d", who, text.Count(len(reads), "resource"), len(writes))
-	if slices.ContainsFunc(answer.Matrix, func(row access.Row) bool {
-		return slices.Contains(slices.Collect(maps.Values(row.Verbs)), access.Unknown)
+	if slices.ContainsFunc(answer.Matrix, func(row rbac.Row) bool {
+		return slices.Contains(slices.Collect(maps.Values(row.Verbs)), rbac.Unknown)
 	}) {
 		summary = "as far as is known, " + summary
 	}
@@ -84,15 +85,15 @@ func matrixHeadline(answer access.Access) string {
 	return fmt.Sprintf("%s cluster-wide; access differs in %d of %s examined", summary, differing, examined)
 }
 
-func reachWords(reach access.Reach, namespace string) string {
-	if reach == access.ClusterWide {
+func reachWords(reach rbac.Reach, namespace string) string {
+	if reach == rbac.ClusterWide {
 		return "cluster-wide"
 	}
 	return "in " + namespace
 }
 
-func (s Style) powers(powers []access.Power, namespace string) block {
-	lines := each(powers, func(power access.Power) string {
+func (s Style) powers(powers []rbac.Power, namespace string) block {
+	lines := each(powers, func(power rbac.Power) string {
 		what := strings.Join(power.Verbs, ", ") + " " + power.Resource
 		if len(power.Names) > 0 {
 			what += " [" + text.List(power.Names, s.atMost(objectsNamed)) + "]"
@@ -104,7 +105,7 @@ func (s Style) powers(powers []access.Power, namespace string) block {
 
 // grid is the resources of a matrix, which only a terminal shows.
 // It is no table, since one name too long for its column must not widen it for all.
-type grid []access.Row
+type grid []rbac.Row
 
 func (g grid) empty() bool       { return len(g) == 0 }
 func (grid) markdown(int) string { return "" }
@@ -132,7 +133,7 @@ func (g grid) drawText(p *page) {
 	}
 }
 
-func scopeTitle(row access.Row) string {
+func scopeTitle(row rbac.Row) string {
 	if row.Namespaced {
 		return "NAMESPACED"
 	}
@@ -140,8 +141,8 @@ func scopeTitle(row access.Row) string {
 }
 
 // rowLabels names each row, and leaves out an API group for which there is no room if no other could be meant.
-func rowLabels(rows []access.Row, room int) (labels []string, width int) {
-	width = len(scopeTitle(access.Row{}))
+func rowLabels(rows []rbac.Row, room int) (labels []string, width int) {
+	width = len(scopeTitle(rbac.Row{}))
 	for _, row := range rows {
 		label := rowLabel(row)
 		if twwidth.Width(label) > room && row.Unique {
@@ -156,7 +157,7 @@ func rowLabels(rows []access.Row, room int) (labels []string, width int) {
 	return labels, width
 }
 
-func rowLabel(row access.Row) string {
+func rowLabel(row rbac.Row) string {
 	label := row.Label()
 	if row.Name != "" {
 		label += " [" + row.Name + "]"
@@ -168,12 +169,12 @@ func rowLabel(row access.Row) string {
 }
 
 // verbCells is empty for a row that has nothing to say about the ordinary verbs.
-func (p *page) verbCells(row access.Row) string {
+func (p *page) verbCells(row rbac.Row) string {
 	var line strings.Builder
 	informative := false
 	for i, verb := range catalog.Verbs {
 		reach := row.Verbs[verb]
-		informative = informative || reach != "" && (p.Wide || reach != access.Nowhere)
+		informative = informative || reach != "" && (p.Wide || reach != rbac.Nowhere)
 		entry := reachCells[reach]
 		line.WriteString(p.paint(reachTints[reach], entry) + strings.Repeat(" ", len(verbHeadings[i])+1-len(entry)))
 	}
@@ -183,10 +184,10 @@ func (p *page) verbCells(row access.Row) string {
 	return line.String()
 }
 
-func otherVerbs(rows []access.Row, namespace string) block {
+func otherVerbs(rows []rbac.Row, namespace string) block {
 	var lines bullets
 	for _, row := range rows {
-		for _, reach := range []access.Reach{access.ClusterWide, access.InNamespace} {
+		for _, reach := range []rbac.Reach{rbac.ClusterWide, rbac.InNamespace} {
 			verbs := slices.DeleteFunc(verbsAt(row, reach), func(verb string) bool { return slices.Contains(catalog.Verbs, verb) })
 			if len(verbs) > 0 {
 				lines = append(lines, fmt.Sprintf("%s: %s %s", rowLabel(row), strings.Join(verbs, ", "), reachWords(reach, namespace)))
@@ -196,18 +197,18 @@ func otherVerbs(rows []access.Row, namespace string) block {
 	return titled("OTHER VERBS", lines)
 }
 
-func verbsAt(row access.Row, reach access.Reach) []string {
+func verbsAt(row rbac.Row, reach rbac.Reach) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(row.Verbs)), func(verb string) bool { return row.Verbs[verb] != reach })
 }
 
 // urls lists non-resource URLs, joined by the verbs that they allow.
-func urls(matrix []access.Row) block {
+func urls(matrix []rbac.Row) block {
 	byVerbs := map[string][]string{}
 	for _, row := range matrix {
 		if row.URL == "" {
 			continue
 		}
-		verbs := strings.Join(verbsAt(row, access.ClusterWide), ", ")
+		verbs := strings.Join(verbsAt(row, rbac.ClusterWide), ", ")
 		if row.Empty() {
 			verbs = "no"
 		}

@@ -7,6 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -44,10 +45,10 @@ func subjectsHeadline(answer access.Subjects) string {
 	return headline
 }
 
-func (s Style) subjects(subjects []access.Subject, q access.Question) (blocks []block) {
+func (s Style) subjects(subjects []rbac.Subject, q rbac.Question) (blocks []block) {
 	for _, subject := range subjects {
 		shown, rest := firstOf(s, chainsShown, subject.Grants, "grant")
-		chains := each(shown, func(grant access.Grant) string { return strings.Join(s.links(grant, q), " -> ") })
+		chains := each(shown, func(grant rbac.Grant) string { return strings.Join(s.links(grant, q), " -> ") })
 		blocks = append(blocks, paragraphs(subject.String()), marked{Marker: indent + "- ", Items: text.Distinct(append(chains, rest.Text))})
 	}
 	return blocks

@@ -13,13 +13,14 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/minimal"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 var writeVerbs = []string{"create", "update", "patch", "delete", "deletecollection"}
 
 // dryRun tries an allowed write without storing anything. It is nil for a question that is no write, or a doubtful one.
-func (s *Inquirer) dryRun(ctx context.Context, q access.Question, api *access.API, deep bool) *access.DryRun {
+func (s *Inquirer) dryRun(ctx context.Context, q rbac.Question, api *rbac.API, deep bool) *access.DryRun {
 	resource, served := api.Resource(q.GroupResource())
 	if !served || len(s.hints) > 0 || resource.Version == "" || !slices.Contains(writeVerbs, q.Verb) {
 		return nil
@@ -60,7 +61,7 @@ func (s *Inquirer) judge(sent string, answer apiclient.Response) *access.DryRun 
 	}
 }
 
-func evicts(q access.Question) bool {
+func evicts(q rbac.Question) bool {
 	return q.Verb == "create" && q.APIGroup == "" && q.Resource == "pods" && q.Subresource == "eviction"
 }
 
@@ -68,7 +69,7 @@ func notTried(why string) *access.DryRun {
 	return &access.DryRun{Outcome: access.NotTried, Summary: why}
 }
 
-func (s *Inquirer) whyNoDryRun(q access.Question, deep bool) string {
+func (s *Inquirer) whyNoDryRun(q rbac.Question, deep bool) string {
 	creates := q.Verb == "create" && !evicts(q)
 	updatesPart := (q.Verb == "update" || q.Verb == "patch") && (q.Subresource == "status" || q.Subresource == "scale")
 	switch {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -17,18 +18,18 @@ const reviewBudget = 5000
 // matrixBuilder draws matrices from rules reviews where those are complete, and else from access reviews.
 type matrixBuilder struct {
 	*Inquirer
-	api         *access.API
+	api         *rbac.API
 	clusterWide ruleList
-	verdicts    map[access.Question]access.Verdict
+	verdicts    map[rbac.Question]rbac.Verdict
 	// likely and unlikely are the questions of the next round that RBAC does and does not allow.
-	likely, unlikely []access.Question
+	likely, unlikely []rbac.Question
 	failure          error
 }
 
 // Matrix answers what the user may do. Rows that deny everything are kept only if wanted.
 func (s *Inquirer) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	s.Progress("listing your rules")
-	v := &matrixBuilder{Inquirer: s, verdicts: map[access.Question]access.Verdict{}}
+	v := &matrixBuilder{Inquirer: s, verdicts: map[rbac.Question]rbac.Verdict{}}
 	var (
 		local      ruleList
 		namespaces []string
@@ -51,7 +52,7 @@ func (s *Inquirer) Matrix(ctx context.Context, emptyRows bool) access.Access {
 		local = v.clusterWide
 	}
 
-	rows := v.draw(ctx, []access.Survey{v.survey(s.scope(), local)}, assumeNothing)[0]
+	rows := v.draw(ctx, []rbac.Survey{v.survey(s.scope(), local)}, assumeNothing)[0]
 	if answered, _ := v.count(); answered == 0 && v.failure != nil {
 		return s.noVerdict(v.failure)
 	}
@@ -59,37 +60,37 @@ func (s *Inquirer) Matrix(ctx context.Context, emptyRows bool) access.Access {
 	v.noteLimits(local)
 
 	answer := access.NewAccess(s.header())
-	answer.Powers, answer.Differences, answer.NamespacesCompared = access.Powers(rows, s.release), differences, compared
+	answer.Powers, answer.Differences, answer.NamespacesCompared = rbac.Powers(rows, s.release), differences, compared
 	answer.Unrestricted = v.clusterWide.complete && v.clusterWide.rules.Unrestricted()
 	if !emptyRows {
-		rows = slices.DeleteFunc(rows, access.Row.Empty)
+		rows = slices.DeleteFunc(rows, rbac.Row.Empty)
 	}
 	answer.Matrix = rows
 	return answer
 }
 
 // survey leaves Decide nil where the rules cannot be trusted to decide.
-func (v *matrixBuilder) survey(namespace string, local ruleList) access.Survey {
-	survey := access.Survey{API: v.api, Namespace: namespace, Rules: local.rules}
+func (v *matrixBuilder) survey(namespace string, local ruleList) rbac.Survey {
+	survey := rbac.Survey{API: v.api, Namespace: namespace, Rules: local.rules}
 	if local.complete && v.clusterWide.complete {
-		survey.Decide = access.DecideByRules(v.clusterWide.rules, namespace, local.rules)
+		survey.Decide = rbac.DecideByRules(v.clusterWide.rules, namespace, local.rules)
 	}
 	return survey
 }
 
-// assumption gives a verdict that need not be asked for, or else access.Unanswered.
-type assumption func(access.Survey, access.Question) access.Verdict
+// assumption gives a verdict that need not be asked for, or else rbac.Unanswered.
+type assumption func(rbac.Survey, rbac.Question) rbac.Verdict
 
-func assumeNothing(access.Survey, access.Question) access.Verdict { return access.Unanswered }
+func assumeNothing(rbac.Survey, rbac.Question) rbac.Verdict { return rbac.Unanswered }
 
 // draw fills the matrices. Each round of reviews leads to further questions: whether
 // a yes holds cluster-wide, and whether a no hides a yes by name.
-func (v *matrixBuilder) draw(ctx context.Context, surveys []access.Survey, assume assumption) [][]access.Row {
-	matrices := make([][]access.Row, len(surveys))
+func (v *matrixBuilder) draw(ctx context.Context, surveys []rbac.Survey, assume assumption) [][]rbac.Row {
+	matrices := make([][]rbac.Row, len(surveys))
 	for {
 		for i, survey := range surveys {
 			if survey.Decide == nil {
-				survey.Decide = func(q access.Question) access.Verdict { return v.verdictOrQueue(survey, q, assume) }
+				survey.Decide = func(q rbac.Question) rbac.Verdict { return v.verdictOrQueue(survey, q, assume) }
 			}
 			matrices[i] = survey.Rows()
 		}
@@ -104,38 +105,38 @@ func (v *matrixBuilder) draw(ctx context.Context, surveys []access.Survey, assum
 }
 
 // verdictOrQueue returns what is known of a question, and queues a new one for the next round.
-func (v *matrixBuilder) verdictOrQueue(survey access.Survey, q access.Question, assume assumption) access.Verdict {
+func (v *matrixBuilder) verdictOrQueue(survey rbac.Survey, q rbac.Question, assume assumption) rbac.Verdict {
 	if known, queued := v.verdicts[q]; queued {
 		return known
 	}
-	if assumed := assume(survey, q); assumed != access.Unanswered {
+	if assumed := assume(survey, q); assumed != rbac.Unanswered {
 		return assumed
 	}
-	v.verdicts[q] = access.Unanswered
+	v.verdicts[q] = rbac.Unanswered
 	if survey.Rules.Allow(q) {
 		v.likely = append(v.likely, q)
 	} else {
 		v.unlikely = append(v.unlikely, q)
 	}
-	return access.Unanswered
+	return rbac.Unanswered
 }
 
-func (v *matrixBuilder) askAll(ctx context.Context, questions []access.Question) {
+func (v *matrixBuilder) askAll(ctx context.Context, questions []rbac.Question) {
 	v.Progress("asking the authorizer " + text.Count(len(questions), "question"))
 	verdicts, err := v.reviewAll(ctx, questions)
 	v.failure = cmp.Or(v.failure, err)
 	for i, got := range verdicts {
 		if got != nil && got.Allowed {
-			v.verdicts[questions[i]] = access.Allowed
+			v.verdicts[questions[i]] = rbac.Allowed
 		} else if got != nil {
-			v.verdicts[questions[i]] = access.Denied
+			v.verdicts[questions[i]] = rbac.Denied
 		}
 	}
 }
 
 func (v *matrixBuilder) count() (answered, unanswered int) {
 	for _, verdict := range v.verdicts {
-		if verdict == access.Unanswered {
+		if verdict == rbac.Unanswered {
 			unanswered++
 		}
 	}
@@ -143,13 +144,13 @@ func (v *matrixBuilder) count() (answered, unanswered int) {
 }
 
 // compare finds where access differs from the cluster-wide rows, and counts the namespaces that it saw.
-func (v *matrixBuilder) compare(ctx context.Context, namespaces []string, clusterWide []access.Row) ([]access.Difference, int) {
+func (v *matrixBuilder) compare(ctx context.Context, namespaces []string, clusterWide []rbac.Row) ([]access.Difference, int) {
 	if len(namespaces) == 0 {
 		return []access.Difference{}, 0
 	}
 	lists := v.rulesOfEach(ctx, namespaces)
 	// Namespaces with the same complete rules have the same matrix, which is drawn once.
-	var surveys []access.Survey
+	var surveys []rbac.Survey
 	surveyOf, drawn := map[string]int{}, map[string]int{}
 	for i, list := range lists {
 		if list == nil {
@@ -167,14 +168,14 @@ func (v *matrixBuilder) compare(ctx context.Context, namespaces []string, cluste
 	}
 
 	shortcut := v.shortcut(len(surveys), clusterWide)
-	matrices := make([][]access.Row, len(surveys))
+	matrices := make([][]rbac.Row, len(surveys))
 	// A few at a time, since only the rows that differ are kept.
 	for start := 0; start < len(surveys); start += reviewsAtOnce {
 		for i, rows := range v.draw(ctx, surveys[start:min(start+reviewsAtOnce, len(surveys))], shortcut) {
 			matrices[start+i] = slices.Clone(access.Differing(rows, clusterWide))
 		}
 	}
-	differing := make(map[string][]access.Row, len(surveyOf))
+	differing := make(map[string][]rbac.Row, len(surveyOf))
 	for namespace, at := range surveyOf {
 		differing[namespace] = matrices[at]
 	}
@@ -199,7 +200,7 @@ func (v *matrixBuilder) rulesOfEach(ctx context.Context, namespaces []string) []
 }
 
 // shortcut keeps -A within the budget: a namespace is then taken to be as the cluster wherever RBAC adds nothing.
-func (v *matrixBuilder) shortcut(namespaces int, clusterWide []access.Row) assumption {
+func (v *matrixBuilder) shortcut(namespaces int, clusterWide []rbac.Row) assumption {
 	cells := 0
 	for _, row := range clusterWide {
 		if row.Namespaced {
@@ -211,9 +212,9 @@ func (v *matrixBuilder) shortcut(namespaces int, clusterWide []access.Row) assum
 	}
 	v.note("across so many namespaces, only what RBAC adds in each was reviewed: " +
 		"use -n to see all that the other authorizer decides in one")
-	return func(survey access.Survey, q access.Question) access.Verdict {
+	return func(survey rbac.Survey, q rbac.Question) rbac.Verdict {
 		if q.Namespace == "" || survey.Rules.Allow(q) && !v.clusterWide.rules.Allow(q) {
-			return access.Unanswered
+			return rbac.Unanswered
 		}
 		everywhere, asked := v.verdicts[q.In("")]
 		if !asked {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -52,19 +52,19 @@ func list[List any, Pointer listPointer[List]](ctx context.Context, do apiclient
 type policyReader struct {
 	*Inquirer
 	mu     sync.Mutex
-	policy *access.Policy
+	policy *rbac.Policy
 }
 
 // readPolicy reads the cluster-scoped RBAC objects and those of a namespace, if one is given.
 // With everywhere it reads those of all namespaces, and falls back to the given one if that is forbidden.
-func (s *Inquirer) readPolicy(ctx context.Context, namespace string, everywhere bool) *access.Policy {
+func (s *Inquirer) readPolicy(ctx context.Context, namespace string, everywhere bool) *rbac.Policy {
 	s.Progress("reading roles and bindings")
-	r := &policyReader{Inquirer: s, policy: access.NewPolicy()}
+	r := &policyReader{Inquirer: s, policy: rbac.NewPolicy()}
 	inParallel(
-		func() { r.readKind(ctx, access.KindClusterRole, "", true) },
-		func() { r.readKind(ctx, access.KindClusterRoleBinding, "", true) },
-		func() { r.readKind(ctx, access.KindRole, namespace, everywhere) },
-		func() { r.readKind(ctx, access.KindRoleBinding, namespace, everywhere) },
+		func() { r.readKind(ctx, rbac.KindClusterRole, "", true) },
+		func() { r.readKind(ctx, rbac.KindClusterRoleBinding, "", true) },
+		func() { r.readKind(ctx, rbac.KindRole, namespace, everywhere) },
+		func() { r.readKind(ctx, rbac.KindRoleBinding, namespace, everywhere) },
 	)
 	return r.policy
 }
@@ -93,13 +93,13 @@ func (r *policyReader) readKind(ctx context.Context, kind, namespace string, eve
 func (r *policyReader) read(ctx context.Context, kind, namespace string) (failed error) {
 	path := apiclient.Path(rbacv1.SchemeGroupVersion.WithResource(resourceOf(kind)), namespace, "")
 	switch kind {
-	case access.KindClusterRole:
+	case rbac.KindClusterRole:
 		failed = list(ctx, r.do, path, func(l *rbacv1.ClusterRoleList) { addAll(&r.mu, l.Items, r.policy.AddClusterRole) })
-	case access.KindClusterRoleBinding:
+	case rbac.KindClusterRoleBinding:
 		failed = list(ctx, r.do, path, func(l *rbacv1.ClusterRoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddClusterRoleBinding) })
-	case access.KindRole:
+	case rbac.KindRole:
 		failed = list(ctx, r.do, path, func(l *rbacv1.RoleList) { addAll(&r.mu, l.Items, r.policy.AddRole) })
-	case access.KindRoleBinding:
+	case rbac.KindRoleBinding:
 		failed = list(ctx, r.do, path, func(l *rbacv1.RoleBindingList) { addAll(&r.mu, l.Items, r.policy.AddRoleBinding) })
 	}
 	if failed == nil {

@@ -8,13 +8,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 )
 
 // Without -A, a search for the namespaces that would allow a question is optional, and stays small.
 const namespacesSearched = 100
 
 // Ask has the authorizer answer one question, and explains the answer. With deep it dry-runs sensitive writes too.
-func (s *Inquirer) Ask(ctx context.Context, typed access.Typed, deep bool) (access.Access, error) {
+func (s *Inquirer) Ask(ctx context.Context, typed rbac.Typed, deep bool) (access.Access, error) {
 	q, api := s.resolve(ctx, typed)
 	s.Progress("asking the authorizer")
 	got, err := s.review(ctx, q)
@@ -23,9 +24,9 @@ func (s *Inquirer) Ask(ctx context.Context, typed access.Typed, deep bool) (acce
 	}
 
 	var (
-		grants []access.Grant
+		grants []rbac.Grant
 		dryRun *access.DryRun
-		denial access.Denial
+		denial rbac.Denial
 	)
 	if got.Allowed {
 		inParallel(func() { grants = s.explainYes(ctx, q, got) }, func() { dryRun = s.dryRun(ctx, q, api, deep) })
@@ -44,13 +45,13 @@ func (s *Inquirer) Ask(ctx context.Context, typed access.Typed, deep bool) (acce
 		answer.AllowedIn = append(answer.AllowedIn, allowed.Namespace)
 	}
 	if !got.Denied && s.identity.Username != "" && len(denial.Policy.Grants(s.identity.User, q)) == 0 {
-		answer.Suggestion, err = access.Suggest(s.identity.User, q)
+		answer.Suggestion, err = rbac.Suggest(s.identity.User, q)
 	}
 	return answer, err
 }
 
 // pointToSubstitute notes another permission that lets the user do the same.
-func (s *Inquirer) pointToSubstitute(ctx context.Context, q access.Question, allowed bool) {
+func (s *Inquirer) pointToSubstitute(ctx context.Context, q rbac.Question, allowed bool) {
 	substitute, exists := s.release.Substitute(q)
 	switch {
 	case !exists:
@@ -63,24 +64,24 @@ func (s *Inquirer) pointToSubstitute(ctx context.Context, q access.Question, all
 	}
 }
 
-func (s *Inquirer) explainYes(ctx context.Context, q access.Question, got verdict) []access.Grant {
+func (s *Inquirer) explainYes(ctx context.Context, q rbac.Question, got verdict) []rbac.Grant {
 	grants := s.readPolicy(ctx, q.Namespace, false).Grants(s.identity.User, q)
-	named, found := access.GrantInReason(got.Reason, q, nil)
-	if found && !slices.ContainsFunc(grants, func(g access.Grant) bool { return g.Binding == named.Binding }) {
+	named, found := rbac.GrantInReason(got.Reason, q, nil)
+	if found && !slices.ContainsFunc(grants, func(g rbac.Grant) bool { return g.Binding == named.Binding }) {
 		// Without the rules, the chain merely ends at the role.
 		own, _ := s.reviewRules(ctx, q.Namespace)
-		named, _ = access.GrantInReason(got.Reason, q, own.rules)
+		named, _ = rbac.GrantInReason(got.Reason, q, own.rules)
 		grants = append(grants, named)
 	}
 	return grants
 }
 
-func (s *Inquirer) explainNo(ctx context.Context, q access.Question, api *access.API, got verdict) access.Denial {
+func (s *Inquirer) explainNo(ctx context.Context, q rbac.Question, api *rbac.API, got verdict) rbac.Denial {
 	home := cmp.Or(q.Namespace, s.Namespace)
 	policy := s.readPolicy(ctx, home, true)
-	denial := access.Denial{User: s.identity.User, Question: q, API: api, Policy: policy, Reason: got.Reason}
+	denial := rbac.Denial{User: s.identity.User, Question: q, API: api, Policy: policy, Reason: got.Reason}
 
-	partial := slices.ContainsFunc([]string{access.KindRole, access.KindRoleBinding, access.KindClusterRole, access.KindClusterRoleBinding},
+	partial := slices.ContainsFunc([]string{rbac.KindRole, rbac.KindRoleBinding, rbac.KindClusterRole, rbac.KindClusterRoleBinding},
 		func(kind string) bool { return !policy.Listed(kind, "") })
 	if !got.Denied && (partial || s.identity.Username == "") {
 		own, _ := s.reviewRules(ctx, home)
@@ -104,9 +105,9 @@ func (s *Inquirer) explainNo(ctx context.Context, q access.Question, api *access
 }
 
 // allowedElsewhere asks the same question in the other namespaces.
-func (s *Inquirer) allowedElsewhere(ctx context.Context, q access.Question) []access.Allowance {
+func (s *Inquirer) allowedElsewhere(ctx context.Context, q rbac.Question) []rbac.Allowance {
 	s.Progress("asking in other namespaces")
-	var questions []access.Question
+	var questions []rbac.Question
 	for _, namespace := range s.knownNamespaces(ctx) {
 		if namespace != q.Namespace {
 			questions = append(questions, q.In(namespace))
@@ -120,17 +121,17 @@ func (s *Inquirer) allowedElsewhere(ctx context.Context, q access.Question) []ac
 	if err != nil {
 		s.noteUnread("the verdicts of some namespaces", err)
 	}
-	var allowed []access.Allowance
+	var allowed []rbac.Allowance
 	for i, got := range verdicts {
 		if got != nil && got.Allowed {
-			allowed = append(allowed, access.Allowance{Namespace: questions[i].Namespace, Reason: got.Reason})
+			allowed = append(allowed, rbac.Allowance{Namespace: questions[i].Namespace, Reason: got.Reason})
 		}
 	}
 	return allowed
 }
 
 // WhoCan lists the subjects that RBAC allows a question. It reports whether any list of bindings could be read.
-func (s *Inquirer) WhoCan(ctx context.Context, typed access.Typed) (answer access.Subjects, sawBindings bool) {
+func (s *Inquirer) WhoCan(ctx context.Context, typed rbac.Typed) (answer access.Subjects, sawBindings bool) {
 	q, _ := s.resolve(ctx, typed)
 	anyNamespace, namespace := s.AllNamespaces && q.Namespaced, q.Namespace
 	if anyNamespace {
@@ -141,6 +142,6 @@ func (s *Inquirer) WhoCan(ctx context.Context, typed access.Typed) (answer acces
 	if substitute, exists := s.release.Substitute(q); exists {
 		s.note("%s; those who hold that are listed", substitute.Why)
 	}
-	sawBindings = policy.Listed(access.KindClusterRoleBinding, "") || policy.Listed(access.KindRoleBinding, namespace)
+	sawBindings = policy.Listed(rbac.KindClusterRoleBinding, "") || policy.Listed(rbac.KindRoleBinding, namespace)
 	return access.NewSubjects(s.header(), q, policy.WhoCan(q, anyNamespace, s.release)), sawBindings
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 )
 
@@ -28,7 +29,7 @@ const (
 type verdict = authorizationv1.SubjectAccessReviewStatus
 
 // review puts one question to the server's authorizers.
-func (s *Inquirer) review(ctx context.Context, q access.Question) (verdict, error) {
+func (s *Inquirer) review(ctx context.Context, q rbac.Question) (verdict, error) {
 	if !s.throughCaller.Load() {
 		got, err := s.send(ctx, selfAccessReview(q))
 		if !refusesImpersonation(err) {
@@ -64,13 +65,13 @@ func (s *Inquirer) send(ctx context.Context, accessReview apiclient.Request) (ve
 	return redact.All(s.cluster.Client().Redactor(), answer.Status), err
 }
 
-func selfAccessReview(q access.Question) apiclient.Request {
+func selfAccessReview(q rbac.Question) apiclient.Request {
 	var review authorizationv1.SelfSubjectAccessReview
 	review.Spec.ResourceAttributes, review.Spec.NonResourceAttributes = attributes(q)
 	return apiclient.Post(reviewAPI+"selfsubjectaccessreviews", review)
 }
 
-func attributes(q access.Question) (*authorizationv1.ResourceAttributes, *authorizationv1.NonResourceAttributes) {
+func attributes(q rbac.Question) (*authorizationv1.ResourceAttributes, *authorizationv1.NonResourceAttributes) {
 	if q.URL != "" {
 		return nil, &authorizationv1.NonResourceAttributes{Verb: q.Verb, Path: q.URL}
 	}
@@ -112,7 +113,7 @@ func inBatch(ctx context.Context, n int, ask func(i int) error) error {
 }
 
 // reviewAll returns a verdict for each question, or nil for one that got none.
-func (s *Inquirer) reviewAll(ctx context.Context, questions []access.Question) ([]*verdict, error) {
+func (s *Inquirer) reviewAll(ctx context.Context, questions []rbac.Question) ([]*verdict, error) {
 	verdicts := make([]*verdict, len(questions))
 	return verdicts, inBatch(ctx, len(questions), func(i int) error {
 		got, err := s.review(ctx, questions[i])
@@ -128,7 +129,7 @@ func (s *Inquirer) reviewAll(ctx context.Context, questions []access.Question) (
 
 // ruleList is the answer to a rules review.
 type ruleList struct {
-	rules access.Rules
+	rules rbac.Rules
 	// complete is true when the rules are all that the authorizers go by.
 	complete bool
 	// problem is the server's complaint, such as a missing role, or why the review failed.
@@ -139,8 +140,8 @@ type ruleList struct {
 func (s *Inquirer) reviewRules(ctx context.Context, namespace string) (ruleList, error) {
 	if s.identity.IsMaster() {
 		// The group is allowed before any authorizer that can list rules is asked.
-		if got, _ := s.review(ctx, access.Anything.In(namespace)); got.Allowed {
-			return ruleList{rules: access.Everything(), complete: true}, nil
+		if got, _ := s.review(ctx, rbac.Anything.In(namespace)); got.Allowed {
+			return ruleList{rules: rbac.Everything(), complete: true}, nil
 		}
 	}
 	if namespace == "" {
@@ -153,5 +154,5 @@ func (s *Inquirer) reviewRules(ctx context.Context, namespace string) (ruleList,
 	if err != nil {
 		return ruleList{problem: whyFailed(err)}, err
 	}
-	return ruleList{access.ReviewedRules(answer.Status), !answer.Status.Incomplete, redact.Text(answer.Status.EvaluationError)}, nil
+	return ruleList{rbac.ReviewedRules(answer.Status), !answer.Status.Incomplete, redact.Text(answer.Status.EvaluationError)}, nil
 }

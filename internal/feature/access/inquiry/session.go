@@ -24,6 +24,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -44,9 +45,9 @@ type Options struct {
 type Inquirer struct {
 	Options
 	cluster  *session.Session
-	identity access.Identity
+	identity rbac.Identity
 	// release is read only where it matters.
-	release access.Release
+	release rbac.Release
 	// throughCaller is true when no review may be sent as the impersonated user, so that the caller asks about it.
 	throughCaller atomic.Bool
 
@@ -93,22 +94,22 @@ func selfReview() apiclient.Request {
 	return apiclient.Post("/apis/authentication.k8s.io/v1/selfsubjectreviews", authenticationv1.SelfSubjectReview{})
 }
 
-func (s *Inquirer) whoIs(ctx context.Context, credential evidence.Credential, request apiclient.Request) (access.User, error) {
+func (s *Inquirer) whoIs(ctx context.Context, credential evidence.Credential, request apiclient.Request) (rbac.User, error) {
 	response := s.do(ctx, request)
 	review, err := apiclient.Decode[authenticationv1.SelfSubjectReview](response)
 	switch {
 	case err == nil:
 		return userOf(review.Status.UserInfo), nil
 	case !response.Answered():
-		return access.User{}, fmt.Errorf("cannot use %s: %w; `kubectl reqpath diagnose` says why", s.cluster.Client().Server(), err)
+		return rbac.User{}, fmt.Errorf("cannot use %s: %w; `kubectl reqpath diagnose` says why", s.cluster.Client().Server(), err)
 	case response.Code == http.StatusUnauthorized:
-		return access.User{}, &RejectedError{identity.WhyRejected(credential, response.Exchange)}
+		return rbac.User{}, &RejectedError{identity.WhyRejected(credential, response.Exchange)}
 	}
 
 	fault, _ := classify.Message(response.Message)
 	switch {
 	case fault.Kind == classify.ImpersonationForbidden && !s.mayActAs(ctx):
-		return access.User{}, fmt.Errorf("--as is refused: %w", err)
+		return rbac.User{}, fmt.Errorf("--as is refused: %w", err)
 	case !request.AsCaller:
 		s.throughCaller.Store(response.Code == http.StatusForbidden && fault.Kind != classify.ImpersonationForbidden)
 		s.note("the server would not describe %s, so its groups are taken from the flags", s.As.UserName)
@@ -117,7 +118,7 @@ func (s *Inquirer) whoIs(ctx context.Context, credential evidence.Credential, re
 		return impersonated(rest.ImpersonationConfig{UserName: identity.Anonymous}), nil
 	}
 	s.noteUnread("your identity", err)
-	user := access.User{Groups: []string{}}
+	user := rbac.User{Groups: []string{}}
 	if fault.Kind == classify.Forbidden {
 		user.Username = fault.Culprit
 	}
@@ -126,7 +127,7 @@ func (s *Inquirer) whoIs(ctx context.Context, credential evidence.Credential, re
 
 // mayActAs reports whether constrained impersonation lets the caller be the user of --as, if only for other requests than reviews.
 func (s *Inquirer) mayActAs(ctx context.Context) bool {
-	return slices.ContainsFunc(access.ActingAs(impersonated(s.As)), func(q access.Question) bool {
+	return slices.ContainsFunc(rbac.ActingAs(impersonated(s.As)), func(q rbac.Question) bool {
 		got, _ := s.send(ctx, selfAccessReview(q).Caller())
 		return got.Allowed
 	})
@@ -136,11 +137,11 @@ func (s *Inquirer) mayActAs(ctx context.Context) bool {
 func (s *Inquirer) readRelease(ctx context.Context) {
 	info, _ := apiclient.Decode[version.Info](s.do(ctx, apiclient.Get("/version").Caller()))
 	minor, _ := strconv.Atoi(strings.TrimSuffix(cmp.Or(info.EmulationMinor, info.Minor), "+"))
-	s.release = access.Release(minor)
+	s.release = rbac.Release(minor)
 }
 
-func userOf(info authenticationv1.UserInfo) access.User {
-	user := access.User{Username: info.Username, UID: info.UID, Groups: append([]string{}, info.Groups...), Extra: map[string][]string{}}
+func userOf(info authenticationv1.UserInfo) rbac.User {
+	user := rbac.User{Username: info.Username, UID: info.UID, Groups: append([]string{}, info.Groups...), Extra: map[string][]string{}}
 	for key, values := range info.Extra {
 		user.Extra[key] = append([]string{}, values...)
 	}
@@ -148,9 +149,9 @@ func userOf(info authenticationv1.UserInfo) access.User {
 }
 
 // impersonated adds the groups that the server's impersonation filter adds.
-func impersonated(as rest.ImpersonationConfig) access.User {
+func impersonated(as rest.ImpersonationConfig) rbac.User {
 	const authenticated, unauthenticated = "system:authenticated", "system:unauthenticated"
-	user := access.User{Username: as.UserName, UID: as.UID, Groups: slices.Clone(as.Groups), Extra: as.Extra}
+	user := rbac.User{Username: as.UserName, UID: as.UID, Groups: slices.Clone(as.Groups), Extra: as.Extra}
 	if namespace := user.Subject().Namespace; namespace != "" && len(as.Groups) == 0 {
 		user.Groups = []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace}
 	}
@@ -164,8 +165,8 @@ func impersonated(as rest.ImpersonationConfig) access.User {
 	return user
 }
 
-func describeCredential(credential evidence.Credential, owner access.User) access.Identity {
-	described := access.Identity{User: owner, Method: identity.Method(credential), Expires: identity.Expiry(credential)}
+func describeCredential(credential evidence.Credential, owner rbac.User) rbac.Identity {
+	described := rbac.Identity{User: owner, Method: identity.Method(credential), Expires: identity.Expiry(credential)}
 	if !described.Expires.IsZero() {
 		described.ExpiresInSeconds = int64(time.Until(described.Expires).Seconds())
 	}
@@ -179,7 +180,7 @@ func describeCredential(credential evidence.Credential, owner access.User) acces
 }
 
 // discover never fails: without discovery, questions are asked as typed.
-func (s *Inquirer) discover(ctx context.Context) *access.API {
+func (s *Inquirer) discover(ctx context.Context) *rbac.API {
 	served, err := apiclient.Discover(ctx, s.do)
 	if err == nil && len(served.Resources) == 0 {
 		err = errors.New("the server does not offer aggregated discovery")
@@ -187,13 +188,13 @@ func (s *Inquirer) discover(ctx context.Context) *access.API {
 	if err != nil {
 		s.noteUnread("API discovery", err)
 	}
-	return access.NewAPI(served)
+	return rbac.NewAPI(served)
 }
 
 // resolve makes the question that the server would ask.
-func (s *Inquirer) resolve(ctx context.Context, typed access.Typed) (access.Question, *access.API) {
+func (s *Inquirer) resolve(ctx context.Context, typed rbac.Typed) (rbac.Question, *rbac.API) {
 	typed.Namespace, typed.NamespaceGiven = s.scope(), s.NamespaceGiven && !s.AllNamespaces
-	api := access.NewAPI(nil)
+	api := rbac.NewAPI(nil)
 	if !strings.HasPrefix(typed.Target, "/") {
 		api = s.discover(ctx)
 	}

@@ -1,6 +1,6 @@
-// Package access reasons about RBAC: which rules allow a request, which nearly
-// do, and what would. It is pure; package inquiry brings the cluster's answers.
-package access
+// Package rbac reasons about RBAC: which rules allow a request, which nearly
+// do, and what would. It is pure, and serves whoami-can, who-can and diagnose.
+package rbac
 
 import (
 	"cmp"

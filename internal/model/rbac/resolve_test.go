@@ -1,4 +1,4 @@
-package access
+package rbac
 
 import (
 	"math/rand/v2"
