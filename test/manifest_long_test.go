@@ -76,9 +76,9 @@ func testDeadline(t *testing.T, l *lab.Lab) {
 		s.Validating(lab.Webhook{Name: "paced.example.com", NamespaceSelector: s.only(), Resources: []string{"configmaps"}, Delay: time.Second})
 		file := s.file(configMaps(100))
 		// With a cause, and without.
-		for _, threshold := range []string{"--slow-after=500ms", "--slow-after=20s"} {
+		for threshold, exit := range map[string]int{"--slow-after=500ms": 1, "--slow-after=20s": 3} {
 			r := s.diagnose(file, "--timeout=3s", threshold)
-			if line, _, _ := strings.Cut(r.stdout, "\n"); !regexp.MustCompile(`\d+ of 100 objects were not checked`).MatchString(line) {
+			if line, _, _ := strings.Cut(r.stdout, "\n"); r.code != exit || !regexp.MustCompile(`\d+ of 100 objects were not checked`).MatchString(line) {
 				t.Error(r)
 			}
 		}

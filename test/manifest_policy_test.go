@@ -37,4 +37,24 @@ spec: {policyName: owner}`)
 		t.Error(r)
 	}
 	mustContain(t, r, "policy with binding everywhere")
+
+	// No sample is a Service, so a plain run must seek this one out.
+	s.Apply(`
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: team}
+spec:
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: v1, kind: ConfigMap}
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [services]}]}
+  mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: 'Object{metadata: Object.metadata{labels: params.data}}'}}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: team}
+spec: {policyName: team, paramRef: {name: gone, namespace: shop, parameterNotFoundAction: Deny}}`)
+	s.Eventually("the policy refuses Services", func(context.Context) bool {
+		return s.kubectl("create", "service", "clusterip", "a", "--tcp=80", "--dry-run=server").code != 0
+	})
+	reqpath(t, s.kubeconfig, "diagnose", "--slow-after=20s", "--warn-after=10s").says(t, 1, "stage 4, mutating admission", "team")
 }

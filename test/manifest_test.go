@@ -49,7 +49,7 @@ func TestManifest(t *testing.T) {
 	for name, run := range map[string]func(*testing.T, *lab.Lab){
 		"verdicts": testVerdicts, "chain": testChain, "changes": testChanges, "conflicts": testConflicts,
 		"secrets": testSecrets, "input": testInput, "slow": testSlowObjects,
-		"env values": testEnvValues, "long": testLongInput, "deadline": testDeadline,
+		"env values": testEnvValues, "long": testLongInput, "deadline": testDeadline, "gate": testGate,
 	} {
 		t.Run(name, func(t *testing.T) { run(t, l.With(t)) })
 	}

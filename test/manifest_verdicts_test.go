@@ -229,7 +229,15 @@ func schemaCases() []applyCase {
 		},
 		{
 			name: "immutable field", before: deployment, input: strings.ReplaceAll(deployment, "app: web", "app: new"),
-			want: "schema spec.selector", says: "cannot be changed",
+			want: "schema spec.selector", says: `spec.selector is immutable, and spec.selector.matchLabels.app differs: live \"web\", new \"new\"`,
+		},
+		{
+			name: "immutable template", before: workloadOf("Job", "", webContainer), want: "schema spec.template",
+			input: strings.Replace(workloadOf("Job", "", webContainer), "web:1", "web:2", 1), says: `live \"web:1\", new \"web:2\"`,
+		},
+		{
+			name: "immutable among mutable fields", before: workloadOf("StatefulSet", "serviceName: old,", webContainer), want: "schema spec",
+			input: workloadOf("StatefulSet", "serviceName: new, replicas: 2,", webContainer), says: `serviceName differs: live \"old\", new \"new\"`,
 		},
 		{name: "CRD rule", input: widgetOf("Widget", "v1", "size: 11"), want: "schema spec", says: "size must be under 10"},
 		{
@@ -316,7 +324,19 @@ func dependentCases() []applyCase {
 		return denying((*lab.Lab).Validating, lab.Webhook{Name: "pods.example.com", Deny: why, Conditions: only})
 	}
 	return []applyCase{
-		{name: "Namespace in the input", input: inputOf(namespace, inside), want: "unknown", says: "Namespace/$NS-new"},
+		{name: "Namespace in the input", input: inputOf(namespace, inside), want: "ok", says: "stood in for a new one"},
+		{name: "invalid object in a new Namespace", want: "schema spec.replicas", input: inputOf(namespace, inNewNamespace("replicas: -1,"))},
+		{name: "invalid object in a new Namespace, server-side", want: "schema spec.replicas", flags: serverSide,
+			input: inputOf(namespace, inNewNamespace("replicas: -1,"))},
+		{name: "Pod that a new Namespace's level refuses", prepare: restricted, want: validating + "PodSecurity", input: inputOf(
+			"{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: $NS-new}}",
+			strings.Replace(podOf(webContainer), "{name: web}", "{name: web, namespace: $NS-new}", 1))},
+		{name: "webhook that only a new Namespace meets", want: "unknown", says: "brings in new.example.com", input: inputOf(namespace, inside),
+			prepare: func(s stand) {
+				only := &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": s.namespace + "-new"}}
+				s.Validating(lab.Webhook{Name: "new.example.com", Resources: []string{"configmaps"}, NamespaceSelector: only})
+			}},
 		{
 			name: "Namespace too late in the input", input: inputOf(inside, namespace, configMapOf("b", "")),
 			want: mutating + "Namespace/$NS-new", says: "second apply",
@@ -345,4 +365,8 @@ func dependentCases() []applyCase {
 			"{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: baseline}}}",
 			workloadOf("Job", "", webContainer))},
 	}
+}
+
+func inNewNamespace(spec string) string {
+	return strings.Replace(workloadOf("Deployment", spec, webContainer), "{name: web}", "{name: web, namespace: $NS-new}", 1)
 }

@@ -91,6 +91,11 @@ func TestNamedRequestArguments(t *testing.T) {
 	for args, want := range map[string]string{
 		"delete pod/absent":       "there is no pod/absent in namespace default",
 		"drain absent":            "there is no node/absent",
+		"drain node-1 absent":     "there is no node/absent",
+		"drain -l pool=none":      "no node has the labels pool=none",
+		"drain node-1 -l a=b":     "not both",
+		"drain":                   "name the nodes",
+		"logs web-1 -l a=b":       "only a drain",
 		"get pod/absent":          "there is no pod/absent",
 		"list podz":               "podz",
 		"evict node/node-1":       "evict works only on pods",

@@ -103,6 +103,16 @@ var runbooks = map[string]struct {
 		},
 		[]string{"PodDisruptionBudget web refuses", "never allows one"},
 	},
+	"Before a cluster upgrade": {
+		func(l *lab.Lab) {
+			scenario.WebPods(2, 2)(l)
+			for _, node := range []string{"node-1", "node-3"} {
+				l.Apply("apiVersion: v1\nkind: Node\nmetadata: {name: " + node + ", labels: {kubernetes.io/os: linux}}")
+			}
+			scenario.Budgets(2, "web")(l)
+		},
+		[]string{"it holds node-1", "lab-admin"},
+	},
 	"It was broken earlier": {
 		func(*lab.Lab) {},
 		[]string{"etcd does not answer", "webhook inject.example.com takes", "```promql"},

@@ -70,7 +70,7 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 	for _, problem := range s.Check(report) {
 		t.Error(problem)
 	}
-	if r.code > 1 || (r.code == 1) != (report.Cause != nil) {
+	if incomplete := r.code == 3 && report.Status != "ok"; r.code > 1 && !incomplete || (r.code == 1) != (report.Cause != nil) {
 		t.Errorf("exit %d: %s", r.code, report.Summary)
 	}
 	for _, warning := range s.UnexpectedWarnings(report) {

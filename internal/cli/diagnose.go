@@ -42,10 +42,10 @@ func newDiagnose(a *app) *cobra.Command {
 		Long: `Send reads, reviews and dry runs to the cluster, read its metrics, and map every
 failure or delay onto the eleven stages of the request path. Nothing is written
 without --write. Exits 0 when nothing is slow or failing, 1 when a cause was
-found, and 2 on bad input.
+found, 2 on bad input, and 3 when time ran out or nothing named could be tried.
 
 To follow one request, name it: delete, evict, scale, get, logs or exec with
-TYPE/NAME, list TYPE, or drain NODE. TYPE/NAME alone tries a live workload, its
+TYPE/NAME, list TYPE, or drain NODE... TYPE/NAME alone tries a live workload, its
 ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 		Example: `  # What is wrong right now?
   kubectl reqpath diagnose -n shop
@@ -101,7 +101,7 @@ func (f *diagnoseFlags) addThresholdFlags(cmd *cobra.Command) {
 	flags.DurationVar(&f.settings.SlowAfter, "slow-after", evidence.DefaultSlowAfter, "Time in one stage that is slow")
 	flags.StringSliceVar(&f.settings.Ignore, "ignore", nil, "Accept a known finding: CHECK or CHECK=CULPRIT")
 	f.changed = flags.Changed
-	f.failOn = addChoice(cmd, "fail-on", "", "Least finding that exits 1", "slow", "warn", "slow", "fail")
+	f.failOn = addChoice(cmd, "fail-on", "", "Least status that exits 1", "slow", "unknown", "warn", "slow", "fail")
 	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(checks.IDs(), cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -170,6 +170,8 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags, args []string) err
 		return exitNegative
 	case run.Cut == evidence.CutByInterrupt:
 		return exitInterrupted
+	case report.Incomplete:
+		return exitIncomplete
 	default:
 		return nil
 	}

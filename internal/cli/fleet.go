@@ -59,6 +59,8 @@ func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options round
 		return exitUsage
 	case report.Reaches(level):
 		return exitNegative
+	case slices.ContainsFunc(clusters, func(c fleet.Cluster) bool { return c.Report.Incomplete }):
+		return exitIncomplete
 	default:
 		return nil
 	}

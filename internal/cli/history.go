@@ -88,10 +88,14 @@ func (a *app) history(ctx context.Context, f *historyFlags) (err error) {
 	if err := cmp.Or(printDocument(a, f.output, history, render.History), saveErr); err != nil {
 		return err
 	}
-	if history.Reaches(diagnose.Status(f.failOn.value)) {
+	switch {
+	case history.Reaches(diagnose.Status(f.failOn.value)):
 		return exitNegative
+	case history.Incomplete():
+		return exitIncomplete
+	default:
+		return nil
 	}
-	return nil
 }
 
 func (f *historyFlags) load() (*evidence.History, error) {

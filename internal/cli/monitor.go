@@ -114,6 +114,8 @@ func (a *app) monitor(ctx context.Context, f *monitorFlags) error {
 		return exitNegative
 	case ctx.Err() != nil && (f.duration > 0 || summary.Status == diagnose.Unknown):
 		return exitInterrupted
+	case summary.Status == diagnose.Unknown:
+		return exitIncomplete
 	default:
 		return nil
 	}

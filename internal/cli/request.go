@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/probe"
 )
@@ -27,11 +28,13 @@ var (
 type requestFlags struct {
 	allNamespaces bool
 	replicas      int64
+	selector      string
 }
 
 func (f *requestFlags) register(a *app, cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "With list, read all namespaces")
 	cmd.Flags().Int64Var(&f.replicas, "replicas", 0, "With scale, the number to try (default: one more than now)")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "With drain, take the Nodes that have these labels")
 	cmd.ValidArgsFunction = completing(a.requestWords)
 }
 
@@ -46,8 +49,8 @@ func cutVerb(args []string) (evidence.Verb, []string) {
 // parse returns nil when no request is named.
 func (f *requestFlags) parse(args []string, given func(flag string) bool) (*probe.Request, error) {
 	if len(args) == 0 {
-		if f.allNamespaces || given("replicas") {
-			return nil, errors.New("-A goes with diagnose list TYPE, and --replicas with diagnose scale TYPE/NAME")
+		if f.allNamespaces || given("replicas") || given("selector") {
+			return nil, errors.New("-A goes with diagnose list TYPE, -l with diagnose drain, and --replicas with diagnose scale TYPE/NAME")
 		}
 		return nil, nil
 	}
@@ -55,9 +58,12 @@ func (f *requestFlags) parse(args []string, given func(flag string) bool) (*prob
 		return nil, fmt.Errorf("--%s takes no request, but %q follows diagnose", flag, args[0])
 	}
 	verb, words := cutVerb(args)
-	request := &probe.Request{Verb: verb, AllNamespaces: f.allNamespaces}
+	request := &probe.Request{Verb: verb, AllNamespaces: f.allNamespaces, Selector: f.selector}
 	if given("replicas") {
 		request.Replicas = &f.replicas
+	}
+	if verb == evidence.VerbDrain {
+		return withNodes(request, words)
 	}
 	switch slash := strings.Contains(strings.Join(words, " "), "/"); {
 	case len(words) == 1 && slash:
@@ -74,6 +80,31 @@ func (f *requestFlags) parse(args []string, given func(flag string) bool) (*prob
 	return request, nil
 }
 
+// withNodes takes names, each with or without its type. The type may also stand alone before them.
+func withNodes(request *probe.Request, words []string) (*probe.Request, error) {
+	nodeTypes := []string{"node", "nodes", "no"}
+	if len(words) > 1 && slices.Contains(nodeTypes, words[0]) {
+		words = words[1:]
+	}
+	var names []string
+	for _, word := range words {
+		if kind, name, slash := strings.Cut(word, "/"); !slash {
+			names = append(names, word)
+		} else if slices.Contains(nodeTypes, strings.ToLower(kind)) {
+			names = append(names, name)
+		} else {
+			return nil, fmt.Errorf("drain works only on nodes, not on %s", kind)
+		}
+	}
+	request.Type = "node"
+	if names = text.Distinct(names); len(names) > 0 {
+		request.Name, request.MoreNodes = names[0], names[1:]
+	} else if request.Selector == "" {
+		return nil, errors.New("name the nodes to drain, or give -l SELECTOR")
+	}
+	return request, nil
+}
+
 // requestWords offers a verb, a type, and the names of that type's objects.
 func (a *app) requestWords(ctx context.Context, typed []string) []string {
 	last := len(typed) - 1
@@ -84,7 +115,7 @@ func (a *app) requestWords(ctx context.Context, typed []string) []string {
 		return a.objectNames(ctx, kind, kind+"/")
 	case last == 0:
 		return requestVerbs
-	case len(words) == 0 && impliedTypes[verb] != "":
+	case verb == evidence.VerbDrain || len(words) == 0 && impliedTypes[verb] != "":
 		return a.objectNames(ctx, impliedTypes[verb], "")
 	case len(words) == 0:
 		return a.questionWords(ctx, []string{string(verb), ""})

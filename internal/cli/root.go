@@ -23,8 +23,10 @@ type exitCode int
 
 const (
 	// exitNegative is an answer: a cause was found, access is denied, nothing was recognised.
-	exitNegative    exitCode = 1
-	exitUsage       exitCode = 2
+	exitNegative exitCode = 1
+	exitUsage    exitCode = 2
+	// exitIncomplete is no answer: the deadline came first, or nothing that was asked could be tried.
+	exitIncomplete  exitCode = 3
 	exitInterrupted exitCode = 130
 	// exitClosedPipe is what a shell reports for SIGPIPE, as after "| head".
 	exitClosedPipe exitCode = 141

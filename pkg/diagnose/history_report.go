@@ -81,5 +81,13 @@ type Mark struct {
 
 // Reaches reports whether an episode that was not ignored is at least as bad as level.
 func (h *History) Reaches(level Status) bool {
+	if level == Unknown && h.Status == Unknown {
+		return true
+	}
 	return slices.ContainsFunc(h.Episodes, func(e Episode) bool { return !e.Finding.Ignored && !finding.Worse(level, e.Finding.Status) })
+}
+
+// Incomplete reports a range for which Prometheus has nothing to judge.
+func (h *History) Incomplete() bool {
+	return h.Status == Unknown && !slices.ContainsFunc(h.Strip, func(s Status) bool { return s != Unknown })
 }

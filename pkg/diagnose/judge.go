@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
@@ -62,7 +63,11 @@ func judge(in checks.Input, list []checks.Check) *Report {
 		}
 	}
 	report.Status, report.Summary = r.verdict(report.Objects)
-	report.Summary += r.beganNote(report.Cause) + r.uncheckedNote()
+	report.Incomplete = r.incomplete()
+	if report.Status == OK && r.Cut == evidence.CutByDeadline {
+		report.Status, report.Summary = Unknown, report.Summary+"; then --timeout cut the run short"
+	}
+	report.Summary += r.beganNote(report.Cause) + r.uncheckedNote() + r.heldNote()
 	report.Run.Limits = text.Distinct(append(report.Run.Limits, unlistedNote(report.Objects)))
 	return report
 }
@@ -91,7 +96,7 @@ func (r reporter) publish(f finding.Finding) Finding {
 		ID: f.ID, Stage: f.Stage, Status: f.Status, Culprit: f.Culprit, Summary: f.Summary, Basis: f.Basis,
 		Evidence: text.Distinct(f.Evidence), Next: r.lines(f.Next...), Candidates: f.Candidates(),
 		Policies: publishPolicies(f.Policies), Mitigations: mitigations, SymptomOf: f.SymptomOf, Ignored: f.Ignored,
-		Hazard: f.Impact == finding.Advises, Intermittent: checks.IsIntermittent(r.Input, f),
+		Hazard: f.Impact == finding.Advises, Unmet: f.Unmet, Nodes: f.Nodes, Intermittent: checks.IsIntermittent(r.Input, f),
 	}
 }
 
@@ -131,6 +136,17 @@ func (r reporter) row(id stage.ID) Row {
 		row.Summary += fmt.Sprintf(" (+%d)", len(here)-1)
 	}
 	return row
+}
+
+func (r reporter) incomplete() bool {
+	switch {
+	case r.Cut == evidence.CutByDeadline:
+		return true
+	case r.Request != nil:
+		return !r.requestTried()
+	default:
+		return r.Manifest != nil && !slices.ContainsFunc(r.Objects, (*applyverdict.Object).Tried)
+	}
 }
 
 // verdict is the report's first line.

@@ -51,6 +51,9 @@ var judgeCases = []struct {
 		s.counted()
 		s.Metrics.SinceStart = []evidence.Series{observed(etcdUpdates, mix(50, 0)...)}
 	}, OK, nil},
+	{"a webhook's 429 to an eviction", func(s *sketch) {
+		s.evicts(429, `admission webhook "hook.example.com" denied the request: migrating`, evidence.Budget{})
+	}, Warn, []string{"eviction-deferred"}},
 	{"one stray 429", func(s *sketch) {
 		s.refused(429, "Too many requests, please try again later.")
 		s.Probes[len(s.Probes)-1].Alone = true

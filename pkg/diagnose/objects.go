@@ -111,6 +111,21 @@ func unlistedNote(objects []ObjectResult) string {
 	return "the input is long, so the webhooks of " + text.Count(len(short), "object") + " are not all listed; the verdicts use them all"
 }
 
+// standInNote is empty unless objects were tried outside their own namespace.
+func (r reporter) standInNote() string {
+	var standIns []string
+	for _, o := range r.Objects {
+		if o.Own != nil && o.Own.StandIn != nil {
+			standIns = append(standIns, o.Own.StandIn.Namespace)
+		}
+	}
+	if len(standIns) == 0 {
+		return ""
+	}
+	return "namespace " + wording.Few(standIns) + " stood in for a new one, for " + text.Count(len(standIns), "object") +
+		": that cannot show the new one's quotas and LimitRanges, or rules that go by its name"
+}
+
 // uncheckedNote is empty unless the run ended with objects that it had not got to.
 func (r reporter) uncheckedNote() string {
 	unchecked := len(facts.Where(r.Objects, (*applyverdict.Object).Unchecked))

@@ -44,7 +44,9 @@ type Report struct {
 	Summary string `json:"summary"`
 	// Cause is the one slow or failed origin, or nil.
 	Cause *Finding `json:"cause"`
-	Run   RunFacts `json:"run"`
+	// Incomplete is true when the deadline cut the run short, or nothing that the user named could be tried.
+	Incomplete bool     `json:"incomplete,omitempty"`
+	Run        RunFacts `json:"run"`
 
 	Stages []Row `json:"stages"`
 	Gates  []Row `json:"gates"`
@@ -126,6 +128,10 @@ type Finding struct {
 	Ignored bool `json:"ignored,omitempty"`
 	// Hazard marks a warning about something that hurts nothing yet.
 	Hazard bool `json:"hazard,omitempty"`
+	// Unmet marks a warning about something that no object of the manifest meets.
+	Unmet bool `json:"unmet,omitempty"`
+	// Nodes are those that it holds, in a drain of several.
+	Nodes []string `json:"nodes,omitempty"`
 	// Intermittent marks a finding that only some tries of a request met.
 	Intermittent bool `json:"intermittent,omitempty"`
 }
@@ -213,9 +219,19 @@ func (r *Report) Rows() []Row {
 	return rows
 }
 
-// Reaches reports whether a finding that was not ignored is at least as bad as level.
+// Reaches reports whether a finding is at least as bad as level, leaving out those that are ignored or unmet.
+// Unknown is also reached by a report that leaves its question open.
 func (r *Report) Reaches(level Status) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.Ignored && !finding.Worse(level, f.Status) })
+	counts := func(f Finding) bool { return !f.Ignored && !f.Unmet && !finding.Worse(level, f.Status) }
+	return slices.ContainsFunc(r.Findings, counts) || level == Unknown && r.undecided()
+}
+
+func (r *Report) undecided() bool {
+	if r.Incomplete || slices.ContainsFunc(r.Objects, func(o ObjectResult) bool { return o.Status == Unknown }) {
+		return true
+	}
+	// An ignored refusal also makes the status Unknown.
+	return r.Status == Unknown && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Ignored })
 }
 
 func seconds(d time.Duration) *float64 {

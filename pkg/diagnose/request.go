@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -104,8 +106,12 @@ func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
 }
 
 func (r reporter) drainVerdict() (Status, string) {
-	if list := r.Find(evidence.ProbeNamedRead); list == nil || !list.OK() {
-		return Unknown, unsettled(list)
+	lists := facts.Where(r.All(evidence.ProbeNamedRead), func(a *facts.Attempts) bool { return a.Access.Resource == "pods" })
+	if len(lists) < max(len(r.Request.Nodes), 1) {
+		return Unknown, unsettled(nil)
+	}
+	if failed := facts.Where(lists, func(a *facts.Attempts) bool { return !a.OK() }); len(failed) > 0 {
+		return Unknown, unsettled(failed[0])
 	}
 	evictable := facts.Where(r.Request.Evictions, func(e evidence.Eviction) bool { return !e.DaemonSet })
 	sent := facts.Where(r.All(evidence.ProbeNamedWrite), func(a *facts.Attempts) bool { return a.Access.Subresource == "eviction" })
@@ -115,7 +121,9 @@ func (r reporter) drainVerdict() (Status, string) {
 	status, summary := OK, "dry-run evictions pass for "+pods
 	switch {
 	case len(evictable) == 0:
-		summary = r.Request.Title + " has no Pod to evict"
+		summary = "there is no Pod to evict on " + r.Request.Title
+	case len(open) > 0 && probeset.DefersEviction(open[0].Probe):
+		status, summary = Unknown, fmt.Sprintf("dry-run evictions pass for %d of %s", len(sent)-len(open), pods)
 	case len(open) > 0:
 		status, summary = Unknown, fmt.Sprintf("dry-run evictions pass for %d of %s; %s", len(sent)-len(open), pods, unsettled(open[0]))
 	case len(sent) < len(evictable):
@@ -127,14 +135,39 @@ func (r reporter) drainVerdict() (Status, string) {
 	return status, summary
 }
 
+// heldNote is empty unless faults hold some of several Nodes.
+func (r reporter) heldNote() string {
+	var held []string
+	faults := facts.Where(r.found, func(f finding.Finding) bool { return f.IsFault() && len(f.Nodes) > 0 })
+	for _, f := range faults {
+		held = append(held, f.Nodes...)
+	}
+	if len(faults) < 2 {
+		return ""
+	}
+	return fmt.Sprintf("; in all, %d findings hold %d of %s", len(faults), len(text.Distinct(held)), r.Request.Title)
+}
+
+// requestTried is false if nothing was learnt about the named request, or a drain had no time for some Pods.
+func (r reporter) requestTried() bool {
+	if r.Request.NotSent != "" || r.untriedEvictions() != "" {
+		return false
+	}
+	return len(r.Deletions) > 0 || slices.ContainsFunc(r.With(probeset.OfRequest), func(a *facts.Attempts) bool {
+		return a.Answered() && !probeset.Forbidden(a.Probe) && a.Fault.Kind != classify.WebhookNoDryRun
+	})
+}
+
 // untriedEvictions is empty unless a drain ran out of time.
 func (r reporter) untriedEvictions() string {
 	if r.Request == nil || r.Request.Verb != evidence.VerbDrain {
 		return ""
 	}
-	untried := facts.Where(r.Request.Evictions, func(e evidence.Eviction) bool {
-		return !e.DaemonSet && !slices.ContainsFunc(r.Sent, func(p evidence.Probe) bool { return p.Subject == e.Subject })
-	})
+	sent := map[string]bool{}
+	for _, p := range r.Sent {
+		sent[p.Subject] = true
+	}
+	untried := facts.Where(r.Request.Evictions, func(e evidence.Eviction) bool { return !e.DaemonSet && !sent[e.Subject] })
 	if len(untried) == 0 || r.Request.NotSent != "" {
 		return ""
 	}

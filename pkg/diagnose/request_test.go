@@ -26,7 +26,8 @@ func (s *sketch) evicts(code int, message string, budget evidence.Budget) {
 	r := s.asks(evidence.VerbEvict)
 	r.Evictions = []evidence.Eviction{{Namespace: "shop", Pod: "web", Subject: "eviction of pod/web", Budgets: []string{"web"}}}
 	r.Budgets = []evidence.Budget{budget}
-	s.probe(evidence.ProbeNamedWrite, "eviction of pod/web", code, ms).Message = message
+	p := s.probe(evidence.ProbeNamedWrite, "eviction of pod/web", code, ms)
+	p.Message, p.Access = message, evidence.Access{Verb: "create", Resource: "pods", Subresource: "eviction"}
 }
 
 func (s *sketch) readsLog(code int, message string) {
@@ -89,12 +90,11 @@ func TestJudgeNamedRequests(t *testing.T) {
 			Fail, "has not processed it", []string{"budget-blocks"}},
 		{"a budget that cannot count", func(s *sketch) { s.evicts(429, overBudget, evidence.Budget{SyncError: "no scale"}) },
 			Fail, "cannot count its Pods: no scale", []string{"budget-blocks"}},
-		{"a webhook that refuses with 429", func(s *sketch) { s.evicts(429, denied, evidence.Budget{}) },
+		{"a webhook that refuses an eviction", func(s *sketch) { s.evicts(403, denied, evidence.Budget{}) },
 			Fail, "hook.example.com denied", []string{"request-refused"}},
 		{"a drain that ran out of time", func(s *sketch) {
 			s.evicts(201, "", evidence.Budget{})
-			s.Probes[len(s.Probes)-1].Access = evidence.Access{Verb: "create", Resource: "pods", Subresource: "eviction"}
-			s.probe(evidence.ProbeNamedRead, "list", 200, ms)
+			s.probe(evidence.ProbeNamedRead, "list", 200, ms).Access = evidence.Access{Verb: "list", Resource: "pods"}
 			s.Request.Verb, s.Request.Evictions = evidence.VerbDrain, append(s.Request.Evictions, evidence.Eviction{Pod: "cart"})
 		}, Unknown, "1 of 2 Pods", nil},
 

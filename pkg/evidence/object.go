@@ -16,6 +16,8 @@ type Manifest struct {
 	// PoliciesUnread says why Policies is not complete.
 	PoliciesUnread string  `json:"policiesUnread,omitempty"`
 	Quotas         []Quota `json:"quotas,omitempty"`
+	// Release is set when Helm makes the apply.
+	Release *Release `json:"release,omitempty"`
 }
 
 // Writes lists the dry runs of the objects and their Pods, in order.
@@ -39,6 +41,10 @@ type Object struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
+	// Part is set under Helm.
+	Part HelmPart `json:"part,omitempty"`
+	// OwnedBy is set for a live object that Helm would not take over: the release that has it, or "no release".
+	OwnedBy string `json:"ownedBy,omitempty"`
 	// Remark is what reading the file showed about the object.
 	Remark string `json:"remark,omitempty"`
 	// Resource is written as kubectl takes it: "deployments.apps".
@@ -59,6 +65,8 @@ type Object struct {
 
 	// Lacks are the verbs that an apply takes and this user may not use on Resource. They are asked for after a refusal.
 	Lacks []string `json:"lacks,omitempty"`
+	// Immutable is set when the update was refused for a field that cannot change.
+	Immutable *Immutable `json:"immutable,omitempty"`
 	// Mistyped locates a value of the wrong type in an object that was refused.
 	Mistyped  *Flaw       `json:"mistyped,omitempty"`
 	Conflicts []Conflict  `json:"conflicts,omitempty"`
@@ -80,12 +88,31 @@ const (
 	ActionCreate Action = "create"
 	ActionUpdate Action = "update"
 	ActionNone   Action = "unchanged"
+	ActionDelete Action = "delete"
 )
 
 // Flaw is a mistake that shows in the object itself. Message completes a sentence that Field begins.
 type Flaw struct {
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+}
+
+// Immutable is a field that cannot change, and the first place in it that would.
+type Immutable struct {
+	Field string `json:"field"`
+	// Path is empty if no difference was found. Live and Sent are JSON, and empty where there is no value.
+	Path string `json:"path,omitempty"`
+	Live string `json:"live,omitempty"`
+	Sent string `json:"sent,omitempty"`
+}
+
+// StandIn is the namespace in which a write was tried, because the same input creates its own.
+type StandIn struct {
+	Namespace string `json:"namespace"`
+	// Missed are the webhooks, policies and plugins that only the new namespace would bring.
+	Missed []string `json:"missed,omitempty"`
+	// Foreign is true for a refusal that may hold in the stand-in only.
+	Foreign bool `json:"foreign,omitempty"`
 }
 
 // Unserved is a kind that discovery does not list.
@@ -112,7 +139,8 @@ type Write struct {
 	// DefaultsUnread is true when a CRD's defaults could not be read, and may be among Changes.
 	DefaultsUnread bool `json:"defaultsUnread,omitempty"`
 	// Usage is what a quota charges for creating the object.
-	Usage corev1.ResourceList `json:"usage,omitempty"`
+	Usage   corev1.ResourceList `json:"usage,omitempty"`
+	StandIn *StandIn            `json:"standIn,omitempty"`
 }
 
 // Link is the prediction of whether a write meets one webhook or policy.

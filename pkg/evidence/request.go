@@ -40,6 +40,10 @@ type Request struct {
 	Refused Access `json:"refused,omitzero"`
 	// Webhooks are those that an exec would meet.
 	Webhooks []WebhookRef `json:"webhooks,omitempty"`
+	// NotRunning says why the Pod of an exec has no container to run it in.
+	NotRunning string `json:"notRunning,omitempty"`
+	// Nodes are those to drain, when they are several.
+	Nodes []Node `json:"nodes,omitempty"`
 	// Node is the one to drain, or the one that runs the Pod.
 	Node       *Node       `json:"node,omitempty"`
 	Page       *Page       `json:"page,omitempty"`
@@ -78,7 +82,14 @@ type Eviction struct {
 	Pod       string `json:"pod"`
 	// Subject is that of its probe.
 	Subject string `json:"subject"`
-	Ready   bool   `json:"ready,omitempty"`
+	// FinalDelete is the subject of the probe of its kubelet's delete, if one was planned.
+	FinalDelete string `json:"finalDelete,omitempty"`
+	Node        string `json:"node,omitempty"`
+	Ready       bool   `json:"ready,omitempty"`
+	// Unready is true for a Pod that runs and is not Ready.
+	Unready bool `json:"unready,omitempty"`
+	// Workload is its Deployment or StatefulSet, as in "deployment/web".
+	Workload string `json:"workload,omitempty"`
 	// Budgets names those of its namespace that select it.
 	Budgets []string `json:"budgets,omitempty"`
 	// Unmanaged and LocalData Pods make kubectl drain ask for a flag. So do those of a DaemonSet, which it never evicts.
@@ -97,6 +108,8 @@ type Budget struct {
 	Healthy  int    `json:"healthy"`
 	Desired  int    `json:"desired"`
 	Allowed  int    `json:"allowed"`
+	// Fixed is true when minAvailable is a number, so that more replicas make room.
+	Fixed bool `json:"fixed,omitempty"`
 	// Stale is true when its controller has not seen its spec, and SyncError is why that could not count its Pods.
 	Stale     bool   `json:"stale,omitempty"`
 	SyncError string `json:"syncError,omitempty"`

@@ -66,6 +66,7 @@ type applier struct {
 	lookups        session.Shared[*unstructured.Unstructured]
 	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
 	sccs           session.Shared[bool]
+	standIns       session.Shared[*unstructured.Unstructured]
 	reviews        session.Shared[[]string]
 	repeats, twins atomic.Int32
 	suspected      sync.Once

@@ -37,6 +37,10 @@ type dryRun struct {
 	sent, live, stored *unstructured.Unstructured
 	// user is who really makes the write, when that is not us.
 	user *evidence.User
+	// newNamespace is set when sent has been moved from it to a stand-in.
+	newNamespace *unstructured.Unstructured
+	// causes are those of the refusal, uncut.
+	causes []evidence.Cause
 }
 
 func (t *dryRun) path(name string) string {
@@ -88,6 +92,7 @@ func (a *applier) follow(ctx context.Context, index int, record *evidence.Object
 	request, send := a.request(t, record)
 	if send {
 		record.Write = new(a.write(ctx, t, request))
+		a.retryInStandIn(ctx, t, record)
 		a.noteOutcome(ctx, t, record)
 	} else if record.Flaw == nil {
 		record.Action, t.stored = evidence.ActionNone, t.live
@@ -126,10 +131,8 @@ func objectIn(response apiclient.Response) *unstructured.Unstructured {
 
 // request is the write that kubectl would send, if any.
 func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient.Request, send bool) {
-	manager := "kubectl-client-side-apply"
 	switch {
 	case a.ServerSide:
-		manager = "kubectl"
 		request = apiclient.Patch(t.path(record.Name), types.ApplyYAMLPatchType, apiclient.Encode(t.sent.Object))
 		request = request.With("force", fmt.Sprint(a.ForceConflicts))
 	case t.live == nil:
@@ -145,14 +148,23 @@ func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient
 		}
 		request = apiclient.Patch(t.path(record.Name), patchType, patch)
 	}
+	return a.options(request), true
+}
+
+// options adds the query that every write of the apply has.
+func (a *applier) options(request apiclient.Request) apiclient.Request {
+	manager := "kubectl-client-side-apply"
+	if a.ServerSide {
+		manager = "kubectl"
+	}
 	return request.With("fieldManager", cmp.Or(a.FieldManager, manager)).
-		With("fieldValidation", cmp.Or(a.FieldValidation, metav1.FieldValidationStrict)), true
+		With("fieldValidation", cmp.Or(a.FieldValidation, metav1.FieldValidationStrict))
 }
 
 // write dry-runs a request, and fills in t.stored if the server accepts it.
 func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Request) evidence.Write {
 	response, earlier, twin := a.sendWrite(ctx, t, request.DryRun())
-	t.stored = objectIn(response)
+	t.stored, t.causes = objectIn(response), response.Causes
 	secrets := a.redactor(t)
 	write := evidence.Write{Exchange: bounded(response.Exchange)}
 	a.noteChain(ctx, t, &write)
@@ -161,6 +173,11 @@ func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Reques
 	}
 	if twin != nil {
 		write.Twin = new(bounded(*twin))
+	}
+	if t.newNamespace != nil {
+		// What the stand-in changes and charges says nothing about the new namespace.
+		write.StandIn = a.compareStandIn(ctx, t, write.Exchange)
+		return write
 	}
 	if t.stored == nil {
 		return write
@@ -267,10 +284,13 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 	// JSON is never smaller than what etcd holds, so most objects need no measuring.
 	const worthMeasuring = 1 << 20
 	switch write := record.Write; {
+	case write.StandIn != nil:
+		record.Action = evidence.ActionCreate
 	case faultIn(write.Exchange).Kind == classify.Forbidden:
 		record.Lacks = a.lacks(ctx, t)
 	case t.stored == nil:
 		record.Conflicts = manifest.Conflicts(write.Causes, t.sent, t.live, a.redactor(t))
+		record.Immutable = manifest.Immutable(t.causes, t.sent, t.live, a.redactor(t))
 		record.Mistyped = manifest.Mistyped(t.sent)
 		record.Sizes.Annotations, record.Sizes.LastApplied = manifest.AnnotationSizes(t.sent)
 	case write.Code == http.StatusCreated:
@@ -302,7 +322,7 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	if !ok {
 		return nil
 	}
-	t := &dryRun{index: of.index, sent: workload.Pod, user: &workload.Controller}
+	t := &dryRun{index: of.index, sent: workload.Pod, user: &workload.Controller, newNamespace: of.newNamespace}
 	t.resource, _ = a.served.ForKind(t.sent.GroupVersionKind())
 	pods := workload.Count
 	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))

@@ -8,6 +8,8 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
@@ -18,18 +20,40 @@ import (
 
 // hasPolicies spares most clusters the discovery that policies take.
 func hasPolicies(ctx context.Context, s *session.Session) bool {
-	resource := registration.SchemeGroupVersion.WithResource("validatingadmissionpolicies")
-	request := apiclient.List(resource, "").Cached().Accepting(apiclient.MetadataList)
-	return len(session.Lookup[metav1.PartialObjectMetadataList](ctx, s, request).Items) > 0
+	list := func(apiVersion, resource string) (metav1.PartialObjectMetadataList, error) {
+		request := apiclient.List(schema.GroupVersionResource{Group: registration.GroupName, Version: apiVersion, Resource: resource}, "")
+		return apiclient.Decode[metav1.PartialObjectMetadataList](s.Send(ctx, sender.Lookup(request.Cached().Accepting(apiclient.MetadataList))))
+	}
+	found, err := list("v1", "validatingadmissionpolicies")
+	if apiVersion := mutatingPolicyVersion(s.Seen().Version); err == nil && len(found.Items) == 0 && apiVersion != "" {
+		found, _ = list(apiVersion, "mutatingadmissionpolicies")
+	}
+	return len(found.Items) > 0
 }
 
-// policies describes each CEL policy that can deny as the webhook that would match the same requests.
+// mutatingPolicyVersion is the newest that a release of Kubernetes may serve, or empty.
+func mutatingPolicyVersion(release string) string {
+	switch server, err := version.ParseGeneric(release); {
+	case err != nil || server.Minor() >= 36:
+		return "v1"
+	case server.Minor() >= 34:
+		return "v1beta1"
+	case server.Minor() >= 32:
+		return "v1alpha1"
+	default:
+		return ""
+	}
+}
+
+// policies describes each CEL policy that can mutate or deny as the webhook that would match the same requests.
 func (c *coverage) policies(ctx context.Context) (found []evidence.Webhook) {
-	bound, _ := survey.Policies(c.served, evidence.Validating, func(request apiclient.Request) apiclient.Response {
+	read := func(request apiclient.Request) apiclient.Response {
 		return c.Send(ctx, sender.Lookup(request.Cached()))
-	})
-	for _, policy := range bound {
-		if !slices.Contains(policy.Actions, registration.Deny) {
+	}
+	mutating, _ := survey.Policies(c.served, evidence.Mutating, read)
+	validating, _ := survey.Policies(c.served, evidence.Validating, read)
+	for _, policy := range slices.Concat(mutating, validating) {
+		if policy.Binding == "" || policy.Phase == evidence.Validating && !slices.Contains(policy.Actions, registration.Deny) {
 			continue
 		}
 		w := evidence.Webhook{

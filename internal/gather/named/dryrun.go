@@ -86,7 +86,7 @@ func (o object) patch(kind evidence.ProbeKind, subject string, patchType types.P
 	return p
 }
 
-// deleteProbe opens the guard to the delete of the target, which is the only object that is ever given one.
+// deleteProbe opens the guard to the delete of the target.
 func (f *follower) deleteProbe(kind evidence.ProbeKind, subject string, options metav1.DeleteOptions) sender.Probe {
 	f.Client().AllowDelete(f.target.path())
 	p := sender.NewProbe(kind, subject, apiclient.DryRunDelete(f.target.path(), options))

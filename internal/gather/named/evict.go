@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
+	"strings"
 
 	registration "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
@@ -27,10 +26,6 @@ import (
 )
 
 const (
-	// Each eviction makes the apiserver list a namespace's budgets, so few are sent at once.
-	evictionsAtOnce = 4
-	// Evictions begin only in the first third of the time left, so that slow ones can be repeated.
-	evictionsShare = 3
 	// A few Pods that do not go away show why.
 	terminatingPodsRead = 5
 )
@@ -44,52 +39,9 @@ func (f *follower) evict(ctx context.Context) {
 	f.record.Evictions = []evidence.Eviction{f.describeEviction(f.target, f.budgets(ctx, f.target.namespace))}
 	f.noteNodeOfPod(ctx)
 	if f.found(f.tryEviction(ctx, f.target)) {
+		f.tryFinalDelete(ctx, f.target, false)
 		f.noteTerminating(ctx, []object{f.target})
 	}
-}
-
-// drain does as kubectl drain does: it asks to cordon, lists the Node's Pods, and evicts them.
-func (f *follower) drain(ctx context.Context) {
-	if !f.readTarget(ctx) {
-		return
-	}
-	f.record.Node = f.node(ctx, f.Name)
-	f.tryCordon(ctx)
-	onNode := f.podsOnNode(ctx)
-	if len(onNode) == 0 {
-		return
-	}
-	f.noteNamespacesOf(ctx, onNode)
-	budgets := f.budgets(ctx, metav1.NamespaceAll)
-	var evictable []object
-	for _, pod := range onNode {
-		eviction := f.describeEviction(pod, budgets)
-		f.record.Evictions = append(f.record.Evictions, eviction)
-		if !eviction.DaemonSet {
-			evictable = append(evictable, pod)
-		}
-	}
-	f.Progress("trying to evict " + text.Count(len(evictable), "Pod"))
-	lastStart := time.Now().Add(session.TimeLeft(ctx) / evictionsShare)
-	workqueue.ParallelizeUntil(ctx, evictionsAtOnce, len(evictable), func(i int) {
-		if time.Now().Before(lastStart) {
-			f.tryEviction(ctx, evictable[i])
-		}
-	})
-	f.noteTerminating(ctx, evictable)
-}
-
-// tryCordon mostly just asks for the permission, since a dry run on a Node may set off a security alert.
-func (f *follower) tryCordon(ctx context.Context) {
-	if f.target.live != nil && typed[corev1.Node](f.target.live).Spec.Unschedulable {
-		return
-	}
-	cordon := f.target.patch(evidence.ProbeNamedWrite, "cordon of "+f.target.title(), types.MergePatchType, `{"spec":{"unschedulable":true}}`)
-	if f.Deep || len(f.Matching(cordon)) > 0 {
-		f.send(ctx, cordon)
-		return
-	}
-	f.review(ctx, survey.Question{Verb: "patch", Resource: nodes, Name: f.Name, ClusterWide: true})
 }
 
 // review asks about a step that is never sent. Any one of the permissions would do for it.
@@ -102,41 +54,21 @@ func (f *follower) review(ctx context.Context, alternatives ...survey.Question) 
 	f.record.Refused = alternatives[0].Access()
 }
 
-// podsOnNode leaves out mirror Pods, as kubectl does. The first Pod of each controller comes first, in case time runs out.
-func (f *follower) podsOnNode(ctx context.Context) []object {
-	// The watch cache has an index of Nodes, where etcd would be read whole.
-	request := apiclient.List(session.Pods, "").With("fieldSelector", "spec.nodeName="+f.Name).Cached()
-	p := sender.NewProbe(evidence.ProbeNamedRead, "list of the Pods on "+f.target.title(), request)
-	list, _ := apiclient.Decode[unstructured.UnstructuredList](f.Send(ctx, p))
-	var first, others []object
-	seen := map[types.UID]bool{}
-	for _, item := range list.Items {
-		pod := object{resource: pods, namespace: item.GetNamespace(), name: item.GetName(), live: &item}
-		owner := cmp.Or(metav1.GetControllerOf(&item), &metav1.OwnerReference{UID: item.GetUID()}).UID
-		_, mirror := item.GetAnnotations()[corev1.MirrorPodAnnotationKey]
-		// The selector is checked again, since only the Pods of this Node may be evicted.
-		node, _, _ := unstructured.NestedString(item.Object, "spec", "nodeName")
-		switch {
-		case mirror || node != f.Name:
-		case seen[owner]:
-			others = append(others, pod)
-		default:
-			seen[owner], first = true, append(first, pod)
-		}
+// tryFinalDelete sends the delete with which the kubelet ends an evicted Pod, if a webhook matches it or anyway is set.
+// The eviction itself is not seen by those that match deletes. It returns the probe's subject, if there is one.
+func (f *follower) tryFinalDelete(ctx context.Context, pod object, anyway bool) (subject string) {
+	if pod.live == nil || !awaitsKubelet(typed[corev1.Pod](pod.live)) {
+		return ""
 	}
-	return append(first, others...)
-}
-
-// noteNamespacesOf reads the labels that webhooks select by.
-func (f *follower) noteNamespacesOf(ctx context.Context, onNode []object) {
-	if len(f.Seen().Webhooks) == 0 {
-		return
+	request := apiclient.DryRunDelete(pod.path(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+	p := sender.NewProbe(evidence.ProbeControllerWrite, "final delete of "+f.label(pod), request)
+	p.Admission, p.Unbudgeted, p.Before = pod.admission(registration.Delete), true, pod.live
+	if !anyway && len(f.Matching(p)) == 0 {
+		return ""
 	}
-	var names []string
-	for _, pod := range onNode {
-		names = append(names, pod.namespace)
-	}
-	survey.NamespacesNamed(ctx, f.Session, names...)
+	f.Client().AllowDelete(pod.path())
+	f.send(ctx, p)
+	return p.Subject
 }
 
 func (f *follower) tryEviction(ctx context.Context, pod object) apiclient.Response {
@@ -189,19 +121,22 @@ func (f *follower) describeEviction(o object, budgets []policyv1.PodDisruptionBu
 		return eviction
 	}
 	pod := typed[corev1.Pod](o.live)
+	eviction.Node = pod.Spec.NodeName
 	if finished(pod) {
 		// Neither kubectl nor a budget protects a Pod that has finished.
 		return eviction
 	}
-	owner := metav1.GetControllerOf(&pod)
-	eviction.Unmanaged, eviction.DaemonSet = owner == nil, owner != nil && owner.Kind == "DaemonSet" && f.Verb == evidence.VerbDrain
+	eviction.Unmanaged, eviction.Workload = metav1.GetControllerOf(&pod) == nil, scalableOwner(pod)
 	eviction.LocalData = slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 	eviction.Ready = pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
+	eviction.Unready = !eviction.Ready && pod.Status.Phase == corev1.PodRunning
 	for _, budget := range budgets {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err != nil || budget.Namespace != pod.Namespace || !selector.Matches(labels.Set(pod.Labels)) {
+		if budget.Namespace != pod.Namespace {
+			continue
+		}
+		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err != nil || !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
 		eviction.Budgets = append(eviction.Budgets, budget.Name)
@@ -212,6 +147,22 @@ func (f *follower) describeEviction(o object, budgets []policyv1.PodDisruptionBu
 	return eviction
 }
 
+// scalableOwner goes by the name of a Deployment's ReplicaSet, which spares a read.
+func scalableOwner(pod corev1.Pod) string {
+	owner := cmp.Or(metav1.GetControllerOf(&pod), &metav1.OwnerReference{})
+	deployment, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	switch {
+	case owner.APIVersion != appsv1.SchemeGroupVersion.String():
+		return ""
+	case owner.Kind == "StatefulSet":
+		return "statefulset/" + owner.Name
+	case owner.Kind == "ReplicaSet" && hashed:
+		return "deployment/" + deployment
+	default:
+		return ""
+	}
+}
+
 func describeBudget(b policyv1.PodDisruptionBudget) evidence.Budget {
 	budget := evidence.Budget{
 		Namespace: b.Namespace, Name: b.Name, Rule: "no limit set", Stale: b.Status.ObservedGeneration < b.Generation,
@@ -219,7 +170,7 @@ func describeBudget(b policyv1.PodDisruptionBudget) evidence.Budget {
 		Desired: int(b.Status.DesiredHealthy), Allowed: int(b.Status.DisruptionsAllowed),
 	}
 	if b.Spec.MinAvailable != nil {
-		budget.Rule = "minAvailable " + b.Spec.MinAvailable.String()
+		budget.Rule, budget.Fixed = "minAvailable "+b.Spec.MinAvailable.String(), b.Spec.MinAvailable.Type == intstr.Int
 	} else if b.Spec.MaxUnavailable != nil {
 		budget.Rule = "maxUnavailable " + b.Spec.MaxUnavailable.String()
 	}

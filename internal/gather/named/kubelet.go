@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -39,9 +40,42 @@ func (f *follower) exec(ctx context.Context) {
 		ways = append(ways, survey.Question{Verb: "get", Resource: session.Pods, Subresource: "exec", Name: f.Name, Optional: true})
 	}
 	f.review(ctx, ways...)
+	if f.target.live != nil {
+		f.record.NotRunning = whyNotRunning(typed[corev1.Pod](f.target.live))
+	}
 	connect := f.target.subresourceAdmission(registration.Connect, "exec", "v1", "PodExecOptions")
 	f.record.Webhooks = f.Matching(sender.Probe{Admission: connect})
 	f.reachKubelet(ctx)
+}
+
+// chosenContainer is kubectl's choice: the annotated one if the Pod has it, and else the first.
+func chosenContainer(pod corev1.Pod) string {
+	all := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
+	if len(all) == 0 {
+		return ""
+	}
+	at := slices.IndexFunc(all, func(c corev1.Container) bool { return c.Name == pod.Annotations[defaultContainer] })
+	return all[max(at, 0)].Name
+}
+
+// whyNotRunning is empty if the chosen container runs. Its log can be read even if it does not.
+func whyNotRunning(pod corev1.Pod) string {
+	name := chosenContainer(pod)
+	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+		switch state := status.State; {
+		case status.Name != name:
+		case state.Waiting != nil:
+			return "its container " + name + " is not running (" + cmp.Or(state.Waiting.Reason, "waiting") + ")"
+		case state.Terminated != nil:
+			return "its container " + name + " is not running (" + cmp.Or(state.Terminated.Reason, "ended") + ")"
+		case state.Running != nil:
+			return ""
+		}
+	}
+	if pod.Status.Phase == corev1.PodRunning {
+		return ""
+	}
+	return "it is " + string(pod.Status.Phase) + ", not running"
 }
 
 // kubectl opens a WebSocket, which is a GET, from 1.30. The apiserver asks for create as well from 1.35.
@@ -60,7 +94,7 @@ func (f *follower) reachKubelet(ctx context.Context) {
 			return
 		}
 		f.record.Node = f.node(ctx, pod.Spec.NodeName)
-		request = request.With("container", cmp.Or(pod.Annotations[defaultContainer], pod.Spec.Containers[0].Name))
+		request = request.With("container", chosenContainer(pod))
 	}
 	p := sender.NewProbe(evidence.ProbeKubelet, "log read of "+f.target.title(), request)
 	// The apiserver would dial a silent kubelet for 30 seconds.
@@ -83,10 +117,14 @@ func (f *follower) noteNodeOfPod(ctx context.Context) {
 	if !f.target.is("pods") || f.target.live == nil {
 		return
 	}
-	pod := typed[corev1.Pod](f.target.live)
-	if pod.Spec.NodeName != "" && !finished(pod) && ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) > 0 {
+	if pod := typed[corev1.Pod](f.target.live); awaitsKubelet(pod) {
 		f.record.Node = f.node(ctx, pod.Spec.NodeName)
 	}
+}
+
+// awaitsKubelet is false for a Pod that the apiserver removes at once.
+func awaitsKubelet(pod corev1.Pod) bool {
+	return pod.Spec.NodeName != "" && !finished(pod) && ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) > 0
 }
 
 func finished(pod corev1.Pod) bool {
@@ -98,15 +136,21 @@ func (in *inspector) node(ctx context.Context, name string) *evidence.Node {
 	return in.nodes.Get(name, func() *evidence.Node {
 		response := in.Send(ctx, sender.Lookup(apiclient.Object(nodes, "", name).Cached()))
 		live, _ := apiclient.Decode[corev1.Node](response)
-		node := &evidence.Node{Name: name, Missing: response.Answered() && response.Code == http.StatusNotFound}
-		for _, c := range live.Status.Conditions {
-			if c.Type != corev1.NodeReady {
-				continue
-			}
-			if node.Ready = c.Status == corev1.ConditionTrue; !node.Ready {
-				node.NotReady = condition(string(c.Type), c.Message, c.LastTransitionTime)
-			}
-		}
+		node := describeNode(name, live)
+		node.Missing = response.Answered() && response.Code == http.StatusNotFound
 		return node
 	})
+}
+
+func describeNode(name string, live corev1.Node) *evidence.Node {
+	node := &evidence.Node{Name: name}
+	for _, c := range live.Status.Conditions {
+		if c.Type != corev1.NodeReady {
+			continue
+		}
+		if node.Ready = c.Status == corev1.ConditionTrue; !node.Ready {
+			node.NotReady = condition(string(c.Type), c.Message, c.LastTransitionTime)
+		}
+	}
+	return node
 }

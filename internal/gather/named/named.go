@@ -170,7 +170,7 @@ func (f *follower) readTarget(ctx context.Context) (goOn bool) {
 // found notes the mistake if an answer says that the target does not exist.
 func (f *follower) found(response apiclient.Response) bool {
 	// A 404 that does not name the object is about something else, such as a route or the Pod's Node.
-	if !response.Answered() || response.Code != http.StatusNotFound || !strings.Contains(response.Message, `"`+f.Name+`" not found`) {
+	if !response.Answered() || response.Code != http.StatusNotFound || !strings.Contains(response.Message, `"`+f.target.name+`" not found`) {
 		return true
 	}
 	f.record.Mistake = "there is no " + f.target.title()

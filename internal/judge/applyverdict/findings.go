@@ -95,7 +95,7 @@ func (objects Objects) Lead(found []finding.Finding) []finding.Finding {
 	}
 	for i, f := range findings {
 		if objects.miss(f) {
-			findings[i].Status = finding.Warn
+			findings[i].Status, findings[i].Unmet = finding.Warn, true
 			findings[i].Evidence = append(slices.Clip(f.Evidence), "no object of this input meets it")
 		}
 	}
@@ -109,8 +109,7 @@ func (o *Object) Explaining(findings []finding.Finding) int {
 		return -1
 	}
 	atStage := func(f finding.Finding) bool {
-		ofObject := slices.Contains([]string{Refused, PodsRefused, TooLarge, Order}, f.ID)
-		return f.Stage == t.Stage && f.Status == finding.Fail && !ofObject
+		return f.Stage == t.Stage && f.Status == finding.Fail && !isVerdict(f)
 	}
 	at := slices.IndexFunc(findings, func(f finding.Finding) bool { return atStage(f) && (f.Culprit == t.Culprit || f.Culprit == "") })
 	// Admission and aggregation have many independent culprits; any other stage has one fault at a time.
@@ -120,10 +119,14 @@ func (o *Object) Explaining(findings []finding.Finding) int {
 	return at
 }
 
-// miss reports whether a fault lies in a webhook, CRD or APIService that the input does not touch, or in other clients' watches.
+func isVerdict(f finding.Finding) bool {
+	return slices.Contains([]string{Refused, Conflict, TooLarge, PodsRefused, Order, Autoscaled}, f.ID)
+}
+
+// miss reports whether a fault or hazard lies in a webhook, CRD or APIService that the input does not touch, or in other clients' watches.
 func (objects Objects) miss(f finding.Finding) bool {
 	particular := slices.Contains(Stages, f.Stage) || f.Stage == stage.Aggregation || f.Stage == stage.Watch
-	if !particular || f.Impact < finding.BlocksOthers || f.Status == finding.Warn {
+	if !particular || f.Impact < finding.BlocksOthers || isVerdict(f) || f.Status == finding.Warn && len(f.Explains) > 0 {
 		return false
 	}
 	meets := func(w *Write) bool {

@@ -72,6 +72,8 @@ func (in input) awaited(o *Object, w *Write) *Trouble {
 func (in input) missing(o *Object, w *Write) *Object {
 	kind, role, _ := strings.Cut(o.Role, "/")
 	switch missing := w.Fault.Missing; {
+	case missing.Namespace != "" && w.StandIn != nil:
+		return in.find(missing.Kind, o.Namespace, missing.Name)
 	case missing.Name != "":
 		return in.find(missing.Kind, missing.Namespace, missing.Name)
 	case w.Code != http.StatusNotFound:

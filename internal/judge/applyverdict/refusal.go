@@ -28,6 +28,9 @@ func (j judge) stopped(o *Object, w *Write) *Trouble {
 		return unknown(stage.Network, "not sent: a dry run may lose its dryRun on the way, and be a real write")
 	case w.Withheld:
 		return unknown(stage.Aggregation, "not sent: an aggregated API server may serve this group, and may ignore dry run")
+	case w.StandIn != nil && w.StandIn.Foreign:
+		return unknown(w.Stage, "it is refused in "+w.StandIn.Namespace+", which stands in for its new namespace, "+
+			"for a reason that may hold only there: "+wording.Excerpt(w.Message))
 	case w.Pending:
 		return j.unanswered(w)
 	case w.Code == http.StatusTooManyRequests && fault.Kind == classify.Throttled:
@@ -126,6 +129,11 @@ func (j judge) locateField(t *Trouble, o *Object, w *Write) {
 	switch sizes := o.Sizes; {
 	case w.Fault.Kind == classify.UnknownField:
 		t.Summary = "unknown field " + t.Culprit
+	case w == o.Own && o.Immutable != nil:
+		t.Culprit, t.Summary = o.Immutable.Field, describeImmutable(*o.Immutable)
+		t.Evidence = []string{"keep the live value, or delete the object first"}
+		t.Next = []command.Command{command.Kubectl(o.Namespace, "describe %s %s", o.Resource, o.Name)}
+		return
 	case len(causes) == 0 && w == o.Own && o.Mistyped != nil:
 		t.Culprit, t.Summary = o.Mistyped.Field, o.Mistyped.Field+" "+o.Mistyped.Message
 	case len(causes) == 0:
@@ -135,7 +143,7 @@ func (j judge) locateField(t *Trouble, o *Object, w *Write) {
 	case annotations && !j.Manifest.ServerSide && sizes.Annotations+sizes.LastApplied > annotationLimit:
 		t.Summary = "a client-side apply copies it into an annotation of " + text.Bytes(sizes.LastApplied) + overLimit + ": use --server-side"
 	case w.Fault.Immutable:
-		t.Culprit, t.Summary = w.Fault.Field, w.Fault.Field+" cannot be changed: keep its live value, or delete the object first"
+		t.Culprit, t.Summary = w.Fault.Field, w.Fault.Field+" is immutable: keep its live value, or delete the object first"
 	default:
 		t.Summary = t.Culprit + ": " + wording.Excerpt(causes[0].Message)
 	}
@@ -152,6 +160,18 @@ func (j judge) locateField(t *Trouble, o *Object, w *Write) {
 	if w == o.Own {
 		resource, _, _ := strings.Cut(o.Resource, ".")
 		t.Next = []command.Command{command.New("kubectl explain %s --api-version=%s --recursive", resource, o.APIVersion)}
+	}
+}
+
+func describeImmutable(i evidence.Immutable) string {
+	show := func(value string) string { return text.Shorten(cmp.Or(value, "unset"), valueLength) }
+	switch i.Path {
+	case "":
+		return i.Field + " is immutable"
+	case i.Field:
+		return i.Field + " is immutable: live " + show(i.Live) + ", new " + show(i.Sent)
+	default:
+		return i.Field + " is immutable, and " + i.Path + " differs: live " + show(i.Live) + ", new " + show(i.Sent)
 	}
 }
 

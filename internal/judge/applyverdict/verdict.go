@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -70,6 +71,11 @@ func (o *Object) Unchecked() bool {
 	return slices.ContainsFunc(o.Writes(), func(w *Write) bool { return w.Pending })
 }
 
+// Tried is false for an object of which nothing was learnt.
+func (o *Object) Tried() bool {
+	return o.Trouble == nil || o.Trouble.Status != finding.Unknown || o.Own != nil && o.Own.OK()
+}
+
 func refusal(id stage.ID, culprit, summary string, next ...command.Command) *Trouble {
 	return &Trouble{Finding: finding.Finding{ID: Refused, Stage: id, Status: finding.Fail, Culprit: culprit, Summary: summary, Next: next}}
 }
@@ -105,6 +111,9 @@ func Judge(f *facts.Facts, shares timing.Shares) (objects Objects) {
 		if o.Trouble == nil && o.Pod != nil {
 			o.Trouble = j.podTrouble(o)
 		}
+		if o.Trouble == nil {
+			o.Trouble = missedInStandIn(o)
+		}
 		if last := j.find(o.Kind, o.Namespace, o.Name); last != o && last.APIVersion == o.APIVersion && o.Name != "" {
 			o.Notes = append(o.Notes, "defined again at "+last.Source+", which wins")
 		}
@@ -137,7 +146,7 @@ func (j judge) ownTrouble(o *Object) *Trouble {
 		return j.unservedKind(o)
 	case o.Read != nil && o.Action == "":
 		return j.stopped(o, j.newWrite(&evidence.Write{Exchange: *o.Read}))
-	case o.Own != nil && !o.Own.OK():
+	case o.Own != nil && !o.Own.passed():
 		return j.stopped(o, o.Own)
 	case o.Own != nil:
 		return tooLarge(o)
@@ -177,6 +186,17 @@ func (j judge) unservedKind(o *Object) *Trouble {
 		t.Next[0] = command.New("kubectl explain %s --api-version=%s", strings.ToLower(o.Kind), instead[0].APIVersion)
 	}
 	return t
+}
+
+// missedInStandIn is set when a pass in the stand-in namespace says too little.
+func missedInStandIn(o *Object) *Trouble {
+	for _, w := range o.Writes() {
+		if w.StandIn != nil && len(w.StandIn.Missed) > 0 {
+			return unknown(stage.Validating, "it passes in namespace "+w.StandIn.Namespace+", but only its new namespace brings in "+
+				wording.Few(w.StandIn.Missed))
+		}
+	}
+	return nil
 }
 
 var mentionsAccount = text.Lazy(`(?i)service.?account|default.sa\b`)

@@ -63,6 +63,11 @@ func (j judge) newWrite(write *evidence.Write) *Write {
 	return w
 }
 
+// passed allows for a namesake in a stand-in namespace: a name is found taken only after admission has passed.
+func (w *Write) passed() bool {
+	return w.OK() || w.StandIn != nil && w.Fault.Kind == classify.AlreadyExists
+}
+
 // refusingPhase looks a webhook up in the chain, the configurations and the metrics, and last asks the twin.
 func (j judge) refusingPhase(w *Write) (phase evidence.Phase, guessed bool) {
 	name := w.Fault.Culprit
@@ -116,7 +121,7 @@ var beforeAdmission = []classify.Kind{classify.UnknownField, classify.Undecodabl
 func (objects Objects) Passed(id stage.ID) (summary string, passed bool) {
 	through := facts.Where(objects, func(o *Object) bool {
 		w := o.Own
-		return w != nil && (w.OK() || w.Answered() && w.Stage.Position() > id.Position() && !slices.Contains(beforeAdmission, w.Fault.Kind))
+		return w != nil && (w.passed() || w.Answered() && w.Stage.Position() > id.Position() && !slices.Contains(beforeAdmission, w.Fault.Kind))
 	})
 	switch {
 	case len(through) > 0:

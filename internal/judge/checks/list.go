@@ -110,6 +110,7 @@ var All = []Check{
 	check("budget-blocks", "a budget refuses an eviction", budgetBlocks),
 	check("budgets-overlap", "a Pod has several budgets", budgetsOverlap),
 	check("budget-too-small", "Pods must go in turn", budgetTooSmall),
+	check("eviction-deferred", "a webhook makes an eviction wait", evictionDeferred),
 	check("drain-needs-flag", "kubectl drain needs a flag", drainNeedsFlag),
 	check("kubelet-unreachable", "the way to a kubelet fails", kubeletUnreachable),
 	check("kubelet-slow", "a kubelet is slow", kubeletSlow),

@@ -101,8 +101,8 @@ func meetsRequest(in Input, own []*facts.Attempts, f Finding) bool {
 
 // probeAbout is the probe of a named request that has a subject, or nil.
 func probeAbout(in Input, subject string) *facts.Attempts {
-	for _, a := range in.With(probeset.OfRequest) {
-		if a.Subject == subject {
+	for _, a := range in.Probed {
+		if a.Subject == subject && a.Has(probeset.OfRequest) {
 			return a
 		}
 	}
@@ -127,6 +127,8 @@ func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
 func refusedByRule(a *facts.Attempts) bool {
 	switch {
 	case !a.Answered() || a.OK() || a.Failed() && !a.Fault.Refusal || a.Fault.Kind == classify.WebhookNoDryRun:
+		return false
+	case probeset.DefersEviction(a.Probe):
 		return false
 	case a.Code == http.StatusNotFound || a.Code == http.StatusConflict:
 		// The object changed or went away during the run.
@@ -161,6 +163,12 @@ func requestRefused(in Input) (findings []Finding) {
 			Summary:  "the " + step + " of " + r.Title + " is refused: " + user + " may not " + r.Refused.String(),
 			Evidence: []string{"an access review says no"}, Explains: facts.Purposes(in.All(evidence.ProbePermission)...),
 			Next: next(askWhy(in, r.Refused)),
+		})
+	} else if r != nil && r.NotRunning != "" {
+		findings = append(findings, Finding{
+			Stage: stage.Watch, Status: finding.Fail, Culprit: r.Title, Basis: finding.FromConfig,
+			Summary: "an exec in " + r.Title + " would fail: " + r.NotRunning,
+			Next:    next(command.Kubectl(r.Namespace, "describe pod %s", r.Name)),
 		})
 	}
 	return findings

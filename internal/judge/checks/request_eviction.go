@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -91,13 +94,82 @@ func budgetBlocks(in Input) (findings []Finding) {
 		e, f := same[0], aboutBudget(in, same)
 		f.Summary = fmt.Sprintf("PodDisruptionBudget %s refuses the %s: %s", e.budget(), e.Subject, whyNoDisruption(budgetOf(in, e), e))
 		f.Evidence = []string{"kubectl drain tries again every 5 seconds, without end"}
-		f.Mitigations = []finding.Mitigation{{
-			Command: command.Kubectl(e.Namespace, "delete pod %s", e.Pod),
-			Risk:    "a delete ignores the budget, so the application runs with fewer Pods than its owner allows",
-		}}
+		for _, other := range in.Request.Evictions {
+			// It holds every healthy Pod that it selects, tried or not.
+			if len(in.Request.Nodes) > 0 && other.Ready && !other.DaemonSet && other.Namespace == e.Namespace && slices.Contains(other.Budgets, e.budget()) {
+				f.Nodes = append(f.Nodes, other.Node)
+			}
+		}
+		f.Mitigations = waysPastBudget(budgetOf(in, e), e)
 		findings = append(findings, failed(f, answersTo(same)))
 	}
 	return findings
+}
+
+// waysPastBudget begin with the gentlest.
+func waysPastBudget(b evidence.Budget, e eviction) (ways []finding.Mitigation) {
+	counted := b.Rule != "" && !b.Stale && b.SyncError == ""
+	switch {
+	case counted && e.Unready:
+		const policy = `{"spec":{"unhealthyPodEvictionPolicy":%s}}`
+		patch := func(value string) command.Command {
+			return command.Kubectl(b.Namespace, "patch poddisruptionbudget %s --type=merge -p %s", b.Name, fmt.Sprintf(policy, value))
+		}
+		ways = append(ways, finding.Mitigation{
+			Command: patch(`"AlwaysAllow"`), Undo: patch("null"), Risk: "Pods that are not Ready can then be evicted before they recover",
+		})
+	case counted && b.Fixed && b.Desired >= b.Expected && e.Workload != "":
+		// --current-replicas refuses if the budget counts other workloads' Pods too.
+		scale := func(from, to int) command.Command {
+			return command.Kubectl(b.Namespace, "scale %s --current-replicas=%s --replicas=%s", e.Workload, strconv.Itoa(from), strconv.Itoa(to))
+		}
+		ways = append(ways, finding.Mitigation{
+			Command: scale(b.Expected, b.Desired+1), Undo: scale(b.Desired+1, b.Expected),
+			Risk: "the application must bear another replica, and an autoscaler or GitOps may scale it back",
+		})
+	}
+	return append(ways, finding.Mitigation{
+		Command: command.Kubectl(e.Namespace, "delete pod %s", e.Pod),
+		Risk:    "a last resort: a delete ignores the budget, so the application runs with fewer Pods than its owner allows",
+	})
+}
+
+func evictionDeferred(in Input) (findings []Finding) {
+	deferred := evictions(in, func(e eviction) bool { return probeset.DefersEviction(e.answer.Probe) })
+	for _, same := range groupBy(deferred, func(e eviction) string { return e.answer.Fault.Culprit }) {
+		a := same[0].answer
+		f := failed(Finding{
+			Summary:  "webhook " + a.Fault.Culprit + " makes the " + a.Subject + " wait: " + wording.Excerpt(a.Fault.Detail),
+			Evidence: []string{"a 429 is no refusal: kubectl drain tries again every 5 seconds, and hangs only if the webhook never agrees"},
+		}, answersTo(same))
+		f.Status, f.Impact = finding.Warn, finding.StopsApply
+		phase, _ := in.PhaseOf(a)
+		f.Stage, f.Culprit, f.Next = facts.StageOf(phase), a.Fault.Culprit, next(advice.ListWebhooks(phase))
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// withHeldNodes says of each finding which Nodes it keeps from draining, where there are several.
+func withHeldNodes(in Input, found []Finding) []Finding {
+	if in.Request == nil || len(in.Request.Nodes) == 0 {
+		return found
+	}
+	nodeOf := map[string]string{}
+	for _, e := range in.Request.Evictions {
+		nodeOf[e.Subject], nodeOf[e.FinalDelete] = e.Node, e.Node
+	}
+	for i, f := range found {
+		held := slices.Clone(f.Nodes)
+		for _, purpose := range f.Explains {
+			held = append(held, nodeOf[purpose.Subject])
+		}
+		slices.Sort(held)
+		if held = text.Distinct(held); len(held) > 0 && f.Status != finding.Slow {
+			found[i].Nodes, found[i].Summary = held, f.Summary+"; it holds "+wording.Few(held)
+		}
+	}
+	return found
 }
 
 func whyNoDisruption(b evidence.Budget, e eviction) string {
@@ -132,14 +204,17 @@ func budgetsOverlap(in Input) (findings []Finding) {
 
 // budgetTooSmall adds up what dry runs cannot, since none of them uses up a disruption.
 func budgetTooSmall(in Input) (findings []Finding) {
-	for _, same := range byBudget(evictions(in, func(e eviction) bool { return e.answer.OK() && e.Ready && len(e.Budgets) == 1 })) {
-		b, f := budgetOf(in, same[0]), aboutBudget(in, same)
+	passing := evictions(in, func(e eviction) bool { return e.answer.OK() && e.Ready && len(e.Budgets) == 1 })
+	// Nodes are drained one after another.
+	for _, same := range groupBy(passing, func(e eviction) string { return e.Node + "/" + e.Namespace + "/" + e.budget() }) {
+		b := budgetOf(in, same[0])
 		if len(same) <= max(b.Allowed, 1) {
 			continue
 		}
+		f := aboutBudget(in, same)
 		f.Status, f.Basis, f.Impact = finding.Warn, finding.FromConfig, finding.StopsApply
-		f.Summary = fmt.Sprintf("%d Pods on %s share PodDisruptionBudget %s in %s, which lets %d go at a time",
-			len(same), in.Request.Title, b.Name, b.Namespace, b.Allowed)
+		f.Summary = fmt.Sprintf("%d Pods on node/%s share PodDisruptionBudget %s in %s, which lets %d go at a time",
+			len(same), cmp.Or(same[0].Node, in.Request.Name), b.Name, b.Namespace, b.Allowed)
 		f.Evidence = []string{"each passes alone; the drain then waits for every replacement to be Ready, and hangs if one never is"}
 		findings = append(findings, f)
 	}
@@ -151,10 +226,10 @@ func drainNeedsFlag(in Input) (findings []Finding) {
 		return nil
 	}
 	needs := func(flag, what, loss string, applies func(evidence.Eviction) bool) {
-		var pods []string
+		var pods, nodes []string
 		for _, e := range in.Request.Evictions {
 			if applies(e) && !e.DaemonSet {
-				pods = append(pods, e.Namespace+"/"+e.Pod)
+				pods, nodes = append(pods, e.Namespace+"/"+e.Pod), append(nodes, cmp.Or(e.Node, in.Request.Name))
 			}
 		}
 		if len(pods) > 0 {
@@ -162,8 +237,11 @@ func drainNeedsFlag(in Input) (findings []Finding) {
 				Stage: stage.Client, Status: finding.Warn, Culprit: flag, Basis: finding.FromConfig, Impact: finding.StopsApply,
 				Summary:  "kubectl drain refuses without " + flag + ", for " + text.Count(len(pods), "Pod") + " with " + what,
 				Evidence: []string{wording.Few(pods), loss},
-				Next:     next(command.New("kubectl get pods -A --field-selector spec.nodeName=%s", in.Request.Name)),
+				Next:     next(command.New("kubectl get pods -A --field-selector spec.nodeName=%s", nodes[0])),
 			})
+			if len(in.Request.Nodes) > 0 {
+				findings[len(findings)-1].Nodes = nodes
+			}
 		}
 	}
 	needs("--force", "no controller", "nothing will create such a Pod again", func(e evidence.Eviction) bool { return e.Unmanaged })

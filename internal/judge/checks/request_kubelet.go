@@ -20,8 +20,7 @@ func lacksLogPermission(a *facts.Attempts) bool {
 	return probeset.Forbidden(a.Probe) && !strings.Contains(a.Message, "Forbidden (user=")
 }
 
-func aboutNode(in Input, id stage.ID) (f Finding, kubelet string) {
-	node := in.Request.Node
+func aboutNode(in Input, node *evidence.Node, id stage.ID) (f Finding, kubelet string) {
 	if node == nil {
 		return Finding{Stage: id, Culprit: "kubelet", Next: next(command.New(command.ListNodes))}, "the Pod's kubelet"
 	}
@@ -59,7 +58,7 @@ func kubeletUnreachable(in Input) []Finding {
 	case a.Fault.Kind != classify.KubeletUnreachable && a.Fault.Stage != stage.Network:
 		trouble, hint = "does not serve the log", ""
 	}
-	f, kubelet := aboutNode(in, id)
+	f, kubelet := aboutNode(in, in.Request.Node, id)
 	f.Summary, f.Evidence = kubelet+" "+trouble+", so logs and exec fail", append(f.Evidence, hint)
 	if id == stage.TLS {
 		f.Next = append(next(command.New(command.ListCSRs)), f.Next...)
@@ -70,15 +69,22 @@ func kubeletUnreachable(in Input) []Finding {
 }
 
 // removalFromDeadNode warns of what no dry run shows: kubectl goes on to wait for the Pods to be gone.
-func removalFromDeadNode(in Input) []Finding {
+func removalFromDeadNode(in Input) (findings []Finding) {
 	r := in.Request
-	if r == nil || r.Node == nil || r.Node.NotReady == nil || r.Verb != evidence.VerbDelete && len(r.Evictions) == 0 {
+	if r == nil || r.Verb != evidence.VerbDelete && len(r.Evictions) == 0 {
 		return nil
 	}
-	f, kubelet := aboutNode(in, stage.Network)
-	f.Status, f.Basis, f.Impact = finding.Warn, finding.FromConfig, finding.StopsApply
-	f.Summary = kubelet + " is not Ready: if it is down, its Pods stay Terminating and kubectl waits for them"
-	return one(f)
+	nodes := r.Nodes
+	if r.Node != nil {
+		nodes = []evidence.Node{*r.Node}
+	}
+	for _, node := range facts.Where(nodes, func(node evidence.Node) bool { return node.NotReady != nil }) {
+		f, kubelet := aboutNode(in, &node, stage.Network)
+		f.Status, f.Basis, f.Impact = finding.Warn, finding.FromConfig, finding.StopsApply
+		f.Summary = kubelet + " is not Ready: if it is down, its Pods stay Terminating and kubectl waits for them"
+		findings = append(findings, f)
+	}
+	return findings
 }
 
 // kubeletShare is the time of a log's read that lies beyond the apiserver.
@@ -91,7 +97,7 @@ func kubeletSlow(in Input) []Finding {
 	if share.Probe == nil || !share.Probe.OK() {
 		return nil
 	}
-	f, kubelet := aboutNode(in, stage.Network)
+	f, kubelet := aboutNode(in, in.Request.Node, stage.Network)
 	f.Summary = kubelet + " takes " + text.Duration(share.Took) + " to send one byte of log"
 	s := ownSlowness(in, share)
 	s.impact = finding.Slows

@@ -103,7 +103,7 @@ func Run(in Input, checks []Check) []Finding {
 	found = in.Objects.Lead(found)
 	found = aroundRequest(in, found)
 	found = aboutWebhookServers(in, found)
-	return finding.Rank(found)
+	return finding.Rank(withHeldNodes(in, found))
 }
 
 // ignored matches CHECK, and CHECK=NAME for the culprit or any suspect.

@@ -44,6 +44,9 @@ func (f *Facts) addObjectWrites() {
 }
 
 func (f *Facts) addWrite(w *evidence.Write, subjects map[route]string, subject, resource string) {
+	if w.StandIn != nil && w.StandIn.Foreign {
+		return
+	}
 	p := evidence.Probe{Kind: evidence.ProbeObjectWrite, Access: evidence.Access{Verb: "create"}, Exchange: w.Exchange}
 	p.Access.Resource, p.Access.Group, _ = strings.Cut(resource, ".")
 	if w.Method == http.MethodPatch {

@@ -90,6 +90,10 @@ type Finding struct {
 	// Managed marks a hazard that the provider owns, or that a vendor ships.
 	Managed bool
 	Ignored bool
+	// Unmet marks a warning about something that no object of the manifest meets.
+	Unmet bool
+	// Nodes are those that it holds, in a drain of several.
+	Nodes []string
 
 	// Follows are the stages whose faults can set this finding off. Causes, if set, decides which findings are its own symptoms.
 	Follows []stage.ID

@@ -49,6 +49,11 @@ func Throttled(e evidence.Exchange) bool {
 	return e.Code == http.StatusTooManyRequests && !deniedByRule(evidence.Probe{Exchange: e})
 }
 
+// DefersEviction reports a webhook's 429 to an eviction, which kubectl drain takes as "not yet".
+func DefersEviction(p evidence.Probe) bool {
+	return p.Access.Subresource == "eviction" && p.Code == http.StatusTooManyRequests && FaultOf(p).Kind == classify.WebhookDenied
+}
+
 // Denier is the webhook or CEL policy that denied a probe, or "".
 func Denier(p evidence.Probe) string {
 	if fault := FaultOf(p); fault.Kind == classify.WebhookDenied || fault.Kind == classify.PolicyDenied {

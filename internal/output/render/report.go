@@ -86,31 +86,32 @@ func (d diagnosis) requestPath() block {
 		"The times may come from different requests. Unnumbered rows are gates. Unknown means not seen, not healthy."))
 }
 
-// The default view details this many warnings of one check, and names the culprits of a few more.
-const warningsDetailed, culpritsNamed = 2, 6
+// The default view details this many warnings and faults of one check, and names the culprits of a few more.
+const warningsDetailed, faultsDetailed, culpritsNamed = 2, 4, 6
 
 func (d diagnosis) findings() block {
 	var blocks []block
 	var overflowing []string
 	seen, more := map[string]int{}, map[string][]string{}
+	worst := map[string]diagnose.Status{}
 	for i, f := range d.Findings {
 		if i == 0 && !d.Wide && d.Cause != nil && f.Culprit != "" && f.Basis != diagnose.Inferred {
 			// The first line has said the rest.
 			f.Summary = f.Culprit
 		}
 		seen[f.ID]++
-		if seen[f.ID] <= d.atMost(warningsDetailed) || f.Status != diagnose.Warn {
+		if seen[f.ID] <= d.atMost(warningsDetailed) || f.Status != diagnose.Warn && (seen[f.ID] <= faultsDetailed || f.Culprit == "") {
 			blocks = append(blocks, findingSection(f, d.Style))
 			continue
 		}
 		if more[f.ID] == nil {
-			overflowing = append(overflowing, f.ID)
+			overflowing, worst[f.ID] = append(overflowing, f.ID), f.Status
 		}
 		more[f.ID] = append(more[f.ID], f.Culprit)
 	}
 	for _, id := range overflowing {
 		title := fmt.Sprintf("%s, also: %s (see -o wide)", id, text.List(more[id], culpritsNamed))
-		blocks = append(blocks, section{Status: diagnose.Warn, Title: title})
+		blocks = append(blocks, section{Status: worst[id], Title: title})
 	}
 	return obvious("Findings", blocks...)
 }

@@ -1,0 +1,191 @@
+package test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	registration "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+)
+
+// drainCase has the Nodes $NS-1 and $NS-2, both labelled pool=$NS.
+type drainCase struct {
+	name    string
+	prepare func(stand)
+	// args follow "drain" for us and for kubectl. The default is the first Node.
+	args   string
+	exit   int
+	says   []string
+	drains bool
+}
+
+const (
+	ofReplicaSet = "apiVersion: apps/v1, kind: ReplicaSet, name: web-abc"
+	ofDaemonSet  = "apiVersion: apps/v1, kind: DaemonSet, name: web"
+)
+
+// runPod waits for the worker to report it.
+func (s stand) runPod(name string, node int, owner, image string) {
+	s.Apply(s.fill(fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: %s, namespace: $NS, labels: {app: web, pod-template-hash: abc}, ownerReferences: [{%s, uid: a, controller: true}]}
+spec: {nodeName: $NS-%d, containers: [{name: web, image: %s}]}`, name, owner, node, image)))
+	s.AwaitText("/api/v1/namespaces/"+s.namespace+"/pods/"+name, "startTime")
+}
+
+// blockingBudget has the status that its controller would give it.
+func (s stand) blockingBudget(pods, healthy int) {
+	s.Apply(s.fill(fmt.Sprintf(`
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: web, namespace: $NS}
+spec: {minAvailable: %d, selector: {matchLabels: {app: web}}}`, pods)))
+	s.must("patch", "pdb", "web", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
+		`{"status":{"observedGeneration":1,"expectedPods":%d,"desiredHealthy":%[1]d,"currentHealthy":%d,"disruptionsAllowed":0}}`, pods, healthy))
+}
+
+func drainCases() []drainCase {
+	two := func(s stand) {
+		s.runPod("a", 1, ofReplicaSet, "web")
+		s.runPod("b", 2, ofReplicaSet, "web")
+	}
+	hooked := func(w lab.Webhook, operation registration.OperationType, resource string) func(stand) {
+		w.Name, w.Operations, w.Resources = "guard.example.com", []registration.OperationType{operation}, []string{resource}
+		return func(s stand) {
+			two(s)
+			denying((*lab.Lab).Validating, w)(s)
+		}
+	}
+	daemon := func(s stand) {
+		s.apply(workloadOf("DaemonSet", "", webContainer))
+		s.runPod("a", 1, ofDaemonSet, "web")
+	}
+	return []drainCase{
+		{name: "several nodes", prepare: two, args: "$NS-1 node/$NS-2", says: []string{"pass for 2 Pods on 2 nodes"}, drains: true},
+		{
+			name: "a budget over a pool", prepare: func(s stand) { two(s); s.blockingBudget(2, 2) }, args: "-l pool=$NS", exit: 1,
+			says: []string{"it holds $NS-1, $NS-2", "scale deployment/web --current-replicas=2 --replicas=3"},
+		},
+		{
+			name: "a budget over an unready Pod", exit: 1, says: []string{"AlwaysAllow"},
+			prepare: func(s stand) { s.runPod("a", 1, ofReplicaSet, lab.ImageUnready); s.blockingBudget(1, 0) },
+		},
+		{name: "a DaemonSet", prepare: daemon, says: []string{"--ignore-daemonsets leaves 1 other"}, drains: true},
+		{
+			name: "another group's DaemonSet", exit: 1, says: []string{"budget-blocks"},
+			prepare: func(s stand) {
+				s.runPod("a", 1, "apiVersion: apps.kruise.io/v1alpha1, kind: DaemonSet, name: web", "web")
+				s.blockingBudget(1, 1)
+			},
+		},
+		{name: "an orphaned DaemonSet", prepare: func(s stand) { s.runPod("a", 1, ofDaemonSet, "web") }, says: []string{"refuses without --force"}},
+		{
+			name: "a user who may not get DaemonSets", args: "$NS-1 --as=drainer", exit: 1, says: []string{"stage 3, authz", "daemonsets"},
+			prepare: func(s stand) {
+				daemon(s)
+				s.Grant("drainer", "", lab.Rule("get,list,patch,create", "", "nodes,pods,pods/eviction"))
+			},
+		},
+		{
+			name: "a dead webhook on deletes", args: "-l pool=$NS", exit: 1, says: []string{"webhook-unreachable", "final delete", "it holds $NS-1, $NS-2"},
+			prepare: hooked(lab.Webhook{URL: "https://" + lab.ClosedPort}, registration.Delete, "pods"),
+		},
+		{
+			name: "a webhook that denies deletes", exit: 1, says: []string{"final delete of pod/a", "it is protected"},
+			prepare: hooked(lab.Webhook{Deny: "it is protected"}, registration.Delete, "pods"),
+		},
+		{
+			name: "a webhook's 429", says: []string{"eviction-deferred", "migrating", "!FAIL"},
+			prepare: func(s stand) {
+				notYet := lab.Reviewer(func(_ context.Context, review *admissionv1.AdmissionReview) error {
+					review.Response = &admissionv1.AdmissionResponse{
+						UID: review.Request.UID, Result: &metav1.Status{Code: http.StatusTooManyRequests, Message: "migrating"},
+					}
+					return nil
+				})
+				hooked(lab.Webhook{URL: s.Serve(notYet)}, registration.Create, "pods/eviction")(s)
+			},
+		},
+	}
+}
+
+func (c drainCase) check(s stand) {
+	for _, node := range []string{s.namespace + "-1", s.namespace + "-2"} {
+		s.AddWorker(node)
+		s.must("label", "node", node, "pool="+s.namespace)
+	}
+	c.prepare(s)
+	args := append([]string{"drain"}, strings.Fields(s.fill(cmp.Or(c.args, "$NS-1")))...)
+	r := s.foretell(args...)
+	for _, says := range c.says {
+		r.says(s.t, c.exit, s.fill(says))
+	}
+	patience := "--timeout=2s"
+	if c.drains {
+		patience = "--timeout=1m"
+	}
+	if real := s.kubectl(append(args, "--ignore-daemonsets", patience)...); (real.code == 0) != c.drains {
+		s.t.Errorf("kubectl disagrees:\n%s", real)
+	}
+}
+
+// foretell runs diagnose, and fails if that changes a key in etcd that has the stand's namespace in it.
+func (s stand) foretell(args ...string) result {
+	s.t.Helper()
+	own := func() map[string]int64 {
+		revisions := s.Revisions()
+		maps.DeleteFunc(revisions, func(key string, _ int64) bool { return !strings.Contains(key, s.namespace) })
+		return revisions
+	}
+	before := own()
+	r := reqpath(s.t, s.kubeconfig, slices.Concat([]string{"diagnose", "--warn-after=10s", "--slow-after=20s", "--timeout=2m"}, args)...)
+	if after := own(); !maps.Equal(before, after) {
+		s.t.Errorf("etcd changed from %v to %v", before, after)
+	}
+	if *show {
+		s.t.Log(r)
+	}
+	return r
+}
+
+// TestRealCommands gives our verdict, and then runs the command that it is about. No controller runs, so only we could change etcd.
+func TestRealCommands(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	// envtest would turn the ServiceAccount plugin off.
+	l.Flag("disable-admission-plugins", "TaintNodesByCondition")
+	l.Start()
+	l.Apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: default}")
+	stands := 0
+	run := func(name string, check func(stand)) {
+		stands++
+		namespace := fmt.Sprintf("case%03d", stands)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			check(newStand(t, l, namespace))
+		})
+	}
+	for _, c := range drainCases() {
+		run("drain/"+c.name, c.check)
+	}
+	run("exec/a container that is not running", func(s stand) {
+		s.AddWorker(s.namespace + "-1")
+		s.runPod("a", 1, ofReplicaSet, lab.ImageCrashing)
+		s.runPod("b", 1, ofReplicaSet, "web")
+		s.runPod("c", 1, ofReplicaSet, lab.ImageCompletes)
+		s.foretell("exec", "a").says(s.t, 1, "its container web is not running (CrashLoopBackOff)")
+		s.foretell("exec", "b").says(s.t, 0, "you may exec")
+		s.foretell("exec", "c").says(s.t, 1, "not running")
+		s.kubectl("exec", "c", "--", "true").says(s.t, 1, "completed pod")
+	})
+}
