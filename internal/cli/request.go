@@ -34,7 +34,7 @@ type requestFlags struct {
 func (f *requestFlags) register(a *app, cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "With list, read all namespaces")
 	cmd.Flags().Int64Var(&f.replicas, "replicas", 0, "With scale, the number to try (default: one more than now)")
-	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "With drain, take the Nodes that have these labels")
+	cmd.Flags().StringVarP(&f.selector, "node-selector", "l", "", "With drain, take the Nodes that have these labels")
 	cmd.ValidArgsFunction = completing(a.requestWords)
 }
 
@@ -49,7 +49,7 @@ func cutVerb(args []string) (evidence.Verb, []string) {
 // parse returns nil when no request is named.
 func (f *requestFlags) parse(args []string, given func(flag string) bool) (*probe.Request, error) {
 	if len(args) == 0 {
-		if f.allNamespaces || given("replicas") || given("selector") {
+		if f.allNamespaces || given("replicas") || given("node-selector") {
 			return nil, errors.New("-A goes with diagnose list TYPE, -l with diagnose drain, and --replicas with diagnose scale TYPE/NAME")
 		}
 		return nil, nil
