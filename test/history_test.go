@@ -186,7 +186,7 @@ func TestHistoryOfRecordedSeries(t *testing.T) {
 	}
 	t.Run("no data is not healthy", func(t *testing.T) {
 		history, got := historyJSON(t, r.URL, "--selector=cluster=none")
-		if got.code != 0 || history.Status != diagnose.Unknown || strings.Contains(got.stdout, `"ok"`) {
+		if got.code != 3 || history.Status != diagnose.Unknown || strings.Contains(got.stdout, `"ok"`) {
 			t.Error(got)
 		}
 	})

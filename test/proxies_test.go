@@ -163,7 +163,7 @@ func TestACheckVouchesOnlyForItself(t *testing.T) {
 			}
 			return false
 		})
-		reqpath(t, kubeconfig, "diagnose", "delete", "pod/web-1").says(t, 0, "was not tried", "closed after each answer")
+		reqpath(t, kubeconfig, "diagnose", "delete", "pod/web-1").says(t, 3, "was not tried", "closed after each answer")
 	})
 	t.Run("without HTTP/2", func(t *testing.T) {
 		t.Parallel()
@@ -191,7 +191,7 @@ func TestACheckVouchesOnlyForItself(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: one},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: one}, subjects: [{kind: User, name: ana}]}`)
 		admin := l.Kubeconfig(l.Client)
-		reqpath(t, admin, "diagnose", "delete", "pod/web-1", "--as=ana").says(t, 0, "was not tried", "only certain names")
+		reqpath(t, admin, "diagnose", "delete", "pod/web-1", "--as=ana").says(t, 3, "was not tried", "only certain names")
 		reqpath(t, admin, "diagnose", "delete", "pod/web-2", "--as=ana", "-o", "wide").says(t, 1, "web-2", `!"reqpath-absent`)
 	})
 }
@@ -224,8 +224,8 @@ func TestWebhooksThatActOnDryRuns(t *testing.T) {
 	var evictions atomic.Int32
 	kubeconfig := l.Kubeconfig(l.Damaging(when(pathHas("/eviction"), func(*http.Request) { evictions.Add(1) })))
 
-	for _, form := range []string{"diagnose evict web-1", "diagnose drain node-1", "whoami-can create pod/web-1 --subresource eviction"} {
-		reqpath(t, kubeconfig, strings.Fields(form)...).says(t, 0, "rollout-operator counts", "--deep", "!no time to try")
+	for form, exit := range map[string]int{"diagnose evict web-1": 3, "diagnose drain node-1": 3, "whoami-can create pod/web-1 --subresource eviction": 0} {
+		reqpath(t, kubeconfig, strings.Fields(form)...).says(t, exit, "rollout-operator counts", "--deep", "!no time to try")
 	}
 	if evictions.Load() > 0 {
 		t.Errorf("%d evictions were sent", evictions.Load())

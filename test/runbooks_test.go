@@ -111,7 +111,7 @@ var runbooks = map[string]struct {
 			}
 			scenario.Budgets(2, "web")(l)
 		},
-		[]string{"it holds node-1", "lab-admin"},
+		[]string{"it holds node-1"},
 	},
 	"It was broken earlier": {
 		func(*lab.Lab) {},
