@@ -15,7 +15,7 @@ build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
 
 demo: build
-	@go run ./test/lab/demo -scenario=$(or $(SCENARIO),slow-webhook) -command=$(or $(COMMAND),diagnose) -- $(ARGS)
+	@go run ./test/lab/demo -scenario=$(or $(SCENARIO),$(if $(filter timeline,$(COMMAND)),change-reverted,slow-webhook)) -command=$(or $(COMMAND),diagnose) -- $(ARGS)
 
 lab: build
 	@go run ./test/lab/demo -scenario=$(or $(SCENARIO),healthy) -keep

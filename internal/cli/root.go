@@ -72,6 +72,9 @@ func newRoot(a *app) *cobra.Command {
   # Why does this apply fail, hang or change my object?
   kubectl reqpath diagnose -f app.yaml
 
+  # Who changed this object?
+  kubectl reqpath timeline deployment/web
+
   # Who is loading the apiserver?
   kubectl reqpath top
 
@@ -91,7 +94,7 @@ func newRoot(a *app) *cobra.Command {
 	addVerbosity(root.PersistentFlags())
 	a.completeClusterFlags(root)
 	root.AddCommand(newDiagnose(a), newWhoamiCan(a), newWhoCan(a), newExplain(a))
-	root.AddCommand(newTop(a), newHistory(a), newMonitor(a))
+	root.AddCommand(newTimeline(a), newTop(a), newHistory(a), newMonitor(a))
 	addHelp(a, root)
 	return root
 }

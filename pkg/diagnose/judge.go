@@ -13,6 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/fight"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -175,7 +176,7 @@ func (r reporter) verdict(objects []ObjectResult) (Status, string) {
 		}
 		status, parts = Warn, append(parts, text.Count(len(counted), "warning"))
 		// A hazard can wait for the second line, but not something that hurts already.
-		if first.Impact != finding.Advises && r.Manifest == nil && r.Request == nil {
+		if first.Impact != finding.Advises && (r.Manifest == nil && r.Request == nil || first.ID == fight.CheckID) {
 			parts = []string{first.Where() + ": " + first.Summary, parts[1] + ", no cause"}
 		}
 	}

@@ -77,6 +77,8 @@ const (
 	ProbeDryRunCheck ProbeKind = "dry-run-check"
 	// ProbeLead lists one object of a resource whose reads have failed before.
 	ProbeLead ProbeKind = "lead"
+	// ProbeReplay reads past versions of objects from the watch cache, or prepares that.
+	ProbeReplay ProbeKind = "replay"
 )
 
 // Probe is one request and its purpose.

@@ -37,6 +37,8 @@ type Run struct {
 	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
 	// EventsUnread counts the Events that were too many to search for FailedCreates.
 	EventsUnread int `json:"eventsUnread,omitempty"`
+	// Histories are those of the user's objects, and of any that is written in a loop.
+	Histories []ObjectHistory `json:"histories,omitempty"`
 	// Load is absent unless something gave a reason to sample.
 	Load *Load `json:"load,omitempty"`
 	// NodeLeases are read only when even a Lease is denied.

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/leads"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
@@ -114,16 +115,18 @@ func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
 
 	var counting sync.Mutex
 	done := 0
+	live := make([]replay.Live, len(all))
 	a.Progress("trying " + text.Count(len(a.Objects), "object"))
 	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(a.Objects), func(i int) {
 		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {
-			a.follow(ctx, i, record)
+			live[i] = a.follow(ctx, i, record)
 		}
 		counting.Lock()
 		defer counting.Unlock()
 		done++
 		a.Progress(fmt.Sprintf("tried %d of %s", done, text.Count(len(a.Objects), "object")))
 	})
+	replay.NoteHistories(ctx, a.Session, live...)
 	result.Quotas = a.readQuotas(ctx, result.Objects)
 	wanted := 0
 	for _, record := range result.Objects {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	netutils "k8s.io/utils/net"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
@@ -69,8 +70,8 @@ func bounded(e evidence.Exchange) evidence.Exchange {
 	return e
 }
 
-// follow takes one object as far as a dry run goes.
-func (a *applier) follow(ctx context.Context, index int, record *evidence.Object) {
+// follow takes one object as far as a dry run goes, and returns its stored version, if it has one.
+func (a *applier) follow(ctx context.Context, index int, record *evidence.Object) replay.Live {
 	object := a.Objects[index]
 	t := &dryRun{index: index, sent: object.DeepCopy()}
 	t.resource, _ = a.served.ForKind(object.GroupVersionKind())
@@ -82,12 +83,12 @@ func (a *applier) follow(ctx context.Context, index int, record *evidence.Object
 		if faultIn(*record.Read).Kind == classify.Forbidden {
 			record.Lacks = a.lacks(ctx, t)
 		}
-		return
+		return replay.Live{}
 	}
 	if a.OnlyPods {
 		record.Action, t.stored = evidence.ActionNone, t.sent
 		record.Pods = a.pods(ctx, t)
-		return
+		return replay.Live{}
 	}
 	request, send := a.request(t, record)
 	if send {
@@ -100,6 +101,7 @@ func (a *applier) follow(ctx context.Context, index int, record *evidence.Object
 	if t.stored != nil {
 		record.Pods = a.pods(ctx, t)
 	}
+	return replay.LiveOf(t.resource, t.live, len(record.Conflicts) > 0)
 }
 
 // readLive reports whether the apply can go on. A server-side apply reads nothing, so there the read only explains.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
@@ -114,6 +115,9 @@ func (in *Input) Follow(ctx context.Context, s *session.Session) {
 	} else {
 		f.record.Converted = f.hasConverter(ctx)
 		forms[in.Verb].follow(f, ctx)
+		if in.Verb == evidence.VerbUpdate || in.Verb == evidence.VerbScale {
+			replay.NoteHistories(ctx, s, replay.LiveOf(f.target.resource, f.target.live, false))
+		}
 		f.record.NotSent = cmp.Or(f.record.NotSent, f.withheld())
 	}
 	unmet := f.unmetWebhooks()

@@ -6,10 +6,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/reqpath/kubectl-reqpath/internal/gather/connection"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/load"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
-	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -31,12 +29,8 @@ func SampleLoad(ctx context.Context, config *rest.Config, options LoadOptions) (
 		return nil, err
 	}
 	defer through.Close()
-	usual := Options{Progress: options.Progress}.withDefaults()
-	s := session.New(through, usual.Settings, usual.Namespace, usual.Progress)
-	deadline, usable := connection.Credential(ctx, s)
-	connecting, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	if !usable || !connection.Open(connecting, s) {
+	s, _, reached := Connect(ctx, through, Options{Progress: options.Progress})
+	if !reached {
 		return s.Finish(ctx), nil
 	}
 	top := load.NewTop(ctx, s)

@@ -15,6 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/refusals"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/repeats"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
@@ -91,6 +92,9 @@ func (r *rounds) gather(interruptible context.Context, examine func(sending, who
 	metrics := r.Seen().Metrics
 	sampled := r.Begin(closing, func(ctx context.Context, s *session.Session) { r.load.AfterLastScrape(ctx, s, metrics) })
 	r.scraper.ObserveWindow(closing)
+	if r.apply == nil && r.named == nil && !r.load.Off {
+		r.Begin(closing, replay.FindLoops)
+	}
 	<-sampled
 	r.Begin(closing, connection.CheckStillThere)
 	r.handlers.Finish(closing)

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/fight"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -43,6 +45,7 @@ func (j judge) contested(o *Object) *Trouble {
 	if len(o.Conflicts) > 1 {
 		t.Summary += fmt.Sprintf(" (and %d more)", len(o.Conflicts)-1)
 	}
+	var forceable []string
 	for _, c := range o.Conflicts {
 		line := c.Field + " belongs to " + c.Manager
 		if _, lastWrite := o.Owner(c); !lastWrite.IsZero() {
@@ -51,16 +54,40 @@ func (j judge) contested(o *Object) *Trouble {
 		if c.Live+c.Sent != "" {
 			line += ": live " + text.Shorten(cmp.Or(c.Live, "unset"), valueLength) + ", yours " + text.Shorten(cmp.Or(c.Sent, "unset"), valueLength)
 		}
-		t.Evidence = append(t.Evidence, line)
-		const advice = " sets the replicas: leave them out, since it would undo a forced value"
-		if c.Field == replicasField && o.Scaler != nil {
-			t.Evidence = append(t.Evidence, "HorizontalPodAutoscaler "+o.Scaler.Name+advice)
-		} else if byAutoscaler(c) {
-			t.Evidence = append(t.Evidence, "a HorizontalPodAutoscaler"+advice)
+		futile := j.whyNotForce(o, c)
+		t.Evidence = append(t.Evidence, text.Distinct([]string{line, futile})...)
+		if futile == "" {
+			forceable = append(forceable, c.Field)
 		}
 	}
-	t.Evidence = append(t.Evidence, "either drop the field from the manifest, and its manager keeps it; or take it over with --force-conflicts")
+	switch len(forceable) {
+	case 0:
+	case len(o.Conflicts):
+		t.Evidence = append(t.Evidence, "either drop the field from the manifest, and its manager keeps it; or take it over with --force-conflicts")
+	default:
+		t.Evidence = append(t.Evidence, "after that, either drop "+wording.Few(forceable)+" too, or take it over with --force-conflicts")
+	}
 	return t
+}
+
+// whyNotForce is empty unless the field's manager is known to put its value back.
+func (j judge) whyNotForce(o *Object, c evidence.Conflict) string {
+	const advice = " sets the replicas: leave them out, since it would undo a forced value"
+	switch {
+	case c.Field == replicasField && o.Scaler != nil:
+		return "HorizontalPodAutoscaler " + o.Scaler.Name + advice
+	case byAutoscaler(c):
+		return "a HorizontalPodAutoscaler" + advice
+	}
+	for _, h := range j.Histories {
+		if h.Resource != o.Resource || h.Namespace != o.Namespace || h.Name != o.Name {
+			continue
+		}
+		if revert, found := fight.RevertBy(c.Manager, h.Revisions); found {
+			return c.Manager + " would put its value back, so drop the field, or change it where that manager gets it: " + revert.String()
+		}
+	}
+	return ""
 }
 
 func fightsAutoscaler(o *Object) *Trouble {

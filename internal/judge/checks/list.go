@@ -3,6 +3,7 @@ package checks
 import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/fight"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -76,6 +77,7 @@ var All = []Check{
 	check("refusal-missing", "a bad write was accepted", refusalMissing),
 	check("conflict-storm", "many writes conflict", conflictStorm).in(facts.OtherClients),
 	check("hot-loop", "one object is written in a loop", hotLoop),
+	check(fight.CheckID, "a field goes back and forth", fieldFight),
 
 	check("kms-down", "the KMS plugin fails", kmsDown).in(facts.OtherClients),
 	check("undecryptable", "data cannot be decrypted", undecryptable).in(facts.OtherClients),

@@ -32,8 +32,8 @@ func Conflicts(causes []evidence.Cause, sent, live *unstructured.Unstructured, s
 		conflict := evidence.Conflict{Field: strings.TrimPrefix(cause.Field, "."), Subresource: owner[2]}
 		conflict.Manager, _ = strconv.Unquote(owner[1])
 		if o, ok := owned[ownedField{conflict.Manager, conflict.Subresource, cause.Field}]; ok {
-			conflict.Live = show(secrets, conflict.Field, follow(contentOf(live), o.path))
-			conflict.Sent = show(secrets, conflict.Field, follow(asStored(sent), o.path))
+			conflict.Live = show(secrets, conflict.Field, ValueAt(contentOf(live), o.path))
+			conflict.Sent = show(secrets, conflict.Field, ValueAt(asStored(sent), o.path))
 			if o.written != nil {
 				conflict.LastWrite = o.written.UTC()
 			}
@@ -70,7 +70,8 @@ func ownedFields(live *unstructured.Unstructured) map[ownedField]ownership {
 	return owned
 }
 
-func follow(v value, path fieldpath.Path) value {
+// ValueAt follows a path of managedFields, and is nil where that leads nowhere.
+func ValueAt(v value, path fieldpath.Path) value {
 	for _, step := range path {
 		if step.FieldName != nil {
 			v = at(v, *step.FieldName)

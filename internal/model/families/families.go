@@ -99,6 +99,7 @@ var sources = map[string]source{
 
 	"apiserver_watch_events_dispatch_duration_seconds": {family: evidence.WatchDispatchTime, byResource: true, keep: wholeDispatch},
 	"apiserver_watch_cache_read_wait_seconds":          {family: evidence.CacheWaitTime, byResource: true},
+	"apiserver_watch_cache_events_received_total":      {family: evidence.CachedChanges, byResource: true},
 	"apiserver_terminated_watchers_total":              {family: evidence.WatchersDropped, byResource: true},
 	"apiserver_longrunning_requests":                   {family: evidence.Watchers, byResource: true, keep: watch},
 }

@@ -119,6 +119,7 @@ var table = []row{
 	{evidence.ProbeScrape, "GET ", 0, nil},
 	{evidence.ProbeHandlerScrape, "", 0, nil},
 	{evidence.ProbeLoad, "GET ", 0, nil},
+	{evidence.ProbeReplay, "", 0, nil},
 	{evidence.ProbeLookup, "", 0, nil},
 	{evidence.ProbeObjectRead, "", OfManifest, nil},
 	{evidence.ProbeObjectWrite, "", OfManifest | TestsPath | DryRun | Sample, admission},

@@ -40,6 +40,9 @@ func demo(t lab.T, name, command string, keep bool) {
 	if command == "diagnose" {
 		args = append(args, chosen.Flags(l)...)
 	}
+	if command == "timeline" && chosen.Object != "" {
+		args = append(args, chosen.Object)
+	}
 	args = append(args, flag.Args()...)
 	if keep {
 		fmt.Printf("export KUBECONFIG=%s PATH=%s:%s:$PATH\n", kubeconfig, os.Getenv("PLUGIN_DIR"), l.Binary(""))

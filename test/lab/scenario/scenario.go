@@ -18,6 +18,8 @@ type Scenario struct {
 	Stage func(l *lab.Lab)
 	// Args are added to "diagnose".
 	Args []string
+	// Object, if set, is what the demo gives to timeline.
+	Object string
 	// Manifest, if set, is given to diagnose with -f.
 	Manifest func() string
 	// Cause is empty for a scenario that must raise no alarm.
@@ -59,7 +61,7 @@ func (s Scenario) Flags(l *lab.Lab) []string {
 
 // All returns every scenario.
 func All() []Scenario {
-	named := slices.Concat(deletes, evictions, reads, workloads, leads)
+	named := slices.Concat(deletes, evictions, reads, workloads, fights, leads)
 	admission := slices.Concat(webhooks, coverage, policies, flaky)
 	byStage := slices.Concat(connection, identity, flowControl, load, admission, storage, audit)
 	return slices.Concat(named, paths, disguised, byStage, conditions, healthy)

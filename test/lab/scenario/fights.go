@@ -1,0 +1,91 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
+	"github.com/reqpath/kubectl-reqpath/test/lab"
+)
+
+// Reverter is the manager that puts values back.
+const Reverter = "argocd-controller"
+
+// PatchAs really patches the object at a path, as a field manager.
+func PatchAs(l *lab.Lab, manager, path, patch string) {
+	l.T.Helper()
+	l.Must(l.Admin.RESTClient().Patch(types.MergePatchType).AbsPath(path).Param("fieldManager", manager).Body([]byte(patch)).
+		Do(context.Background()).Error())
+}
+
+// RevertEdits scales the Deployment at a path to 5 by hand, and has a controller set it back each time.
+func RevertEdits(path string, times int) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		for range times {
+			PatchAs(l, "kubectl-edit", path, `{"spec":{"replicas":5}}`)
+			PatchAs(l, Reverter, path, `{"spec":{"replicas":1}}`)
+		}
+	}
+}
+
+// Fight has two managers undo each other's patch of an object, with 20 writes a second between them.
+func Fight(path, blue, green string) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		const period, headStart = 50 * time.Millisecond, 12
+		writer, turn := l.Caller(l.Client), 0
+		write := func(ctx context.Context) {
+			if turn++; turn%2 == 0 {
+				writer.Send(ctx, http.MethodPatch, path+"?fieldManager=blue-operator", blue)
+			} else {
+				writer.Send(ctx, http.MethodPatch, path+"?fieldManager=green-operator", green)
+			}
+		}
+		for range headStart {
+			write(context.Background())
+		}
+		l.Traffic(1, period, write)
+	}
+}
+
+// scaleBy scales the Deployment through its scale subresource, as one manager.
+func scaleBy(manager string, replicas ...int) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		for _, n := range replicas {
+			PatchAs(l, manager, webPath+"/scale", fmt.Sprintf(`{"spec":{"replicas":%d}}`, n))
+		}
+	}
+}
+
+const themeConfigMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: theme}\ndata: {color: blue}"
+
+var fights = []Scenario{
+	{
+		Name: "change-reverted", Core: true, Args: liveWeb, Object: "deployment/web",
+		Also:  []Finding{{"field-fight", stage.Concurrency, Reverter}},
+		Says:  []string{"spec.replicas was set to 5 by kubectl-edit, and back to 1 by " + Reverter, "3 times"},
+		Stage: then(start, apply(webDeployment), scaleBy("kubectl", 1), RevertEdits(webPath, 3)),
+	},
+	{
+		Name: "autoscaled-up-and-down", Args: liveWeb, Object: "deployment/web",
+		Stage: then(start, apply(webDeployment), scaleBy("kube-controller-manager", 3, 2, 3, 2, 3, 2, 3, 2)),
+	},
+	{
+		Name: "forcing-would-not-last", Args: words("--server-side"), Cause: Finding{"object-conflict", stage.Concurrency, Reverter},
+		Manifest: func() string { return strings.Replace(themeConfigMap, "blue", "red", 1) },
+		Says:     []string{Reverter + " would put its value back"}, NeverSays: []string{"--force-conflicts"},
+		Stage: then(start, apply(themeConfigMap), func(l *lab.Lab) {
+			PatchAs(l, "kubectl-edit", configMaps+"/theme", `{"data":{"color":"red"}}`)
+			PatchAs(l, Reverter, configMaps+"/theme", `{"data":{"color":"blue"}}`)
+		}),
+	},
+	{
+		Name: "two-controllers-fight", Core: true, Object: "configmap/theme", Also: []Finding{{"hot-loop", stage.Concurrency, "configmaps"}},
+		Says:  []string{"default/theme is written", "data.color was set to", "blue-operator", "green-operator"},
+		Stage: then(start, apply(themeConfigMap), Fight(configMaps+"/theme", `{"data":{"color":"blue"}}`, `{"data":{"color":"green"}}`)),
+	},
+}
