@@ -105,3 +105,23 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets]
   verbs: [list]
+---
+# For "timeline", and for naming the field in a fight or a hot loop. To watch an object is to read it, env values too.
+# Add your custom resources. Bind it cluster-wide to find loops in every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: reqpath-timeline
+rules:
+- apiGroups: [""]
+  resources: [configmaps, events, pods, services]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]

@@ -17,6 +17,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/fleet"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
+	"github.com/reqpath/kubectl-reqpath/internal/feature/timeline"
 	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
@@ -32,6 +33,7 @@ const promisedInterface = "testdata/promised/interface.txt"
 var documents = map[string]reflect.Type{
 	"Report":       reflect.TypeFor[compare.Report](),
 	"Fleet":        reflect.TypeFor[fleet.Report](),
+	"Timeline":     reflect.TypeFor[timeline.Timeline](),
 	"Load":         reflect.TypeFor[top.Load](),
 	"Change":       reflect.TypeFor[monitor.Change](),
 	"Summary":      reflect.TypeFor[monitor.Summary](),

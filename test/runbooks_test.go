@@ -70,6 +70,13 @@ var runbooks = map[string]struct {
 		},
 		[]string{"owners.example.com", "stage 7, validating admission", "stage 3, authz"},
 	},
+	"My change is being reverted": {
+		func(l *lab.Lab) {
+			l.Apply(strings.NewReplacer("name: web}", "name: api}", "hostNetwork: true, ", "").Replace(hostNetworkDeployment))
+			scenario.RevertEdits("/apis/apps/v1/namespaces/shop/deployments/api", 3)(l)
+		},
+		[]string{"back to 1 by " + scenario.Reverter, "spec.replicas: 5 -> 1", "field-fight"},
+	},
 	"401 or 403": {func(*lab.Lab) {}, []string{"lab-admin", "kind: RoleBinding", "system:masters"}},
 	"Pods are not being created": {
 		func(l *lab.Lab) {

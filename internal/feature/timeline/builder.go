@@ -78,6 +78,10 @@ func (b *Builder) Past(batch replay.Batch, since time.Time) (*Timeline, error) {
 		b.since, before = since, ""
 	}
 	t := b.newDocument()
+	t.ownedSince = batch.At.Add(time.Second)
+	if at := slices.IndexFunc(entries, func(e Entry) bool { return e.Object != t.Object && e.Event != KubernetesEvent && !e.Partial }); at >= 0 {
+		t.ownedSince = entries[at].Time
+	}
 	t.Entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Time.Before(since) && e.TimeBound != evidence.Earliest })
 	t.Limits = text.Distinct(append([]string{before}, batch.Limits...))
 	t.Summary = b.headline(b.addFights(t), since)

@@ -23,14 +23,17 @@ func isNoise(path string) bool {
 
 var milestone = text.Lazy(`^status\.conditions\[type=(Ready|Available|Complete|Failed|ReplicaFailure)\]\.status$`)
 
+const readyPath, deletionRequested = "status.conditions[type=Ready].status", "deletion requested"
+
 // routineEvents say only what a write shows, or that a Pod is starting as it should.
-var routineEvents = []string{"SuccessfulCreate", "SuccessfulDelete", "Scheduled", "Pulling", "Pulled", "Created", "Started"}
+var routineEvents = []string{"ScalingReplicaSet", "SuccessfulCreate", "SuccessfulDelete", "Scheduled", "Pulling", "Pulled", "Created", "Started"}
 
 // withoutNoise reports false if nothing worth a row is left.
 func (t *Timeline) withoutNoise(e Entry) (Entry, bool) {
 	if e.Event == KubernetesEvent {
 		e.Message = text.Shorten(e.Message, messageLength)
-		return e, e.Warning || !slices.Contains(routineEvents, e.Reason)
+		// Events outlast the watch cache, and then even a routine one is news.
+		return e, e.Warning || !slices.Contains(routineEvents, e.Reason) || e.Object == t.Object && e.Time.Before(t.ownedSince)
 	}
 	marksGap := e.AfterGap && len(e.Changes) == 0
 	e.Changes = slices.DeleteFunc(slices.Clone(e.Changes), func(c Change) bool { return !t.worthShowing(e, c) })
@@ -42,6 +45,8 @@ func (t *Timeline) worthShowing(e Entry, c Change) bool {
 	case c.Path == deletionPath:
 		// It moves again when the grace period is cut short.
 		return c.from.ID == 0
+	case c.Path == "spec.nodeName":
+		return e.Object == t.Object
 	case !isNoise(c.Path):
 		return true
 	case e.Partial:
@@ -55,6 +60,39 @@ func (t *Timeline) worthShowing(e Entry, c Change) bool {
 	}
 }
 
+// joinSteps gives an owned object one row for its coming and one for its going.
+func (t *Timeline) joinSteps(rows []Row) (joined []Row) {
+	// begun has the place of the row that an object's next step would join.
+	begun := map[string]int{}
+	for _, row := range rows {
+		if row.Object == t.Object || row.Event == KubernetesEvent {
+			joined = append(joined, row)
+			continue
+		}
+		at, waits := begun[row.Object]
+		only := func(path string) bool { return len(row.Changes) == 1 && row.Changes[0].Path == path }
+		switch {
+		case waits && joined[at].Event == evidence.Created && only(readyPath) && row.Changes[0].to.Text == `"True"`:
+			joined[at].Lines[0] += ", Ready"
+			if row.TimeBound == "" {
+				joined[at].Lines[0] += " after " + row.Time.Sub(joined[at].Time).String()
+			}
+			delete(begun, row.Object)
+		case waits && joined[at].Event == evidence.Modified && row.Event == evidence.Deleted:
+			joined[at].Lines[0] = strings.Replace(joined[at].Lines[0], deletionRequested, "deleted", 1)
+			delete(begun, row.Object)
+		case waits && joined[at].Event == evidence.Modified:
+			// A Pod that is shutting down stops being Ready.
+		case row.Event == evidence.Created || only(deletionPath):
+			begun[row.Object] = len(joined)
+			fallthrough
+		default:
+			joined = append(joined, row)
+		}
+	}
+	return joined
+}
+
 func sameWrite(row Row) string {
 	key := row.Object + similarWrite(row)
 	for _, c := range row.Changes {
@@ -65,7 +103,9 @@ func sameWrite(row Row) string {
 
 func similarWrite(row Row) string {
 	kind, _, _ := strings.Cut(row.Object, "/")
-	key := fmt.Sprintln(kind, row.Event, row.Manager, row.Reason, row.Partial)
+	// A Pod that did not get Ready, or did not go, is not like those that did.
+	settled := text.ContainsAny(row.Lines[0], ", Ready", ": deleted")
+	key := fmt.Sprintln(kind, row.Event, row.Manager, row.Reason, row.Partial, settled)
 	for _, c := range row.Changes {
 		key += " " + c.Path
 		if milestone().MatchString(c.Path) {

@@ -105,8 +105,8 @@ func (b *Builder) change(r *evidence.Revision) string {
 	switch {
 	case c.To.ID == 0:
 		what = "removed"
-	case c.From.ID == 0 && c.To.Text == redact.Mark:
-		what = "set"
+	case c.From.ID == 0 && (c.To.Text == redact.Mark || strings.HasSuffix(c.Path, "]") && strings.HasPrefix(c.To.Text, "{")):
+		what = "added"
 	case c.From.ID == 0:
 		what = "set to " + to
 	case from == to:
@@ -114,7 +114,7 @@ func (b *Builder) change(r *evidence.Revision) string {
 	default:
 		what = "changed from " + from + " to " + to
 	}
-	sentence := fmt.Sprintf("%s was %s by %s %s", c.Path, what, fight.Writer(r.Manager), b.when(r))
+	sentence := fmt.Sprintf("%s was %s by %s, %s", c.Path, what, fight.Writer(r.Manager), b.when(r))
 	if len(changes) > 1 {
 		sentence += ", with " + text.Count(len(changes)-1, "other field")
 	}

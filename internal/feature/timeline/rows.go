@@ -33,7 +33,8 @@ func (t *Timeline) Rows(all bool) (rows []Row, folded int) {
 		}
 	}
 	if !all {
-		rows = t.withoutOldest(foldRepeats(foldRepeats(rows, sameListed, sameWrite), similarListed, similarWrite))
+		rows = foldRepeats(t.joinSteps(rows), sameListed, sameWrite)
+		rows = t.withoutOldest(foldRepeats(rows, similarListed, similarWrite))
 	}
 	return rows, len(t.Entries) - len(rows)
 }
@@ -86,7 +87,7 @@ func (c Change) words(owned, whole bool) string {
 	case owned:
 		return c.Path + ": " + to
 	case !whole && c.Path == deletionPath && c.from.ID == 0:
-		return "deletion requested"
+		return deletionRequested
 	case !whole && condition != nil && c.to.Text == `"True"`:
 		return condition[1]
 	case !whole && condition != nil:

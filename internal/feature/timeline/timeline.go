@@ -33,6 +33,8 @@ type Timeline struct {
 
 	// fought has the paths of the fights that go on.
 	fought []string
+	// ownedSince is the time of the first write of an owned object that was replayed, or of the reading if there is none.
+	ownedSince time.Time
 }
 
 // KubernetesEvent is the Event of an Entry that is no write.

@@ -115,7 +115,7 @@ func (a *applier) followAll(ctx context.Context, result *evidence.Manifest) {
 
 	var counting sync.Mutex
 	done := 0
-	live := make([]replay.Live, len(all))
+	live := make([]replay.Live, len(a.Objects))
 	a.Progress("trying " + text.Count(len(a.Objects), "object"))
 	workqueue.ParallelizeUntil(ctx, objectsAtOnce, len(a.Objects), func(i int) {
 		if record := &result.Objects[i]; record.Flaw == nil && record.Unserved == nil {

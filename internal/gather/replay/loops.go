@@ -55,29 +55,14 @@ func FindLoops(ctx context.Context, s *session.Session) {
 	})
 }
 
-// busyResources come busiest first. The watch cache counts what was written through any apiserver, and no write that changed nothing.
+// busyResources come busiest first.
 func busyResources(run evidence.Run) (busy []schema.GroupResource) {
-	if run.Metrics == nil {
+	rates := revision.ChangeRates(&run)
+	if len(rates) == 0 {
 		return nil
-	}
-	interval := cmp.Or(run.Metrics.Window, run.Metrics.Probing)
-	if interval == nil {
-		return nil
-	}
-	changes := series.Set(interval.Series).Of(evidence.CachedChanges)
-	rates := map[string]float64{}
-	for _, resource := range changes.Resources() {
-		count := changes.About(resource).Count()
-		for _, canary := range run.Canaries {
-			if canary.Resource == resource && interval == run.Metrics.Probing {
-				// It was created, patched and deleted.
-				count -= 3
-			}
-		}
-		rates[resource] = count / max(interval.Elapsed, time.Millisecond).Seconds()
 	}
 	const leases = "leases.coordination.k8s.io"
-	stored := series.Set(run.Metrics.History).Of(evidence.ObjectCount).About(leases)
+	stored := series.Set(run.Metrics.SinceStart).Of(evidence.ObjectCount).About(leases)
 	if len(stored) > 0 {
 		rates[leases] -= renewalsPerLease * stored[0].Value
 	}

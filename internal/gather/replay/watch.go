@@ -116,6 +116,8 @@ func (w watcher) run(ctx context.Context, through *sender.Sender) (end watchEnd,
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p, began := w.probe(request), time.Now()
+	// A watch with no end would hold its seat for good.
+	p.Urgent = w.silence == nil
 	p.Read = func(response *http.Response) error {
 		var body io.Reader = response.Body
 		if w.silence != nil {

@@ -12,6 +12,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/revision"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -46,12 +48,11 @@ type loop struct {
 
 // loops finds them in the replays. Samples show those of which there is none, such as writes that change nothing.
 func loops(in Input, resource string) (found []loop) {
-	changes := in.During.Of(evidence.CachedChanges).About(resource).Count()
 	for i, h := range in.Histories {
 		if h.Resource != resource {
 			continue
 		}
-		rate := fight.Rate(h, changes/max(measuredFor(in), time.Millisecond).Seconds())
+		rate := fight.Rate(h, revision.ChangeRates(&in.Run)[resource])
 		if rate >= hotLoopRate || rate > 0 && len(fight.Ongoing(h.Revisions, h.ReadAt)) > 0 {
 			found = append(found, loop{resource, path.Join(h.Namespace, h.Name), rate, &in.Histories[i]})
 		}
@@ -161,7 +162,7 @@ func (l loop) explain(in Input, summary string) Finding {
 
 func whyNoField(in Input, resource string) string {
 	refused := func(p evidence.Probe) bool {
-		return p.Kind == evidence.ProbeReplay && clientload.Resource(p.Access) == resource && facts.Forbidden(p)
+		return p.Kind == evidence.ProbeReplay && clientload.Resource(p.Access) == resource && probeset.Forbidden(p)
 	}
 	if slices.ContainsFunc(in.Probes, refused) {
 		return "naming the field needs list and watch " + resource
