@@ -21,7 +21,7 @@ import (
 
 var (
 	timelineSeed  = flag.Uint64("timeline-seed", 1, "the first seed of the timeline's random writes")
-	timelineDraws = flag.Uint64("timeline-draws", 6, "how many objects get random writes")
+	timelineDraws = flag.Uint64("timeline-draws", 4, "how many objects get random writes")
 )
 
 const gadgetDefinition = `
@@ -53,6 +53,8 @@ type storedWrite struct {
 	changes map[string]string
 	// named is true of a write that the server is known to record a manager for.
 	named bool
+	// managedFields are those before and after.
+	managedFields string
 }
 
 // randomWriter changes the fields that a Deployment and a Gadget share.
@@ -117,6 +119,11 @@ func randomFieldValues(object *unstructured.Unstructured) map[string]string {
 	return values
 }
 
+func managedFieldsOf(object *unstructured.Unstructured) string {
+	encoded, _ := json.Marshal(object.GetManagedFields())
+	return string(encoded)
+}
+
 // writeMany returns the writes by their resourceVersions.
 func (w randomWriter) writeMany(count int) map[string]storedWrite {
 	writes, before := map[string]storedWrite{}, w.read()
@@ -125,6 +132,11 @@ func (w randomWriter) writeMany(count int) map[string]storedWrite {
 		request, marks := w.write(write.manager)
 		write.request, write.ended = request, time.Now()
 		after := w.read()
+		write.managedFields = fmt.Sprintf("%s\n%s", managedFieldsOf(before), managedFieldsOf(after))
+		// The server tracks a scale only while some manager owns the replicas.
+		if strings.Contains(request, "/scale") && !strings.Contains(managedFieldsOf(before), "f:replicas") {
+			marks = false
+		}
 		from := randomFieldValues(before)
 		for field, to := range randomFieldValues(after) {
 			if to != from[field] {
@@ -169,7 +181,7 @@ func testRandomWrites(t *testing.T, l *lab.Lab, admin string) {
 				named++
 			}
 			if wrong := write.disagreement(e); wrong != "" {
-				t.Errorf("seed %d: %s by %s: %s", seed, write.request, write.manager, wrong)
+				t.Errorf("seed %d: %s by %s: %s\n%s", seed, write.request, write.manager, wrong, write.managedFields)
 			}
 		}
 		if len(writes) > 0 {

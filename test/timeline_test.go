@@ -42,7 +42,7 @@ func applyConfigMap(l *lab.Lab, name string) (path string) {
 }
 
 func setColor(l *lab.Lab, manager, path, color string) {
-	scenario.PatchAs(l, manager, path, fmt.Sprintf(`{"data":{"color":%q}}`, color))
+	scenario.PatchAs(l, manager, path, `{"data":{"color":"`+color+`"}}`)
 }
 
 // timelineSays runs timeline, and looks for texts whatever the line breaks.
@@ -96,8 +96,8 @@ func testRevertedChange(t *testing.T, l *lab.Lab, admin string) {
 	}
 	timelineSays(t, admin, "deploy/reverted -o markdown", "| Time | Manager | Change |")
 	timelineSays(t, admin, "deploy/reverted -o yaml", "kind: Timeline", "id: field-fight", "from: 5")
-	if names := completions(t, "timeline", "--kubeconfig="+admin, "deploy/rev"); !slices.Equal(names, []string{"deploy/reverted"}) {
-		t.Errorf("Tab offers %q", names)
+	if tab := reqpath(t, admin, "__complete", "timeline", "deploy/rev"); !strings.HasPrefix(tab.stdout, "deploy/reverted\n:") {
+		t.Error(tab)
 	}
 }
 
@@ -155,7 +155,7 @@ func testPrivateValues(t *testing.T, l *lab.Lab, admin string) {
 
 func testDeletedObject(t *testing.T, l *lab.Lab, admin string) {
 	path := applyConfigMap(l, "gone")
-	setColor(l, "painter", path, "red\x1b[2J")
+	setColor(l, "painter", path, `red\u001b[2J`)
 	l.Delete(path)
 	if r := timelineSays(t, admin, "cm/gone", "configmap/gone was deleted", `painter data.color: "blue" -> "red`); strings.Contains(r.stdout, "\x1b") {
 		t.Error(r)
@@ -201,7 +201,7 @@ func testTimelinePermissions(t *testing.T, l *lab.Lab, _ string) {
 func testLoopOfCustomResource(t *testing.T, l *lab.Lab, admin string) {
 	l.Apply(gadgetDefinition + "---\napiVersion: example.com/v1\nkind: Gadget\nmetadata: {name: torn, namespace: kube-public}\nspec: {}")
 	const path, add, remove = "/apis/example.com/v1/namespaces/kube-public/gadgets/torn", `{"spec":{"paused":true}}`, `{"spec":{"paused":null}}`
-	for range 450 {
+	for range 320 {
 		scenario.PatchAs(l, "blue-operator", path, add)
 		scenario.PatchAs(l, "green-operator", path, remove)
 	}

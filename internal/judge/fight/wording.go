@@ -104,7 +104,7 @@ func Finding(h evidence.ObjectHistory, fights []Revert) finding.Finding {
 	}
 	advice := "leave the field to one of them: change it where " + first.Reverter + " gets its value, or have that manager ignore it"
 	if first.Reverter == "" {
-		advice = "removing a field, or scaling to 0, records no manager: only the audit log can name that writer"
+		advice = "removing a field, or scaling to or from 0, records no manager: only the audit log can name that writer"
 	}
 	f.Evidence = append(f.Evidence, advice)
 	return f

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -74,10 +75,11 @@ func (ids *valueIDs) describe(redactor *redact.Redactor, path string, v value) e
 		ids.last++
 		ids.known[key] = ids.last
 	}
-	if copiesObject(path, v) {
-		return evidence.FieldValue{Text: redact.Mark, ID: ids.known[key]}
+	shown := redactor.Field(path, v)
+	if copiesObject(path, v) || shown == strconv.Quote(redact.Mark) {
+		shown = redact.Mark
 	}
-	return evidence.FieldValue{Text: text.Shorten(redactor.Field(path, v), longestValue), ID: ids.known[key]}
+	return evidence.FieldValue{Text: text.Shorten(shown, longestValue), ID: ids.known[key]}
 }
 
 // copiesObject is true of an annotation in which kubectl or another tool keeps what it applied, private values and all.

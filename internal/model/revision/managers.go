@@ -28,6 +28,8 @@ type manager struct {
 
 type managers []manager
 
+const scale = "scale"
+
 // parseManagers reuses the sets of the version before, which may be nil. Most writes change none of them.
 func parseManagers(entries []metav1.ManagedFieldsEntry, before *snapshot) (parsed managers) {
 	for _, entry := range entries {
@@ -40,6 +42,9 @@ func parseManagers(entries []metav1.ManagedFieldsEntry, before *snapshot) (parse
 		}
 		if entry.Time != nil {
 			m.time = entry.Time.UTC()
+		} else if entry.Operation == metav1.ManagedFieldsOperationUpdate {
+			// The scaling of a custom resource may lack its subresource, and then has a namesake among the entries.
+			m.subresource = scale
 		}
 		if before != nil {
 			if earlier, found := before.managers.find(m.managerID); found && earlier.encoded == m.encoded {
@@ -160,5 +165,5 @@ func repeatWriter(before, after managers, changes []change) (writer manager, fou
 		}
 	}
 	wroteLater := func(m manager) bool { return m.time.After(writer.time) }
-	return writer, writer.subresource == "scale" || !slices.ContainsFunc(before, wroteLater)
+	return writer, writer.subresource == scale || !slices.ContainsFunc(before, wroteLater)
 }
