@@ -95,6 +95,7 @@ const (
 
 	WatchDispatchTime Family = "watch-dispatch-time" // Resource
 	CacheWaitTime     Family = "cache-wait-time"     // Resource
+	CacheCapacity     Family = "cache-capacity"      // Resource; gauge, versions
 	CachedChanges     Family = "cached-changes"      // Resource; stored writes, through any apiserver
 	WatchersDropped   Family = "watchers-dropped"    // Resource
 	Watchers          Family = "watchers"            // Resource; gauge

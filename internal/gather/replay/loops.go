@@ -20,64 +20,47 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/model/revision"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
-	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 const (
-	// A run may last a quarter of a second, in which a loop need show only one change.
-	leadRate = 3
-	// Each resource costs two requests. After the busiest, others are tried only if they change as fast as a loop.
-	mostLeads, strongLeadRate = 3, 10
-	// Each Node renews a Lease every ten seconds. Those of the leaders of controllers add some more.
-	renewalsPerLease, leaderRenewals = 0.15, 5
 	// The search covers the last so many writes to etcd, of any resource.
 	revisionsSearched = 1000
 	// An object is replayed if it has this many versions among them, at this rate a second.
 	suspectVersions, suspectRate = 5, 2
+	longestLull                  = 10 * time.Second
 	// This many objects of a resource are replayed.
 	mostSuspects = 2
 )
 
-// FindLoops looks for objects that are written again and again, among the resources that changed often during the run.
-// Where none did, it sends nothing.
-func FindLoops(ctx context.Context, s *session.Session) {
-	ctx, cancel := context.WithTimeout(ctx, s.Patience(session.ShortWait))
-	defer cancel()
-	session.Each(busyResources(s.Seen()), func(busy schema.GroupResource) {
-		resource, found := locate(ctx, s, busy)
-		if !found {
-			return
-		}
-		session.Each(suspects(ctx, s, resource), func(last revision.Version) {
-			q := query{resource: resource, namespace: last.Meta.Namespace, name: last.Meta.Name, asCaller: true}
-			noteHistory(ctx, s, q, number(last.Meta.ResourceVersion), false)
-		})
-	})
+// LoopSearch looks for objects that are written again and again, among the resources that the metrics show to be busy.
+// Where none is, it sends nothing. The zero value is ready.
+type LoopSearch struct{ searched session.Shared[bool] }
+
+// Early follows the lead of the first scrape. It can run beside the probes.
+func (l *LoopSearch) Early(sinceStart series.Set, uptime time.Duration) session.Task {
+	return func(ctx context.Context, s *session.Session) { l.search(ctx, s, busyBefore(sinceStart, uptime)) }
 }
 
-// busyResources come busiest first.
-func busyResources(run evidence.Run) (busy []schema.GroupResource) {
-	rates := revision.ChangeRates(&run)
-	if len(rates) == 0 {
-		return nil
-	}
-	const leases = "leases.coordination.k8s.io"
-	stored := series.Set(run.Metrics.SinceStart).Of(evidence.ObjectCount).About(leases)
-	if len(stored) > 0 {
-		rates[leases] -= renewalsPerLease * stored[0].Value
-	}
-	rates[leases] -= leaderRenewals
-	// No Secret is read that the user did not name. An apiserver renews its own address, which is no served resource.
-	for _, name := range []string{"secrets", "events", "apiServerIPInfo"} {
-		delete(rates, name)
-	}
-	names := slices.SortedFunc(maps.Keys(rates), func(a, b string) int { return cmp.Or(cmp.Compare(rates[b], rates[a]), cmp.Compare(a, b)) })
-	for i, name := range names[:min(len(names), mostLeads)] {
-		if rates[name] >= strongLeadRate || i == 0 && rates[name] >= leadRate {
-			busy = append(busy, schema.ParseGroupResource(name))
-		}
-	}
-	return busy
+// Late follows the leads of the last scrape.
+func (l *LoopSearch) Late(ctx context.Context, s *session.Session) {
+	l.search(ctx, s, busyDuring(new(s.Seen())))
+}
+
+func (l *LoopSearch) search(ctx context.Context, s *session.Session, resources []string) {
+	ctx, cancel := context.WithTimeout(ctx, min(s.Patience(session.ShortWait), session.TimeLeft(ctx)/2))
+	defer cancel()
+	session.Each(resources, func(name string) {
+		l.searched.Get(name, func() bool {
+			resource, found := locate(ctx, s, schema.ParseGroupResource(name))
+			if found {
+				session.Each(suspects(ctx, s, resource), func(last revision.Version) {
+					q := query{resource: resource, namespace: last.Meta.Namespace, name: last.Meta.Name, asCaller: true}
+					noteHistory(ctx, s, q, number(last.Meta.ResourceVersion), false)
+				})
+			}
+			return found
+		})
+	})
 }
 
 // locate finds a version of a resource, which the metrics do not give. It asks the server only about those that client-go does not know.
@@ -118,8 +101,11 @@ func suspects(ctx context.Context, s *session.Session, resource catalog.Resource
 		if len(versions) < suspectVersions {
 			return true
 		}
-		took := lastStamp(versions[len(versions)-1]).Sub(lastStamp(versions[len(versions)-suspectVersions]))
-		return took.Seconds() > suspectVersions/suspectRate
+		last := versions[len(versions)-1]
+		took := lastStamp(last).Sub(lastStamp(versions[len(versions)-suspectVersions]))
+		// Scaling and removals leave no time, so a loop of those alone shows no pace.
+		stopped := took > 0 && r.date.Sub(lastStamp(last)) > longestLull
+		return stopped || took.Seconds() > suspectVersions/suspectRate
 	})
 	// The fastest loop that still goes on has the newest fifth-last version.
 	recency := func(versions []revision.Version) uint64 {

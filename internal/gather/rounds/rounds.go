@@ -42,6 +42,7 @@ type rounds struct {
 	scraper  *scraping.APIServer
 	handlers *scraping.Webhooks
 	load     load.Attribution
+	loops    replay.LoopSearch
 	// apply is nil without -f.
 	apply *apply.Input
 	// authenticated may be nil.
@@ -93,7 +94,7 @@ func (r *rounds) gather(interruptible context.Context, examine func(sending, who
 	sampled := r.Begin(closing, func(ctx context.Context, s *session.Session) { r.load.AfterLastScrape(ctx, s, metrics) })
 	r.scraper.ObserveWindow(closing)
 	if r.apply == nil && r.named == nil && !r.load.Off {
-		r.Begin(closing, replay.FindLoops)
+		r.Begin(closing, r.loops.Late)
 	}
 	<-sampled
 	r.Begin(closing, connection.CheckStillThere)
@@ -137,6 +138,9 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		canary.Write(ctx, r.Session)
 	}
 	r.followLeads(ctx)
+	if r.apply == nil && r.named == nil {
+		r.Begin(whole, r.loops.Early(r.scraper.SinceStart(), r.scraper.Uptime()))
+	}
 	r.repeat(ctx, connection.Compare(r.scraper.Succeeded), r.load.Snapshot)
 	r.resendUncounted(ctx)
 	repeats.Resample(ctx, r.Session)

@@ -148,3 +148,11 @@ func (a *APIServer) AwaitSinceStart(ctx context.Context) series.Set {
 	}
 	return a.SinceStart()
 }
+
+// Uptime is how long the apiserver has run, or 0 until the first scrape has succeeded.
+func (a *APIServer) Uptime() time.Duration {
+	if !a.Succeeded() {
+		return 0
+	}
+	return a.first.At.Sub(time.Unix(int64(a.first.ProcessStart), 0))
+}

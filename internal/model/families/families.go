@@ -100,6 +100,7 @@ var sources = map[string]source{
 	"apiserver_watch_events_dispatch_duration_seconds": {family: evidence.WatchDispatchTime, byResource: true, keep: wholeDispatch},
 	"apiserver_watch_cache_read_wait_seconds":          {family: evidence.CacheWaitTime, byResource: true},
 	"apiserver_watch_cache_events_received_total":      {family: evidence.CachedChanges, byResource: true},
+	"watch_cache_capacity":                             {family: evidence.CacheCapacity, byResource: true},
 	"apiserver_terminated_watchers_total":              {family: evidence.WatchersDropped, byResource: true},
 	"apiserver_longrunning_requests":                   {family: evidence.Watchers, byResource: true, keep: watch},
 }
@@ -107,7 +108,7 @@ var sources = map[string]source{
 var gauges = []evidence.Family{
 	evidence.SeatsInUse, evidence.Queued, evidence.Seats, evidence.APIServiceDown,
 	evidence.EtcdSize, evidence.ObjectCount, evidence.ObjectSize, evidence.Watchers, evidence.FreeServiceIPs,
-	evidence.DeprecatedAPIs,
+	evidence.DeprecatedAPIs, evidence.CacheCapacity,
 }
 
 var (

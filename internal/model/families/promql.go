@@ -39,8 +39,8 @@ var notQueried = []evidence.Family{
 	evidence.SeatsInUse, evidence.Queued, evidence.Seats,
 	// These are many series, for a footnote or for a probe's time.
 	evidence.ObjectCount, evidence.ObjectSize, evidence.CacheWaitTime, evidence.FreeServiceIPs,
-	// This is only a lead for a live run.
-	evidence.CachedChanges,
+	// These are only leads for a live run.
+	evidence.CachedChanges, evidence.CacheCapacity,
 }
 
 // These histograms have 24 buckets for each resource and verb, most of an apiserver's series. Half of them judge as well.
