@@ -155,6 +155,10 @@ func testPrivateValues(t *testing.T, l *lab.Lab, admin string) {
 
 func testDeletedObject(t *testing.T, l *lab.Lab, admin string) {
 	path := applyConfigMap(l, "gone")
+	for range 3 {
+		setColor(l, "kubectl-edit", path, "pink")
+		setColor(l, "painter", path, "blue")
+	}
 	setColor(l, "painter", path, `red\u001b[2J`)
 	l.Delete(path)
 	if r := timelineSays(t, admin, "cm/gone", "configmap/gone was deleted", `painter data.color: "blue" -> "red`); strings.Contains(r.stdout, "\x1b") {

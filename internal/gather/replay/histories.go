@@ -60,6 +60,11 @@ func noteHistory(ctx context.Context, s *session.Session, q query, until uint64,
 	r := &replay{query: q, through: s.Sender, limit: historyLimit, until: until}
 	// What was read before an error still counts, and the request's record has the error.
 	_ = r.readHistory(ctx, 1)
+	if len(r.versions) > 0 {
+		// An earlier object may have had the same name.
+		current := r.versions[len(r.versions)-1].Meta.UID
+		r.versions = slices.DeleteFunc(r.versions, func(v revision.Version) bool { return v.Meta.UID != current })
+	}
 	if len(r.versions) < 2 {
 		return
 	}

@@ -93,8 +93,11 @@ func suspects(ctx context.Context, s *session.Session, resource catalog.Resource
 
 	byObject := map[types.UID][]revision.Version{}
 	for _, version := range r.versions {
-		if version.Event == watch.Modified {
+		switch version.Event {
+		case watch.Modified:
 			byObject[version.Meta.UID] = append(byObject[version.Meta.UID], version)
+		case watch.Deleted:
+			delete(byObject, version.Meta.UID)
 		}
 	}
 	objects := slices.DeleteFunc(slices.Collect(maps.Values(byObject)), func(versions []revision.Version) bool {

@@ -66,7 +66,11 @@ func revertsByField(revisions []evidence.Revision) (reverts [][]Revert) {
 		if r.Partial || r.AfterGap {
 			continue
 		}
-		seenFromCreation = seenFromCreation || r.Event == evidence.Created
+		if r.Event != evidence.Modified {
+			// What happened to an earlier object of the same name is over.
+			clear(byField)
+			seenFromCreation = true
+		}
 		for _, c := range r.Changes {
 			byField[c.Path] = append(byField[c.Path], write{r, c})
 		}
