@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -124,6 +126,13 @@ func managedFieldsOf(object *unstructured.Unstructured) string {
 	return string(encoded)
 }
 
+// tracksScaling reports whether the server will record the manager of a scale. It does while some manager owns the replicas.
+func tracksScaling(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.Contains(entry.FieldsV1.GetRawString(), "f:replicas") && (entry.Time != nil || entry.Subresource == "scale")
+	})
+}
+
 // writeMany returns the writes by their resourceVersions.
 func (w randomWriter) writeMany(count int) map[string]storedWrite {
 	writes, before := map[string]storedWrite{}, w.read()
@@ -133,8 +142,7 @@ func (w randomWriter) writeMany(count int) map[string]storedWrite {
 		write.request, write.ended = request, time.Now()
 		after := w.read()
 		write.managedFields = fmt.Sprintf("%s\n%s", managedFieldsOf(before), managedFieldsOf(after))
-		// The server tracks a scale only while some manager owns the replicas.
-		if strings.Contains(request, "/scale") && !strings.Contains(managedFieldsOf(before), "f:replicas") {
+		if strings.Contains(request, "/scale") && !tracksScaling(before) {
 			marks = false
 		}
 		from := randomFieldValues(before)

@@ -25,9 +25,8 @@ import (
 const (
 	// The search covers the last so many writes to etcd, of any resource.
 	revisionsSearched = 1000
-	// An object is replayed if it has this many versions among them, at this rate a second.
-	suspectVersions, suspectRate = 5, 2
-	longestLull                  = 10 * time.Second
+	// An object is replayed if it has so many versions in this time, or so many that recorded no time.
+	suspectVersions, suspectTime, untimedVersions = 8, 5 * time.Second, 20
 	// This many objects of a resource are replayed.
 	mostSuspects = 2
 )
@@ -100,17 +99,8 @@ func suspects(ctx context.Context, s *session.Session, resource catalog.Resource
 			delete(byObject, version.Meta.UID)
 		}
 	}
-	objects := slices.DeleteFunc(slices.Collect(maps.Values(byObject)), func(versions []revision.Version) bool {
-		if len(versions) < suspectVersions {
-			return true
-		}
-		last := versions[len(versions)-1]
-		took := lastStamp(last).Sub(lastStamp(versions[len(versions)-suspectVersions]))
-		// Scaling and removals leave no time, so a loop of those alone shows no pace.
-		stopped := took > 0 && r.date.Sub(lastStamp(last)) > longestLull
-		return stopped || took.Seconds() > suspectVersions/suspectRate
-	})
-	// The fastest loop that still goes on has the newest fifth-last version.
+	objects := slices.DeleteFunc(slices.Collect(maps.Values(byObject)), func(versions []revision.Version) bool { return !mayLoop(versions, r.date) })
+	// The fastest loop that still goes on began its last few versions latest.
 	recency := func(versions []revision.Version) uint64 {
 		return number(versions[len(versions)-suspectVersions].Meta.ResourceVersion)
 	}
@@ -120,6 +110,17 @@ func suspects(ctx context.Context, s *session.Session, resource catalog.Resource
 		found = append(found, versions[len(versions)-1])
 	}
 	return found
+}
+
+// mayLoop takes the versions of one object, and the server's time.
+func mayLoop(versions []revision.Version, now time.Time) bool {
+	if len(versions) < suspectVersions {
+		return false
+	}
+	stampBefore := func(count int) time.Time { return lastStamp(versions[len(versions)-count]) }
+	// Scaling and removals leave no time, so a loop of those alone shows no pace.
+	untimed := len(versions) >= untimedVersions && stampBefore(untimedVersions).Equal(stampBefore(1))
+	return untimed || now.Sub(stampBefore(suspectVersions)) <= suspectTime
 }
 
 // cacheVersion asks the watch cache for a list that matches nothing, to learn its resourceVersion. That is 0 if it fails.

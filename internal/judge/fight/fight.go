@@ -80,7 +80,11 @@ func revertsByField(revisions []evidence.Revision) (reverts [][]Revert) {
 		if !seenFromCreation {
 			writes = withEarlierWrite(writes)
 		}
-		if candidates := revertsOfField(writes); len(candidates) > 0 {
+		candidates := revertsOfField(writes)
+		if flap, found := flapOfField(writes); found {
+			candidates = append(candidates, flap)
+		}
+		if len(candidates) > 0 {
 			reverts = append(reverts, candidates)
 		}
 	}
@@ -113,15 +117,41 @@ func revertsOfField(writes []write) (reverts []Revert) {
 		if at < 0 {
 			at, reverts = len(reverts), append(reverts, Revert{Path: w.Path, Reverter: w.Manager})
 		}
-		undone, round := writes[i-1], Round{Revision: w.Revision}
-		if undone.TimeBound == "" && w.TimeBound == "" {
-			round.Delay = new(max(w.Time.Sub(undone.Time), 0))
-		}
-		r := &reverts[at]
-		r.Setter, r.Set, r.Restored, r.Rounds = undone.Manager, w.From, w.To, append(r.Rounds, round)
+		reverts[at].addRound(writes[i-1], w)
 	}
 	return reverts
 }
+
+func (r *Revert) addRound(undone, undoing write) {
+	round := Round{Revision: undoing.Revision}
+	if undone.TimeBound == "" && undoing.TimeBound == "" {
+		round.Delay = new(max(undoing.Time.Sub(undone.Time), 0))
+	}
+	r.Setter, r.Set, r.Restored, r.Rounds = undone.Manager, undoing.From, undoing.To, append(r.Rounds, round)
+}
+
+// flapOfField finds two writers that share a name, or have none. Only their pace tells them from one that goes up and down.
+func flapOfField(writes []write) (flap Revert, found bool) {
+	last := writes[len(writes)-1]
+	// The controller manager scales up and down as fast as it is told to.
+	if isKubectl(last.Manager) || last.Manager == "kube-controller-manager" || strings.HasPrefix(last.Path, "status.") {
+		return Revert{}, false
+	}
+	flap = Revert{Path: last.Path, Reverter: last.Manager}
+	for i := 1; i < len(writes); i++ {
+		undone, w := writes[i-1], writes[i]
+		if undone.Manager == last.Manager && w.Manager == last.Manager && w.To == undone.From && w.To == last.To {
+			flap.addRound(undone, w)
+		}
+	}
+	if len(flap.Rounds) < flapRounds || last.TimeBound == evidence.Earliest && len(flap.Rounds) < untimedFlapRounds {
+		return Revert{}, false
+	}
+	return flap, flap.Last().Time.Sub(flap.Rounds[len(flap.Rounds)-flapRounds].Revision.Time) <= flapTime
+}
+
+// A field flaps if it goes so many rounds in this time. Where the writes recorded no time, it takes more.
+const flapRounds, flapTime, untimedFlapRounds = 6, 6 * time.Second, 10
 
 // restores reports whether a write sets a value that others have replaced since its own manager last wrote.
 func restores(w write, earlier []write) bool {
@@ -210,7 +240,9 @@ func (r Revert) goesOn(now time.Time) bool {
 		return false
 	}
 	pause := overAfter
-	if len(recent) >= manyRounds && !isKubectl(r.Setter) {
+	if r.Setter == r.Reverter {
+		pause = shortestPause
+	} else if len(recent) >= manyRounds && !isKubectl(r.Setter) {
 		lastRounds := r.Last().Time.Sub(recent[len(recent)-manyRounds].Revision.Time)
 		pause = min(max(lastRounds, shortestPause), overAfter)
 	}

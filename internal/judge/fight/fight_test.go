@@ -51,6 +51,8 @@ func TestWhatIsAFight(t *testing.T) {
 		"a removal that is put back":  {history(field, times(3, "=0 argo=1"), soon, 0), "removed by a writer that left no name, and set back to 1 by argo"},
 		"a fast one that goes on":     {history(field, times(50, "a=2 b=1"), 50*time.Millisecond, 0), "at once, 50 times"},
 		"a fast one that has ended":   {history(field, times(50, "a=2 b=1"), 50*time.Millisecond, time.Minute), ""},
+		"two of one name":             {history(field, times(20, "a=2 a=1"), 50*time.Millisecond, 0), "set to 2 by a, and back to 1 by a at once, 20 times"},
+		"two with no name":            {history(field, times(20, "=2 =1"), 50*time.Millisecond, 0), "20 times"},
 		"an autoscaler":               {history(field, times(9, "hpa=3 hpa=1"), soon, 0), ""},
 		"a person who edits twice":    {history(field, "kubectl-edit=5 kubectl-patch=1", soon, 0), ""},
 		"a person with two commands":  {history(field, times(2, "kubectl-edit=5 kubectl=1"), soon, 0), ""},

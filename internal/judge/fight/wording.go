@@ -83,11 +83,8 @@ func Finding(h evidence.ObjectHistory, fights []Revert) finding.Finding {
 	first := fights[0]
 	f := finding.Finding{
 		ID: CheckID, Stage: stage.Concurrency, Status: finding.Warn, Basis: finding.FromProbe, Impact: finding.Degrades,
-		Culprit: cmp.Or(first.Reverter, first.Setter), Summary: Title(h) + ": " + first.String(),
+		Culprit: cmp.Or(first.Reverter, Title(h)), Summary: Title(h) + ": " + first.String(),
 		Next: []command.Command{ShowTimeline(h.Resource, h.Namespace, h.Name)},
-	}
-	if first.Reverter == "" {
-		f.Culprit = Title(h)
 	}
 	if last := first.Last(); last.TimeBound == "" && h.ReadAt.Sub(last.Time) >= shortestPause {
 		f.Evidence = append(f.Evidence, "it was last put back "+text.Span(h.ReadAt.Sub(last.Time))+" ago")
@@ -103,8 +100,11 @@ func Finding(h evidence.ObjectHistory, fights []Revert) finding.Finding {
 		f.Evidence = append(f.Evidence, "likewise: "+text.List(others, named))
 	}
 	advice := "leave the field to one of them: change it where " + first.Reverter + " gets its value, or have that manager ignore it"
-	if first.Reverter == "" {
-		advice = "removing a field, or scaling to or from 0, records no manager: only the audit log can name that writer"
+	switch {
+	case first.Reverter != "" && first.Reverter == first.Setter:
+		advice = "two copies of " + first.Reverter + " may be running, or it undoes its own writes"
+	case first.Reverter == "":
+		advice = "a removal records no manager, nor does all scaling: only the audit log can name that writer"
 	}
 	f.Evidence = append(f.Evidence, advice)
 	return f

@@ -15,13 +15,15 @@ import (
 
 var epoch = time.Date(2031, 1, 31, 3, 0, 0, 0, time.UTC)
 
-// entry is an update at a second after the epoch, or with no time for a negative one. It owns the given part of spec.
+// entry is an update at a second after the epoch, or a scale for a negative one. It owns the given part of spec.
 func entry(manager string, second int, spec string) metav1.ManagedFieldsEntry {
 	e := metav1.ManagedFieldsEntry{
 		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{` + spec + `}}`),
 	}
 	if second >= 0 {
 		e.Time = &metav1.Time{Time: epoch.Add(time.Duration(second) * time.Second)}
+	} else {
+		e.Subresource = scale
 	}
 	return e
 }

@@ -15,6 +15,8 @@ type managerID struct {
 	operation         metav1.ManagedFieldsOperationType
 	// apiVersion is empty for an apply, which has one entry for all versions.
 	apiVersion string
+	// copied marks an entry with no time. A scale that changes nothing leaves one, in the name of whoever owned the replicas.
+	copied bool
 }
 
 // manager is one entry of managedFields.
@@ -36,16 +38,14 @@ func parseManagers(entries []metav1.ManagedFieldsEntry, before *snapshot) (parse
 		if entry.FieldsV1 == nil {
 			continue
 		}
-		m := manager{managerID: managerID{entry.Manager, entry.Subresource, entry.Operation, ""}, encoded: entry.FieldsV1.GetRawString()}
+		m := manager{managerID: managerID{name: entry.Manager, subresource: entry.Subresource, operation: entry.Operation}, encoded: entry.FieldsV1.GetRawString()}
 		if entry.Operation == metav1.ManagedFieldsOperationUpdate {
 			m.apiVersion = entry.APIVersion
 		}
 		if entry.Time != nil {
 			m.time = entry.Time.UTC()
-		} else if entry.Operation == metav1.ManagedFieldsOperationUpdate {
-			// The scaling of a custom resource may lack its subresource, and then has a namesake among the entries.
-			m.subresource = scale
 		}
+		m.copied = entry.Time == nil && entry.Subresource != scale
 		if before != nil {
 			if earlier, found := before.managers.find(m.managerID); found && earlier.encoded == m.encoded {
 				m.fields = earlier.fields
@@ -130,7 +130,9 @@ func (all managers) owning(path fieldpath.Path) managers {
 // writerOf finds the manager that made a write. A write gives its manager a new time and each field that it sets.
 // But times are to the second, scaling records none, and an update that only removes fields records nothing at all.
 func writerOf(before, after managers, changes []change) (manager, bool) {
-	marked := after.where(func(m manager) bool { return !m.synthetic() && (m.stampedSince(before) || m.gainedFieldsSince(before)) })
+	marked := after.where(func(m manager) bool {
+		return !m.synthetic() && !m.copied && (m.stampedSince(before) || m.gainedFieldsSince(before))
+	})
 	switch len(marked) {
 	case 0:
 		return repeatWriter(before, after, changes)
@@ -155,7 +157,7 @@ func repeatWriter(before, after managers, changes []change) (writer manager, fou
 		}
 		writer, found = owners[0], true
 	}
-	if !found || writer.synthetic() {
+	if !found || writer.synthetic() || writer.copied {
 		return manager{}, false
 	}
 	for _, c := range changes {
