@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -75,6 +77,7 @@ func TestTimeline(t *testing.T) {
 		{"few permissions", testTimelinePermissions},
 		{"a fight among custom resources", testLoopOfCustomResource},
 		{"follow survives a dropped watch", testFollowThroughDrops},
+		{"a gateway that buffers", testTimelineThroughBuffer},
 		{"a restart", testFollowThroughRestart},
 		{"frozen etcd", testTimelineWithoutEtcd},
 	} {
@@ -296,6 +299,20 @@ func testFollowThroughDrops(t *testing.T, l *lab.Lab, admin string) {
 	}
 	f.stop()
 	timelineSays(t, admin, "cm/followed --for=200ms", `"before-2" -> "during-2"`)
+}
+
+func testTimelineThroughBuffer(t *testing.T, l *lab.Lab, _ string) {
+	setColor(l, "painter", applyConfigMap(l, "buffered"), "red")
+	proxy := l.Proxy(l.Client)
+	l.Gateway(l.Client, func(w http.ResponseWriter, request *http.Request) bool {
+		whole := httptest.NewRecorder()
+		proxy.ServeHTTP(whole, request)
+		maps.Copy(w.Header(), whole.Header())
+		w.WriteHeader(whole.Code)
+		_, _ = whole.Body.WriteTo(w)
+		return true
+	})
+	timelineSays(t, l.Kubeconfig(l.Client), "cm/buffered", `from "blue" to "red" by painter`)
 }
 
 func testFollowThroughRestart(t *testing.T, l *lab.Lab, admin string) {

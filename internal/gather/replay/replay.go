@@ -24,8 +24,8 @@ const (
 	shortSilence = 60 * time.Millisecond
 	// To say that there is nothing at all takes a longer one, and to give up on a version that we know of a longer one still.
 	longSilence, longestSilence = 300 * time.Millisecond, 2 * time.Second
-	// One watch learns how far back the cache reaches. The others replay, resume, or skip ahead.
-	mostWatches = 8
+	// A replay gives up after so many watches that were refused or gave nothing.
+	mostFruitless = 6
 	// A replay that has given this many times what is kept skips ahead.
 	skipAfter = 3
 )
@@ -103,11 +103,15 @@ func (r *replay) readHistory(ctx context.Context, from uint64) error {
 	r.position = from
 	// margin keeps ahead of a busy cache, which forgets more between its refusal and our next watch.
 	var refusals, margin uint64
-	for range mostWatches {
+	for fruitless := 0; fruitless < mostFruitless; {
 		if r.name != "" && r.reachedCurrent() {
 			return nil
 		}
+		before := r.position
 		done, err := r.watchOnce(ctx)
+		if r.position == before {
+			fruitless++
+		}
 		var gone expired
 		switch {
 		case !errors.As(err, &gone):
@@ -152,7 +156,9 @@ func (r *replay) watchOnce(ctx context.Context) (done bool, err error) {
 	if !end.date.IsZero() {
 		r.date = end.date
 	}
-	return done || end.silent, err
+	// The server has ended a watch that had nothing more to give, or only what has come since.
+	drained := r.position >= r.until && (count == 0 || r.until > 0) || count == 0 && r.bounded
+	return done || end.silent || drained, err
 }
 
 func (r *replay) silence() time.Duration {

@@ -112,6 +112,9 @@ func (w watcher) run(ctx context.Context, through *sender.Sender) (end watchEnd,
 	}
 	if w.silence == nil {
 		request = request.With("allowWatchBookmarks", "true")
+	} else {
+		// A gateway that buffers answers passes nothing on until the server ends the watch.
+		request = request.With("timeoutSeconds", "1")
 	}
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
