@@ -320,6 +320,8 @@ func testFollowThroughRestart(t *testing.T, l *lab.Lab, admin string) {
 	setColor(l, "painter", applyConfigMap(l, "forgotten"), "red")
 	l.Apply(fmt.Sprintf(timelineDeployment, "scaled"))
 	scenario.PatchAs(l, "kubectl", defaultDeployments+"scaled/scale", `{"spec":{"replicas":4}}`)
+	l.Apply(fmt.Sprintf(timelineDeployment, "stopped"))
+	scenario.PatchAs(l, "kubectl", defaultDeployments+"stopped/scale", `{"spec":{"replicas":0}}`)
 	f := startFollowing(t, admin, "cm/outlives")
 	l.RestartAPIServer(0)
 	for !slices.ContainsFunc(f.next().Limits, func(limit string) bool { return strings.Contains(limit, "writes may be missing") }) {
@@ -332,6 +334,7 @@ func testFollowThroughRestart(t *testing.T, l *lab.Lab, admin string) {
 
 	timelineSays(t, admin, "cm/forgotten", "no change is on record since painter wrote configmap/forgotten", "comes from managedFields")
 	timelineSays(t, admin, "deploy/scaled", "spec.replicas was last set to 4 by kubectl, at a time that is not recorded")
+	timelineSays(t, admin, "deploy/stopped", "spec.replicas was last set to 0 by a writer that left no name", "last scaled to 0")
 	// The first write after the restart has no version before it, and still counts.
 	for range 2 {
 		setColor(l, "kubectl-edit", defaultConfigMaps+"forgotten", "pink")

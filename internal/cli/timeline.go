@@ -141,7 +141,11 @@ func (t timelineRun) run(ctx context.Context) error {
 	batch, err := family.Read(reading)
 	var refusal *replay.Refusal
 	if errors.As(err, &refusal) && refusal.Forbidden() {
-		return printUnseen("that "+err.Error(), command.New("kubectl reqpath whoami-can watch %s -n %s", object.Resource, cluster.namespace))
+		why := command.New("kubectl reqpath whoami-can watch %s -n %s", object.Resource, cluster.namespace)
+		if target.As != "" {
+			why = why.Then("--as=%s", target.As)
+		}
+		return printUnseen("that "+err.Error(), why)
 	} else if err != nil {
 		return printUnseen(err.Error(), diagnoseNext)
 	}

@@ -48,6 +48,8 @@ func (t *Timeline) lines(e Entry, all bool) (lines []string) {
 		lines = []string{e.Reason + ": " + e.Message}
 	case e.Event != evidence.Modified:
 		lines = []string{string(e.Event)}
+	case e.Partial && !all && e.Subresource == "scale":
+		lines, changes = []string{"last scaled to " + fight.Value(e.Changes[0].to)}, nil
 	case e.Partial && !all:
 		lines, changes = []string{"its last write; owns " + ownedFields(e.Changes)}, nil
 	case e.Partial:

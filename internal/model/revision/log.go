@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -106,6 +108,8 @@ func (l *Log) modification(before, after *snapshot, afterGap bool) evidence.Revi
 	return revision
 }
 
+var replicas = fieldpath.MakePathOrDie("spec", "replicas")
+
 // lastWrites lists the creation and each manager's last write, oldest first. Those with no time come last.
 func (l *Log) lastWrites(current *snapshot) []evidence.Revision {
 	var timed, untimed []evidence.Revision
@@ -120,6 +124,11 @@ func (l *Log) lastWrites(current *snapshot) []evidence.Revision {
 		} else {
 			timed = append(timed, revision)
 		}
+	}
+	// Scaling to 0 is not recorded, and takes the field from its owners.
+	if zero := int64(0); manifest.ValueAt(current.object, replicas) == zero && len(current.managers.owning(replicas)) == 0 {
+		changes := l.describe([]change{{path: replicas, to: zero}}, &snapshot{}, current)
+		untimed = append(untimed, evidence.Revision{Event: evidence.Modified, Subresource: scale, Changes: changes, Partial: true})
 	}
 	slices.SortStableFunc(timed, func(a, b evidence.Revision) int { return a.Time.Compare(b.Time) })
 	created := evidence.Revision{Event: evidence.Created, Time: current.meta.CreationTimestamp.UTC(), Partial: true}

@@ -23,7 +23,8 @@ func Timeline(w io.Writer, t *timeline.Timeline, style Style) error {
 		}
 		d.Subtitle += "; seen since " + text.Moment(t.Since)
 	}
-	rows, folded := t.Rows(style.Wide)
+	// A ticket has no more use for status updates than a terminal has.
+	rows, folded := t.Rows(style.Wide && style.Markup == "")
 	notes := slices.Clone(t.Limits)
 	if len(rows) > 0 {
 		notes = append(notes, timelineLegend(rows))

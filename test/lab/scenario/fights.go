@@ -88,4 +88,10 @@ var fights = []Scenario{
 		Says:  []string{"default/theme is written", "data.color was set to", "blue-operator", "green-operator"},
 		Stage: then(start, apply(themeConfigMap), Fight(configMaps+"/theme", `{"data":{"color":"blue"}}`, `{"data":{"color":"green"}}`)),
 	},
+	{
+		Name: "conflicts-over-a-field", Args: words("--window=1s"), Also: []Finding{{"conflict-storm", stage.Concurrency, "configmaps"}},
+		Says: []string{"default/contested is written most", "data.color was set to", "green-operator"},
+		Stage: then(start, func(l *lab.Lab) { conflicts(l, 1) },
+			Fight(configMaps+"/contested", `{"data":{"color":"blue"}}`, `{"data":{"color":"green"}}`)),
+	},
 }
