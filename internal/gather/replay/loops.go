@@ -20,6 +20,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
 	"github.com/reqpath/kubectl-reqpath/internal/model/revision"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 const (
@@ -31,33 +32,31 @@ const (
 	mostSuspects = 2
 )
 
-// LoopSearch looks for objects that are written again and again, among the resources that the metrics show to be busy.
-// Where none is, it sends nothing. The zero value is ready.
-type LoopSearch struct{ searched session.Shared[bool] }
-
-// Early follows the lead of the first scrape. It can run beside the probes.
-func (l *LoopSearch) Early(sinceStart series.Set, uptime time.Duration) session.Task {
-	return func(ctx context.Context, s *session.Session) { l.search(ctx, s, busyBefore(sinceStart, uptime)) }
+// FindEarlierLoops follows the lead of the first scrape, if it has one. It can run beside the probes.
+func FindEarlierLoops(sinceStart series.Set, uptime time.Duration) session.Task {
+	return func(ctx context.Context, s *session.Session) { findLoops(ctx, s, busyBefore(sinceStart, uptime)) }
 }
 
-// Late follows the leads of the last scrape.
-func (l *LoopSearch) Late(ctx context.Context, s *session.Session) {
-	l.search(ctx, s, busyDuring(new(s.Seen())))
+// FindLoops looks for objects that are written again and again, among the resources that changed often during the run.
+// Where none did, it sends nothing.
+func FindLoops(ctx context.Context, s *session.Session) {
+	seen := s.Seen()
+	findLoops(ctx, s, slices.DeleteFunc(busyDuring(&seen), func(resource string) bool {
+		return slices.ContainsFunc(seen.Histories, func(h evidence.ObjectHistory) bool { return h.Resource == resource })
+	}))
 }
 
-func (l *LoopSearch) search(ctx context.Context, s *session.Session, resources []string) {
+func findLoops(ctx context.Context, s *session.Session, resources []string) {
 	ctx, cancel := context.WithTimeout(ctx, min(s.Patience(session.ShortWait), session.TimeLeft(ctx)/2))
 	defer cancel()
 	session.Each(resources, func(name string) {
-		l.searched.Get(name, func() bool {
-			resource, found := locate(ctx, s, schema.ParseGroupResource(name))
-			if found {
-				session.Each(suspects(ctx, s, resource), func(last revision.Version) {
-					q := query{resource: resource, namespace: last.Meta.Namespace, name: last.Meta.Name, asCaller: true}
-					noteHistory(ctx, s, q, number(last.Meta.ResourceVersion), false)
-				})
-			}
-			return found
+		resource, found := locate(ctx, s, schema.ParseGroupResource(name))
+		if !found {
+			return
+		}
+		session.Each(suspects(ctx, s, resource), func(last revision.Version) {
+			q := query{resource: resource, namespace: last.Meta.Namespace, name: last.Meta.Name, asCaller: true}
+			noteHistory(ctx, s, q, number(last.Meta.ResourceVersion), false)
 		})
 	})
 }
@@ -118,8 +117,8 @@ func mayLoop(versions []revision.Version, now time.Time) bool {
 		return false
 	}
 	stampBefore := func(count int) time.Time { return lastStamp(versions[len(versions)-count]) }
-	// Scaling and removals leave no time, so a loop of those alone shows no pace.
-	untimed := len(versions) >= untimedVersions && stampBefore(untimedVersions).Equal(stampBefore(1))
+	// Scaling and removals leave no time, nor does any write of an object that has no managedFields.
+	untimed := stampBefore(1).IsZero() || len(versions) >= untimedVersions && stampBefore(untimedVersions).Equal(stampBefore(1))
 	return untimed || now.Sub(stampBefore(suspectVersions)) <= suspectTime
 }
 

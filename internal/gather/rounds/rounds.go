@@ -42,7 +42,6 @@ type rounds struct {
 	scraper  *scraping.APIServer
 	handlers *scraping.Webhooks
 	load     load.Attribution
-	loops    replay.LoopSearch
 	// apply is nil without -f.
 	apply *apply.Input
 	// authenticated may be nil.
@@ -94,7 +93,7 @@ func (r *rounds) gather(interruptible context.Context, examine func(sending, who
 	sampled := r.Begin(closing, func(ctx context.Context, s *session.Session) { r.load.AfterLastScrape(ctx, s, metrics) })
 	r.scraper.ObserveWindow(closing)
 	if r.apply == nil && r.named == nil && !r.load.Off {
-		r.Begin(closing, r.loops.Late)
+		r.Begin(closing, replay.FindLoops)
 	}
 	<-sampled
 	r.Begin(closing, connection.CheckStillThere)
@@ -139,7 +138,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	}
 	r.followLeads(ctx)
 	if r.apply == nil && r.named == nil {
-		r.Begin(whole, r.loops.Early(r.scraper.SinceStart(), r.scraper.Uptime()))
+		r.Begin(whole, replay.FindEarlierLoops(r.scraper.SinceStart(), r.scraper.Uptime()))
 	}
 	r.repeat(ctx, connection.Compare(r.scraper.Succeeded), r.load.Snapshot)
 	r.resendUncounted(ctx)

@@ -89,9 +89,20 @@ var fights = []Scenario{
 		Stage: then(start, apply(themeConfigMap), Fight(configMaps+"/theme", `{"data":{"color":"blue"}}`, `{"data":{"color":"green"}}`)),
 	},
 	{
+		// The server tracks no managers for an object that was created with no fields.
+		Name: "fight-without-managers", Also: []Finding{{"hot-loop", stage.Concurrency, "configmaps"}},
+		Says: []string{"default/bare is written", "data.color was set to", "left no name"},
+		Stage: then(start, apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: bare}"), func(l *lab.Lab) {
+			for range 10 {
+				PatchAs(l, "blue-operator", configMaps+"/bare", `{"data":{"color":"blue"}}`)
+				PatchAs(l, "green-operator", configMaps+"/bare", `{"data":{"color":"green"}}`)
+			}
+		}, Fight(configMaps+"/bare", `{"data":{"color":"blue"}}`, `{"data":{"color":"green"}}`)),
+	},
+	{
 		Name: "conflicts-over-a-field", Args: words("--window=1s"), Also: []Finding{{"conflict-storm", stage.Concurrency, "configmaps"}},
 		Says: []string{"default/contested is written most", "data.color was set to", "green-operator"},
-		Stage: then(start, func(l *lab.Lab) { conflicts(l, 1) },
+		Stage: then(start, func(l *lab.Lab) { conflicts(l, 1) }, apply(strings.Replace(themeConfigMap, "theme", "contested", 1)),
 			Fight(configMaps+"/contested", `{"data":{"color":"blue"}}`, `{"data":{"color":"green"}}`)),
 	},
 }
