@@ -74,7 +74,7 @@ func audited(t *testing.T, l *lab.Lab, path string, want int) (events []auditv1.
 
 func harmless(event auditv1.Event) bool {
 	switch event.Verb {
-	case "get", "list":
+	case "get", "list", "watch":
 		return event.ObjectRef == nil || event.ObjectRef.Resource != "secrets"
 	case "create", "patch":
 		sensitive := strings.HasPrefix(event.ObjectRef.Namespace, "kube-") || event.ObjectRef.Resource == "nodes" ||

@@ -42,10 +42,10 @@ and what its controllers did next. It replays the apiserver's watch cache, so it
 needs no audit log, only permission to watch. A deleted object has a timeline
 too. Exits 0 unless its input is bad.`,
 		Example: `  # Who scaled this, or keeps reverting my change?
-  kubectl reqpath timeline deployment/web -n shop
+  kubectl reqpath timeline deployment/web
 
   # Go on live for a minute
-  kubectl reqpath timeline configmap/settings --follow --for=1m
+  kubectl reqpath timeline deployment/web --follow --for=1m
 
   # Every write of the last ten minutes, status updates too
   kubectl reqpath timeline deployment/web --since=10m -o wide`,

@@ -11,7 +11,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
+	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/revision"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -160,12 +162,20 @@ func (r reporter) neededPermissions() (needed []string) {
 		}
 	}
 	for _, p := range r.Sent {
-		if !probeset.Has(p.Kind, probeset.OffPath) && probeset.Forbidden(p) {
+		if !probeset.Has(p.Kind, probeset.OffPath) && probeset.Forbidden(p) && !r.idleSearch(p) {
 			needed = append(needed, wording.Permission(p.Access))
 		}
 	}
 	slices.Sort(needed)
 	return text.Distinct(needed)
+}
+
+// idleSearch is true of a search for a hot loop among objects that changed too slowly during the run to hide one.
+func (r reporter) idleSearch(p evidence.Probe) bool {
+	if p.Kind != evidence.ProbeReplay || r.Request != nil || r.Manifest != nil {
+		return false
+	}
+	return revision.ChangeRates(&r.Run)[clientload.Resource(p.Access)] < revision.LoopingRate
 }
 
 func (r reporter) webhookStatuses() []WebhookStatus {

@@ -21,7 +21,7 @@ const (
 	// A run may last a tenth of a second, in which a loop need show only one change.
 	leadRate = 3
 	// Each resource costs two requests. After the busiest, others are tried only if they change as fast as a loop.
-	mostLeads, strongLeadRate = 3, 10
+	mostLeads = 3
 	// Each Node renews a Lease every ten seconds. The leaders of controllers add some more.
 	renewalsPerLease, leaderRenewals = 0.15, 5
 )
@@ -61,7 +61,7 @@ func busyDuring(run *evidence.Run) (busy []string) {
 		rates[leases] -= renewalsPerLease * stored[0].Value
 	}
 	for i, resource := range busiestFirst(rates) {
-		if i < mostLeads && rates[resource] >= strongLeadRate || i == 0 && rates[resource] >= leadRate {
+		if i < mostLeads && rates[resource] >= revision.LoopingRate || i == 0 && rates[resource] >= leadRate {
 			busy = append(busy, resource)
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
+// LoopingRate is the changes a second from which a resource may well have an object in a loop.
+const LoopingRate = 10
+
 // A canary is created, patched and deleted.
 const canaryWrites = 3
 
