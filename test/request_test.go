@@ -72,7 +72,7 @@ func checkAuditedAsDryRuns(t *testing.T, events []auditv1.Event) {
 		if event.Verb == "delete" {
 			deletes++
 		}
-		reads := event.Verb == "get" || event.Verb == "list"
+		reads := event.Verb == "get" || event.Verb == "list" || event.Verb == "watch"
 		if event.ObjectRef != nil && slices.Contains([]string{"exec", "attach"}, event.ObjectRef.Subresource) ||
 			!reads && !strings.HasSuffix(event.ObjectRef.Resource, "reviews") && !strings.Contains(event.RequestURI, "dryRun=All") {
 			t.Errorf("sent %s %s", event.Verb, event.RequestURI)
