@@ -61,10 +61,7 @@ type valueIDs struct {
 	last  int
 }
 
-func (ids *valueIDs) describe(redactor *redact.Redactor, path string, v value) evidence.FieldValue {
-	if v == nil {
-		return evidence.FieldValue{}
-	}
+func (ids *valueIDs) of(path string, v value) int {
 	if ids.known == nil || len(ids.known) >= mostValueIDs {
 		ids.known = map[[sha256.Size]byte]int{}
 	}
@@ -75,15 +72,40 @@ func (ids *valueIDs) describe(redactor *redact.Redactor, path string, v value) e
 		ids.last++
 		ids.known[key] = ids.last
 	}
+	return ids.known[key]
+}
+
+func (ids *valueIDs) describe(redactor *redact.Redactor, path string, v value) evidence.FieldValue {
+	if v == nil {
+		return evidence.FieldValue{}
+	}
 	shown := redactor.Field(path, v)
 	if copiesObject(path, v) || shown == strconv.Quote(redact.Mark) {
 		shown = redact.Mark
 	}
-	return evidence.FieldValue{Text: text.Shorten(shown, longestValue), ID: ids.known[key]}
+	return evidence.FieldValue{Text: text.Shorten(shown, longestValue), ID: ids.of(path, v)}
 }
 
 // copiesObject is true of an annotation in which kubectl or another tool keeps what it applied, private values and all.
 func copiesObject(path string, v value) bool {
 	written, _ := v.(string)
 	return strings.Contains(path, "metadata.annotations") && text.ContainsAny(written, `"apiVersion":`, `"spec":`, `"data":`)
+}
+
+// takenOver lists the fields that went from one manager to another, which only a change of their values brings about.
+// It is for an object of which just the metadata was read, so each manager is taken to have one value.
+func (l *Log) takenOver(before, after *snapshot) (changes []evidence.FieldChange) {
+	for path := range after.managers.fields().Leaves().All() {
+		loser, winner := before.managers.owning(path).onlyName(), after.managers.owning(path).onlyName()
+		if loser == "" || winner == "" || loser == winner || path[0].Equals(metadata) {
+			continue
+		}
+		written := pathText(path)
+		changes = append(changes, evidence.FieldChange{
+			Path: text.Shorten(redact.Name(written), longestValue), Owner: loser,
+			From: evidence.FieldValue{Text: redact.Mark, ID: l.values.of(written, loser)},
+			To:   evidence.FieldValue{Text: redact.Mark, ID: l.values.of(written, winner)},
+		})
+	}
+	return changes
 }

@@ -32,7 +32,7 @@ var bookkeeping = fieldpath.NewSet(
 	fieldpath.MakePathOrDie("metadata", "managedFields"),
 )
 
-var status = fieldpath.FieldNameElement("status")
+var status, metadata = fieldpath.FieldNameElement("status"), fieldpath.FieldNameElement("metadata")
 
 // diff needs no schema: managedFields say how the items of each list are told apart.
 func diff(before, after *snapshot) []change {

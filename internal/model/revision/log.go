@@ -90,6 +90,9 @@ func (l *Log) modification(before, after *snapshot, afterGap bool) evidence.Revi
 	revision := evidence.Revision{ResourceVersion: after.meta.ResourceVersion, Event: evidence.Modified, AfterGap: afterGap}
 	changes := diff(before, after)
 	revision.Changes = l.describe(changes, before, after)
+	if after.object["kind"] == "PartialObjectMetadata" {
+		revision.Changes = append(revision.Changes, l.takenOver(before, after)...)
+	}
 	if afterGap {
 		return revision
 	}

@@ -71,6 +71,16 @@ var fights = []Scenario{
 		Stage: then(start, apply(webDeployment), scaleBy("kubectl", 1), RevertEdits(webPath, 3)),
 	},
 	{
+		Name: "secret-reverted", Args: words("secret/db"), Object: "secret/db", Also: []Finding{{"field-fight", stage.Concurrency, Reverter}},
+		Says: []string{"data.phrase was changed by kubectl-edit, and changed back by " + Reverter}, NeverSays: []string{"bWluZQ", "dGhlaXJz"},
+		Stage: then(start, apply("apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {phrase: theirs}"), func(l *lab.Lab) {
+			for range 2 {
+				PatchAs(l, "kubectl-edit", "/api/v1/namespaces/default/secrets/db", `{"stringData":{"phrase":"mine"}}`)
+				PatchAs(l, Reverter, "/api/v1/namespaces/default/secrets/db", `{"stringData":{"phrase":"theirs"}}`)
+			}
+		}),
+	},
+	{
 		Name: "autoscaled-up-and-down", Args: liveWeb, Object: "deployment/web",
 		Stage: then(start, apply(webDeployment), scaleBy("kube-controller-manager", 3, 2, 3, 2, 3, 2, 3, 2)),
 	},
