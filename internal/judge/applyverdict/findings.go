@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/fight"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
@@ -125,6 +126,10 @@ func isVerdict(f finding.Finding) bool {
 
 // miss reports whether a fault or hazard lies in a webhook, CRD or APIService that the input does not touch, or in other clients' watches.
 func (objects Objects) miss(f finding.Finding) bool {
+	if f.ID == fight.CheckID {
+		// Only the input's own objects are examined for one.
+		return false
+	}
 	particular := slices.Contains(Stages, f.Stage) || f.Stage == stage.Aggregation || f.Stage == stage.Watch
 	if !particular || f.Impact < finding.BlocksOthers || isVerdict(f) || f.Status == finding.Warn && len(f.Explains) > 0 {
 		return false

@@ -85,6 +85,11 @@ var fights = []Scenario{
 		Stage: then(start, apply(webDeployment), scaleBy("kube-controller-manager", 3, 2, 3, 2, 3, 2, 3, 2)),
 	},
 	{
+		Name: "apply-would-be-reverted", Manifest: func() string { return strings.Replace(webDeployment, "nginx", "nginx:2", 1) },
+		Also: []Finding{{"field-fight", stage.Concurrency, Reverter}}, NeverSays: []string{"no object of this input meets it"},
+		Stage: then(start, apply(webDeployment), RevertEdits(webPath, 2)),
+	},
+	{
 		Name: "forcing-would-not-last", Args: words("--server-side"), Cause: Finding{"object-conflict", stage.Concurrency, Reverter},
 		Manifest: func() string { return strings.Replace(themeConfigMap, "blue", "red", 1) },
 		Says:     []string{Reverter + " would put its value back"}, NeverSays: []string{"--force-conflicts"},
