@@ -34,6 +34,9 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -52,13 +55,29 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
-# A workload whose Pods are refused.
+# Whether controllers act on the namespace's workloads.
+- apiGroups: [""]
+  resources: [pods, services, persistentvolumeclaims, replicationcontrollers]
+  verbs: [get, list]
 - apiGroups: [apps]
-  resources: [replicasets, statefulsets, daemonsets]
-  verbs: [get]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  verbs: [get, list]
+- apiGroups: [batch]
+  resources: [jobs, cronjobs]
+  verbs: [get, list]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list]
+# Tried when a workload lacks one.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [create]
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [get]
+  verbs: [create]
 # Tried when every sample is denied.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

@@ -78,7 +78,7 @@ var runbooks = map[string]struct {
 		[]string{"back to 1 by " + scenario.Reverter, "spec.replicas: 5 -> 1", "field-fight"},
 	},
 	"401 or 403": {func(*lab.Lab) {}, []string{"lab-admin", "kind: RoleBinding", "system:masters"}},
-	"Pods are not being created": {
+	"I applied it and nothing happened": {
 		func(l *lab.Lab) {
 			l.StartControllers("deployment", "replicaset")
 			l.Apply(hostNetworkDeployment)
@@ -87,7 +87,7 @@ var runbooks = map[string]struct {
 				return err == nil && len(events.Items) > 0
 			})
 		},
-		[]string{"failed-create", "PodSecurity"},
+		[]string{"child-missing", "cannot create its Pods: PodSecurity"},
 	},
 	"A delete or namespace is stuck": {
 		func(l *lab.Lab) {

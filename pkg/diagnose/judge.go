@@ -176,7 +176,8 @@ func (r reporter) verdict(objects []ObjectResult) (Status, string) {
 		}
 		status, parts = Warn, append(parts, text.Count(len(counted), "warning"))
 		// A hazard can wait for the second line, but not something that hurts already.
-		if first.Impact != finding.Advises && (r.Manifest == nil && r.Request == nil || first.ID == fight.CheckID) {
+		ofNamedObject := r.Request != nil && first.Impact == finding.StopsPods || first.ID == fight.CheckID
+		if first.Impact != finding.Advises && (r.Manifest == nil && r.Request == nil || ofNamedObject) {
 			parts = []string{first.Where() + ": " + first.Summary, parts[1] + ", no cause"}
 		}
 	}

@@ -146,7 +146,7 @@ func (r reporter) worstOf(o *applyverdict.Object) finding.Finding {
 	worst := finding.Finding{Status: OK, Summary: actionWords[o.Action]}
 	if r.Request != nil {
 		// Of a named workload, only the Pod is followed as an object.
-		worst.Summary = "its Pod passes"
+		worst.Summary = "a new Pod would be admitted"
 	}
 	switch {
 	case o.Trouble != nil:

@@ -99,6 +99,12 @@ func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
 	default:
 		parts = slices.Insert(parts, 0, "these pass as dry runs: "+strings.Join(passed, ", "))
 	}
+	if fares, state := r.Controllers.State(); state != "" || fares == Unknown {
+		parts = text.Distinct(slices.Insert(parts, 0, state))
+		if fares == Unknown {
+			status = Unknown
+		}
+	}
 	if len(awaited) > 0 {
 		parts = append(parts, "the real one would then wait for finalizer "+wording.Few(awaited))
 	}

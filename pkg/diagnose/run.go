@@ -78,7 +78,7 @@ func (r reporter) limits() (limits []string) {
 		}
 	}
 	limits = append(limits, r.refusedByPolicy(), r.untriedEvictions())
-	limits = append(limits, r.standInNote())
+	limits = append(limits, r.standInNote(), r.Controllers.Limit())
 	limits = append(limits, r.sideEffects()...)
 	for _, canary := range r.Canaries {
 		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+wording.Excerpt(canary.Skipped))

@@ -33,8 +33,9 @@ const (
 	ProbeConflict ProbeKind = "conflict"
 	// ProbeCoverage is a dry run that reaches a webhook which the samples miss.
 	ProbeCoverage ProbeKind = "coverage"
-	// ProbeWorkloadPod is the dry run of the Pod that an Event says a controller could not create.
+	// ProbeWorkloadPod is the dry run of a Pod that a workload lacks, and ProbeChildCreate that of any other child.
 	ProbeWorkloadPod ProbeKind = "workload-pod"
+	ProbeChildCreate ProbeKind = "child-create"
 	// ProbeLease is the dry run of a Lease, sent when one webhook or policy denies every sample.
 	ProbeLease ProbeKind = "lease"
 	// ProbeRehearsal is the dry run of the ProbeWrite with the same subject.

@@ -5,7 +5,7 @@ import "time"
 // Verb is the kind of a request that the user named.
 type Verb string
 
-// The verbs are kubectl's, but for VerbUpdate: an object named alone, with its ReplicaSet and its Pod.
+// The verbs are kubectl's, but for VerbUpdate: an object named alone, with what should follow from it.
 const (
 	VerbDelete Verb = "delete"
 	VerbEvict  Verb = "evict"
@@ -45,11 +45,10 @@ type Request struct {
 	// Nodes are those to drain, when they are several.
 	Nodes []Node `json:"nodes,omitempty"`
 	// Node is the one to drain, or the one that runs the Pod.
-	Node       *Node       `json:"node,omitempty"`
-	Page       *Page       `json:"page,omitempty"`
-	Evictions  []Eviction  `json:"evictions,omitempty"`
-	Budgets    []Budget    `json:"budgets,omitempty"`
-	ReplicaSet *ReplicaSet `json:"replicaSet,omitempty"`
+	Node      *Node      `json:"node,omitempty"`
+	Page      *Page      `json:"page,omitempty"`
+	Evictions []Eviction `json:"evictions,omitempty"`
+	Budgets   []Budget   `json:"budgets,omitempty"`
 }
 
 // Node has only its name if it could not be read.
@@ -115,16 +114,6 @@ type Budget struct {
 	SyncError string `json:"syncError,omitempty"`
 }
 
-// ReplicaSet is the dry run of the one that a Deployment's controller would create.
-type ReplicaSet struct {
-	// Subject is that of its probe.
-	Subject string `json:"subject"`
-	// Awaited is true when the controller has yet to create one.
-	Awaited bool `json:"awaited,omitempty"`
-	// Rewritten are the paths in its template that admission changed.
-	Rewritten []string `json:"rewritten,omitempty"`
-}
-
 // Deletion is an object that is being deleted, or that the user asked about deleting.
 type Deletion struct {
 	// Title is as in "pod/web", and Resource is written as kubectl takes it.
@@ -145,6 +134,8 @@ type Deletion struct {
 	// Conditions are those of a Namespace that are true, and Swept whether its controller has reported any.
 	Conditions []Condition `json:"conditions,omitempty"`
 	Swept      bool        `json:"swept,omitempty"`
+	// Emptying is set for a Namespace with many objects.
+	Emptying *Emptying `json:"emptying,omitempty"`
 	// Contents are a few of the objects that remain in a Namespace or of a CRD, or that a foreground deletion waits for.
 	Contents []Deletion `json:"contents,omitempty"`
 }

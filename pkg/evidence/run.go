@@ -48,6 +48,11 @@ type Run struct {
 	ServiceRange *ServiceRange `json:"serviceRange,omitempty"`
 	Weighed      []WeighedKind `json:"weighed,omitempty"`
 
+	// Leases are those that exist and could be read.
+	Leases           []Lease           `json:"leases,omitempty"`
+	Workloads        *Workloads        `json:"workloads,omitempty"`
+	ControllerWrites []ControllerWrite `json:"controllerWrites,omitempty"`
+
 	Manifest *Manifest `json:"manifest,omitempty"`
 	Request  *Request  `json:"request,omitempty"`
 	// Deletions are those of the request's objects, or that of the examined namespace.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/workload"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -15,6 +16,7 @@ type storedRun struct {
 	evidence.Run
 	Probes  []storedProbe  `json:"probes"`
 	Metrics *storedMetrics `json:"metrics"`
+	Request *storedRequest `json:"request"`
 	// Occupants is format 1's single sample of the requests in flight.
 	Occupants []occupant `json:"occupants"`
 }
@@ -32,6 +34,12 @@ type storedMetrics struct {
 	OtherProbing []evidence.Interval `json:"otherProbing"`
 	FirstWindow  *evidence.Interval  `json:"window"`
 	OtherWindows []evidence.Interval `json:"otherWindows"`
+}
+
+// storedRequest has format 2's dry run of a Deployment's ReplicaSet.
+type storedRequest struct {
+	evidence.Request
+	ReplicaSet *evidence.ControllerWrite `json:"replicaSet"`
 }
 
 type occupant struct {
@@ -57,6 +65,13 @@ func (s *storedRun) upgrade(version int) *evidence.Run {
 		}
 		if m.FirstWindow != nil {
 			run.Metrics.Window = slices.Insert(m.OtherWindows, 0, *m.FirstWindow)
+		}
+	}
+	if r := s.Request; r != nil {
+		run.Request = &r.Request
+		if r.ReplicaSet != nil {
+			r.ReplicaSet.For = workload.Deployment.Ref(r.Name)
+			run.ControllerWrites = append(run.ControllerWrites, *r.ReplicaSet)
 		}
 	}
 	if version <= 2 {

@@ -60,6 +60,8 @@ func (id ID) Name() string {
 		return "mutating admission"
 	case Validating:
 		return "validating admission"
+	case Watch:
+		return "watch and controllers"
 	default:
 		return string(id)
 	}

@@ -172,10 +172,22 @@ func cutLookups(run *evidence.Run, other side) string {
 		drop(&run.FailedCreates, func(evidence.FailedCreate) bool {
 			return !other.read("events") || other.run.Target.Namespace != run.Target.Namespace
 		}),
+		drop(&run.Leases, func(evidence.Lease) bool { return len(other.run.Leases) == 0 }),
+		dropWorkloads(run, other),
 		drop(&run.Backends, other.missedBackend),
 		drop(&run.Readiness, func(evidence.ReadyCheck) bool { return len(other.run.Readiness) == 0 }),
 	}
 	return when(slices.Contains(took, true), "could not read what showed it")
+}
+
+// dropWorkloads takes away a walk that the other run did not make from the same place.
+func dropWorkloads(run *evidence.Run, other side) bool {
+	own, theirs := run.Workloads, other.run.Workloads
+	if own == nil || theirs != nil && theirs.Named == own.Named && other.run.Target.Namespace == run.Target.Namespace {
+		return false
+	}
+	run.Workloads, run.ControllerWrites = nil, nil
+	return true
 }
 
 // missedBackend reports whether a Service is still in use, and its state was not read.

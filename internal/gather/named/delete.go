@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reqpath/kubectl-reqpath/internal/gather/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
@@ -69,6 +70,8 @@ func (f *follower) terminating(ctx context.Context) evidence.Deletion {
 			f.target.live = again
 		}
 	}
+	// The controller manager removes Kubernetes's own finalizers.
+	controllers.Leases(ctx, f.Session)
 	if f.target.is("namespaces") {
 		return f.describeNamespace(ctx, f.target, f.served)
 	}

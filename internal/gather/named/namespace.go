@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,6 +60,11 @@ func (in *inspector) describeNamespace(ctx context.Context, o object, served *ca
 				remaining = append(remaining, versions[0])
 			}
 		}
+	}
+	if deletion.Swept {
+		deletion.Emptying = in.emptying(ctx, o.name, remaining)
+	} else if time.Since(deletion.Due) >= youngDeletion {
+		deletion.Emptying = in.emptying(ctx, o.name, likelyContents(served))
 	}
 	for _, resource := range remaining[:min(len(remaining), kindsRead)] {
 		deletion.Contents = append(deletion.Contents, in.contents(ctx, served, resource, o.name)...)

@@ -1,21 +1,17 @@
 package named
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	registration "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
-	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
@@ -36,6 +32,8 @@ func (f *follower) scale(ctx context.Context) {
 	if !f.readTarget(ctx) {
 		return
 	}
+	leased := f.Begin(ctx, controllers.Leases)
+	defer func() { <-leased }()
 	path := f.target.path() + "/scale"
 	read := f.Send(ctx, sender.Lookup(apiclient.Get(path)))
 	current, err := apiclient.Decode[autoscalingv1.Scale](read)
@@ -55,7 +53,7 @@ func (f *follower) scale(ctx context.Context) {
 	}
 }
 
-// update tries the object as it is, and then what its controller would create.
+// update tries the object as it is, and walks from it to what should exist.
 func (f *follower) update(ctx context.Context) {
 	response := f.Send(ctx, sender.NewProbe(evidence.ProbeNamedRead, "read of "+f.record.Title, f.target.read()))
 	if f.target.live = objectIn(response); !f.found(response) || f.target.live == nil {
@@ -65,33 +63,32 @@ func (f *follower) update(ctx context.Context) {
 		f.noteDeletions(f.terminating(ctx))
 		return
 	}
+	var walk *controllers.Walk
+	walked := f.Begin(ctx, func(ctx context.Context, s *session.Session) {
+		walk = controllers.Named(ctx, s, f.served, f.target.resource, f.target.live, response.Exchange)
+	})
 	p := f.target.patch(evidence.ProbeControllerWrite, "update of "+f.target.title(), types.MergePatchType, sender.NoChange)
 	updated := objectIn(f.sendWithTwin(ctx, p))
-	if f.target.resource.GroupResource() == appsv1.Resource("deployments") {
-		// A mutator that changes Deployments and ReplicaSets alike leaves the two in step.
-		f.tryReplicaSet(ctx, cmp.Or(updated, f.target.live))
+	tried := f.Begin(ctx, func(ctx context.Context, _ *session.Session) { f.tryPod(ctx, f.target.live) })
+	<-walked
+	if walk.Unobserved() {
+		f.tryStatus(ctx, walk.Ref())
 	}
-	f.tryPod(ctx, f.target.live)
+	walk.TryCreates(ctx, updated)
+	<-tried
 }
 
-func (f *follower) tryReplicaSet(ctx context.Context, deployment *unstructured.Unstructured) {
-	sent := manifest.ReplicaSetOf(deployment)
-	p := samples.Create(f.Session, evidence.ProbeControllerWrite, appsv1.SchemeGroupVersion.WithResource("replicasets"), f.Namespace, sent)
-	p.Subject = "create of a ReplicaSet for " + f.target.title()
-	live := typed[appsv1.Deployment](f.target.live)
-	failed := func(c appsv1.DeploymentCondition) bool { return c.Reason == "ReplicaSetCreateError" }
-	f.record.ReplicaSet = &evidence.ReplicaSet{
-		Subject: p.Subject, Awaited: live.Status.ObservedGeneration < live.Generation || slices.ContainsFunc(live.Status.Conditions, failed),
-	}
-	stored := objectIn(f.send(ctx, p))
-	if stored == nil {
+// tryStatus tells a controller that does nothing from one whose reports are refused.
+func (f *follower) tryStatus(ctx context.Context, ref evidence.ObjectRef) {
+	p := f.target.patch(evidence.ProbeControllerWrite, "update of the status of "+f.target.title(), types.MergePatchType, sender.NoChange)
+	p.Request.Path += "/status"
+	p.Admission.Subresource = "status"
+	if len(f.Matching(p)) == 0 && !f.WebhooksHidden.Load() {
 		return
 	}
-	for _, change := range manifest.Diff(sent, nil, stored, f.Client().Redactor()) {
-		if strings.HasPrefix(change.Path, "spec.template.") {
-			f.record.ReplicaSet.Rewritten = append(f.record.ReplicaSet.Rewritten, change.Path)
-		}
-	}
+	f.send(ctx, p)
+	write := evidence.ControllerWrite{For: ref, Subject: p.Subject, Awaited: true}
+	f.Note(func(run *evidence.Run) { run.ControllerWrites = append(run.ControllerWrites, write) })
 }
 
 // tryPod follows a workload's Pod as -f does.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// A light run has this many slots beside its fixed probes. Half of them may go to probes that recently failed or were slow.
-	slots, suspectSlots = 4, 2
+	// A light run has this many slots beside its fixed probes. Two of them may go to probes that recently failed or were slow.
+	slots, suspectSlots = 3, 2
 	// A probe that was bad stays a suspect for this many runs: long enough for one failure in twenty to come again.
 	suspectRuns = 60
 )

@@ -27,16 +27,16 @@ func tries(r *Rotation, runs int) map[string]int {
 
 func TestEveryProbeGetsItsTurnAndSuspectsMore(t *testing.T) {
 	planned := []sender.Probe{answered(evidence.ProbeCreate, "pod", 201), answered(evidence.ProbeWrite, "canary", 201)}
-	for i := range 20 {
+	for i := range 15 {
 		planned = append(planned, answered(evidence.ProbeCoverage, fmt.Sprint(i), 201))
 	}
 	var r Rotation
 	r.Plan(planned, func(sender.Probe) bool { return true })
-	if counts := tries(&r, 5); len(counts) != 21 || counts["pod"] != 5 || counts["7"] != 1 {
+	if counts := tries(&r, 5); len(counts) != 16 || counts["pod"] != 5 || counts["7"] != 1 {
 		t.Errorf("in five runs: %v", counts)
 	}
 	r.Note([]sender.Probe{answered(evidence.ProbeCoverage, "7", 500)}, time.Second)
-	if counts := tries(&r, suspectRuns); len(counts) != 21 || counts["7"] < suspectSlots*suspectRuns {
+	if counts := tries(&r, suspectRuns); len(counts) != 16 || counts["7"] < suspectSlots*suspectRuns {
 		t.Errorf("with a nextSuspect: %v", counts)
 	}
 	if counts := tries(&r, 5); counts["7"] != 1 {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/connection"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/repeats"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/rotation"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
@@ -27,6 +28,8 @@ type Monitor struct {
 	// known is the last full run, or nil if that did not get through, or could send no dry run.
 	known          *evidence.Run
 	webhooksHidden bool
+	// lightRuns picks the read of controllers whose turn it is.
+	lightRuns int
 }
 
 // Full is Run, but keeps its connection and what it discovers for Light. After an error, nothing has changed.
@@ -64,7 +67,8 @@ func (m *Monitor) Light(ctx context.Context) (run *evidence.Run, outdated bool) 
 		run.User, run.Permissions, run.Unexercised = m.known.User, slices.Clip(m.known.Permissions), m.known.Unexercised
 		run.Namespaces, run.FlowSchemas = slices.Clip(m.known.Namespaces), m.known.FlowSchemas
 	})
-	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, &m.rotation) })
+	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, &m.rotation, m.lightRuns) })
+	m.lightRuns++
 	run = r.Finish(ctx)
 	if gotThrough(run) {
 		run.Probes = append(run.Probes, openingOf(m.known)...)
@@ -87,9 +91,10 @@ func (m *Monitor) Close() {
 }
 
 // examineLightly reads again what may change, and sends the probes whose turn it is.
-func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns *rotation.Rotation) (etcdAnswers bool) {
+func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns *rotation.Rotation, turn int) (etcdAnswers bool) {
 	r.SendControls(r.WarnAfter, probeset.RoundTrip(sender.Records(r.Sent())))
-	if !r.besideEtcdRead(ctx, append(survey.Again(known), connection.Readiness, session.Sending(turns.Next()...))) {
+	tasks := append(survey.Again(known), connection.Readiness, controllers.Glance(known, turn), session.Sending(turns.Next()...))
+	if !r.besideEtcdRead(ctx, tasks) {
 		return false
 	}
 	for range repeatRounds {

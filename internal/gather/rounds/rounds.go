@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/canary"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/connection"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/coverage"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/leads"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/load"
@@ -130,7 +131,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		return false
 	}
 	session.Await(ctx, surveyed, r.EtcdPatience())
-	refusals.Follow(ctx, r.Session)
+	refusals.TryLease(ctx, r.Session)
 	if r.Write {
 		// The canary's requests go one by one. On a slow server they would leave no time to confirm what is already seen.
 		r.repeat(ctx)
@@ -174,7 +175,7 @@ func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
 		tasks = append(tasks, r.named.Follow)
 	default:
 		tasks = append(tasks, named.TerminatingNamespace, leads.TerminatingNamespaces)
-		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, survey.FailedCreates, coverage.Cover)
+		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, controllers.Leases, controllers.Scan, coverage.Cover)
 	}
 	if r.apply == nil || r.Write {
 		tasks = append(tasks, canary.FindOld)

@@ -95,7 +95,7 @@ func (objects Objects) Lead(found []finding.Finding) []finding.Finding {
 		}
 	}
 	for i, f := range findings {
-		if objects.miss(f) {
+		if objects.miss(f) && !f.HasSymptomAmong(findings) {
 			findings[i].Status, findings[i].Unmet = finding.Warn, true
 			findings[i].Evidence = append(slices.Clip(f.Evidence), "no object of this input meets it")
 		}

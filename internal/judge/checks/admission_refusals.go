@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
@@ -53,16 +54,20 @@ func failedCreate(in Input) (findings []Finding) {
 				Summary:  fmt.Sprintf("%s could not create its objects %s ago: %s", owner, text.Span(age), fault.Summary),
 				Evidence: []string{wording.Quote(event.Message), line},
 				Next:     next(command.Kubectl(in.Target.Namespace, "describe %s %s", strings.ToLower(event.Kind), event.Name)),
+				CausedBy: func(origin Finding) bool {
+					return fault.Webhook && origin.Culprit == fault.Culprit && len(origin.Explains) > 0
+				},
 			}))
 		}
 	}
-	return findings
+	// The walk also finds refusals of which no Event was read.
+	return append(findings, in.Controllers.Findings(controllers.FailedCreate)...)
 }
 
 // podOf is the dry run of the Pod that an Event is about, or nil.
 func podOf(in Input, event evidence.FailedCreate) *facts.Attempts {
 	for _, a := range in.All(evidence.ProbeWorkloadPod) {
-		if a.Subject == probeset.PodOf(event) {
+		if a.Subject == probeset.PodOf(event.Kind, event.Name) {
 			return a
 		}
 	}

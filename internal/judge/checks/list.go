@@ -2,6 +2,7 @@ package checks
 
 import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/fight"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
@@ -65,7 +66,7 @@ var All = []Check{
 	check("mutation-refused", "a mutated Pod is refused", mutationRefused),
 	check(quotaExhaustedID, "a quota is used up", quotaExhausted),
 	check("writes-denied", "every write is denied", writesDenied),
-	check("failed-create", "controllers failed to create", failedCreate),
+	check(controllers.FailedCreate, "controllers failed to create", failedCreate),
 	check("webhook-lockout", "a webhook could lock you out", hazard(lockout)),
 	check("webhook-wildcard", "a webhook matches everything", shipped(hazard(wildcard), shipsWildcard)),
 	check("webhook-ca-expiring", "a caBundle expires soon", hazard(caExpiring)),
@@ -97,6 +98,15 @@ var All = []Check{
 	check("watch-slow", "events arrive late", watchSlow).in(facts.OtherClients).symptomOf(stage.Etcd),
 	check("watchers-dropped", "watchers are being dropped", watchersDropped).in(facts.OtherClients).symptomOf(stage.Etcd, stage.Encryption),
 
+	walked(controllers.LeaseLapsed, "a Lease has lapsed"),
+	walked(controllers.Idle, "a controller is not acting"),
+	check(controllers.Behind, "a controller is behind", controllerBehind),
+	walked(controllers.ChildMissing, "an object was not created"),
+	walked(controllers.Held, "an object is held"),
+	walked(controllers.PodFailing, "a Pod does not run"),
+	walked(controllers.PodMutated, "admission changed a Pod"),
+	walked(controllers.NotWorking, "an object does not work"),
+
 	objects(applyverdict.Refused, "an object is refused"),
 	objects(applyverdict.Conflict, "a field has another owner"),
 	objects(applyverdict.TooLarge, "an object is too large"),
@@ -119,7 +129,7 @@ var All = []Check{
 	check("read-slow", "the read is slow", readSlow),
 	check("aggregated-read", "the read's own server is unwell", aggregatedRead),
 	check("stored-version-removed", "an object's version is gone", storedVersionRemoved),
-	check("template-rewritten", "a template is rewritten", templateRewritten),
+	walked(controllers.TemplateRewritten, "a template is rewritten"),
 	check("service-range-full", "no cluster IP is left", serviceRangeFull),
 	check("webhook-untried", "a webhook has been failing", webhookUntried),
 	check("dry-run-dropped", "dry runs would be real", dryRunDropped),

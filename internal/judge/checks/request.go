@@ -69,7 +69,7 @@ func aroundRequest(in Input, found []Finding) []Finding {
 		particular := slices.Contains(applyverdict.Stages, f.Stage) || f.Stage == stage.Aggregation
 		// Our reviews pass admission, where a read does not.
 		offPath := f.Impact >= finding.BlocksOthers || !writes && len(f.Explains) > 0
-		if particular && offPath && f.Status != finding.Warn && !meetsRequest(in, own, f) {
+		if particular && offPath && f.Status != finding.Warn && !meetsRequest(in, own, f) && !f.HasSymptomAmong(found) {
 			found[i].Status, found[i].Evidence = finding.Warn, append(slices.Clip(f.Evidence), note)
 		}
 	}
@@ -209,8 +209,10 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 
 // neededNow is false for a controller's write that only a later rollout or delete calls for.
 func neededNow(in Input, a *facts.Attempts) bool {
-	if r := in.Request; r != nil && r.ReplicaSet != nil && r.ReplicaSet.Subject == a.Subject {
-		return r.ReplicaSet.Awaited
+	for _, write := range in.ControllerWrites {
+		if write.Subject == a.Subject {
+			return write.Awaited
+		}
 	}
 	return !slices.ContainsFunc(allDeletions(in), func(d evidence.Deletion) bool {
 		return !overdue(in, d) && slices.ContainsFunc(d.Finalizers, func(f evidence.Finalizer) bool { return f.Removal == a.Subject })
@@ -231,36 +233,4 @@ func askWhy(in Input, access evidence.Access) command.Command {
 		return ask.Then("-A")
 	}
 	return ask.Then("-n %s", in.Request.Namespace)
-}
-
-// templateRewritten relies on the Deployment controller finding its ReplicaSet by an equal template.
-func templateRewritten(in Input) []Finding {
-	r := in.Request
-	if r == nil || r.ReplicaSet == nil || len(r.ReplicaSet.Rewritten) == 0 {
-		return nil
-	}
-	f := Finding{
-		Stage: stage.Mutating, Status: finding.Fail,
-		Evidence: []string{
-			"the dry run of its ReplicaSet came back with changes to " + wording.Few(r.ReplicaSet.Rewritten),
-			"the controller looks for a ReplicaSet with the Deployment's own template: mutate Pods or Deployments instead",
-		},
-		Next: next(command.Kubectl(r.Namespace, "get replicasets")),
-	}
-	var names []string
-	if a := probeAbout(in, r.ReplicaSet.Subject); a != nil {
-		names = facts.Matching(a.Probe, evidence.Mutating)
-	}
-	who := "a mutating webhook or policy"
-	switch len(names) {
-	case 0:
-		f.Culprit, f.Next = stage.Mutating.Name(), append(f.Next, advice.ListWebhooks(evidence.Mutating))
-	case 1:
-		who, f = "webhook "+names[0], advice.AboutWebhook(in.Facts, f, evidence.Mutating, names[0])
-	default:
-		who, f.Suspects, f.Basis = "one of the webhooks "+wording.Few(names), names, finding.Inferred
-		f.Next = append(f.Next, advice.ListWebhooks(evidence.Mutating))
-	}
-	f.Summary = who + " rewrites the template in the ReplicaSets of " + r.Title + ", so a rollout creates them without end"
-	return one(f)
 }

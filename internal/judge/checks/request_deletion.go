@@ -23,10 +23,12 @@ import (
 // A working controller has begun well within this time. Before it, a hold may yet end by itself.
 const controllerPatience = 30 * time.Second
 
-// allDeletions includes what remains in a namespace.
+// allDeletions includes what remains in a namespace, unless that is visibly going.
 func allDeletions(in Input) (all []evidence.Deletion) {
 	for _, d := range in.Deletions {
-		all = append(append(all, d), d.Contents...)
+		if !emptying(d) {
+			all = append(append(all, d), d.Contents...)
+		}
 	}
 	return all
 }

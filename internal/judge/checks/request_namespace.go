@@ -105,7 +105,7 @@ func undeletable(in Input, d evidence.Deletion) []Finding {
 
 // unreadFinalizers are those that only a namespace's condition tells of, since their objects were not read.
 func unreadFinalizers(in Input) (findings []Finding) {
-	for _, d := range in.Deletions {
+	for _, d := range slices.DeleteFunc(slices.Clone(in.Deletions), emptying) {
 		remaining := conditionOf(d, corev1.NamespaceContentRemaining)
 		for _, found := range remainingFinalizer.FindAllStringSubmatch(conditionOf(d, corev1.NamespaceFinalizersRemaining), -1) {
 			carries := func(content evidence.Deletion) bool {

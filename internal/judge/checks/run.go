@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
@@ -22,13 +23,15 @@ type Input struct {
 	Shares timing.Shares
 	// Objects are the verdicts on the user's objects. There are none without -f.
 	Objects applyverdict.Objects
+	// Controllers is the verdict on what should have followed from stored objects.
+	Controllers *controllers.Verdict
 }
 
 // NewInput derives the input from a run.
 func NewInput(run *evidence.Run) Input {
 	f := facts.New(run)
 	shares := timing.Attribute(f)
-	return Input{f, shares, applyverdict.Judge(f, shares)}
+	return Input{f, shares, applyverdict.Judge(f, shares), controllers.Judge(f)}
 }
 
 // Finding is what a check returns. The basis defaults to a probe, and the impact to the usual one for the status.

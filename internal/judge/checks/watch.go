@@ -25,6 +25,9 @@ func watchRow(in Input) Row {
 	if n := in.During.Of(evidence.WatchDispatchTime).Count(); n >= tries.MinBad {
 		return works(text.Count(n, "event") + " delivered")
 	}
+	if acting := in.Controllers.Row(); acting != "" {
+		return works(acting)
+	}
 	if watch := in.Lookup("watch", "configmaps"); watch != nil && watch.Code != http.StatusOK {
 		return unseen(wording.Obstacle(watch))
 	}

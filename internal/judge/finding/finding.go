@@ -98,6 +98,8 @@ type Finding struct {
 	// Follows are the stages whose faults can set this finding off. Causes, if set, decides which findings are its own symptoms.
 	Follows []stage.ID
 	Causes  func(Finding) bool
+	// CausedBy picks the origins of this finding, where it knows them better than they know it.
+	CausedBy func(origin Finding) bool
 	// SymptomOf is the id of the finding that explains this one.
 	SymptomOf string
 	// Danger marks harm that is worse than any outage. It comes first, and is never folded into another finding.

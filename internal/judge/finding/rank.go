@@ -48,8 +48,20 @@ func (f Finding) ExplainedBy(other Finding) bool {
 	return !slices.ContainsFunc(f.Explains, func(p probeset.Purpose) bool { return !slices.Contains(other.Explains, p) })
 }
 
+// HasSymptomAmong reports whether one of the findings names f as its origin.
+func (f Finding) HasSymptomAmong(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(other Finding) bool { return other.namesAsOrigin(f) })
+}
+
+func (f Finding) namesAsOrigin(origin Finding) bool {
+	return f.CausedBy != nil && origin.ID != f.ID && f.CausedBy(origin)
+}
+
 // follows reports whether f is a symptom of another finding of the same run.
 func (f Finding) follows(origin Finding) bool {
+	if origin.IsFault() && f.namesAsOrigin(origin) {
+		return true
+	}
 	// An origin off the path explains nothing on it.
 	if !origin.IsFault() || origin.Impact > Slows && f.Impact <= Slows {
 		return false

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,4 +32,17 @@ func ReplicaSetOf(deployment *unstructured.Unstructured) *unstructured.Unstructu
 		Controller: new(true),
 	}})
 	return set
+}
+
+// JobOf is the Job that the controller of a stored CronJob would create.
+func JobOf(cronJob *unstructured.Unstructured) *unstructured.Unstructured {
+	template, _ := at(cronJob.DeepCopy().Object, "spec", "jobTemplate").(fields)
+	job := &unstructured.Unstructured{Object: template}
+	job.SetGroupVersionKind(batchv1.SchemeGroupVersion.WithKind("Job"))
+	job.SetNamespace(cronJob.GetNamespace())
+	job.SetName(cronJob.GetName() + "-" + scheduleTime)
+	job.SetOwnerReferences([]metav1.OwnerReference{{
+		APIVersion: cronJob.GetAPIVersion(), Kind: cronJob.GetKind(), Name: cronJob.GetName(), UID: cronJob.GetUID(), Controller: new(true),
+	}})
+	return job
 }

@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // Vendor is a product whose webhooks we know. The zero value is any other.
@@ -64,5 +62,5 @@ func (v Vendor) Owns(group string) bool {
 	return v.domain != "" && strings.HasSuffix("."+group, "."+v.domain)
 }
 
-// PodOf is the subject of the probe that follows an Event up.
-func PodOf(event evidence.FailedCreate) string { return "Pod of " + event.Kind + " " + event.Name }
+// PodOf is the subject of the dry run of a workload's Pod.
+func PodOf(kind, name string) string { return "Pod of " + kind + " " + name }

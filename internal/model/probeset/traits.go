@@ -91,6 +91,7 @@ var table = []row{
 	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation, []stage.ID{stage.Mutating, stage.Etcd}},
 	{evidence.ProbeCoverage, "", dryRun | OffPath, admission},
 	{evidence.ProbeWorkloadPod, "", dryRun&^Resampled | OffPath, admission},
+	{evidence.ProbeChildCreate, "", dryRun&^Resampled | OffPath, admission},
 	{evidence.ProbeLease, "", dryRun&^Resampled | OffPath, admission},
 	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional, []stage.ID{stage.Etcd, stage.Concurrency, stage.Audit}},
 	{evidence.ProbeUncachedRead, "", baseline | Resampled | Conditional, reading},

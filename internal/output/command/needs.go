@@ -15,7 +15,8 @@ type Needs struct {
 
 // needsOf takes a command's arguments before they are quoted.
 func needsOf(args []string) (needs Needs) {
-	needs.ControlPlane = args[0] == "etcdctl" || slices.Contains(args, "component=kube-apiserver") || slices.Contains(args, "component=etcd")
+	selectsComponent := func(arg string) bool { return strings.HasPrefix(arg, "component=kube-") || arg == "component=etcd" }
+	needs.ControlPlane = args[0] == "etcdctl" || slices.ContainsFunc(args, selectsComponent)
 	if len(args) > 3 && args[1] == "-n" {
 		args = args[2:]
 	}

@@ -66,6 +66,15 @@ var effects = []effect{
 	{origin: Finding{Check: "namespace-stuck"}, symptom: Finding{Check: "namespace-unusable"}},
 	{origin: Finding{Check: "finalizer-stuck"}, symptom: Finding{Check: "namespace-unusable"}},
 	{origin: Finding{Check: "pod-stuck"}, symptom: Finding{Check: "namespace-unusable"}},
+	{origin: Finding{Check: "controller-behind"}, symptom: Finding{Check: "namespace-unusable"}},
+
+	// A controller that is down does nothing, one that is refused makes no child, and a Pod runs as admission left it.
+	{origin: Finding{Check: "lease-lapsed"}, symptom: Finding{Check: "controller-idle"}},
+	{origin: Finding{Stage: stage.Mutating}, symptom: Finding{Check: "child-missing"}},
+	{origin: Finding{Stage: stage.Validating}, symptom: Finding{Check: "child-missing"}},
+	{origin: Finding{Stage: stage.Mutating}, symptom: Finding{Check: "failed-create"}, onlyWarns: true},
+	{origin: Finding{Stage: stage.Validating}, symptom: Finding{Check: "failed-create"}, onlyWarns: true},
+	{origin: Finding{Check: "pod-mutated"}, symptom: Finding{Check: "pod-failing"}},
 }
 
 // IsTrueSymptom reports whether f is called a symptom of a fault that is in the report, and that has a path to it.
