@@ -106,7 +106,7 @@ func TestNothingLeaks(t *testing.T) {
 	}{
 		{"denials", func(s stand, draw leaks) { testQuotedValues(s, draw, true) }},
 		{"warnings", func(s stand, draw leaks) { testQuotedValues(s, draw, false) }},
-		{"apiserver", testTheServersOwnWords}, {"error-pages", testErrorPages}, {"logs", testExplainedLogs},
+		{"apiserver", testTheServersOwnWords}, {"status", testPodStatus}, {"error-pages", testErrorPages}, {"logs", testExplainedLogs},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -122,6 +122,7 @@ func (l leaks) container() string {
 func testQuotedValues(s stand, draw leaks, denies bool) {
 	objects := func() string {
 		return inputOf("{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: "+draw.value()+"}}",
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {db.password: "+draw.value()+"}}",
 			workloadOf("Deployment", "", draw.container()), podOf(draw.container()))
 	}
 	s.must("create", "--validate=false", "-f", s.file(objects()))
@@ -130,11 +131,12 @@ func testQuotedValues(s stand, draw leaks, denies bool) {
 	remover.Namespace = s.namespace
 	s.Validating(lab.Webhook{
 		Name: s.namespace + ".example.com", NamespaceSelector: s.only(), URL: s.Serve(quoting(draw.shapes(), denies)),
-		Resources: []string{"secrets", "pods", "deployments.apps", "replicasets.apps"}, Operations: []registration.OperationType{registration.OperationAll},
+		Resources:  []string{"secrets", "configmaps", "pods", "deployments.apps", "replicasets.apps"},
+		Operations: []registration.OperationType{registration.OperationAll},
 	})
 	commands := []string{
 		"diagnose", "diagnose delete secret/db", "diagnose secret/db", "diagnose deploy/web", "diagnose delete pod/web", "diagnose scale deploy/web",
-		"diagnose -f " + s.file(objects()), "diagnose --server-side --force-conflicts -f " + s.file(objects()),
+		"diagnose delete cm/db", "diagnose -f " + s.file(objects()), "diagnose --server-side --force-conflicts -f " + s.file(objects()),
 	}
 	for i := range commands {
 		commands[i] += " --save DIR/run.json"
@@ -169,6 +171,23 @@ func testTheServersOwnWords(s stand, draw leaks) {
 	}
 }
 
+// testPodStatus has a container print its own variable as it dies.
+func testPodStatus(s stand, draw leaks) {
+	value := draw.value()
+	s.apply(podOf(`containers: [{name: web, image: "web:1", env: [{name: HOST, value: ` + value + `}]}]`))
+	said := "cannot reach " + value + " with " + draw.shapes()
+	s.must("patch", "pod/web", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(`{"status": {"phase": "Failed", "message": %[1]q,
+		"containerStatuses": [{"name": "web", "image": "web:1", "state": {"terminated": {"exitCode": 1, "reason": "Error", "message": %[1]q}}}]}}`, said))
+	if all := checkForLeaks(s.t, s.kubeconfig, "diagnose", "pod/web", "--save", "DIR/run.json"); !strings.Contains(all, "cannot reach [redacted]") {
+		s.t.Errorf("the Pod's status is not shown:\n%.2000s", all)
+	}
+	for _, format := range plainFormats {
+		if all := checkForLeaks(s.t, s.kubeconfig, "timeline", "pod/web", "-o", format); !strings.HasPrefix(all, "exit 0") {
+			s.t.Errorf("no timeline:\n%s", all)
+		}
+	}
+}
+
 // testErrorPages puts every command behind a gateway that repeats the request, and more, in its refusal.
 func testErrorPages(s stand, draw leaks) {
 	shapes := draw.shapes()
@@ -184,7 +203,7 @@ func testErrorPages(s stand, draw leaks) {
 	for _, format := range plainFormats {
 		for _, line := range []string{
 			"diagnose --save DIR/run.json", "diagnose --contexts * --save DIR", "whoami-can", "whoami-can get pods", "who-can get pods", "top --for 1s",
-			"history --prometheus monitoring/prometheus:web",
+			"history --prometheus monitoring/prometheus:web", "timeline pod/web",
 		} {
 			checkForLeaks(s.t, kubeconfig, strings.Fields(line+" -o "+format)...)
 		}
