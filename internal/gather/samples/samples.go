@@ -150,6 +150,15 @@ func SendConflicts(ctx context.Context, s *session.Session) {
 		probes = append(probes, contested)
 	}
 	session.Sending(probes...)(ctx, s)
+	if target.Resource == session.ConfigMaps && slices.ContainsFunc(s.Sent(), admissionCommented) {
+		// It may have quoted the ConfigMap, and only the values that the client has read can be redacted.
+		s.Send(ctx, sender.Lookup(apiclient.Object(target.Resource, target.Namespace, target.Name).Cached()).About("ConfigMap that admission saw"))
+	}
+}
+
+func admissionCommented(p sender.Probe) bool {
+	isUpdate := p.Kind == evidence.ProbeUpdate || p.Kind == evidence.ProbeStale
+	return isUpdate && (len(p.Warnings) > 0 || strings.Contains(p.Message, " denied "))
 }
 
 func findTarget(ctx context.Context, s *session.Session) Existing {
