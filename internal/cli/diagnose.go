@@ -236,6 +236,9 @@ func (a *app) gather(ctx context.Context, options rounds.Options) (*evidence.Run
 	progress := a.startProgress()
 	defer progress.show("")
 	options.Progress = progress.show
+	if progress.shown() {
+		options.Interim = progress.showSuspect
+	}
 	return target.probe(ctx, options)
 }
 

@@ -38,7 +38,8 @@ func TestTroubleThatNamesNoStageIsPlacedByTheOtherProbes(t *testing.T) {
 	hang := func(kind evidence.ProbeKind) func(*sketch) {
 		return func(s *sketch) {
 			s.creates(5 * ms)
-			s.probe(kind, "configmap", 0, 29*time.Second).Pending = true
+			p := s.probe(kind, "configmap", 0, 29*time.Second)
+			p.Pending, p.Access.Resource = true, "configmaps"
 			s.Cut = evidence.CutByDeadline
 		}
 	}
@@ -55,12 +56,12 @@ func TestTroubleThatNamesNoStageIsPlacedByTheOtherProbes(t *testing.T) {
 		candidates []string
 	}{
 		"a 500 with no twin": {
-			func(s *sketch) { s.refused(500, "out of cheese") }, "request-failed", stage.Validating, []string{"validating-admission", "mutating-admission"},
+			func(s *sketch) { s.refused(500, "out of cheese") }, "request-failed", stage.Mutating, []string{"mutating-admission", "validating-admission"},
 		},
 		"a 500 whose twin got to validation": {twin(422, `Pod "x" is invalid: metadata.name: Invalid value`), "request-failed", stage.Validating, nil},
 		"a 500 whose twin fails too":         {twin(500, "out of cheese"), "request-failed", stage.Mutating, nil},
-		"a list that hangs":                  {hang(evidence.ProbeList), "request-pending", stage.Watch, []string{"watch", "encryption"}},
-		"a contested apply that hangs":       {hang(evidence.ProbeConflict), "request-pending", stage.Concurrency, []string{"concurrency", "audit"}},
+		"a list that hangs":                  {hang(evidence.ProbeList), "request-pending", stage.Watch, []string{"watch", "etcd", "schema", "encryption"}},
+		"a contested apply that hangs":       {hang(evidence.ProbeConflict), "time-unattributed", stage.Concurrency, []string{"concurrency", "audit"}},
 	} {
 		s := healthyRun()
 		c.spoil(s)

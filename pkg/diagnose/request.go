@@ -181,7 +181,7 @@ func (r reporter) untriedEvictions() string {
 }
 
 func (r reporter) kubeletVerdict() (Status, string) {
-	request, read, kubelet := r.Request, r.Find(evidence.ProbeKubelet), "its kubelet"
+	request, read, kubelet := r.Request, r.KubeletRead(), "its kubelet"
 	if request.Node != nil {
 		kubelet = "the kubelet of node " + request.Node.Name
 	}
@@ -189,6 +189,9 @@ func (r reporter) kubeletVerdict() (Status, string) {
 	switch {
 	case read != nil && read.OK():
 		status, summary = OK, kubelet+" answers "+read.One()+" in "+text.Duration(read.Elapsed)
+	case read != nil && read.Code == http.StatusBadRequest && !strings.Contains(read.Message, `" in pod "`):
+		// Only the kubelet words a refusal as: container "c" in pod "p" is ...
+		summary = "the way to " + kubelet + " was not tried, since the apiserver says: " + wording.Excerpt(read.Message)
 	case read != nil && read.Code == http.StatusBadRequest:
 		summary = "the way to " + kubelet + " is open, but " + wording.Excerpt(read.Message)
 	}

@@ -98,7 +98,7 @@ func TestJudgeNamedRequests(t *testing.T) {
 			s.Request.Verb, s.Request.Evictions = evidence.VerbDrain, append(s.Request.Evictions, evidence.Eviction{Pod: "cart"})
 		}, Unknown, "1 of 2 Pods", nil},
 
-		{"a container that has not started", func(s *sketch) { s.readsLog(400, `container "web" is waiting to start`) },
+		{"a container that has not started", func(s *sketch) { s.readsLog(400, `container "web" in pod "web" is waiting to start`) },
 			Unknown, "is open, but container", nil},
 		{"a kubelet that refuses the apiserver's user", func(s *sketch) {
 			s.readsLog(403, "Forbidden (user=kube-apiserver, verb=get, resource=nodes, subresource=proxy) ( pods/log web)")

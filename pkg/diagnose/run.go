@@ -66,6 +66,8 @@ func (r reporter) limits() (limits []string) {
 	note(r.Settings.Window > 0 && r.traffic() == nil, "--window saw nothing, for want of metrics")
 	measured := len(r.ByAPIServer())
 	note(r.Measured && measured < r.APIServers(), fmt.Sprintf("the metrics are those of %d of the %d apiservers", measured, r.APIServers()))
+	reached := max(r.APIServers(), 1)
+	note(r.ServerLeases > reached, fmt.Sprintf("Leases show %d apiservers, and this run reached %d: the others were not tried", r.ServerLeases, reached))
 	limits = append(limits, r.strays())
 	needed := r.neededPermissions()
 	note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
@@ -93,11 +95,16 @@ func (r reporter) limits() (limits []string) {
 func (r reporter) strays() string {
 	var slow []evidence.Probe
 	for _, a := range r.With(probeset.TestsPath) {
-		if a.Took < r.SlowAfter || !a.Confirmed {
-			slow = append(slow, facts.Where(a.Tries, func(p evidence.Probe) bool { return r.Net(p) >= r.SlowAfter })...)
-		}
+		// A first try may take a few times the delay of a finding, while it fills caches.
+		const coldFactor = 5
+		slow = append(slow, facts.Where(a.Tries, func(p evidence.Probe) bool {
+			explains := func(f finding.Finding) bool {
+				return f.Status == Fail && (p.Pending || probeset.Failed(p) || slices.Contains(f.Explains, probeset.PurposeOf(p))) || coldFactor*f.Took >= r.Net(p)
+			}
+			return r.Net(p) >= r.SlowAfter && !slices.ContainsFunc(r.found, explains)
+		})...)
 	}
-	if len(slow) == 0 || slices.ContainsFunc(r.found, func(f finding.Finding) bool { return f.Impact != finding.Advises }) {
+	if len(slow) == 0 {
 		return ""
 	}
 	longest := slices.MaxFunc(slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })

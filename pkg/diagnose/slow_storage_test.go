@@ -20,7 +20,7 @@ func TestADryRunThatTakesTwoReadsOfASlowEtcdDoesNotClearAdmission(t *testing.T) 
 			s.later(second, evidence.ProbeCreate, "pod create", 201, took)
 		}
 		report := Judge(&s.Run)
-		if got := statusOfStage(report, stage.Validating); got != want || report.Cause.Stage != stage.Etcd {
+		if got := statusOfStage(report, stage.Validating); got != want || statusOfStage(report, stage.Etcd) != Slow {
 			t.Errorf("beside a create of %s, validating admission is %s: %s", took, got, report.Summary)
 		}
 	}
@@ -43,9 +43,9 @@ func TestReadsThatAreSlowAtTimesOnANoisyLinkKeepEtcdACandidate(t *testing.T) {
 		read time.Duration
 		want []string
 	}{
-		{evidence.ProbeStale, 409, 2 * ms, nil},
-		{evidence.ProbeStale, 409, 1900 * ms, []string{"etcd", "audit"}},
-		{evidence.ProbeInvalid, 422, 1900 * ms, []string{"mutating-admission", "audit"}},
+		{evidence.ProbeStale, 409, 2 * ms, []string{"audit", "mutating-admission"}},
+		{evidence.ProbeStale, 409, 1900 * ms, []string{"audit", "etcd", "mutating-admission"}},
+		{evidence.ProbeInvalid, 422, 1900 * ms, []string{"audit", "mutating-admission"}},
 	} {
 		s := healthyRun()
 		s.probe(evidence.ProbeWhoAmI, "identity review", 201, ms)
@@ -134,16 +134,17 @@ func TestAdmissionThatIsSlowAtTimesKeepsRealWritesFromBlamingStorage(t *testing.
 		storage             stage.ID
 		want                Status
 	}{
-		"it could have held up both ConfigMap writes": {"configmaps", delay, 5 * ms, stage.Etcd, Unknown},
-		"slow Secrets then show no slow commit":       {"configmaps", delay, delay, stage.Etcd, Unknown},
-		"it could have held up both Secret writes":    {"secrets", 5 * ms, delay, stage.Encryption, Unknown},
-		"it was seen on another resource":             {"pods", delay, delay, stage.Etcd, Slow},
-		"it is much shorter than the writes":          {"configmaps", 3 * delay, 3 * delay, stage.Etcd, Slow},
+		"the Secrets were committed quickly":       {"configmaps", delay, 5 * ms, stage.Etcd, OK},
+		"slow Secrets then show no slow commit":    {"configmaps", delay, delay, stage.Etcd, Unknown},
+		"it could have held up both Secret writes": {"secrets", 5 * ms, delay, stage.Encryption, Unknown},
+		"it was seen on another resource":          {"pods", delay, delay, stage.Etcd, Slow},
+		"it is much shorter than the writes":       {"configmaps", 3 * delay, 3 * delay, stage.Etcd, Slow},
 	} {
 		s := healthyRun()
 		s.Readiness = []evidence.ReadyCheck{{Name: "kms-providers"}}
 		for try, took := range []time.Duration{delay, 2 * ms, delay, 2 * ms, delay, 2 * ms, delay} {
 			s.later(10+3*try, evidence.ProbeStale, "update", 409, took).Access = evidence.Access{Verb: "patch", Resource: c.admitted}
+			s.later(10+3*try, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
 		}
 		s.stores("configmaps", c.configMaps)
 		s.stores("secrets", c.secrets)
@@ -163,7 +164,7 @@ func TestDryRunsThatMayWaitBehindSlowCommitsDoNotClearEtcd(t *testing.T) {
 		s.later(12+3*try, evidence.ProbeUncachedRead, "uncached read", 404, 2*ms)
 	}
 	s.stores("configmaps", delay)
-	if report := Judge(&s.Run); report.Cause == nil || report.Cause.ID != "etcd-commit-slow" {
+	if report := Judge(&s.Run); report.Cause == nil || report.Cause.Stage != stage.Etcd {
 		t.Errorf("got %s %s", report.Status, report.Summary)
 	}
 }

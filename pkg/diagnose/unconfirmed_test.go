@@ -23,6 +23,7 @@ func slowFirstRequest() *sketch {
 	s.Credential.Token = &evidence.Token{}
 	s.Probes[0].Elapsed = 1500 * ms
 	s.later(2, evidence.ProbeVersion, "/version", 200, ms)
+	s.later(2, evidence.ProbeAuthorizers, "access review", 201, ms)
 	return s
 }
 
@@ -44,7 +45,8 @@ func TestASlowFirstRequest(t *testing.T) {
 	}{
 		"is authentication when nothing else is slow": {func(*sketch) {}, Slow},
 		"is not when each new kind of request waits as long": {func(s *sketch) {
-			s.Probes[1].Elapsed = 1500 * ms
+			s.Probes[1].Elapsed, s.Probes[4].Elapsed = 1500*ms, 1500*ms
+			s.later(4, evidence.ProbeAuthorizers, "access review", 201, 1500*ms)
 			s.later(4, evidence.ProbeCachedRead, "cached read", 404, ms)
 		}, OK},
 		"may be the network when a repeat stalled as long": {func(s *sketch) {
@@ -232,7 +234,7 @@ func TestAStalledTwinNeitherConvictsNorClearsMutatingAdmission(t *testing.T) {
 	}
 	s.later(12, evidence.ProbeInvalid, "pod create", 422, 1500*ms)
 	s.later(12, evidence.ProbeControl, "/api", 200, 1500*ms)
-	if report := Judge(&s.Run); report.Cause == nil || !slices.Equal(report.Cause.Candidates, []string{"mutating-admission", "validating-admission"}) {
+	if report := Judge(&s.Run); report.Cause == nil || !slices.Equal(report.Cause.Candidates, []string{"validating-admission", "mutating-admission"}) {
 		t.Errorf("want both phases as candidates, got %s", report.Summary)
 	}
 }

@@ -46,9 +46,13 @@ const (
 	// committed. ProbeUnchangedStale is its twin. They are sent only when real writes are slow.
 	ProbeUnchanged      ProbeKind = "unchanged"
 	ProbeUnchangedStale ProbeKind = "unchanged-stale"
+	// ProbeRefusedCreate goes beside a real create that hangs. It passes admission, and storage refuses it for its resourceVersion.
+	ProbeRefusedCreate ProbeKind = "refused-create"
 
 	// ProbeConnection is a read over a connection of its own, which may reach another apiserver.
 	ProbeConnection ProbeKind = "connection"
+	// ProbeAggregated reads the discovery of the APIService that is its subject, through one apiserver.
+	ProbeAggregated ProbeKind = "aggregated"
 	// ProbeParting asks, on a new connection, whether a server that left requests unanswered is still there.
 	ProbeParting ProbeKind = "parting"
 	ProbeScrape  ProbeKind = "scrape"

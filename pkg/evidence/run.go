@@ -25,6 +25,9 @@ type Run struct {
 	Metrics     *Metrics     `json:"metrics,omitempty"`
 	// Processes has the start time of each distinct apiserver that was seen.
 	Processes []float64 `json:"processes,omitempty"`
+	// Servers are the apiservers that differ in version or flags, and ServerLeases counts all that renew their Lease.
+	Servers      []APIServer `json:"servers,omitempty"`
+	ServerLeases int         `json:"serverLeases,omitempty"`
 
 	Webhooks    []Webhook     `json:"webhooks,omitempty"`
 	Unexercised []Unexercised `json:"unexercised,omitempty"`

@@ -30,6 +30,8 @@ type Options struct {
 	Progress func(step string)
 	// Authenticated, if set, is called once the credential plugin has finished or was given up.
 	Authenticated func()
+	// Interim, if set, is given the evidence so far twice a second, with the requests in flight as pending.
+	Interim func(soFar *evidence.Run)
 }
 
 type (

@@ -124,7 +124,10 @@ func (c *canary) createUpdateDelete(ctx context.Context) {
 		c.Skipped = "the run ended first"
 		return
 	}
-	response := c.write(creating, create)
+	// A create that carries a resourceVersion passes admission, and storage then refuses it.
+	refused := create
+	refused.Kind, refused.Request = evidence.ProbeRefusedCreate, create.Request.ForRefusal()
+	response := c.write(creating, create, refused)
 	created, err := apiclient.Decode[metav1.PartialObjectMetadata](response)
 	if err == nil {
 		c.update(ctx, samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: object.GetKind()})
@@ -150,27 +153,26 @@ func (c *canary) update(ctx context.Context, existing samples.Existing) (rehears
 	if rehearsal = c.sendNow(ctx, update); !rehearsal.OK() {
 		return rehearsal
 	}
-	if written := c.write(ctx, update); written.OK() && written.Elapsed-rehearsal.Elapsed >= c.WarnAfter {
-		c.updateWithoutChange(ctx, existing, written.Elapsed)
+	unchanged := c.updatesWithoutChange(existing)
+	written := c.write(ctx, update, unchanged...)
+	for range unchangedTries {
+		if written.OK() && written.Elapsed-rehearsal.Elapsed >= c.WarnAfter && session.TimeLeft(ctx) >= 2*written.Elapsed {
+			session.Each(unchanged, func(p sender.Probe) { c.sendNow(ctx, p) })
+		}
 	}
 	return rehearsal
 }
 
-// updateWithoutChange sends real updates that store nothing. They tell a slow commit from a webhook that skips dry runs.
-func (c *canary) updateWithoutChange(ctx context.Context, existing samples.Existing, writeTook time.Duration) {
+// updatesWithoutChange are real updates that store nothing. They tell a slow commit from a webhook that skips dry runs.
+func (c *canary) updatesWithoutChange(existing samples.Existing) []sender.Probe {
 	probes := []sender.Probe{
 		existing.Update(c.Session, evidence.ProbeUnchanged, sender.NoChange),
 		existing.Update(c.Session, evidence.ProbeUnchangedStale, sender.Stale),
 	}
-	for range unchangedTries {
-		if session.TimeLeft(ctx) < 2*writeTook {
-			return
-		}
-		session.Each(probes, func(p sender.Probe) {
-			p.Subject = "real " + p.Subject + " with no change"
-			c.sendNow(ctx, forReal(p))
-		})
+	for i, p := range probes {
+		probes[i] = forReal(p).About("real " + p.Subject + " with no change")
 	}
+	return probes
 }
 
 // rehearse says why the canary must not be written, if so. What could not be deleted is not created.
@@ -202,10 +204,21 @@ func (c *canary) sendNow(ctx context.Context, p sender.Probe) apiclient.Response
 	return c.Send(ctx, p)
 }
 
-// write sends a rehearsed request for real.
-func (c *canary) write(ctx context.Context, p sender.Probe) apiclient.Response {
+// write sends a rehearsed request for real. If that hangs, real writes that store nothing go beside it, and tell admission from storage.
+func (c *canary) write(ctx context.Context, p sender.Probe, uncommitted ...sender.Probe) apiclient.Response {
 	p.Kind = evidence.ProbeWrite
+	answered := make(chan struct{})
+	beside := c.Begin(ctx, func(ctx context.Context, _ *session.Session) {
+		if !session.Await(ctx, answered, c.Patience(session.AnswerWait)) && ctx.Err() == nil {
+			session.Each(uncommitted, func(p sender.Probe) {
+				p.Patience = c.Patience(session.AnswerWait)
+				c.sendNow(ctx, p)
+			})
+		}
+	})
 	response := c.sendNow(ctx, forReal(p))
+	close(answered)
+	defer func() { <-beside }()
 	if response.OK() {
 		c.written = append(c.written, time.Now())
 	}
@@ -214,7 +227,8 @@ func (c *canary) write(ctx context.Context, p sender.Probe) apiclient.Response {
 
 // forReal takes the dry run off a probe.
 func forReal(p sender.Probe) sender.Probe {
-	p.Request = p.Request.ForReal()
+	// What is really written is waited for, so that it can be deleted.
+	p.Request, p.Patience = p.Request.ForReal(), 0
 	return p
 }
 

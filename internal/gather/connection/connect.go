@@ -6,7 +6,6 @@ import (
 	"context"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/samples"
-	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -26,8 +25,12 @@ import (
 const (
 	// A first request that takes this long, or a third of the run, is taken to hang.
 	firstWait, firstWaitShare = 5 * time.Second, 3
+	// By this time a terminal should have a suspect to show.
+	readinessWait = 2 * time.Second
 	// Six connections reach each of the usual three apiservers twice behind a round-robin balancer.
 	connections = 6
+	// One apiserver may refuse a credential that the others accept, but many refusals would look like an attack.
+	connectionsAfter401 = 3
 )
 
 // Open sends the first request, and reports whether an apiserver accepts us.
@@ -42,8 +45,11 @@ func Open(ctx context.Context, s *session.Session) bool {
 			s.APIOnly = false
 		}
 	}
-	if rejected := response.Dial != nil && response.Dial.TLSProblem != ""; !response.Answered() && !rejected {
-		response = findWorking(ctx, s, response)
+	switch {
+	case !response.Answered():
+		response = findWorking(ctx, s, connections, response)
+	case response.Code == http.StatusUnauthorized && !identity.IsSettled(s.Seen().Credential, response.Exchange):
+		response = findWorking(ctx, s, connectionsAfter401, response)
 	}
 	s.FirstAnswer, s.RoundTrip = response.Elapsed, probeset.RoundTrip(sender.Records(s.Sent()))
 	if response.OK() {
@@ -51,8 +57,9 @@ func Open(ctx context.Context, s *session.Session) bool {
 		s.Note(func(run *evidence.Run) { run.Version = info.GitVersion })
 		return info.GitVersion != "" || s.APIOnly
 	}
-	// More requests with a refused credential would only look like an attack.
-	return response.Answered() && response.Code != http.StatusUnauthorized
+	// Every further request would wait as long in the same queue.
+	queueIsFull := probeset.Throttled(response.Exchange) && probeset.LongWait(response.Elapsed, s.SlowAfter)
+	return response.Answered() && response.Code != http.StatusUnauthorized && !queueIsFull
 }
 
 // firstRequest is the one that no cache has seen. What is sent beside it tells why it is slow, if it is.
@@ -68,9 +75,13 @@ func firstRequest(ctx context.Context, s *session.Session) (response apiclient.R
 	if !session.Await(ctx, done, 2*s.WarnAfter) && s.Seen().Credential.Token != nil {
 		s.Begin(beside, controlOverNewConnection)
 	}
-	if !session.Await(ctx, done, min(firstWait, s.Timeout/firstWaitShare)) {
+	hangsAfter := min(firstWait, s.Timeout/firstWaitShare)
+	if !session.Await(ctx, done, min(readinessWait, hangsAfter)) {
 		// Flow control exempts /readyz, so its answer tells a full queue from a hang.
-		s.Begin(beside, Readiness, func(ctx context.Context, s *session.Session) {
+		s.Begin(beside, Readiness)
+	}
+	if !session.Await(ctx, done, hangsAfter-readinessWait) {
+		s.Begin(beside, func(ctx context.Context, s *session.Session) {
 			// If the same request is answered at once, a balancer gave the first to a dead apiserver.
 			if again := s.Send(ctx, sender.Control()); again.OK() && again.Elapsed < s.SlowAfter && !session.Await(ctx, done, s.SlowAfter) {
 				giveUp()
@@ -90,9 +101,9 @@ func controlOverNewConnection(ctx context.Context, s *session.Session) {
 }
 
 // overOthers gives use a probe for each further connection, and then closes those that were not adopted.
-func overOthers(s *session.Session, request apiclient.Request, use func(sender.Probe)) {
+func overOthers(s *session.Session, inAll int, request apiclient.Request, use func(sender.Probe)) {
 	var probes []sender.Probe
-	for n := 2; n <= connections; n++ {
+	for n := 2; n <= inAll; n++ {
 		p := sender.NewProbe(evidence.ProbeConnection, "connection "+strconv.Itoa(n), request)
 		p.Via = s.Client().Fork()
 		probes = append(probes, p)
@@ -105,13 +116,13 @@ func overOthers(s *session.Session, request apiclient.Request, use func(sender.P
 	})
 }
 
-// findWorking tries fresh connections, since a balancer may have only one dead backend.
-func findWorking(ctx context.Context, s *session.Session, failed apiclient.Response) apiclient.Response {
+// findWorking tries fresh connections, since a balancer may have only one bad backend.
+func findWorking(ctx context.Context, s *session.Session, inAll int, failed apiclient.Response) apiclient.Response {
 	best := failed
 	var adopt sync.Once
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	overOthers(s, samples.Version(s).Request, func(p sender.Probe) {
+	overOthers(s, inAll, samples.Version(s).Request, func(p sender.Probe) {
 		if failed.Dial != nil && failed.Dial.StoppedAt != "" {
 			// A dial that timed out need not be waited out again: a good one is quick.
 			p.Patience = session.ShortWait
@@ -127,25 +138,6 @@ func findWorking(ctx context.Context, s *session.Session, failed apiclient.Respo
 	return best
 }
 
-// Compare repeats the uncached read on fresh connections, which may reach other apiservers.
-func Compare(metricsReadable func() bool) session.Task {
-	return func(ctx context.Context, s *session.Session) {
-		if s.Throttled() || slices.ContainsFunc(s.Sent(), func(p sender.Probe) bool { return p.Kind == evidence.ProbeConnection }) {
-			return
-		}
-		overOthers(s, samples.UncachedRead(s).Request, func(p sender.Probe) {
-			p.Patience = s.EtcdPatience()
-			response := s.Send(ctx, p)
-			if response.Elapsed >= s.SlowAfter && response.Answered() && !probeset.LongWait(response.Elapsed, s.SlowAfter) {
-				s.Send(ctx, p)
-			}
-			if response.Answered() && response.Code != http.StatusUnauthorized && metricsReadable() {
-				scraping.Identify(ctx, s, p.Via)
-			}
-		})
-	}
-}
-
 // CheckStillThere follows an unanswered request with one on a new connection. It
 // tells a server that went away during the run from a stage that hangs.
 func CheckStillThere(ctx context.Context, s *session.Session) {
@@ -156,6 +148,8 @@ func CheckStillThere(ctx context.Context, s *session.Session) {
 			return
 		case p.Answered() && p.Start.After(answeredSince):
 			answeredSince = p.Start
+		case p.Kind == evidence.ProbeControl && p.Pending && p.Elapsed < s.FirstAnswer:
+			// The end of the probes cut it off before an answer was due.
 		case (p.Pending || p.Broken) && ended.After(unanswered):
 			unanswered = ended
 		}

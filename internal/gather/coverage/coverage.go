@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,8 +98,11 @@ func tryBlindly(ctx context.Context, s *session.Session, resource schema.GroupRe
 	object, _ := minimal.For(resource)
 	p := samples.Create(s, evidence.ProbeCoverage, question.Resource, s.Namespace, object)
 	p.KnownValid = true
-	if response := s.Send(ctx, p); response.Code >= http.StatusInternalServerError || response.Elapsed-s.FirstAnswer >= s.WarnAfter {
-		s.Send(ctx, samples.Invalid(s, p))
+	// The twin starts beside a slow try, so that a long wait is sat through only once.
+	sendTwin := sync.OnceFunc(func() { s.Send(ctx, samples.Invalid(s, p)) })
+	overdue := time.AfterFunc(s.Patience(s.WarnAfter), sendTwin)
+	if response := s.Send(ctx, p); !overdue.Stop() || response.Code >= http.StatusInternalServerError || response.Elapsed-s.FirstAnswer >= s.WarnAfter {
+		sendTwin()
 	}
 }
 

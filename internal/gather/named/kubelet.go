@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -100,10 +101,18 @@ func (f *follower) reachKubelet(ctx context.Context) {
 	// The apiserver would dial a silent kubelet for 30 seconds.
 	p.Patience = f.EtcdPatience()
 	p.Read = dropOneByte
-	if response := f.Send(ctx, p); f.target.live == nil {
+	response := f.Send(ctx, p)
+	// Without the Pod, only the apiserver's refusal tells the names of its containers.
+	if choice := chooseContainer.FindStringSubmatch(response.Message); choice != nil && response.Code == http.StatusBadRequest {
+		p.Subject, p.Request = p.Subject+" ("+choice[1]+")", request.With("container", choice[1])
+		response = f.Send(ctx, p)
+	}
+	if f.target.live == nil {
 		f.found(response)
 	}
 }
+
+var chooseContainer = regexp.MustCompile(`a container name must be specified for pod \S+, choose one of: \[([a-z0-9-]+)`)
 
 func dropOneByte(response *http.Response) error {
 	if _, err := io.CopyN(io.Discard, response.Body, 1); !errors.Is(err, io.EOF) {

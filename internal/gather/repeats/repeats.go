@@ -53,16 +53,17 @@ func tallyAll(sent []sender.Probe, trait probeset.Trait, rules tries.Rules, thre
 const maxSuspects = 8
 
 // Due lists what must be tried again before it can be blamed, or cleared.
-func Due(sent []sender.Probe, settings evidence.Settings, timeLeft time.Duration) (again []sender.Probe) {
+// atTimeout reports a try that took as long as the timeout of a webhook on its way.
+func Due(sent []sender.Probe, settings evidence.Settings, timeLeft time.Duration, atTimeout func(sender.Probe) bool) (again []sender.Probe) {
 	rules := rulesOf(sent, settings)
-	all := tallyAll(sent, probeset.Repeated, rules, settings.WarnAfter)
+	all := tallyAll(sent, probeset.Repeated, rules, rules.Baseline()+settings.WarnAfter)
 	long := func(t tally) bool { return probeset.LongWait(t.probe.Elapsed, settings.SlowAfter) }
 	longWaits := len(slices.DeleteFunc(slices.Clone(all), func(t tally) bool { return !long(t) }))
 	slowRead := slices.ContainsFunc(all, func(t tally) bool { return t.probe.Kind == evidence.ProbeUncachedRead && len(t.Quick) == 0 })
 	var suspects []sender.Probe
 	for _, t := range all {
-		// A long wait needs no repeat if an error or another one confirms it. Behind a slow etcd it may be several reads.
-		confirmed := long(t) && rules.Controls.Unstalled(t.probe.Probe) && (t.TimedOut || longWaits > 1 && !slowRead)
+		// A long wait needs no repeat if an error, a timeout or another one confirms it. Behind a slow etcd it may be several reads.
+		confirmed := long(t) && rules.Controls.Unstalled(t.probe.Probe) && (t.TimedOut || atTimeout(t.probe) || longWaits > 1 && !slowRead)
 		switch {
 		case confirmed || !tries.TimeForAnother(t.probe.Elapsed, timeLeft):
 		case rules.Undecided(t.Count):

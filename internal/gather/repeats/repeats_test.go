@@ -23,6 +23,7 @@ func TestDue(t *testing.T) {
 		p.Start = p.Start.Add(time.Second)
 		return p
 	}
+	atTimeout := func(p sender.Probe) bool { return p.Elapsed == 7*time.Second }
 	for _, c := range []struct {
 		name   string
 		tries  []sender.Probe
@@ -38,11 +39,13 @@ func TestDue(t *testing.T) {
 		{"one failed and one was slow", []sender.Probe{create(500, 1500*ms), later(create(201, 1500*ms))}, true},
 		{"two against one", []sender.Probe{create(201, 600*ms), create(201, 260*ms), create(201, 260*ms)}, false},
 		{"a timeout with its error", []sender.Probe{create(500, 10*time.Second)}, false},
+		{"a long wait", []sender.Probe{create(201, 6*time.Second)}, true},
+		{"a long wait for a webhook that fails open", []sender.Probe{create(201, 7*time.Second)}, false},
 		{"no time for another", []sender.Probe{create(201, 18*time.Second)}, false},
 		{"a real write", []sender.Probe{try(evidence.ProbeWrite, 201, 600*ms)}, false},
 	} {
 		sent := append([]sender.Probe{try(evidence.ProbeVersion, 200, 250*ms)}, c.tries...)
-		if got := Due(sent, settings, 20*time.Second); (len(got) == 1) != c.repeat {
+		if got := Due(sent, settings, 20*time.Second, atTimeout); (len(got) == 1) != c.repeat {
 			t.Errorf("%s: %d repeats", c.name, len(got))
 		}
 	}

@@ -1,6 +1,7 @@
 package repeats
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -54,7 +55,8 @@ func Resample(ctx context.Context, s *session.Session) {
 // resampled leaves out 429s, which say nothing about what lies behind flow control.
 func resampled(sent []sender.Probe, settings evidence.Settings) tallies {
 	telling := slices.DeleteFunc(sent, func(p sender.Probe) bool { return p.Code == http.StatusTooManyRequests })
-	return tallyAll(telling, probeset.Resampled, rulesOf(telling, settings), settings.SlowAfter)
+	rules := rulesOf(telling, settings)
+	return tallyAll(telling, probeset.Resampled, rules, rules.Baseline()+settings.SlowAfter)
 }
 
 // worstSettled is the first of the settled faults that took about the longest, or nil.
@@ -102,7 +104,7 @@ func (all tallies) followUp(timeLeft time.Duration, evenIfAlwaysSlow bool) (agai
 	if len(all) == 0 {
 		return nil
 	}
-	worst := slices.MaxFunc(all, func(a, b tally) int { return a.Bad() - b.Bad() })
+	worst := slices.MaxFunc(all, func(a, b tally) int { return cmp.Or(a.Bad()-b.Bad(), cmp.Compare(a.probe.Elapsed, b.probe.Elapsed)) })
 	if slices.ContainsFunc(all, tally.Settled) && (!evenIfAlwaysSlow || worst.Lost() > 0) {
 		return nil
 	}

@@ -98,7 +98,7 @@ func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns 
 		return false
 	}
 	for range repeatRounds {
-		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx))
+		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx), r.AtTimeout)
 		session.Sending(append(again, turns.Companions(again, r.Sent())...)...)(ctx, r.Session)
 	}
 	return true

@@ -218,7 +218,7 @@ func (r *rounds) resendUncounted(ctx context.Context) {
 // repeat sends again what was slow or failed. Other tasks go beside its first round.
 func (r *rounds) repeat(ctx context.Context, beside ...session.Task) {
 	for range repeatRounds {
-		again := repeats.Due(r.Sent(), r.Settings, r.TimeToSpare(ctx))
+		again := repeats.Due(r.Sent(), r.Settings, r.TimeToSpare(ctx), r.AtTimeout)
 		if len(again) > 0 {
 			r.Progress("repeating what was slow or failed")
 			r.scraper.Await(ctx, scraping.Patience)

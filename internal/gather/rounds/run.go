@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -29,6 +31,7 @@ type Options struct {
 	Request         *named.Request
 	Progress        func(step string)
 	Authenticated   func()
+	Interim         func(soFar *evidence.Run)
 }
 
 // Run is one full run. See probe.Run.
@@ -51,7 +54,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) (*evidence.R
 // runOver is one run over a sender, which may go on to serve others.
 func runOver(ctx context.Context, through *sender.Sender, options Options) *evidence.Run {
 	r := newRounds(through, options)
+	stop := r.showEvery(interimEvery, options.Interim)
 	r.gather(ctx, r.examine)
+	stop()
 	return r.Finish(ctx)
 }
 
@@ -85,4 +90,25 @@ func (o Options) withDefaults() Options {
 		o.Progress = func(string) {}
 	}
 	return o
+}
+
+// interimEvery is how often Options.Interim is called.
+const interimEvery = 500 * time.Millisecond
+
+// showEvery gives show the evidence so far, until stop is called. show may be nil.
+func (r *rounds) showEvery(interval time.Duration, show func(*evidence.Run)) (stop func()) {
+	if show == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var showing sync.WaitGroup
+	showing.Go(func() {
+		for session.Await(ctx, nil, interval); ctx.Err() == nil; session.Await(ctx, nil, interval) {
+			show(r.SoFar())
+		}
+	})
+	return func() {
+		cancel()
+		showing.Wait()
+	}
 }

@@ -113,7 +113,7 @@ func dryRun(s *session.Session, kind evidence.ProbeKind, request apiclient.Reque
 		subject += " in " + seen.Namespace
 	}
 	p := sender.NewProbe(kind, subject, request.DryRun().With("fieldManager", FieldManager))
-	p.Admission = &seen
+	p.Admission, p.Patience = &seen, s.AdmissionPatience()
 	return p
 }
 

@@ -10,6 +10,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -19,8 +20,6 @@ const (
 	// A balancer may spread one connection's requests over proxies that differ, so the first
 	// write of each method that would change an object follows this many more checks.
 	extraChecks = 7
-	// Storage answers this to a real create that carries a resourceVersion.
-	refusedByStorage = "resourceVersion should not be set on objects to be created"
 )
 
 // NoChange is a patch that changes nothing, and still passes both phases of admission. Stale is one that conflicts.
@@ -54,7 +53,7 @@ func (s *Sender) sendDryRun(ctx context.Context, p Probe) apiclient.Response {
 			s.checkAgain(ctx, p)
 		}
 		response := client.Do(ctx, p.Request)
-		if strings.Contains(response.Message, refusedByStorage) {
+		if strings.Contains(response.Message, probeset.RefusedByStorage) {
 			s.recordCheck(p, response)
 			client.StopDryRuns("a create in " + p.Request.Path + " arrived as a real one, and only its resourceVersion kept it out of etcd")
 			return Unsent(apiclient.DryRunLost)

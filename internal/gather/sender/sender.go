@@ -79,13 +79,14 @@ type Sender struct {
 
 	mu      sync.Mutex
 	sent    []Probe
+	waiting map[*Probe]time.Time
 	dryRuns evidence.DryRuns
 }
 
 // New prepares a sender and dials nothing.
 func New(config *rest.Config) (*Sender, error) {
 	client, err := apiclient.New(config)
-	s := &Sender{pace: newPace()}
+	s := &Sender{pace: newPace(), waiting: map[*Probe]time.Time{}}
 	s.client.Store(client)
 	return s, err
 }
@@ -125,6 +126,30 @@ func (s *Sender) Sent() []Probe {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.sent)
+}
+
+// Waiting lists the requests that are in flight, as if we gave up on them now.
+func (s *Sender) Waiting() (waiting []Probe) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for sending, start := range s.waiting {
+		p := *sending
+		p.Access = p.Request.Access()
+		p.Exchange = evidence.Exchange{Method: p.Request.Method, Path: p.Request.Path, Start: start, Elapsed: time.Since(start), Pending: true}
+		waiting = append(waiting, p)
+	}
+	return waiting
+}
+
+func (s *Sender) track(p Probe) (ended func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting[&p] = time.Now()
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.waiting, &p)
+	}
 }
 
 // Drain is Sent for a run with no end: it also empties the record.
@@ -175,6 +200,7 @@ func (s *Sender) sendNow(ctx context.Context, p Probe) (response apiclient.Respo
 	if p.Renew != nil {
 		p.Request = p.Renew()
 	}
+	defer s.track(p)()
 	answered := s.escort(ctx, p)
 	if p.Patience > 0 {
 		var cancel context.CancelFunc

@@ -88,11 +88,25 @@ func (s *Session) Seen() (seen evidence.Run) {
 // Finish returns the evidence, redacted, with every request in the order of sending.
 func (s *Session) Finish(ctx context.Context) *evidence.Run {
 	run := s.Seen()
-	run.DryRuns = s.DryRuns()
 	if ctx.Err() != nil {
 		run.Cut = evidence.CutByInterrupt
 	}
-	for _, p := range s.Sent() {
+	return s.withProbes(run, s.Sent())
+}
+
+// SoFar is the evidence of a run that goes on, with the requests in flight as pending.
+// It leaves out the parts that gathering still edits in place, which are those about the user's own objects.
+func (s *Session) SoFar() *evidence.Run {
+	seen := s.Seen()
+	return s.withProbes(evidence.Run{
+		Started: seen.Started, Target: seen.Target, Settings: seen.Settings, Credential: seen.Credential, Version: seen.Version,
+		Readiness: seen.Readiness, Permissions: seen.Permissions, Webhooks: seen.Webhooks, FlowSchemas: seen.FlowSchemas,
+	}, append(s.Sent(), s.Waiting()...))
+}
+
+func (s *Session) withProbes(run evidence.Run, sent []sender.Probe) *evidence.Run {
+	run.DryRuns = s.DryRuns()
+	for _, p := range sent {
 		p.Matches = s.Matching(p)
 		run.Probes = append(run.Probes, p.Probe)
 	}
@@ -147,4 +161,12 @@ func (s *Session) Matching(p sender.Probe) (refs []evidence.WebhookRef) {
 		}
 	}
 	return refs
+}
+
+// AtTimeout reports a try that took just longer than the timeout of a webhook that it meets.
+func (s *Session) AtTimeout(p sender.Probe) bool {
+	met := s.Matching(p)
+	return slices.ContainsFunc(s.Seen().Webhooks, func(w evidence.Webhook) bool {
+		return slices.Contains(met, w.WebhookRef) && p.Elapsed >= w.Timeout && p.Elapsed-w.Timeout < s.RoundTrip+s.SlowAfter/2
+	})
 }

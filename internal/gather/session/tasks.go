@@ -2,11 +2,13 @@ package session
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 const (
@@ -25,6 +27,19 @@ func (s *Session) Patience(wait time.Duration) time.Duration {
 
 // EtcdPatience is the wait for a request that reaches etcd. It is well past --slow-after, so that slow is told from frozen.
 func (s *Session) EtcdPatience() time.Duration { return s.Patience(max(etcdWait, 2*s.SlowAfter)) }
+
+// This is a webhook's default timeout.
+const webhookWait = 10 * time.Second
+
+// AdmissionPatience is the wait for a dry run, or 0 for the rest of the run. Past the usual timeout, more waiting
+// could only tell something if a webhook's own timeout, whose error names it, would come before the deadline.
+func (s *Session) AdmissionPatience() time.Duration {
+	endsInTime := func(w evidence.Webhook) bool { return w.Timeout > webhookWait && w.Timeout < s.Timeout }
+	if s.WebhooksHidden.Load() || slices.ContainsFunc(s.Seen().Webhooks, endsInTime) {
+		return 0
+	}
+	return s.Patience(webhookWait + 2*s.SlowAfter)
+}
 
 // Controls is what the cheap requests so far show about the way to the server.
 func (s *Session) Controls() probeset.Controls {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -87,12 +87,12 @@ func unknown(id stage.ID, summary string, next ...command.Command) *Trouble {
 // judge is the facts, and the objects that others depend on.
 type judge struct {
 	*facts.Facts
-	shares timing.Shares
+	shares attribution.Shares
 	input
 }
 
 // Judge gives each object its trouble. There are none without a manifest.
-func Judge(f *facts.Facts, shares timing.Shares) (objects Objects) {
+func Judge(f *facts.Facts, shares attribution.Shares) (objects Objects) {
 	if f.Manifest == nil {
 		return nil
 	}

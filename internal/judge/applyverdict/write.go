@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
@@ -24,7 +24,7 @@ type Write struct {
 	Stages []stage.ID
 	Stage  stage.ID
 	// Slowest is the stage in which writes like it spent the most time.
-	Slowest timing.Share
+	Slowest attribution.Share
 	// phase is that of the webhook that refused it.
 	phase        evidence.Phase
 	phaseGuessed bool
@@ -47,7 +47,7 @@ func (j judge) newWrite(write *evidence.Write) *Write {
 		w.phase, w.phaseGuessed = j.refusingPhase(w)
 		w.Stage = facts.StageOf(w.phase)
 	case w.attempts != nil && w.attempts.Failed() && w.Fault.Stage == "":
-		w.Stages = j.StagesOfFailure(w.attempts)
+		w.Stages = attribution.OfFailure(j.Facts, w.attempts)
 		w.Stage = w.Stages[0]
 	case len(stages) > 0:
 		w.Stage = stages[0]

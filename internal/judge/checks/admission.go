@@ -59,7 +59,7 @@ func unclaimedInAdmission(in Input, id stage.ID) (most time.Duration) {
 			continue
 		}
 		if a.Confirmed && in.Entered(a, facts.PhaseOfStage(id)) {
-			most = max(most, in.Shares.Unclaimed(a))
+			most = max(most, in.Shares.Assumed(a))
 		}
 	}
 	return most

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -34,7 +34,7 @@ func handlerVerdict(in Input, phase evidence.Phase, name string, seen time.Durat
 		return own + " count no finished call: the calls never arrive, never end, or go to another replica"
 	case slow.Count > 0 && int(slow.Count) < handler.Calls:
 		return fmt.Sprintf("the handler itself is slow: %.0f of %d calls took %s or more by %s", slow.Count, handler.Calls, text.Duration(slow.Low), own)
-	case timing.Mostly(mean, seen):
+	case attribution.Mostly(mean, seen):
 		return "the handler itself is slow: " + text.Duration(mean) + " a call by " + own
 	}
 	if why := whyUncounted(in, handler, phase, seen); why != "" {
@@ -51,12 +51,12 @@ func whyUncounted(in Input, handler evidence.Handler, phase evidence.Phase, seen
 	}
 	met := facts.Where(in.Sent, func(p evidence.Probe) bool { return facts.Meets(p, phase, w.Name) && (p.OK() || p.Pending) })
 	counted := facts.Where(met, func(p evidence.Probe) bool { return p.Start.After(handler.Since) })
-	slow := func(p evidence.Probe) bool { return timing.Mostly(p.Elapsed, seen) }
+	slow := func(p evidence.Probe) bool { return attribution.Mostly(p.Elapsed, seen) }
 	replicas := max(handler.Replicas, 1)
 	switch backend := in.Backend(*w); {
 	case backend != nil && backend.Ready > replicas:
 		return fmt.Sprintf("only %d of %d replicas could be read", replicas, backend.Ready)
-	case timing.TimedOut(w, seen):
+	case attribution.TimedOut(w, seen):
 		return "a call is counted only when it ends, and these time out"
 	case slices.ContainsFunc(met, slow) && !slices.ContainsFunc(counted, slow):
 		return "the slow calls came before its metrics were first read"
@@ -101,7 +101,7 @@ func withSlowRules(in Input, f Finding, w evidence.Webhook) Finding {
 		f.Policies = append(f.Policies, finding.Policy{Name: s.policy, Rule: s.rule, Seconds: &seconds})
 		show = append(show, classify.ShowKyvernoPolicy(s.policy, s.rule))
 	}
-	if len(slow) > 0 && timing.Mostly(slow[0].took, f.Took) {
+	if len(slow) > 0 && attribution.Mostly(slow[0].took, f.Took) {
 		f.Summary += ", mostly in policy " + strings.TrimSuffix(slow[0].policy+", rule "+slow[0].rule, ", rule ")
 	}
 	f.Next = append(show, f.Next...)

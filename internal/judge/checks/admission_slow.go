@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -64,7 +64,7 @@ func slowWebhook(in Input, s slowness, phase evidence.Phase, name string) Findin
 			names = c.Suspects
 			note(whyNoCulprit(in))
 		}
-		if w := in.Webhook(phase, name); s.basis == finding.Inferred && timing.TimedOut(w, s.took) && w.FailOpen {
+		if w := in.Webhook(phase, name); s.basis == finding.Inferred && attribution.TimedOut(w, s.took) && w.FailOpen {
 			note("that is its timeout, so it probably fails open and checks nothing")
 		}
 	}

@@ -1,11 +1,14 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
@@ -25,10 +28,16 @@ func connectionsDiffer(in Input) []Finding {
 	if !in.Reached || len(all) == 0 {
 		return nil
 	}
-	if keptByGateway := in.First.Code != 0 && in.First.Code < http.StatusInternalServerError; !keptByGateway {
+	if keptByGateway := in.First.Code != 0 && in.First.Code < http.StatusInternalServerError && in.First.Code != http.StatusUnauthorized; !keptByGateway {
 		all = append(all, in.RepresentedBy(in.First, nil))
 	} else if main := in.Find(evidence.ProbeUncachedRead); main != nil {
 		all = append(all, main)
+	}
+	// The control beside a slow first request has a connection of its own too.
+	for _, p := range in.Sent {
+		if p.Kind == evidence.ProbeControl && p.Dial != nil && p.Dial.StoppedAt != "" && !p.Pending {
+			all = append(all, in.RepresentedBy(p, nil))
+		}
 	}
 	quickest := in.SlowAfter
 	for _, a := range all {
@@ -66,7 +75,49 @@ func connectionsDiffer(in Input) []Finding {
 	f.Summary = f.Brief + ": the apiservers behind " + in.Server.Host + " differ"
 	f.Evidence = []string{wording.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
 	f.Next = listAPIServers
+	switch dial := bad[0].Dial; {
+	case f.Stage == stage.TLS && len(dial.Chain) > 0:
+		f.Summary = f.Brief + ": one apiserver behind " + in.Server.Host + " has a bad certificate, and your kubeconfig fits the others"
+		f.Evidence = append(f.Evidence, "it presents "+wording.DescribeCertificate(dial.Chain[0]))
+	case f.Stage == stage.Authn:
+		f.Summary = f.Brief + ": one apiserver behind " + in.Server.Host + " refuses a credential that the others accept"
+	}
 	return one(f)
+}
+
+// apiServersDiffer reports versions and flags by which the same request may pass on one apiserver and fail on the next.
+func apiServersDiffer(in Input) []Finding {
+	var differences []string
+	compare := func(what string, valueOf func(evidence.APIServer) (string, bool)) {
+		values := sets.New[string]()
+		for _, server := range in.Servers {
+			if value, known := valueOf(server); known {
+				values.Insert(cmp.Or(value, "none"))
+			}
+		}
+		if values.Len() > 1 {
+			differences = append(differences, what+" ("+strings.Join(sets.List(values), " and ")+")")
+		}
+	}
+	compare("version", func(s evidence.APIServer) (string, bool) { return s.Version, true })
+	names := sets.New[string]()
+	for _, server := range in.Servers {
+		names = names.Union(sets.KeySet(server.Flags))
+	}
+	for _, name := range sets.List(names) {
+		compare("--"+name, func(s evidence.APIServer) (string, bool) {
+			value, known := s.Flags[name]
+			return value, known
+		})
+	}
+	if len(differences) == 0 {
+		return nil
+	}
+	return one(Finding{
+		Stage: stage.Network, Status: finding.Warn, Culprit: in.Server.Host, Basis: finding.FromConfig, Impact: finding.Degrades, Next: listAPIServers,
+		Summary:  "the apiservers behind " + in.Server.Host + " differ in " + wording.Few(differences),
+		Evidence: []string{"the same request may pass on one and fail on the next; during an upgrade that is to be expected"},
+	})
 }
 
 var listAPIServers = next(

@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/identity"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -25,10 +26,16 @@ func authnRow(in Input) Row {
 // rejection is the finding for a 401, if its explanation is on the given side.
 func rejection(in Input, byAuthenticator bool) []Finding {
 	refused := facts.Where(in.With(probeset.TestsPath), func(a *facts.Attempts) bool {
-		return a.Code == http.StatusUnauthorized && a.FromAPIServer && a.Failed()
+		return a.Code == http.StatusUnauthorized && a.FromAPIServer && a.Failed() && !refusedByAggregated(in, a)
 	})
 	if len(refused) == 0 {
 		return nil
+	}
+	if accepted := acceptedMeanwhile(in, refused[0]); accepted > 0 {
+		if byAuthenticator {
+			return nil
+		}
+		return one(refusedAtTimes(in, refused, accepted))
 	}
 	exchange := refused[0].Exchange
 	exchange.Dial = in.First.Dial
@@ -40,7 +47,24 @@ func rejection(in Input, byAuthenticator bool) []Finding {
 	if !why.Certain {
 		f.Basis = finding.Inferred
 	}
+	if len(why.Suspects) > 0 {
+		f.Culprit, f.Suspects = "", why.Suspects
+	}
 	return one(failed(f, refused))
+}
+
+// acceptedMeanwhile counts the requests that were authenticated after one was refused, which clears the credential itself.
+func acceptedMeanwhile(in Input, refused *facts.Attempts) int {
+	return len(facts.Where(in.Sent, func(p evidence.Probe) bool { return p.OK() && p.Start.After(probeset.End(refused.Probe)) }))
+}
+
+func refusedAtTimes(in Input, refused []*facts.Attempts, accepted int) Finding {
+	method := identity.Method(in.Credential)
+	return failed(Finding{
+		Stage: stage.Authn, Culprit: in.Server.Host, Basis: finding.Inferred, Next: listAPIServers,
+		Summary:  "your " + method + " is good, yet some requests get 401: one apiserver behind " + in.Server.Host + " does not accept it",
+		Evidence: []string{text.Count(accepted, "later request") + " passed with it; that apiserver lacks a CA, or its authenticator fails"},
+	}, refused)
 }
 
 func credentialRejected(in Input) []Finding { return rejection(in, false) }

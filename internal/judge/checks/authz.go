@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
@@ -43,7 +44,9 @@ func authorizerFailing(in Input) []Finding {
 	f := Finding{Stage: stage.Authz, Culprit: authorizer(in), Next: next(serverLog("webhook authorizer"))}
 	f.Summary = "the " + f.Culprit + " fails: requests that RBAC does not allow get 500"
 	// The apiserver tries a failing webhook again for seconds, so the wait is part of the failure.
-	wait := in.Shares.Of(stage.Authz)
+	wait := in.Shares.Longest(func(s attribution.Share) bool {
+		return s.Stage == stage.Authz || slices.Contains(s.Stages, stage.Authz)
+	})
 	if broken := in.Failures(classify.AuthorizerError); len(broken) > 0 {
 		f = failed(f, broken)
 		if wait.Took >= in.WarnAfter {

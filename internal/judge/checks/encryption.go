@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -123,9 +123,11 @@ func undecryptable(in Input) []Finding {
 }
 
 func encryptionSlow(in Input) []Finding {
-	ours := func(p evidence.Probe) bool { return slices.Contains(probeset.Stages(p.Kind), stage.Encryption) }
+	ours := func(p evidence.Probe) bool {
+		return p.Access.Resource == "secrets" || p.Kind == evidence.ProbeReady || probeset.PathOf(p.Kind)[probeset.Decoding].Min > 0
+	}
 	// /readyz is off the usual path, so its longer wait must not hide a slow write or read.
-	own := in.Shares.Longest(func(s timing.Share) bool {
+	own := in.Shares.Longest(func(s attribution.Share) bool {
 		return s.Stage == stage.Encryption && s.Placed() && s.Probe.Kind != evidence.ProbeReady
 	})
 	if own.Took < in.SlowAfter {

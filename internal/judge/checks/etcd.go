@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -72,7 +72,7 @@ func etcdUnavailable(in Input) []Finding {
 		return a.Pending || a.Code == http.StatusGatewayTimeout && a.FromAPIServer
 	}
 	read, share := in.Find(evidence.ProbeUncachedRead), in.Shares.Of(stage.Etcd)
-	stalled := read != nil && unanswered(read) && in.WaitedOut(read, in.HangsAfter()) && timing.Mostly(share.Took, read.Took)
+	stalled := read != nil && unanswered(read) && in.WaitedOut(read, in.HangsAfter()) && attribution.Mostly(share.Took, read.Took)
 	check, notReady := in.FailingCheck(facts.IsEtcdCheck)
 	f := aboutEtcd("etcd does not answer")
 	if stalled {
@@ -145,8 +145,8 @@ func oneAPIServersReads(in Input) (s slowness, which string) {
 
 // etcdSlowness judges reads, or commits. Every client needs etcd, so its slowness is always on the path.
 func etcdSlowness(in Input, commits bool, others slowness) slowness {
-	own := in.Shares.Longest(func(s timing.Share) bool {
-		return s.Stage == stage.Etcd && s.Placed() && s.Probe.Has(probeset.Stores) == commits
+	own := in.Shares.Longest(func(s attribution.Share) bool {
+		return s.Stage == stage.Etcd && s.Placed() && s.Commit == commits
 	})
 	s := ownSlowness(in, own).or(others)
 	s.impact = min(s.impact, finding.Slows)

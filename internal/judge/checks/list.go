@@ -23,6 +23,7 @@ var All = []Check{
 	check("not-an-apiserver", "something else answers", notAnAPIServer),
 	check("network-slow", "the way to the server is slow", networkSlow),
 	check("connections-differ", "some connections fail", connectionsDiffer).symptomOf(stage.Etcd),
+	check("apiservers-differ", "the apiservers differ", apiServersDiffer),
 	check("server-not-ready", "/readyz fails", serverNotReady).symptomOf(stage.Etcd, stage.Encryption),
 	check("apiserver-silent", "scrapes go unanswered", apiServerSilent).in(facts.PastOutage),
 	check("apiserver-restarted", "an apiserver restarted", apiServerRestarted).in(facts.PastOutage),

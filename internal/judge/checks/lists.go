@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -173,11 +173,11 @@ func whyListsMayOnlyWait(in Input, l slowLists) string {
 	if len(in.SinceStart) == 0 {
 		return "without the metrics, it is not known whether they are large, or only wait"
 	}
-	common := in.Shares.Longest(func(s timing.Share) bool {
+	common := in.Shares.Longest(func(s attribution.Share) bool {
 		return s.Probe.Has(probeset.Baseline) && s.Stage != stage.FlowControl && len(s.Calls) == 0
 	}).Took
 	common = max(common, in.During.Of(evidence.CacheWaitTime).About(l.resource).Histogram().Mean())
-	if timing.Mostly(common, l.took) {
+	if attribution.Mostly(common, l.took) {
 		return "a small read waits " + text.Duration(common) + " too, so the lists may be held up and not be the cause"
 	}
 	return ""
@@ -195,7 +195,7 @@ func withStormSymptoms(in Input, storm Finding) Finding {
 		return f.ID == listsFailingID || starvedPlugin || f.ID != listStormID && f.Status != finding.Fail && explains(f.Stage, f.Took)
 	}
 	// A storm that slows the usual requests is on their path.
-	slowed := in.Shares.Longest(func(s timing.Share) bool { return explains(s.Stage, s.Took) })
+	slowed := in.Shares.Longest(func(s attribution.Share) bool { return explains(s.Stage, s.Took) })
 	reads := othersSlowness(in, in.During.Reads(), "reads", anyProbe)
 	if slowed.Probe != nil || explains(stage.Etcd, commitSlowness(in).took) || explains(stage.Etcd, reads.took) {
 		storm.Impact = finding.Slows

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -68,7 +68,7 @@ func networkSlow(in Input) []Finding {
 	f := Finding{Stage: stage.Network, Culprit: in.Server.Host, Evidence: []string{wording.DialTimes(in.QuickestDial(), len(in.Dials))}, Next: next(curlServer(in))}
 	took, what := networkTime(in)
 	// The way on to a kubelet has its own check.
-	behind := in.Shares.Longest(func(s timing.Share) bool {
+	behind := in.Shares.Longest(func(s attribution.Share) bool {
 		return s.Stage == stage.Network && s.Placed() && s.Probe.Kind != evidence.ProbeKubelet
 	})
 	if behind.Took <= took {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
@@ -195,7 +196,7 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 		}
 		stages := a.Fault.Stages()
 		if len(stages) == 0 {
-			stages = in.StagesOfFailure(a)
+			stages = attribution.OfFailure(in.Facts, a)
 		}
 		return placed(f, stages, a)
 	}

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -30,19 +30,19 @@ func aboutNode(in Input, node *evidence.Node, id stage.ID) (f Finding, kubelet s
 }
 
 func kubeletUnreachable(in Input) []Finding {
-	a := in.Find(evidence.ProbeKubelet)
+	a := in.KubeletRead()
 	if a == nil || plainReadsFail(in) {
 		return removalFromDeadNode(in)
 	}
 	id, trouble := stage.Network, "cannot be reached by the apiserver"
 	hint := "a firewall, a dead tunnel or a stopped kubelet; your own request was accepted"
 	switch {
-	case hangs(in, a) && timing.Mostly(kubeletShare(in).Took, a.Took):
+	case hangs(in, a) && attribution.Mostly(kubeletShare(in).Took, a.Took):
 		trouble = "gives the apiserver no answer"
 	case !a.Answered() || a.OK() || lacksLogPermission(a) || a.Code == http.StatusTooManyRequests:
 		return nil
 	case a.Code == http.StatusBadRequest:
-		// The kubelet has answered, about the container.
+		// The apiserver or the kubelet has answered, about the container.
 		return nil
 	case a.Code == http.StatusUnauthorized:
 		id, trouble = stage.Authn, "does not accept the apiserver's credential"
@@ -88,8 +88,10 @@ func removalFromDeadNode(in Input) (findings []Finding) {
 }
 
 // kubeletShare is the time of a log's read that lies beyond the apiserver.
-func kubeletShare(in Input) timing.Share {
-	return in.Shares.Longest(func(s timing.Share) bool { return s.Probe.Kind == evidence.ProbeKubelet && s.Stage == stage.Network })
+func kubeletShare(in Input) attribution.Share {
+	return in.Shares.Longest(func(s attribution.Share) bool {
+		return s.Probe.Kind == evidence.ProbeKubelet && s.Stage == stage.Network
+	})
 }
 
 func kubeletSlow(in Input) []Finding {

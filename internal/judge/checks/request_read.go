@@ -2,8 +2,8 @@ package checks
 
 import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -39,6 +39,9 @@ func aggregatedRead(in Input) []Finding {
 			f.Evidence = []string{"the APIService says " + service.Reason + ": " + wording.Quote(service.Message)}
 		}
 	}
+	if refusedByAggregated(in, a) {
+		return one(failed(refusesAPIServer(name), reads))
+	}
 	if probeset.Malfunctioned(a.Probe) && a.FromAPIServer && !plainReadsFail(in) {
 		f.Summary = "the server behind APIService " + name + " fails " + a.One()
 		return one(failed(f, reads))
@@ -56,7 +59,7 @@ func plainReadsFail(in Input) bool {
 
 // readSlow words the unattributed time of the named read, whose size is often the reason.
 func readSlow(in Input) []Finding {
-	share := in.Shares.Longest(func(s timing.Share) bool {
+	share := in.Shares.Longest(func(s attribution.Share) bool {
 		return s.Probe.Kind == evidence.ProbeNamedRead && s.Probe.OK() && !s.Placed()
 	})
 	if share.Probe == nil {

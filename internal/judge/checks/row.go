@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -42,14 +42,17 @@ func RowOf(in Input, id stage.ID) (row Row) {
 	default:
 		row = rows[id](in)
 	}
-	if unplaced := in.Shares.Longest(func(s timing.Share) bool { return slices.Contains(s.Stages, id) }); unplaced.Took >= in.SlowAfter {
+	if unplaced := in.Shares.Longest(func(s attribution.Share) bool { return slices.Contains(s.Stages, id) }); unplaced.Took >= in.SlowAfter {
 		row.Works, row.Summary = false, mayHold(unplaced.Took)
 	} else if unclaimed := unclaimedInAdmission(in, id); row.Works && unclaimed >= in.SlowAfter {
 		row.Works, row.Summary = false, mayHold(unclaimed)
 	}
 	timer := in.During.Filter(id)
-	if id == stage.Encryption {
+	switch id {
+	case stage.Encryption:
 		timer = in.During.Encryptions()
+	case stage.Etcd:
+		timer = in.During.Reads()
 	}
 	switch share := in.Shares.Of(id); {
 	case row.Basis == "" && share.Probe != nil:

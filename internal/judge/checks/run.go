@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/applyverdict"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/controllers"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -20,7 +20,7 @@ import (
 // Input is all that a check may read.
 type Input struct {
 	*facts.Facts
-	Shares timing.Shares
+	Shares attribution.Shares
 	// Objects are the verdicts on the user's objects. There are none without -f.
 	Objects applyverdict.Objects
 	// Controllers is the verdict on what should have followed from stored objects.
@@ -30,7 +30,7 @@ type Input struct {
 // NewInput derives the input from a run.
 func NewInput(run *evidence.Run) Input {
 	f := facts.New(run)
-	shares := timing.Attribute(f)
+	shares := attribution.Attribute(f)
 	return Input{f, shares, applyverdict.Judge(f, shares), controllers.Judge(f)}
 }
 

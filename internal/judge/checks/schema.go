@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -57,7 +57,7 @@ func conversionWebhook(in Input) (findings []Finding) {
 		f.Evidence = []string{"that can also freeze quota usage, garbage collection and the deletion of namespaces"}
 		findings = append(findings, failed(f, broken))
 	}
-	own := in.Shares.Longest(func(s timing.Share) bool {
+	own := in.Shares.Longest(func(s attribution.Share) bool {
 		return s.Stage == stage.Schema && s.Placed() && !s.Probe.Has(probeset.DryRun)
 	})
 	if s := ownSlowness(in, own); s.matters() && in.HasConverter(own.Probe) {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -50,7 +50,7 @@ func anyProbe(evidence.Probe) bool { return true }
 const nearlySlow = 0.95
 
 // ownSlowness is a share as our probe met it.
-func ownSlowness(in Input, s timing.Share) slowness {
+func ownSlowness(in Input, s attribution.Share) slowness {
 	if s.Probe == nil {
 		return slowness{}
 	}
@@ -63,7 +63,7 @@ func ownSlowness(in Input, s timing.Share) slowness {
 		found.status = finding.Slow
 	}
 	// Admission's hangs have a check of their own, which names the suspects.
-	if s.Probe.Pending && len(s.Calls) == 0 && in.WaitedOut(s.Probe, in.HangsAfter()) && timing.Mostly(s.Took, s.Probe.Took) {
+	if s.Probe.Pending && len(s.Calls) == 0 && in.WaitedOut(s.Probe, in.HangsAfter()) && attribution.Mostly(s.Took, s.Probe.Took) {
 		found.status, found.impact = finding.Fail, hangImpact
 	}
 	return found

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -18,10 +18,10 @@ import (
 
 // timeUnattributed reports a delay that is real, but that the evidence cannot give to one stage.
 func timeUnattributed(in Input) []Finding {
-	share := in.Shares.Longest(func(s timing.Share) bool { return !s.Placed() && !s.Once })
+	share := in.Shares.Longest(func(s attribution.Share) bool { return !s.Placed() && !s.Once })
 	if share.Took < in.SlowAfter {
 		// Either way it is a warning, so the longer delay is the one to show.
-		share = in.Shares.Longest(func(s timing.Share) bool { return !s.Placed() })
+		share = in.Shares.Longest(func(s attribution.Share) bool { return !s.Placed() })
 	}
 	s := ownSlowness(in, share)
 	if !s.matters() {
@@ -54,7 +54,7 @@ func whatDecides(in Input, stages []stage.ID) string {
 // networkStalls reports cheap requests that were slow at times. One or two outliers are no finding.
 func networkStalls(in Input) []Finding {
 	c := in.Controls
-	explained := in.Shares.Longest(func(s timing.Share) bool { return len(s.Calls) == 0 && s.Stage != stage.Etcd }).Took >= in.WarnAfter
+	explained := in.Shares.Longest(func(s attribution.Share) bool { return len(s.Calls) == 0 && s.Stage != stage.Etcd }).Took >= in.WarnAfter
 	if explained || len(in.Hung) > 0 || in.Lost != nil || probeset.Occasions(c.Delayed) < tries.MinBad {
 		return nil
 	}
@@ -74,7 +74,7 @@ func networkStalls(in Input) []Finding {
 
 // consistentShares are the shares of a sample, and their sum, capped at its quickest try.
 // A server that is short of CPU has outliers in every timer, so on a noisy path only the large shares count.
-func consistentShares(in Input, a *facts.Attempts) (shares timing.Shares, sum time.Duration) {
+func consistentShares(in Input, a *facts.Attempts) (shares attribution.Shares, sum time.Duration) {
 	if !a.OK() || !a.Confirmed {
 		return nil, 0
 	}
@@ -83,7 +83,7 @@ func consistentShares(in Input, a *facts.Attempts) (shares timing.Shares, sum ti
 		noise = min(2*in.Controls.Noise, in.SlowAfter/2)
 	}
 	for _, share := range in.Shares.Along(a) {
-		if share.Took >= noise {
+		if share.Took >= noise && share.Placed() {
 			shares = append(shares, share)
 			sum += share.Took
 		}
@@ -100,10 +100,10 @@ func consistentShares(in Input, a *facts.Attempts) (shares timing.Shares, sum ti
 // stagesAddUp reports a sample write that is slower than any one of its stages, and blames its largest share.
 func stagesAddUp(in Input) []Finding {
 	var worst slowness
-	var parts timing.Shares
+	var parts attribution.Shares
 	for _, a := range in.With(probeset.Sample) {
 		if shares, sum := consistentShares(in, a); sum > worst.took {
-			worst, parts = ownSlowness(in, timing.Share{Took: sum, Probe: a}), shares
+			worst, parts = ownSlowness(in, attribution.Share{Took: sum, Probe: a}), shares
 		}
 	}
 	if len(parts) < 2 || !finding.Worse(worst.status, ownSlowness(in, parts[0]).status) {

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -23,37 +23,27 @@ func hangs(in Input, a *facts.Attempts) bool {
 	return (a.Pending && a.Confirmed || a.Fault.Kind == classify.ServerTimeout) && in.WaitedOut(a, in.SlowAfter)
 }
 
-// beforeHandler are the places where any request may wait.
-var beforeHandler = []stage.ID{stage.FlowControl, stage.Authz, stage.Authn, stage.Audit, stage.Network}
-
-// requestPending blames, for a probe that never ended, the stage in which it spent its time.
+// requestPending reports a probe that hangs in admission. A hang in any other stage is that stage's finding.
 func requestPending(in Input) (findings []Finding) {
 	for _, a := range facts.Where(in.With(probeset.TestsPath), func(a *facts.Attempts) bool { return hangs(in, a) }) {
-		waited := a.One() + " got no answer in " + text.Duration(a.Elapsed)
-		f := failed(Finding{Summary: waited}, []*facts.Attempts{a})
+		f := failed(Finding{Summary: a.One() + " got no answer in " + text.Duration(a.Elapsed)}, []*facts.Attempts{a})
 		switch s := in.Shares.OfProbe(a); {
-		case timing.Mostly(s.Took, a.Took) && len(s.Calls) > 0:
+		case s.Probe == nil && !waitsLikeOthers(in, a):
+			findings = append(findings, placed(f, attribution.OfFailure(in.Facts, a), a))
+		case attribution.Mostly(s.Took, a.Took) && len(s.Calls) > 0:
 			findings = append(findings, admissionHangs(in, f, s))
-		case timing.Mostly(s.Took, a.Took) || waitsLikeBaseline(in, a):
-			// That stage has its own finding.
-		case in.Controls.HungBeside(a.Probe):
-			f.Evidence = append(f.Evidence, "the cheap requests beside it got no answer either, so it may not have passed the filters")
-			f.Follows = beforeHandler
-			findings = append(findings, placed(f, text.Distinct(slices.Concat(beforeHandler, probeset.Stages(a.Kind))), a))
-		default:
-			findings = append(findings, placed(f, in.Candidates(a, func(other *facts.Attempts) bool { return hangs(in, other) }), a))
 		}
 	}
 	return findings
 }
 
-// waitsLikeBaseline reports a probe whose time went to the filters or to a read of etcd, as every request's does.
-func waitsLikeBaseline(in Input, a *facts.Attempts) bool {
-	common := in.Shares.Longest(func(s timing.Share) bool { return s.Probe.Has(probeset.Baseline) && len(s.Calls) == 0 })
-	return common.Took >= in.SlowAfter && (common.Probe.Pending || timing.Mostly(common.Took, a.Took))
+// waitsLikeOthers reports a probe that may only have met a delay which simpler ones show, outside admission.
+func waitsLikeOthers(in Input, a *facts.Attempts) bool {
+	common := in.Shares.Longest(func(s attribution.Share) bool { return s.Probe.Has(probeset.Baseline) && len(s.Calls) == 0 })
+	return common.Took >= in.SlowAfter && (common.Probe.Pending || attribution.Mostly(common.Took, a.Took))
 }
 
-func admissionHangs(in Input, f Finding, s timing.Share) Finding {
+func admissionHangs(in Input, f Finding, s attribution.Share) Finding {
 	phase, c := facts.PhaseOfStage(s.Stage), s.Calls[0]
 	f.Stage, f.Culprit, f.Basis = s.Stage, s.Culprit(), s.Basis
 	f.Evidence = append(f.Evidence, s.Reasoning)
@@ -95,7 +85,7 @@ func requestFailed(in Input) (findings []Finding) {
 			continue
 		}
 		f := failed(Finding{Summary: a.One() + " fails: " + errorSummary(a)}, []*facts.Attempts{a})
-		findings = append(findings, placed(f, in.StagesOfFailure(a), a))
+		findings = append(findings, placed(f, attribution.OfFailure(in.Facts, a), a))
 	}
 	return findings
 }
@@ -110,9 +100,9 @@ func errorSummary(a *facts.Attempts) string {
 
 // intermittent reports failures or long waits that came too seldom to be the cause.
 func intermittent(in Input) (findings []Finding) {
-	for _, a := range in.With(probeset.Resampled) {
+	for _, a := range in.With(probeset.TestsPath) {
 		slow := facts.Where(a.Tries, func(p evidence.Probe) bool { return in.Net(p) >= in.SlowAfter && !probeset.Failed(p) })
-		if len(slow) > 0 && a.Took < in.WarnAfter {
+		if len(slow) > 0 && a.Took < in.WarnAfter && a.Has(probeset.Resampled) {
 			findings = append(findings, webhookOutliers(in, a, slow)...)
 		}
 		failures := facts.Where(a.Tries, probeset.Malfunctioned)
@@ -121,9 +111,9 @@ func intermittent(in Input) (findings []Finding) {
 		}
 		bad := in.RepresentedBy(failures[0], a.Tries)
 		findings = append(findings, placed(Finding{
-			Status: finding.Warn, Impact: finding.Degrades, Evidence: []string{wording.Outcome(bad.Probe)}, Next: next(WatchLonger),
+			Status: finding.Warn, Impact: finding.Degrades, Failed: true, Evidence: []string{wording.Outcome(bad.Probe)}, Next: next(WatchLonger),
 			Summary: fmt.Sprintf("%d of %d attempts at %s failed: %s", len(failures), len(a.Tries), a.One(), errorSummary(bad)),
-		}, in.StagesOfFailure(bad), bad))
+		}, attribution.OfFailure(in.Facts, bad), bad))
 	}
 	return findings
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/internal/judge/timing"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/tries"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -80,7 +80,7 @@ func watchSlow(in Input) []Finding {
 // mayBeDecrypting reports a delay that no ConfigMap's event showed, where nothing clears the KMS plugin of it.
 func mayBeDecrypting(in Input, delay time.Duration) bool {
 	plainIsLate := slices.ContainsFunc(in.Canaries, func(c evidence.Canary) bool {
-		return c.Resource != "secrets" && len(c.Events) > 0 && timing.Mostly(quickestEvent(c).Delay, delay)
+		return c.Resource != "secrets" && len(c.Events) > 0 && attribution.Mostly(quickestEvent(c).Delay, delay)
 	})
 	decryptions := in.During.Decryptions()
 	cleared := in.AllPaired() && decryptions.Count() > 0 && in.SlowTail(decryptions).Count == 0
@@ -102,7 +102,7 @@ func cacheLag(in Input) slowness {
 		return slowness{}
 	}
 	const reasoning = "a list waits until the cache has every event up to now"
-	return ownSlowness(in, timing.Share{Took: waits.Fit(beyondFilters), Basis: finding.FromMetrics, Probe: list, Reasoning: reasoning})
+	return ownSlowness(in, attribution.Share{Took: waits.Fit(beyondFilters), Basis: finding.FromMetrics, Probe: list, Reasoning: reasoning})
 }
 
 func watchersDropped(in Input) (findings []Finding) {

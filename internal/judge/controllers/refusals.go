@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/attribution"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
@@ -70,7 +71,7 @@ func (v *Verdict) aboutRefusal(stop workload.Stop, missing finding.Finding, refu
 		why += wording.ReasonOfDenial(fault, refused.Message)
 	}
 	cause := v.fault(finding.Finding{
-		ID: FailedCreate, Stage: cmp.Or(v.StoppedAt(refused), v.StagesOfFailure(refused)[0]), Culprit: fault.Culprit,
+		ID: FailedCreate, Stage: cmp.Or(v.StoppedAt(refused), attribution.OfFailure(v.Facts, refused)[0]), Culprit: fault.Culprit,
 		Summary: at.Kind + " " + at.Name + " cannot create its " + child + "s: " + why, Brief: "a workload's " + child + "s are refused",
 		Explains: facts.Purposes(refused), Next: slices.Concat(commands(describe(at)), showRefuser(fault, at.Namespace)),
 	})

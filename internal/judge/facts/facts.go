@@ -55,8 +55,9 @@ type Facts struct {
 	Measured           bool
 	// Intervals are the parts of During, each of one apiserver.
 	Intervals []evidence.Interval
-	// webhookTimers spares a search of During for each of hundreds of webhooks.
-	webhookTimers map[evidence.Labels]series.Set
+	// These two spare a search of During for each of hundreds of webhooks and plugins.
+	admissionTimers map[evidence.Labels]series.Set
+	timedNames      map[evidence.Labels][]string
 
 	// Outage is set in the scope PastOutage.
 	Outage *Outage
@@ -193,3 +194,14 @@ const staticWebhooksFrom = 37
 
 // MayHaveStaticWebhooks reports whether the listed webhooks may not be all.
 func (f *Facts) MayHaveStaticWebhooks() bool { return f.AtLeast(staticWebhooksFrom) }
+
+// MayWaitForAudit is false where /flagz shows, for every apiserver that was reached, that no audit backend blocks a request.
+func (f *Facts) MayWaitForAudit() bool {
+	return len(f.Servers) == 0 || slices.ContainsFunc(f.Servers, func(server evidence.APIServer) bool {
+		blocks := func(backend, mode string) bool {
+			value, known := server.Flags[backend]
+			return !known || value != "" && server.Flags[mode] != "batch"
+		}
+		return blocks("audit-log-path", "audit-log-mode") || blocks("audit-webhook-config-file", "audit-webhook-mode")
+	})
+}

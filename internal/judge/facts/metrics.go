@@ -41,10 +41,13 @@ func (f *Facts) addMetrics() {
 
 func (f *Facts) useCounts(counted series.Set) {
 	f.During = counted
-	f.webhookTimers = map[evidence.Labels]series.Set{}
-	for _, s := range f.During.Of(evidence.WebhookTime) {
-		key := evidence.Labels{Phase: s.Phase, Name: s.Name}
-		f.webhookTimers[key] = append(f.webhookTimers[key], s)
+	f.admissionTimers, f.timedNames = map[evidence.Labels]series.Set{}, map[evidence.Labels][]string{}
+	for _, s := range slices.Concat(f.During.Of(evidence.WebhookTime), f.During.Of(evidence.PluginTime)) {
+		phase, key := evidence.Labels{Family: s.Family, Phase: s.Phase}, evidence.Labels{Family: s.Family, Phase: s.Phase, Name: s.Name}
+		if f.admissionTimers[key] == nil {
+			f.timedNames[phase] = append(f.timedNames[phase], s.Name)
+		}
+		f.admissionTimers[key] = append(f.admissionTimers[key], s)
 	}
 }
 

@@ -21,12 +21,14 @@ func (f *Facts) groupAttempts() {
 	for i, p := range f.Sent {
 		p = f.seenThroughGateway(p)
 		throttledByUs := probeset.Throttled(p.Exchange) && !p.Alone
-		retriedFirst := i == 0 && f.Reached && !p.Answered() && !p.Pending
+		retriedFirst := i == 0 && f.Reached && (!p.Answered() && !p.Pending || p.Code == http.StatusUnauthorized)
 		// Gateways that pass the API often keep its other paths to themselves.
 		answeredByGateway := apiAnswers && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
 			(p.Code < http.StatusInternalServerError || p.Kind == evidence.ProbeReady)
 		lostWithServer := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
-		if p.Withheld || throttledByUs || retriedFirst || answeredByGateway || p.Kind == evidence.ProbeParting || lostWithServer {
+		// A /readyz beside a slow first request is given up as soon as that one ends.
+		givenUp := p.Kind == evidence.ProbeReady && p.Pending && !f.First.Pending && p.Start.After(f.First.Start) && p.Start.Before(probeset.End(f.First))
+		if p.Withheld || givenUp || throttledByUs || retriedFirst || answeredByGateway || p.Kind == evidence.ProbeParting || lostWithServer {
 			continue
 		}
 		purpose := probeset.PurposeOf(p)
@@ -96,6 +98,15 @@ func (f *Facts) Beside(a *Attempts, kind evidence.ProbeKind) *Attempts {
 // Twin is the probe that shares a's way through mutating admission and ends there, or nil.
 func (f *Facts) Twin(a *Attempts) *Attempts {
 	return f.first(func(other *Attempts) bool { return other.Subject == a.Subject && other.Has(probeset.EndsAfterMutation) })
+}
+
+// KubeletRead is the last read of a log, or nil. An earlier one may have lacked the name of a container.
+func (f *Facts) KubeletRead() *Attempts {
+	reads := f.All(evidence.ProbeKubelet)
+	if len(reads) == 0 {
+		return nil
+	}
+	return reads[len(reads)-1]
 }
 
 // Stored is the canary's real create of a resource, if that succeeded.

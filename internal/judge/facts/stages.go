@@ -2,7 +2,6 @@ package facts
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
@@ -37,46 +36,6 @@ func (f *Facts) StagesOfFault(fault classify.Fault) []stage.ID {
 		}
 	}
 	return fault.Stages()
-}
-
-// StagesOfFailure is where a probe may have failed. An error that names no stage is placed by the probes that passed.
-func (f *Facts) StagesOfFailure(a *Attempts) []stage.ID {
-	switch stages := f.StagesOfFault(a.Fault); {
-	case a.Fault.Webhook:
-		phase, _ := f.PhaseOf(a)
-		return []stage.ID{StageOf(phase)}
-	case len(stages) > 0 && !a.Fault.Vague:
-		return stages
-	case !a.FromAPIServer:
-		return []stage.ID{stage.Network}
-	default:
-		return f.Candidates(a, (*Attempts).Failed)
-	}
-}
-
-// Candidates are the stages that a passes and that no unaffected probe has cleared, likeliest first.
-func (f *Facts) Candidates(a *Attempts, affected func(*Attempts) bool) []stage.ID {
-	stages := probeset.Stages(a.Kind)
-	if version := f.Find(evidence.ProbeVersion); len(stages) == 0 || version != nil && affected(version) {
-		return []stage.ID{stage.Authn, stage.Authz, stage.Audit}
-	}
-	narrow := func(other *Attempts) {
-		if other == nil || other == a {
-			return
-		}
-		shared := probeset.Stages(other.Kind)
-		if left := Where(stages, func(id stage.ID) bool { return slices.Contains(shared, id) == affected(other) }); len(left) > 0 {
-			stages = left
-		}
-	}
-	if a.Has(probeset.Stores) {
-		return stages
-	}
-	if read := f.Find(evidence.ProbeUncachedRead); read != nil && read.Code != http.StatusForbidden {
-		narrow(read)
-	}
-	narrow(f.Twin(a))
-	return stages
 }
 
 // PhaseOf tells the phase of the webhook that a's error names, which the error itself does not.

@@ -91,7 +91,17 @@ func Meets(p evidence.Probe, phase evidence.Phase, name string) bool {
 
 // WebhookCalls is the apiserver's timer of one webhook.
 func (f *Facts) WebhookCalls(phase evidence.Phase, name string) series.Set {
-	return f.webhookTimers[evidence.Labels{Phase: phase, Name: name}]
+	return f.admissionTimers[evidence.Labels{Family: evidence.WebhookTime, Phase: phase, Name: name}]
+}
+
+// PluginRuns is the apiserver's timer of one admission plugin.
+func (f *Facts) PluginRuns(phase evidence.Phase, name string) series.Set {
+	return f.admissionTimers[evidence.Labels{Family: evidence.PluginTime, Phase: phase, Name: name}]
+}
+
+// Timed names the webhooks or plugins of a phase that have a timer of the given family.
+func (f *Facts) Timed(family evidence.Family, phase evidence.Phase) []string {
+	return f.timedNames[evidence.Labels{Family: family, Phase: phase}]
 }
 
 // Handler is a webhook's own account of its calls, and their mean.

@@ -94,6 +94,8 @@ type Finding struct {
 	Unmet bool
 	// Nodes are those that it holds, in a drain of several.
 	Nodes []string
+	// Failed marks a warning about requests that failed, which no finding of slowness covers.
+	Failed bool
 
 	// Follows are the stages whose faults can set this finding off. Causes, if set, decides which findings are its own symptoms.
 	Follows []stage.ID

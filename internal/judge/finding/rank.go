@@ -36,6 +36,8 @@ func (f Finding) repeats(kept Finding) bool {
 		return false
 	case kept.Impact == Advises || f.Impact == Advises:
 		return kept.Summary == f.Summary
+	case f.Failed && kept.Status != Fail:
+		return false
 	case f.ID == kept.ID || f.Status == Warn || f.Status == kept.Status && !kept.Ignored:
 		return true
 	default:

@@ -31,6 +31,13 @@ func (r Request) ForReal() Request {
 	return r
 }
 
+// ForRefusal makes the dry run of a create a real one that keeps its resourceVersion, for which storage refuses it.
+func (r Request) ForRefusal() Request {
+	refused := r.ForReal()
+	refused.Body = r.Body
+	return refused
+}
+
 // IsDryRun reports whether the URL asks for a dry run.
 func (r Request) IsDryRun() bool { return slices.Equal(r.Query["dryRun"], []string{metav1.DryRunAll}) }
 

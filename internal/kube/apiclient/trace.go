@@ -145,7 +145,7 @@ func (t *tracer) gotConn(info httptrace.GotConnInfo) {
 	if t.dial != nil {
 		t.enter("")
 	}
-	if info.Reused && t.dial != nil && t.secure && t.dial.TLSVersion == "" {
+	if t.dial != nil && t.secure && t.dial.TLSVersion == "" {
 		// Another request's connection came free before our own dial finished.
 		t.dial = nil
 	}

@@ -21,7 +21,7 @@ func Method(credential evidence.Credential) string {
 	switch {
 	case len(credential.Certificates) > 0:
 		return "client certificate"
-	case token != nil && strings.HasPrefix(token.Subject, "system:serviceaccount:"):
+	case token != nil && strings.HasPrefix(token.Subject, serviceAccountPrefix):
 		return "service account token"
 	case token != nil && token.JWT:
 		return "OIDC token"
@@ -53,7 +53,9 @@ type Rejection struct {
 	// Authenticator is true when the server's authenticator is at fault, not the credential.
 	Authenticator bool
 	// Certain is false when the evidence only makes this the likeliest reason.
-	Certain  bool
+	Certain bool
+	// Suspects are set where the fault may as well be the server's.
+	Suspects []string
 	Summary  string
 	Evidence []string
 	Next     []command.Command
@@ -89,6 +91,8 @@ func WhyRejected(credential evidence.Credential, refused evidence.Exchange) Reje
 		}
 	case len(credential.Certificates) > 0:
 		why.explainCertificate(credential.Certificates, dial.ClientCAs, now)
+	case token != nil && token.JWT && !token.Expires.IsZero():
+		why.explainUnexpired(token, now)
 	case token != nil:
 		why.Certain = false
 		why.Summary = "the server does not accept your " + why.Culprit + ": it is revoked, expired, or meant for another cluster"
@@ -100,6 +104,29 @@ func WhyRejected(credential evidence.Credential, refused evidence.Exchange) Reje
 	}
 	return why
 }
+
+// IsSettled reports a 401 that no other apiserver would answer differently, or that is too slow to ask for again.
+func IsSettled(credential evidence.Credential, refused evidence.Exchange) bool {
+	expiry := Expiry(credential)
+	sentNone := len(credential.Certificates) == 0 && credential.Token == nil
+	return sentNone || refused.Elapsed >= slowRefusal || !expiry.IsZero() && expiry.Before(refused.Start)
+}
+
+// explainUnexpired words the refusal of a signed token that is still valid.
+func (r *Rejection) explainUnexpired(token *evidence.Token, now time.Time) {
+	r.Certain, r.Evidence = false, []string{describeToken(token), serverLogHint}
+	r.Summary = "your " + r.Culprit + " has " + text.Span(token.Expires.Sub(now)) + " left, yet is refused: "
+	if strings.HasPrefix(token.Subject, serviceAccountPrefix) {
+		r.Summary += "its ServiceAccount or Pod was deleted, or it is meant for another cluster"
+		return
+	}
+	r.Summary += "the apiserver cannot reach its issuer, or does not trust that issuer or audience"
+	r.Suspects = []string{"issuer " + token.Issuer, r.Culprit}
+	r.Evidence = append(r.Evidence, "if others who log in there are refused too, it is the apiserver's way to "+token.Issuer)
+	r.Next = append(r.Next, command.New("kubectl reqpath diagnose --context=CONTEXT_WITH_A_CERTIFICATE"))
+}
+
+const serviceAccountPrefix = "system:serviceaccount:"
 
 const serverLogHint = `the apiserver's log has the reason, after "Unable to authenticate the request"`
 

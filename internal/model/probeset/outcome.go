@@ -12,7 +12,7 @@ import (
 
 // FaultOf classifies a probe's error. It is the zero Fault for a success, and for no answer.
 func FaultOf(p evidence.Probe) classify.Fault {
-	if p.Message == "" || p.OK() || p.Pending || listsChecks(p) {
+	if p.Message == "" || p.OK() || p.Pending || listsChecks(p) || RefusedAsMeant(p) {
 		return classify.Fault{}
 	}
 	fault, _ := classify.Message(p.Message)
@@ -24,6 +24,14 @@ func listsChecks(p evidence.Probe) bool {
 	return p.Kind == evidence.ProbeReady && strings.Contains(p.Message, "[-]")
 }
 
+// RefusedByStorage is what storage answers to a real create that carries a resourceVersion.
+const RefusedByStorage = "resourceVersion should not be set on objects to be created"
+
+// RefusedAsMeant reports a real create that was sent to pass admission and be refused, and was.
+func RefusedAsMeant(p evidence.Probe) bool {
+	return p.Kind == evidence.ProbeRefusedCreate && strings.Contains(p.Message, RefusedByStorage)
+}
+
 // Failed tells a malfunction from an answer. A rule that says no has worked, whatever code it chose.
 // A probe that is still pending has not failed.
 func Failed(p evidence.Probe) bool {
@@ -32,7 +40,7 @@ func Failed(p evidence.Probe) bool {
 		return false
 	case !p.Answered():
 		return true
-	case listsChecks(p):
+	case listsChecks(p) || RefusedAsMeant(p):
 		return false
 	case p.Code < http.StatusInternalServerError && p.Code != http.StatusTooManyRequests && p.Code != http.StatusUnauthorized:
 		return false
@@ -76,7 +84,7 @@ func RoundTrip(probes []evidence.Probe) time.Duration {
 		if p.Code != 0 && p.FirstByte > 0 {
 			bounds = append(bounds, p.FirstByte)
 		}
-		if dial := p.Dial; dial != nil && dial.StoppedAt == "" && dial.TLSVersion != "" {
+		if dial := p.Dial; dial != nil && dial.StoppedAt == "" && dial.TLSVersion != "" && dial.TLS > 0 {
 			bounds = append(bounds, dial.TLS/HandshakeTrips(*dial))
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // Purpose is what a request was sent for. Requests with one purpose are tries at the same thing.
@@ -64,8 +63,8 @@ type row struct {
 	// prefix stands before the subject in the probe's name.
 	prefix string
 	traits Trait
-	// stages are those that it passes beyond the filters, the likeliest to be at fault first.
-	stages []stage.ID
+	// path is what it passes beyond the filters.
+	path Path
 }
 
 const (
@@ -73,49 +72,44 @@ const (
 	dryRun   = TestsPath | DryRun | Repeated | Resampled | Conditional
 )
 
-var (
-	admission = []stage.ID{stage.Validating, stage.Mutating, stage.Etcd}
-	mutation  = []stage.ID{stage.Mutating}
-	reading   = []stage.ID{stage.Etcd}
-	decoding  = []stage.ID{stage.Etcd, stage.Schema, stage.Encryption}
-	storing   = []stage.ID{stage.Etcd, stage.Encryption}
-)
-
 // table has a row for each kind. Samples come first, since their webhooks are on the usual path.
 var table = []row{
 	{evidence.ProbeCreate, "", dryRun | Sample, admission},
-	{evidence.ProbeNamedWrite, "", dryRun | Sample | OfRequest, admission},
-	{evidence.ProbeControllerWrite, "", dryRun | Sample | OfRequest, admission},
+	{evidence.ProbeNamedWrite, "", dryRun | Sample | OfRequest, anyWrite},
+	{evidence.ProbeControllerWrite, "", dryRun | Sample | OfRequest, anyWrite},
 	{evidence.ProbeInvalid, "invalid ", dryRun | EndsAfterMutation, mutation},
 	{evidence.ProbeUpdate, "", dryRun, admission},
-	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation, []stage.ID{stage.Mutating, stage.Etcd}},
-	{evidence.ProbeCoverage, "", dryRun | OffPath, admission},
+	{evidence.ProbeStale, "stale ", dryRun | EndsAfterMutation, staleMutation},
+	{evidence.ProbeCoverage, "", dryRun | OffPath, anyWrite},
 	{evidence.ProbeWorkloadPod, "", dryRun&^Resampled | OffPath, admission},
 	{evidence.ProbeChildCreate, "", dryRun&^Resampled | OffPath, admission},
 	{evidence.ProbeLease, "", dryRun&^Resampled | OffPath, admission},
-	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional, []stage.ID{stage.Etcd, stage.Concurrency, stage.Audit}},
+	{evidence.ProbeConflict, "contested ", TestsPath | Repeated | Conditional, merging},
 	{evidence.ProbeUncachedRead, "", baseline | Resampled | Conditional, reading},
-	{evidence.ProbeCachedRead, "", baseline | FiltersOnly, []stage.ID{stage.Watch, stage.Etcd}},
-	{evidence.ProbeVersion, "GET ", baseline | FiltersOnly, nil},
-	{evidence.ProbeControl, "GET ", Baseline | FiltersOnly, nil},
-	{evidence.ProbeWhoAmI, "", baseline | DryRun, admission[:2]},
-	{evidence.ProbeAuthorizers, "", baseline, []stage.ID{stage.Authz}},
-	{evidence.ProbeStream, "GET ", baseline | FiltersOnly, nil},
-	{evidence.ProbeReady, "GET ", baseline, storing},
-	{evidence.ProbeList, "", TestsPath | Repeated, []stage.ID{stage.Etcd, stage.Watch, stage.Encryption}},
+	{evidence.ProbeCachedRead, "", baseline | FiltersOnly, caching},
+	{evidence.ProbeVersion, "GET ", baseline | FiltersOnly, opening},
+	{evidence.ProbeControl, "GET ", Baseline | FiltersOnly, opening},
+	{evidence.ProbeWhoAmI, "", baseline | DryRun, identityReview},
+	{evidence.ProbeAuthorizers, "", baseline, accessReview},
+	{evidence.ProbeStream, "GET ", baseline | FiltersOnly, streaming},
+	{evidence.ProbeReady, "GET ", baseline, readiness},
+	{evidence.ProbeList, "", TestsPath | Repeated, listing},
 	{evidence.ProbeNamedRead, "", TestsPath | Repeated | Conditional | OfRequest, decoding},
 	{evidence.ProbeTargetRead, "", TestsPath | Repeated | Conditional, decoding},
 	// Its errors are the kubelet's, and would mislead the checks of the apiserver's own stages.
-	{evidence.ProbeKubelet, "", Repeated | Conditional | OfRequest, nil},
+	{evidence.ProbeKubelet, "", Repeated | Conditional | OfRequest, kubelet},
 	{evidence.ProbeLead, "", TestsPath | OffPath | Repeated | Conditional, decoding},
 	{evidence.ProbeDryRunCheck, "", 0, nil},
 	{evidence.ProbeRehearsal, "", TestsPath | Conditional, admission},
 	{evidence.ProbeWrite, "real ", TestsPath | Stores | Conditional, storing},
-	{evidence.ProbeCleanup, "real ", Stores, storing},
+	{evidence.ProbeCleanup, "real ", Stores, deleting},
 	{evidence.ProbeUnchanged, "", TestsPath | DryRun | Conditional, admission},
-	{evidence.ProbeUnchangedStale, "stale ", DryRun | EndsAfterMutation | Conditional, []stage.ID{stage.Mutating, stage.Etcd}},
+	{evidence.ProbeRefusedCreate, "refused real ", TestsPath | DryRun | Conditional, admissionOnly},
+	{evidence.ProbeUnchangedStale, "stale ", DryRun | EndsAfterMutation | Conditional, staleMutation},
 	{evidence.ProbeParting, "GET ", TestsPath, nil},
 	{evidence.ProbeConnection, "", 0, reading},
+	// Its errors are the aggregated server's.
+	{evidence.ProbeAggregated, "discovery of ", 0, nil},
 	{evidence.ProbePermission, "", 0, nil},
 	{evidence.ProbeScrape, "GET ", 0, nil},
 	{evidence.ProbeHandlerScrape, "", 0, nil},
@@ -149,6 +143,3 @@ func Name(p evidence.Probe) string {
 	}
 	return rowOf(p.Kind).prefix + p.Subject
 }
-
-// Stages are those that a kind passes beyond the filters, the likeliest to be at fault first.
-func Stages(kind evidence.ProbeKind) []stage.ID { return slices.Clone(rowOf(kind).stages) }

@@ -59,6 +59,16 @@ func NewRules(sent []evidence.Probe, warnAfter, slowAfter time.Duration) Rules {
 
 func (r Rules) net(p evidence.Probe) time.Duration { return max(p.Elapsed-r.RoundTrip, 0) }
 
+// Baseline is the delay that every request meets, once the cheap ones have confirmed it, and otherwise 0.
+// A probe that takes no longer has nothing of its own to confirm.
+func (r Rules) Baseline() time.Duration {
+	cheap := where(r.sent, func(p evidence.Probe) bool { return probeset.Has(p.Kind, probeset.FiltersOnly) && p.Answered() })
+	if len(cheap) == 0 || !r.filtersAlwaysTake(r.WarnAfter) {
+		return 0
+	}
+	return r.net(slices.MinFunc(cheap, byElapsed))
+}
+
 // Count is the tries at one probe, by outcome.
 type Count struct {
 	Quick, Slow, Failed, Unanswered []evidence.Probe

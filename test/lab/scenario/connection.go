@@ -105,12 +105,7 @@ var connection = []Scenario{
 	},
 	{
 		Name: "slow-gateway", Cause: Finding{"network-slow", stage.Network, ""},
-		Stage: func(l *lab.Lab) {
-			l.Gateway(l.Start().Client, func(_ http.ResponseWriter, r *http.Request) bool {
-				lab.Sleep(r.Context(), slow)
-				return false
-			})
-		},
+		Stage: then(start, slowGateway),
 	},
 	{
 		Name: "slow-link", Cause: Finding{"network-slow", stage.Network, ""}, Says: []string{"a round trip"},

@@ -64,7 +64,7 @@ func All() []Scenario {
 	named := slices.Concat(deletes, evictions, reads, workloads, fights, afterTheWrite, leads)
 	admission := slices.Concat(webhooks, coverage, policies, flaky)
 	byStage := slices.Concat(connection, identity, flowControl, load, admission, storage, audit)
-	return slices.Concat(named, paths, disguised, byStage, conditions, healthy)
+	return slices.Concat(named, paths, hops, disguised, byStage, conditions, healthy)
 }
 
 const (
