@@ -24,6 +24,13 @@ func (l *Lab) RelayEtcd() *EtcdLink {
 	return link
 }
 
+// RelayEtcdAndWatches is RelayEtcd and RelayEtcdWatches in a row.
+func (l *Lab) RelayEtcdAndWatches() (*EtcdLink, *Knob) {
+	link, events := &EtcdLink{}, l.RelayEtcdWatches()
+	l.etcdURL = "http://" + l.Relay(link.delay, strings.TrimPrefix(l.etcdURL, "http://"))
+	return link, events
+}
+
 func (e *EtcdLink) delay(chunk []byte, toServer bool) time.Duration {
 	switch {
 	case !toServer:

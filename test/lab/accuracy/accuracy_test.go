@@ -1,8 +1,14 @@
 package main
 
 import (
+	"archive/zip"
+	"os"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
@@ -63,6 +69,39 @@ func TestScore(t *testing.T) {
 	} {
 		if got := scoreOf(c.draw, scenario.Report{Findings: c.findings}).outcome; got != c.want {
 			t.Errorf("%s: want %s, got %s", name, c.want, got)
+		}
+	}
+}
+
+func TestNoKeptRunIsJudgedWorseThanWhenItWasPacked(t *testing.T) {
+	archive, err := zip.OpenReader(keptArchive)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	runs := kept{archive}
+	draws, err := runs.draws()
+	if err != nil {
+		t.Fatal(err)
+	}
+	outcomes, err := os.ReadFile(keptOutcomes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	packed := sets.New(slices.Collect(strings.Lines(string(outcomes)))...)
+	for _, d := range draws {
+		got, err := runs.score(d)
+		if err != nil {
+			t.Fatal(err)
+		}
+		asGood := false
+		for then := got; then.outcome <= falseAlarm; then.outcome++ {
+			missedOne := then
+			missedOne.foundAll = false
+			asGood = asGood || packed.HasAny(then.verdict(), missedOne.verdict())
+		}
+		if !asGood {
+			t.Errorf("seed %d is now %s (all faults found: %t)\n  %s\n  %s", d.Seed, got.outcome, got.foundAll, d, got.firstLine)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type cluster struct {
 	authn, authz, kms, audit *lab.Backend
 	// etcd has a link for each apiserver.
 	etcd []*lab.EtcdLink
+	// events delays the watches of the first apiserver.
+	events *lab.Knob
 }
 
 const auditByGroup = `rules:
@@ -70,9 +72,10 @@ data: {a: b}`
 
 func startCluster(t lab.T, apiservers int) *cluster {
 	l := lab.New(t)
+	link, events := l.RelayEtcdAndWatches()
 	c := &cluster{
 		base: l, authn: l.TokenWebhook(), authz: l.AuthorizationWebhook("Webhook,RBAC"), kms: l.KMS("v1"),
-		audit: l.AuditWebhook("blocking", auditByGroup), etcd: []*lab.EtcdLink{l.RelayEtcd()},
+		audit: l.AuditWebhook("blocking", auditByGroup), etcd: []*lab.EtcdLink{link}, events: events,
 	}
 	scenario.FewSeats(l)
 	l.Start().Apply(rights)
@@ -134,7 +137,7 @@ func (s *staging) forgetLastDraw() {
 			started := time.Now()
 			ready := server.Send(ctx, http.MethodGet, "/readyz", "") == http.StatusOK
 			apiServiceGone := server.Send(ctx, http.MethodGet, scenario.DeadAPI, "") == http.StatusNotFound
-			return ready && apiServiceGone && time.Since(started) < leastDelay/2
+			return ready && apiServiceGone && time.Since(started) < surelySlow/2
 		})
 		s.At(address).ResetMetrics()
 	}

@@ -34,7 +34,8 @@ type fault struct {
 	Stage stage.ID
 	// Webhook is the culprit, where an admission webhook is to blame. Resource is what it matches.
 	Webhook, Resource string `json:",omitempty"`
-	Delay             time.Duration
+	// Delay is 0 for an error that comes at once.
+	Delay time.Duration
 }
 
 type user string
@@ -54,11 +55,35 @@ const (
 	auditUsual auditPolicy = "audit-usual"
 )
 
-// A fault's delay lies clearly above the 1s from which a stage is slow.
+// Delays run from just above the 200ms of a warning to well past any patience. From surelySlow a stage must be slow, and not only warn.
 const (
-	leastDelay = 1200 * time.Millisecond
-	mostDelay  = 2 * time.Second
+	leastDelay = 300 * time.Millisecond
+	surelySlow = 1200 * time.Millisecond
+	longDelay  = 2500 * time.Millisecond
+	mostDelay  = 8 * time.Second
 )
+
+// drawDelay leaves out the delays that a noisy path would hide.
+func drawDelay(r *rand.Rand, over path) time.Duration {
+	usual := [2]time.Duration{surelySlow, longDelay}
+	span := pick(r, [2]time.Duration{leastDelay, surelySlow}, usual, usual, usual, [2]time.Duration{longDelay, mostDelay})
+	if span[0] < surelySlow && over.isNoisy() {
+		span = usual
+	}
+	return (span[0] + time.Duration(r.Int64N(int64(span[1]-span[0])))).Round(10 * time.Millisecond)
+}
+
+// isMild reports a delay for which a warning will do.
+func (f fault) isMild() bool { return f.Delay > 0 && f.Delay < surelySlow }
+
+// timeBound is when a run should have ended.
+func (d draw) timeBound() time.Duration {
+	var delays time.Duration
+	for _, f := range d.Faults {
+		delays += f.Delay
+	}
+	return delays*5/2 + 3*time.Second
+}
 
 func pick[T any](r *rand.Rand, among ...T) T { return among[r.IntN(len(among))] }
 
@@ -91,7 +116,9 @@ func (d *draw) add(kind faultKind, r *rand.Rand) {
 		return
 	}
 	f := fault{Name: kind.name, Stage: kind.stage, Webhook: kind.webhook}
-	f.Delay = (leastDelay + time.Duration(r.Int64N(int64(mostDelay-leastDelay)))).Round(10 * time.Millisecond)
+	if f.Delay = drawDelay(r, d.Path); kind.fails {
+		f.Delay = kind.failsAfter
+	}
 	if f.Webhook != "" {
 		f.Resource = pick(r, "pods", "pods", "configmaps", "deployments.apps")
 	}
@@ -106,7 +133,7 @@ func (d draw) seesMetrics() bool {
 func (d draw) String() string {
 	var faults []string
 	for _, f := range d.Faults {
-		faults = append(faults, strings.TrimSpace(f.Name+" "+f.Resource))
+		faults = append(faults, strings.TrimSpace(f.Name+" "+f.Resource)+" "+f.Delay.String())
 	}
 	credential := "certificate"
 	if d.Token {

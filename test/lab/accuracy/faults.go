@@ -1,7 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +25,9 @@ type faultKind struct {
 	// possible is false where the fault would not touch the user, or no harmless probe or metric could show it. Nil is always.
 	possible   func(draw) bool
 	needsWrite bool
+	// fails is true for a fault with no delay to draw. Its error comes after failsAfter.
+	fails      bool
+	failsAfter time.Duration
 	// begin breaks the thing until the draw ends.
 	begin func(*staging, fault)
 }
@@ -45,30 +53,41 @@ var faultKinds = []faultKind{
 	{name: "slow-mutating-webhook", stage: stage.Mutating, webhook: mutator, begin: slowWebhook},
 	{name: "slow-validating-webhook", stage: stage.Validating, webhook: validator, begin: slowWebhook},
 	{name: "mutating-webhook-slow-at-times", stage: stage.Mutating, webhook: mutator, begin: webhookSlowAtTimes},
-	{name: "dead-mutating-webhook", stage: stage.Mutating, webhook: mutator, begin: deadWebhook},
-	{name: "dead-validating-webhook", stage: stage.Validating, webhook: validator, begin: deadWebhook},
-	{name: "dead-fail-open-webhook", stage: stage.Validating, webhook: validator, possible: draw.seesMetrics, begin: deadOpenWebhook},
-	{name: "hung-fail-open-webhook", stage: stage.Mutating, webhook: mutator, begin: hungOpenWebhook},
-	{name: "dead-apiservice", stage: stage.Aggregation, begin: func(s *staging, _ fault) { scenario.DeadAPIService(s.Lab) }},
+	{name: "dead-mutating-webhook", fails: true, stage: stage.Mutating, webhook: mutator, begin: deadWebhook},
+	{name: "dead-validating-webhook", fails: true, stage: stage.Validating, webhook: validator, begin: deadWebhook},
+	{name: "flaky-validating-webhook", fails: true, stage: stage.Validating, webhook: validator, begin: flakyWebhook},
+	{name: "dead-fail-open-webhook", fails: true, stage: stage.Validating, webhook: validator, possible: draw.seesMetrics, begin: deadOpenWebhook},
+	{name: "hung-fail-open-webhook", fails: true, failsAfter: 2 * time.Second, stage: stage.Mutating, webhook: mutator, begin: hungOpenWebhook},
+	{name: "dead-apiservice", fails: true, stage: stage.Aggregation, begin: func(s *staging, _ fault) { scenario.DeadAPIService(s.Lab) }},
 	{name: "queued", stage: stage.FlowControl, begin: func(s *staging, f fault) { s.fillSeat(scenario.Queueing, f.Delay/2) }},
-	{name: "throttled", stage: stage.FlowControl, begin: func(s *staging, _ fault) { s.fillSeat(scenario.Rejecting, time.Minute) }},
+	{name: "throttled", fails: true, stage: stage.FlowControl, begin: func(s *staging, _ fault) { s.fillSeat(scenario.Rejecting, time.Minute) }},
 
 	{name: "slow-token-webhook", stage: stage.Authn, possible: hasToken, begin: func(s *staging, f fault) { s.turn(&s.authn.Delay, f.Delay) }},
-	{name: "dead-token-webhook", stage: stage.Authn, possible: hasToken, begin: func(s *staging, _ fault) { s.takeDown(s.authn) }},
+	{name: "dead-token-webhook", fails: true, failsAfter: webhookRetries, stage: stage.Authn, possible: hasToken, begin: func(s *staging, _ fault) { s.takeDown(s.authn) }},
 	{name: "slow-authorizer", stage: stage.Authz, begin: func(s *staging, f fault) { s.turn(&s.authz.Delay, f.Delay) }},
+	{name: "dead-authorizer", fails: true, failsAfter: webhookRetries, stage: stage.Authz, begin: func(s *staging, _ fault) { s.takeDown(s.authz) }},
+	{name: "dead-kms", fails: true, stage: stage.Encryption, needsWrite: true, begin: func(s *staging, _ fault) { s.takeDown(s.kms) }},
 	{name: "slow-kms", stage: stage.Encryption, needsWrite: true, begin: func(s *staging, f fault) { s.turn(&s.kms.Delay, f.Delay) }},
 	{name: "slow-etcd", stage: stage.Etcd, begin: slowEtcd},
 	{name: "slow-commits", stage: stage.Etcd, needsWrite: true, begin: slowCommits},
 	{name: "slow-etcd-for-one-apiserver", stage: stage.Etcd, possible: isBalanced, begin: slowEtcdForOne},
 	{name: "slow-audit", stage: stage.Audit, possible: isAudited, begin: slowAudit},
-	{name: "audit-events-lost", stage: stage.Audit, possible: seesAuditMetrics, begin: func(s *staging, _ fault) { s.takeDown(s.audit) }},
+	{name: "audit-events-lost", fails: true, stage: stage.Audit, possible: seesAuditMetrics, begin: func(s *staging, _ fault) { s.takeDown(s.audit) }},
+	{name: "late-watch", stage: stage.Watch, needsWrite: true, possible: hasOneAPIServer, begin: lateWatch},
+	{name: "untrusted-certificate", fails: true, stage: stage.TLS, begin: func(s *staging, _ fault) { s.Client.CA = s.NewAuthority("old-ca").PEM }},
+	{name: "one-backend-untrusted", fails: true, stage: stage.TLS, begin: oneBackendUntrusted},
+	{name: "one-backend-dead", fails: true, stage: stage.Network, begin: func(s *staging, _ fault) { s.oneBackendIs(lab.ClosedPort) }},
 	{name: "slow-link", stage: stage.Network, begin: func(s *staging, f fault) { s.Link(lab.Distant(f.Delay)) }},
 }
 
 func hasToken(d draw) bool         { return d.Token }
 func isBalanced(d draw) bool       { return d.Path == balancer }
+func hasOneAPIServer(d draw) bool  { return d.Path != balancer }
 func isAudited(d draw) bool        { return d.Audit != auditNothing }
 func seesAuditMetrics(d draw) bool { return isAudited(d) && d.seesMetrics() }
+
+// The apiserver tries a failing token or authorization webhook again for about this long.
+const webhookRetries = 4500 * time.Millisecond
 
 const closedURL = "https://" + lab.ClosedPort
 
@@ -87,6 +106,32 @@ func webhookSlowAtTimes(s *staging, f fault) {
 			lab.Sleep(ctx, f.Delay)
 		}
 	}})
+}
+
+// flakyWebhook is a webhook with one broken replica of two.
+func flakyWebhook(s *staging, f fault) {
+	var calls atomic.Int64
+	s.install(f, lab.Webhook{URL: s.Serve(lab.Reviewer(func(_ context.Context, review *admissionv1.AdmissionReview) error {
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+		if calls.Add(1)%2 == 0 {
+			return errors.New("this replica is broken")
+		}
+		return nil
+	}))})
+}
+
+func lateWatch(s *staging, f fault) { s.turn(s.events, f.Delay) }
+
+func oneBackendUntrusted(s *staging, _ fault) {
+	stranger := s.ServeAs(s.NewAuthority("new-ca").Issue(lab.Validity{}, "kube-apiserver"), http.NotFoundHandler())
+	s.oneBackendIs(strings.TrimPrefix(stranger, "https://"))
+}
+
+// oneBackendIs has a balancer give every third connection to another address, beginning at a turn that the seed picks.
+func (s *staging) oneBackendIs(address string) {
+	backends := slices.Repeat([]string{strings.TrimPrefix(s.Client.Server, "https://")}, balanced)
+	backends[s.Seed%balanced] = address
+	s.Client.Server = "https://" + s.Relay(nil, backends...)
 }
 
 func slowEtcd(s *staging, f fault) {
@@ -112,7 +157,7 @@ func slowAudit(s *staging, f fault) {
 }
 
 func (s *staging) install(f fault, w lab.Webhook) {
-	w.Name, w.Resources = f.Webhook, []string{f.Resource}
+	w.Name, w.Resources, w.Timeout = f.Webhook, []string{f.Resource}, cmp.Or(w.Timeout, 10)
 	if f.Stage == stage.Mutating {
 		s.Mutating(scenario.Tidy(w))
 	} else {

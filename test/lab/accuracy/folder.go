@@ -1,10 +1,13 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,14 +32,17 @@ func (f folder) writeTruth(d draw) error {
 	return os.WriteFile(filepath.Join(string(f), fmt.Sprintf("%d.truth.json", d.Seed)), truth, 0o644)
 }
 
-func (f folder) draws() ([]draw, error) {
-	paths, err := filepath.Glob(filepath.Join(string(f), "*.truth.json"))
+// kept is such a folder, or the archive of one.
+type kept struct{ fs.FS }
+
+func (k kept) draws() ([]draw, error) {
+	paths, err := fs.Glob(k, "*.truth.json")
 	if err != nil || len(paths) == 0 {
-		return nil, fmt.Errorf("%s holds no draws", f)
+		return nil, errors.New("no draws are kept there")
 	}
 	draws := make([]draw, len(paths))
 	for i, path := range paths {
-		truth, err := os.ReadFile(path)
+		truth, err := fs.ReadFile(k, path)
 		if err != nil {
 			return nil, err
 		}
@@ -49,19 +55,43 @@ func (f folder) draws() ([]draw, error) {
 }
 
 // score judges a draw's saved run with the judge of this source tree.
-func (f folder) score(d draw) (score, error) {
-	content, err := os.ReadFile(f.runFile(d))
+func (k kept) score(d draw) (score, error) {
+	name := folder("").runFile(d)
+	content, err := fs.ReadFile(k, name)
 	if err != nil {
 		return score{}, err
 	}
 	run, err := saved.Read(bytes.NewReader(content))
 	if err != nil {
-		return score{}, fmt.Errorf("%s: %w", f.runFile(d), err)
+		return score{}, fmt.Errorf("%s: %w", name, err)
 	}
 	text, err := json.Marshal(diagnose.Judge(run))
 	if err != nil {
 		return score{}, err
 	}
 	report, err := scenario.ParseReport(string(text))
-	return scoreOf(d, report), err
+	s := scoreOf(d, report)
+	s.inTime = run.Elapsed <= d.timeBound()
+	return s, err
+}
+
+// These are the runs that "make test" scores, and how each must do at least.
+const keptArchive, keptOutcomes = "testdata/kept.zip", "testdata/kept.txt"
+
+// verdict is a draw's line in keptOutcomes.
+func (s score) verdict() string { return fmt.Sprintf("%d\t%t\t%s\n", s.Seed, s.foundAll, s.outcome) }
+
+// pack makes the runs the ones that "make test" scores. dir is the folder of this package.
+func (k kept) pack(dir string, scores []score) error {
+	var archive, outcomes bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	if err := errors.Join(writer.AddFS(k), writer.Close()); err != nil {
+		return err
+	}
+	for _, s := range scores {
+		outcomes.WriteString(s.verdict())
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, keptArchive), archive.Bytes(), 0o644),
+		os.WriteFile(filepath.Join(dir, keptOutcomes), outcomes.Bytes(), 0o644))
 }

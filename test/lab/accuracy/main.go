@@ -2,12 +2,15 @@
 package main
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 )
@@ -18,7 +21,8 @@ var (
 	clusters  = flag.Int("clusters", 6, "how many control planes stage draws at once")
 	plugin    = flag.String("plugin", "bin/kubectl-reqpath", "the build that gathers the evidence")
 	keep      = flag.String("keep", "", "a folder to keep each draw's run and truth in")
-	from      = flag.String("from", "", "score a kept folder again, with no cluster")
+	from      = flag.String("from", "", "score a kept folder, or a zip archive of one, again with no cluster")
+	pack      = flag.Bool("pack", false, "make these runs the ones that the tests score")
 	listAll   = flag.Bool("all", false, "list the draws that were right too")
 )
 
@@ -32,11 +36,7 @@ func main() {
 
 func run() error {
 	if *from != "" {
-		draws, err := folder(*from).draws()
-		if err != nil {
-			return err
-		}
-		return report(folder(*from), draws)
+		return scoreAgain(*from)
 	}
 	if *drawCount == 0 || *clusters < 1 {
 		return errors.New("-draws and -clusters must be at least 1")
@@ -59,11 +59,30 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	staging := live{plugin: *plugin, into: folder(dir), clusters: *clusters}.run(ctx, draws)
-	return errors.Join(staging, report(folder(dir), draws))
+	return errors.Join(staging, report(kept{os.DirFS(dir)}, draws))
+}
+
+func scoreAgain(path string) error {
+	runs := kept{os.DirFS(path)}
+	if filepath.Ext(path) == ".zip" {
+		// Read whole, since -pack may replace it.
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if runs.FS, err = zip.NewReader(bytes.NewReader(content), int64(len(content))); err != nil {
+			return err
+		}
+	}
+	draws, err := runs.draws()
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return report(runs, draws)
 }
 
 // report prints the scores, and fails if a draw has no run, was sure and wrong, or raised a false alarm.
-func report(runs folder, draws []draw) error {
+func report(runs kept, draws []draw) error {
 	var scores []score
 	var unscored []error
 	for _, d := range draws {
@@ -78,6 +97,9 @@ func report(runs folder, draws []draw) error {
 	}
 	if len(unscored) > 0 {
 		return fmt.Errorf("the table lacks %d of %d draws: %w", len(unscored), len(draws), unscored[0])
+	}
+	if *pack {
+		return runs.pack("test/lab/accuracy", scores)
 	}
 	if slices.ContainsFunc(scores, func(s score) bool { return s.outcome >= sureAndWrong }) {
 		return errors.New("a report blamed something that was not broken")

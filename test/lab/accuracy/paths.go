@@ -36,6 +36,8 @@ const (
 
 func (p path) endsTLS() bool { return !slices.Contains([]path{direct, lossy, freezing, jittery}, p) }
 
+func (p path) isNoisy() bool { return p.stalls() || p == jittery || p == jitteryGateway }
+
 // stalls reports whether the path itself can hold a request for a second, so that blaming the network is no mistake.
 func (p path) stalls() bool { return p == lossy || p == freezing || p == gatewaySlowFirst }
 

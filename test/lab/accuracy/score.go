@@ -36,16 +36,20 @@ type score struct {
 	firstLine string
 	// foundAll is false if a fault, such as the second of two, is in no finding.
 	foundAll bool
+	// inTime is true for a run that ended within the draw's time bound.
+	inTime bool
 	// strayWarnings name a stage where nothing is broken.
 	strayWarnings []scenario.Reported
 }
 
 func scoreOf(d draw, report scenario.Report) score {
 	s := score{draw: d, firstLine: strings.ToUpper(report.Status) + " " + report.Summary, foundAll: true}
-	var alarms []scenario.Reported
+	var alarms, mild []scenario.Reported
 	for _, f := range report.Findings {
 		switch {
 		case report.IsTrueSymptom(f):
+		case f.IsWarning() && d.matchesMildFault(f):
+			mild = append(mild, f)
 		case f.IsWarning() && d.match(f) == sureAndWrong && (d.Path == direct || !f.MayBeTheNetwork()):
 			s.strayWarnings = append(s.strayWarnings, f)
 		case f.IsWarning():
@@ -55,6 +59,7 @@ func scoreOf(d draw, report scenario.Report) score {
 			alarms = append(alarms, f)
 		}
 	}
+	alarms = append(alarms, mild...)
 	for _, broken := range d.Faults {
 		s.foundAll = s.foundAll && slices.ContainsFunc(alarms, func(f scenario.Reported) bool { return d.matchFault(f, broken) < missed })
 	}
@@ -72,6 +77,10 @@ func scoreOf(d draw, report scenario.Report) score {
 		s.outcome = d.match(alarms[0])
 	}
 	return s
+}
+
+func (d draw) matchesMildFault(f scenario.Reported) bool {
+	return slices.ContainsFunc(d.Faults, func(broken fault) bool { return broken.isMild() && d.matchFault(f, broken) < missed })
 }
 
 // match is the best that a finding does against any of the faults.

@@ -25,18 +25,20 @@ func printScores(w io.Writer, scores []score, all bool) error {
 	for o := range outcomes {
 		fmt.Fprintf(table, "\t%s", o)
 	}
-	fmt.Fprintln(table, "\tboth of two faults\twith stray warnings")
-	for _, u := range []user{admin, developer} {
+	fmt.Fprintln(table, "\tboth of two faults\tin time\twith stray warnings")
+	for _, u := range []user{admin, developer, anyone} {
 		printRow(table, u, scores)
 	}
 	return table.Flush()
 }
 
+const anyone user = "all"
+
 func printRow(table io.Writer, u user, scores []score) {
 	var counts [outcomes]int
-	var draws, pairs, bothFound, stray int
+	var draws, pairs, bothFound, inTime, stray int
 	for _, s := range scores {
-		if s.User != u {
+		if s.User != u && u != anyone {
 			continue
 		}
 		draws++
@@ -47,6 +49,9 @@ func printRow(table io.Writer, u user, scores []score) {
 		if len(s.Faults) == 2 && s.foundAll {
 			bothFound++
 		}
+		if s.inTime {
+			inTime++
+		}
 		if len(s.strayWarnings) > 0 {
 			stray++
 		}
@@ -55,5 +60,5 @@ func printRow(table io.Writer, u user, scores []score) {
 	for _, count := range counts {
 		fmt.Fprintf(table, "\t%d (%.0f%%)", count, 100*float64(count)/float64(max(draws, 1)))
 	}
-	fmt.Fprintf(table, "\t%d of %d\t%d\n", bothFound, pairs, stray)
+	fmt.Fprintf(table, "\t%d of %d\t%d (%.0f%%)\t%d\n", bothFound, pairs, inTime, 100*float64(inTime)/float64(max(draws, 1)), stray)
 }
