@@ -33,9 +33,19 @@ rules:
   verbs: [get, list]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [list]
+  verbs: [get, list]
 - apiGroups: [""]
   resources: [nodes]
+  verbs: [get]
+# Read only after a fault, to name the object behind it.
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+  verbs: [list]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -45,7 +55,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get, list, create, patch]
+  verbs: [get, list, watch, create, patch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [create]
@@ -53,7 +63,7 @@ rules:
   resources: [deployments]
   verbs: [create]
 - apiGroups: [""]
-  resources: [events]
+  resources: [events, resourcequotas, limitranges]
   verbs: [list]
 # Whether controllers act on the namespace's workloads.
 - apiGroups: [""]
@@ -83,12 +93,16 @@ rules:
   resources: [leases]
   verbs: [create]
 ---
-# Only to name the workloads of a client that loads the apiserver. "top" needs nothing else but the URLs of reqpath-diagnose.
+# Only to name the workloads of an operator, or of a client that loads the apiserver.
+# "top" needs nothing else but the URLs of reqpath-diagnose.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: reqpath-workloads
 rules:
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: [list]
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]

@@ -128,7 +128,7 @@ func TestDiagnose(t *testing.T) {
 			}
 		}
 		reached := exercised(report)
-		if report.Run.Requests > 160 || report.Cause != nil || len(report.Webhooks) != 30 || reached < 22 {
+		if report.Run.Requests > 175 || report.Cause != nil || len(report.Webhooks) != 30 || reached < 22 {
 			t.Errorf("%d requests exercised %d webhooks:\n%s", report.Run.Requests, reached, r)
 		}
 		t.Logf("%d requests exercised %d of 30 webhooks", report.Run.Requests, reached)

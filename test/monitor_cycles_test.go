@@ -180,7 +180,7 @@ func TestAFaultIsAnnouncedOnceAndSoIsItsEnd(t *testing.T) {
 	l := planes.New(t).Start()
 	s := startStepped(t, l, l.Client)
 	s.silentFor(1)
-	s.staysLight(4, 15)
+	s.staysLight(4, 18)
 
 	var server moody
 	server.breakAll()
@@ -188,12 +188,12 @@ func TestAFaultIsAnnouncedOnceAndSoIsItsEnd(t *testing.T) {
 	if began := s.hears(2, monitor.Began, "webhook-error"); began.Finding.Culprit != moodyWebhook {
 		t.Errorf("a new webhook: %+v", began.Finding)
 	}
-	s.staysLight(3, 30)
+	s.staysLight(3, 33)
 	server.slowDown()
 	s.hears(2, monitor.Changed, "webhook-slow")
 	server.mend()
 	s.hears(3, monitor.Ended, "webhook-slow")
-	s.staysLight(4, 16)
+	s.staysLight(4, 19)
 
 	server.set(func(ctx context.Context, call int64) error {
 		if call == 1 {
@@ -259,7 +259,7 @@ func TestItCarriesOnThroughARestart(t *testing.T) {
 	s.silentFor(1)
 	start()
 	s.hears(3, monitor.Ended, "server-unreachable")
-	s.staysLight(3, 15)
+	s.staysLight(3, 18)
 	if run := s.runs[0]; run.Metrics == nil || len(run.Metrics.Probing) == 0 {
 		t.Errorf("the new process is not measured: %+v", run.Metrics)
 	}

@@ -220,7 +220,7 @@ type Sizes struct {
 	LastApplied int64 `json:"lastApplied,omitempty"`
 }
 
-// Quota is a ResourceQuota without scopes.
+// Quota is a ResourceQuota. Those of a Manifest have no scopes.
 type Quota struct {
 	Namespace string              `json:"namespace"`
 	Name      string              `json:"name"`

@@ -60,6 +60,11 @@ const (
 	ProbeHandlerScrape ProbeKind = "handler-scrape"
 	// ProbeLoad reads flow control's list of the requests that are running or queued.
 	ProbeLoad ProbeKind = "load"
+	// ProbeWatch awaits a watch's first event, and ProbeCache compares a watch cache with etcd. Run.Watches and Run.Caches have the outcome.
+	ProbeWatch ProbeKind = "watch"
+	ProbeCache ProbeKind = "cache"
+	// ProbeOrigin reads the object behind a fault, for Run.Origins.
+	ProbeOrigin ProbeKind = "origin"
 	// ProbeLookup reads configuration or state; its Access says which.
 	ProbeLookup ProbeKind = "lookup"
 

@@ -56,6 +56,13 @@ type Run struct {
 	Workloads        *Workloads        `json:"workloads,omitempty"`
 	ControllerWrites []ControllerWrite `json:"controllerWrites,omitempty"`
 
+	// Watches has a second try only if the first delivered nothing.
+	Watches []Watch `json:"watches,omitempty"`
+	Caches  []Cache `json:"caches,omitempty"`
+	// FullQuotas have only the resources that are used up.
+	FullQuotas []Quota `json:"fullQuotas,omitempty"`
+	Origins    Origins `json:"origins,omitzero"`
+
 	Manifest *Manifest `json:"manifest,omitempty"`
 	Request  *Request  `json:"request,omitempty"`
 	// Deletions are those of the request's objects, or that of the examined namespace.

@@ -183,6 +183,8 @@ type ContainerExit struct {
 	Reason string    `json:"reason,omitempty"`
 	Code   int32     `json:"code"`
 	At     time.Time `json:"at,omitzero"`
+	// Forbidden is only the apiserver's 403 in that message, if it is about the Pod's own ServiceAccount.
+	Forbidden string `json:"forbidden,omitempty"`
 }
 
 // MutationKind is what admission did to a field.

@@ -25,6 +25,10 @@ type Nginx struct {
 	SlowFirst time.Duration
 	// SlowBody sends each answer's headers at once, and its body this much later.
 	SlowBody time.Duration
+	// Buffers leaves proxy_buffering on, as it is by default.
+	Buffers bool
+	// HTTP10 talks HTTP/1.0 to the apiservers, as nginx long did by default. It then buffers a watch's events too.
+	HTTP10 bool
 }
 
 var nginxConfig = template.Must(template.New("").Parse(`
@@ -51,9 +55,9 @@ http {
 		http2 on;
 		ssl_certificate {{.Cert}};
 		ssl_certificate_key {{.Key}};
-		proxy_http_version 1.1;
+		proxy_http_version {{if .HTTP10}}1.0{{else}}1.1{{end}};
 		proxy_set_header Connection "";
-		proxy_buffering off;
+		proxy_buffering {{if .Buffers}}on{{else}}off{{end}};
 		proxy_next_upstream off;
 		location {{if .OnlyAPI}}/api{{else}}/{{end}} { proxy_pass https://apiservers; }
 		{{if .OnlyAPI}}location / { return 404; }{{end}}

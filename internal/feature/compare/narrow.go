@@ -174,6 +174,11 @@ func cutLookups(run *evidence.Run, other side) string {
 		}),
 		drop(&run.Leases, func(evidence.Lease) bool { return len(other.run.Leases) == 0 }),
 		dropWorkloads(run, other),
+		drop(&run.Watches, func(evidence.Watch) bool { return len(other.run.Watches) == 0 }),
+		drop(&run.Caches, func(c evidence.Cache) bool {
+			return !slices.ContainsFunc(other.run.Caches, func(theirs evidence.Cache) bool { return theirs.Of.Resource == c.Of.Resource })
+		}),
+		drop(&run.FullQuotas, func(evidence.Quota) bool { return !other.read("resourcequotas") }),
 		drop(&run.Backends, other.missedBackend),
 		drop(&run.Readiness, func(evidence.ReadyCheck) bool { return len(other.run.Readiness) == 0 }),
 	}

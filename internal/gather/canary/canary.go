@@ -266,8 +266,12 @@ func outlive(ctx context.Context, grace time.Duration) (context.Context, context
 	return longer, cancel
 }
 
-// watch opens a watch on the canary and returns when each event arrives, or nil if it is refused.
+// watch opens a watch on the canary and returns when each event arrives, or nil if it is refused or does not open.
 func (c *canary) watch(ctx context.Context) <-chan time.Time {
+	if tries := c.Seen().Watches; len(tries) > 1 && tries[1].Blocked() {
+		// Watches have been seen not to get through.
+		return nil
+	}
 	request := apiclient.List(c.resource, c.Namespace).Cached().With("watch", "true").With("fieldSelector", "metadata.name="+c.Name)
 	p := sender.NewProbe(evidence.ProbeLookup, "watch of "+c.Resource, request)
 	arrivals, opened := make(chan time.Time, maxEvents), make(chan bool, 2)
@@ -292,10 +296,14 @@ func (c *canary) watch(ctx context.Context) <-chan time.Time {
 		c.sendNow(ctx, p)
 		opened <- false
 	})
-	if !<-opened {
-		return nil
+	select {
+	case isOpen := <-opened:
+		if isOpen {
+			return arrivals
+		}
+	case <-time.After(c.Patience(session.ShortWait)):
 	}
-	return arrivals
+	return nil
 }
 
 func (c *canary) collect(ctx context.Context) {

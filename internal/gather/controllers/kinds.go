@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/reqpath/kubectl-reqpath/internal/model/rbac"
 	"github.com/reqpath/kubectl-reqpath/internal/model/workload"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -159,7 +161,7 @@ func describeService(record *evidence.LiveObject, o fields) {
 func describePod(record *evidence.LiveObject, o fields) {
 	record.Observed, record.Pod = nil, &evidence.LivePod{Node: o.text("spec", "nodeName")}
 	for _, status := range slices.Concat(o.list("status", "initContainerStatuses"), o.list("status", "containerStatuses")) {
-		record.Pod.Containers = append(record.Pod.Containers, describeContainer(status))
+		record.Pod.Containers = append(record.Pod.Containers, describeContainer(status, rbac.AccountName(record.Namespace, cmp.Or(o.text("spec", "serviceAccountName"), "default"))))
 	}
 	for _, container := range o.list("spec", "containers") {
 		startup := container.at("startupProbe")
@@ -196,7 +198,7 @@ func describeUnscheduled(record *evidence.LiveObject, o fields) {
 
 var podHoldFields = map[evidence.HoldKind]string{evidence.HoldGated: "schedulingGates", evidence.HoldScheduler: "schedulerName"}
 
-func describeContainer(status fields) evidence.ContainerState {
+func describeContainer(status fields, account string) evidence.ContainerState {
 	state := evidence.ContainerState{
 		Name: status.text("name"), Ready: status.flag("ready"), Running: status.has("state", "running"),
 		Waiting: status.text("state", "waiting", "reason"), Message: shorten(status.text("state", "waiting", "message")),
@@ -208,6 +210,9 @@ func describeContainer(status fields) evidence.ContainerState {
 	}
 	if exit != nil {
 		state.Exit = &evidence.ContainerExit{Reason: exit.text("reason"), Code: int32(exit.number("exitCode")), At: exit.time("finishedAt")}
+		if refusal, found := rbac.RefusalIn(exit.text("message")); found && refusal.User == account {
+			state.Exit.Forbidden = refusal.Text
+		}
 	}
 	return state
 }

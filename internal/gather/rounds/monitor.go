@@ -15,6 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/watches"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -66,6 +67,7 @@ func (m *Monitor) Light(ctx context.Context) (run *evidence.Run, outdated bool) 
 		// Only what explains is kept. What shows a fault must be seen again.
 		run.User, run.Permissions, run.Unexercised = m.known.User, slices.Clip(m.known.Permissions), m.known.Unexercised
 		run.Namespaces, run.FlowSchemas = slices.Clip(m.known.Namespaces), m.known.FlowSchemas
+		run.Origins = m.known.Origins
 	})
 	r.gather(ctx, func(ctx, _ context.Context) bool { return r.examineLightly(ctx, m.known, &m.rotation, m.lightRuns) })
 	m.lightRuns++
@@ -93,7 +95,8 @@ func (m *Monitor) Close() {
 // examineLightly reads again what may change, and sends the probes whose turn it is.
 func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns *rotation.Rotation, turn int) (etcdAnswers bool) {
 	r.SendControls(r.WarnAfter, probeset.RoundTrip(sender.Records(r.Sent())))
-	tasks := append(survey.Again(known), connection.Readiness, controllers.Glance(known, turn), session.Sending(turns.Next()...))
+	tasks := append(survey.Again(known), connection.Readiness, session.Sending(turns.Next()...))
+	tasks = append(tasks, controllers.Glance(known, turn), watches.Glance(known, turn))
 	if !r.besideEtcdRead(ctx, tasks) {
 		return false
 	}
@@ -101,6 +104,7 @@ func (r *rounds) examineLightly(ctx context.Context, known *evidence.Run, turns 
 		again := repeats.Due(r.Sent(), r.Settings, session.TimeLeft(ctx), r.AtTimeout)
 		session.Sending(append(again, turns.Companions(again, r.Sent())...)...)(ctx, r.Session)
 	}
+	watches.Opening(ctx, r.Session)
 	return true
 }
 

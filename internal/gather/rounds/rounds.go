@@ -14,6 +14,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/leads"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/load"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/named"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/origins"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/refusals"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/repeats"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
@@ -22,6 +23,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/watches"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -131,10 +133,11 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 		return false
 	}
 	session.Await(ctx, surveyed, r.EtcdPatience())
-	refusals.TryLease(ctx, r.Session)
+	<-r.Begin(ctx, refusals.TryLease, watches.FollowWalk, origins.Trace)
 	if r.Write {
 		// The canary's requests go one by one. On a slow server they would leave no time to confirm what is already seen.
 		r.repeat(ctx)
+		watches.Opening(ctx, r.Session)
 		canary.Write(ctx, r.Session)
 	}
 	r.followLeads(ctx)
@@ -144,6 +147,7 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	r.repeat(ctx, connection.Compare(r.scraper.Succeeded), r.load.Snapshot)
 	r.resendUncounted(ctx)
 	repeats.Resample(ctx, r.Session)
+	watches.Opening(ctx, r.Session)
 	r.scraper.WaitForStorageErrors(ctx)
 	return true
 }
@@ -167,7 +171,7 @@ func (r *rounds) followLeads(ctx context.Context) {
 
 // walkPath sends the probes that pass admission and storage.
 func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
-	tasks := []session.Task{connection.Readiness, survey.Backends, survey.GuardedNamespaces}
+	tasks := []session.Task{connection.Readiness, survey.GuardedNamespaces}
 	switch {
 	case r.apply != nil:
 		tasks = append(tasks, r.apply.Follow)
@@ -175,12 +179,24 @@ func (r *rounds) walkPath(ctx context.Context) (etcdAnswers bool) {
 		tasks = append(tasks, r.named.Follow)
 	default:
 		tasks = append(tasks, named.TerminatingNamespace, leads.TerminatingNamespaces)
-		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, controllers.Leases, controllers.Scan, coverage.Cover)
+		tasks = append(tasks, samples.SendCreates, samples.SendConflicts, controllers.Leases, controllers.Scan, coverage.Cover, origins.Quotas)
+	}
+	if r.apply == nil && r.named == nil || r.Write {
+		tasks = append(tasks, watches.Check)
 	}
 	if r.apply == nil || r.Write {
 		tasks = append(tasks, canary.FindOld)
 	}
-	return r.besideEtcdRead(ctx, tasks)
+	probed := make(chan struct{})
+	backends := r.Begin(ctx, func(ctx context.Context, s *session.Session) {
+		survey.Backends(ctx, s)
+		origins.Isolations(ctx, s, probed)
+	})
+	etcdAnswers = r.besideEtcdRead(ctx, tasks)
+	if close(probed); etcdAnswers {
+		<-backends
+	}
+	return etcdAnswers
 }
 
 // besideEtcdRead does tasks beside one read of etcd. When that gets no answer, waiting for the rest would tell nothing more.

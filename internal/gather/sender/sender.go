@@ -235,8 +235,11 @@ func (s *Sender) record(p Probe, exchange evidence.Exchange) {
 	}
 	p.Message = text.Shorten(p.Message, classify.LengthWorthKeeping(p.Message, MaxMessage))
 	if probeset.Has(p.Kind, probeset.OfManifest) {
-		// These are many, and are never sent again from the record, so their objects need not be held.
-		p = Probe{Probe: p.Probe}
+		// These are many, and are never sent again from the record. Only a refused one's object is held, to tell why.
+		request := p.Request
+		if p = (Probe{Probe: p.Probe}); p.Code == http.StatusForbidden {
+			p.Request = request
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

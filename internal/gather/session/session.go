@@ -21,8 +21,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// A run sends at most 160 requests, beside the checks of its dry runs. Probes stop short of that, to leave room for the scrapes.
-const budget, deepBudget = 139, 600
+// A run sends at most 175 requests, beside the checks of its dry runs. Probes stop short of that, to leave room for the scrapes.
+const budget, deepBudget = 154, 600
 
 // The resources that several kinds of gathering use.
 var (

@@ -62,7 +62,7 @@ func Backends(ctx context.Context, s *session.Session) {
 	session.Each(down, func(backend evidence.Backend) {
 		response := s.Send(ctx, sender.Lookup(apiclient.Object(session.Services, backend.Namespace, backend.Name).Cached()))
 		service, err := apiclient.Decode[corev1.Service](response)
-		backend.Missing, backend.Down = response.Code == http.StatusNotFound, selectedPods(ctx, s, service)
+		backend.Missing, backend.Down = response.Code == http.StatusNotFound, SelectedPods(ctx, s, service.Namespace, service.Spec.Selector)
 		// An ExternalName Service never has endpoints.
 		if backend.Missing || backend.Endpoints > 0 || err == nil && service.Spec.Type != corev1.ServiceTypeExternalName {
 			note(backend)
@@ -73,14 +73,14 @@ func Backends(ctx context.Context, s *session.Session) {
 // A few Pods tell the story.
 const maxPodStates = 10
 
-// selectedPods is nil for a Service without a selector, and where the Pods cannot be read.
-func selectedPods(ctx context.Context, s *session.Session, service corev1.Service) *evidence.BackendPods {
-	if len(service.Spec.Selector) == 0 {
+// SelectedPods says why a selector finds no ready Pod. It is nil without a selector, and where the Pods cannot be read.
+func SelectedPods(ctx context.Context, s *session.Session, namespace string, selector labels.Set) *evidence.BackendPods {
+	if len(selector) == 0 {
 		return nil
 	}
-	found := &evidence.BackendPods{Selector: labels.Set(service.Spec.Selector).String()}
+	found := &evidence.BackendPods{Selector: selector.String()}
 	list := func(resource schema.GroupVersionResource) apiclient.Response {
-		return s.Send(ctx, sender.Lookup(apiclient.List(resource, service.Namespace).Cached().With("labelSelector", found.Selector)))
+		return s.Send(ctx, sender.Lookup(apiclient.List(resource, namespace).Cached().With("labelSelector", found.Selector)))
 	}
 	pods, err := apiclient.Decode[corev1.PodList](list(session.Pods))
 	if err != nil {

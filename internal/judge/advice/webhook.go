@@ -29,7 +29,7 @@ func AboutWebhook(f *facts.Facts, found finding.Finding, phase evidence.Phase, n
 	backend := cmp.Or(f.Backend(*w), &evidence.Backend{})
 	if w.Service != nil && !backend.Missing {
 		namespace := w.Service.Namespace
-		found.Next = append(found.Next, showPods(namespace, *backend), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
+		found.Next = append(found.Next, ShowPods(namespace, *backend), ShowService(*w.Service), command.Kubectl(namespace, "get pods"))
 	}
 	found.Next = append(found.Next, ShowConfiguration(*w))
 	for _, namesake := range f.Namesakes(*w) {
@@ -63,16 +63,21 @@ func BackendState(f *facts.Facts, w evidence.Webhook) string {
 
 // whyDown says why a webhook's Service has no ready endpoint. It is empty if it has one, or the Pods were not read.
 func whyDown(f *facts.Facts, w evidence.Webhook) string {
-	backend := f.Backend(w)
-	if backend == nil || backend.Down == nil {
+	switch backend := f.Backend(w); {
+	case backend == nil || backend.Down == nil:
 		return ""
-	}
-	down, sets := backend.Down, backend.Down.ReplicaSets
-	switch {
-	case len(down.Pods) > 0:
-		return describePods(down.Pods)
 	case f.RefusesOwnPods(w):
 		return "it has no Pods, and cannot get any: its own Pods must pass it, and are refused"
+	default:
+		return WhyNoPodIsReady(*backend.Down)
+	}
+}
+
+// WhyNoPodIsReady words what a selector has found.
+func WhyNoPodIsReady(down evidence.BackendPods) string {
+	switch sets := down.ReplicaSets; {
+	case len(down.Pods) > 0:
+		return describePods(down.Pods)
 	case sets != nil && sets.Refusal != "":
 		return "it has no Pods, because they are refused: " + wording.Excerpt(sets.Refusal)
 	case sets != nil && sets.Count > 0 && sets.Wanted == 0:
@@ -116,8 +121,8 @@ func describePods(pods []evidence.PodState) string {
 	return words
 }
 
-// showPods gives the log of a ready Pod, or what tells why none is ready.
-func showPods(namespace string, backend evidence.Backend) command.Command {
+// ShowPods gives the log of a ready Pod, or what tells why none is ready.
+func ShowPods(namespace string, backend evidence.Backend) command.Command {
 	switch {
 	case backend.Down == nil:
 		return command.Kubectl(namespace, "logs %s --tail=50", backend.Pod)

@@ -2,8 +2,6 @@ package applyverdict
 
 import (
 	"cmp"
-	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -79,17 +78,7 @@ func (l lacking) describe(namespace string) (lines []string) {
 
 // grant gives every lacking verb on every resource. That is no more than is needed, since the user holds the other pairs already.
 func (l lacking) grant(namespace, user string) (grant, undo command.Command) {
-	kind := "role"
-	if namespace == "" {
-		kind = "clusterrole"
-	}
 	verbs := strings.Join(sets.List(l.verbs), ",")
 	resources := strings.Join(slices.Sorted(maps.Keys(l.verbsByResource)), ",")
-	// The digest keeps this from colliding with the role for another user or input.
-	name := fmt.Sprintf("apply-%08x", crc32.ChecksumIEEE([]byte(user+" "+verbs+" "+resources)))
-	grant = command.Sequence(
-		command.Kubectl(namespace, "create %s %s --verb=%s --resource=%s", kind, name, verbs, resources),
-		command.Kubectl(namespace, "create %sbinding %s --%s=%s --user=%s", kind, name, kind, name, user),
-	)
-	return grant, command.Kubectl(namespace, "delete %sbinding,%s %s", kind, kind, name)
+	return advice.Grant("apply", namespace, user, verbs, resources)
 }

@@ -125,11 +125,12 @@ func mutationRefused(in Input) []Finding {
 func quotaExhausted(in Input) []Finding {
 	refused := refusedSamples(in, classify.QuotaExceeded)
 	if len(refused) == 0 || !refused[0].Fault.NoRoom {
-		return nil
+		return fullQuotas(in, nil)
 	}
 	name := refused[0].Fault.Culprit
-	return hints(ifFailed(Finding{
+	told := hints(ifFailed(Finding{
 		Stage: stage.Validating, Culprit: name, Summary: "quota " + name + " has no room for even a minimal " + refused[0].Noun(),
 		Next: next(command.Kubectl(in.Target.Namespace, "describe resourcequota %s", name)),
 	}, refused))
+	return append(told, fullQuotas(in, told)...)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/advice"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -52,10 +53,15 @@ func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
 		}
 		w := uncallableWebhook(in, f)
 		if w == nil {
+			if suspects := isolatedSuspects(in, f); len(suspects) > 0 {
+				f = withIsolation(in, f, suspects)
+			}
 			merged, failing = append(merged, f), append(failing, nil)
 			continue
 		}
-		at := slices.IndexFunc(failing, func(others []evidence.Webhook) bool { return others != nil && facts.SameService(others[0], *w) })
+		at := slices.IndexFunc(failing, func(others []evidence.Webhook) bool {
+			return others != nil && (facts.SameService(others[0], *w) || sameIsolation(in, others[0], *w) || hangAtOneHost(in, others[0], *w))
+		})
 		if at < 0 || merged[at].Ignored && !f.Ignored && !in.IsDown(*w) {
 			merged, failing = append(merged, f), append(failing, []evidence.Webhook{*w})
 			continue
@@ -69,6 +75,24 @@ func aboutWebhookServers(in Input, found []Finding) (merged []Finding) {
 		}
 	}
 	return merged
+}
+
+// hangAtOneHost reports two webhooks at URLs of one server, which both time out.
+func hangAtOneHost(in Input, a, b evidence.Webhook) bool {
+	timesOut := func(w evidence.Webhook) bool {
+		return slices.ContainsFunc(in.Failures(classify.WebhookTimeout), func(a *facts.Attempts) bool { return a.Fault.Culprit == w.Name })
+	}
+	return a.Host != "" && a.Host == b.Host && timesOut(a) && timesOut(b)
+}
+
+// isolatedSuspects are the webhooks that a NetworkPolicy cuts off, where no error says that their calls fail:
+// the suspects of a request that hangs, or one that fails open after its whole timeout.
+func isolatedSuspects(in Input, f Finding) []evidence.Webhook {
+	return facts.Where(in.Webhooks, func(w evidence.Webhook) bool {
+		hangs := slices.Contains(callFailures, f.ID) && slices.Contains(f.Suspects, w.Name)
+		timesOut := f.Culprit == w.Name && w.FailOpen && f.Took >= w.Timeout*9/10
+		return (hangs || timesOut) && isolationOf(in, w) != nil
+	})
 }
 
 func withWebhooks(listed []evidence.Webhook, more ...evidence.Webhook) []evidence.Webhook {
@@ -87,10 +111,12 @@ func aboutServer(in Input, f Finding, webhooks []evidence.Webhook) Finding {
 	if in.IsDown(webhooks[0]) {
 		webhooks = withWebhooks(webhooks, in.SharingBackend(webhooks[0])...)
 	}
+	// A mutating webhook that hangs keeps those after it from being called at all.
+	webhooks = withWebhooks(webhooks, facts.Where(in.Webhooks, func(w evidence.Webhook) bool { return sameIsolation(in, webhooks[0], w) })...)
 	if f.Status == finding.Fail || in.Abandoned(webhooks[0]) {
 		f.Mitigations = advice.Unblock(in.Facts, webhooks...)
 	}
-	if len(webhooks) == 1 {
+	if f = withIsolation(in, f, webhooks); len(webhooks) == 1 {
 		return f
 	}
 	var names, refused, unchecked []string
@@ -102,9 +128,15 @@ func aboutServer(in Input, f Finding, webhooks []evidence.Webhook) Finding {
 			refused = append(refused, resourcesOf(w)...)
 		}
 	}
-	service := webhooks[0].Service
-	f.Evidence = append(slices.Clip(f.Evidence), fmt.Sprintf("%d webhooks fail with Service %s/%s: %s",
-		len(webhooks), service.Namespace, service.Name, text.List(text.Distinct(names), webhooksListed)))
+	together := "at " + webhooks[0].Host
+	if service := webhooks[0].Service; service != nil {
+		together = "with Service " + service.Namespace + "/" + service.Name
+	}
+	if isolationOf(in, webhooks[0]) != nil {
+		together = "behind that NetworkPolicy"
+	}
+	f.Evidence = append(slices.Clip(f.Evidence),
+		fmt.Sprintf("%d webhooks fail %s: %s", len(webhooks), together, text.List(text.Distinct(names), webhooksListed)))
 	if len(refused) > 0 {
 		f.Evidence = append(f.Evidence, "they block "+text.List(text.Distinct(refused), resourcesListed))
 	}

@@ -48,6 +48,7 @@ var All = []Check{
 
 	check("authorizer-failing", "an authorizer fails", authorizerFailing).in(facts.OtherClients),
 	check("impersonation-denied", "--as is not allowed", impersonationDenied),
+	check(permissionMissingID, "a workload lacks a permission", permissionMissing),
 	check("authz-slow", "authorization is slow", authzSlow).in(facts.OtherClients),
 
 	check("apiservice-unavailable", "an APIService is down", apiServiceUnavailable).in(facts.OtherClients),
@@ -96,7 +97,9 @@ var All = []Check{
 	check("audit-events-lost", "events are being lost", auditEventsLost).in(facts.OtherClients),
 	check("audit-slow", "the backend is slow", auditSlow).in(facts.OtherClients),
 
-	check("watch-slow", "events arrive late", watchSlow).in(facts.OtherClients).symptomOf(stage.Etcd),
+	check("watch-blocked", "watches do not get through", watchBlocked),
+	check("watch-cache-stale", "a cache disagrees with etcd", watchCacheStale).symptomOf(stage.Etcd, stage.Encryption),
+	check(watchSlowID, "events arrive late", watchSlow).in(facts.OtherClients).symptomOf(stage.Etcd),
 	check("watchers-dropped", "watchers are being dropped", watchersDropped).in(facts.OtherClients).symptomOf(stage.Etcd, stage.Encryption),
 
 	walked(controllers.LeaseLapsed, "a Lease has lapsed"),
@@ -115,8 +118,8 @@ var All = []Check{
 	objects(applyverdict.Order, "an object comes too early"),
 	objects(applyverdict.Autoscaled, "replicas are autoscaled"),
 
-	check("request-refused", "the request is refused", requestRefused).lastResort(),
-	check("finalizer-stuck", "a finalizer holds an object", finalizerStuck),
+	check(requestRefusedID, "the request is refused", requestRefused).lastResort(),
+	check(finalizerStuckID, "a finalizer holds an object", finalizerStuck),
 	check("pod-stuck", "a Pod does not end", podStuck),
 	check(namespaceStuckID, "it holds a namespace", namespaceStuck),
 	check("namespace-terminating", "a namespace does not go", namespaceTerminating),

@@ -222,16 +222,21 @@ func neededNow(in Input, a *facts.Attempts) bool {
 
 // askWhy is the question that shows the near misses of a permission.
 func askWhy(in Input, access evidence.Access) command.Command {
+	return askAbout(access, in.Target.As, cmp.Or(in.Request, &evidence.Request{}).Namespace)
+}
+
+// askAbout is about the caller if user is empty, and about all namespaces if namespace is.
+func askAbout(access evidence.Access, user, namespace string) command.Command {
 	resource := strings.TrimSuffix(access.Resource+"."+access.Group, ".")
 	ask := command.New("kubectl reqpath whoami-can %s %s", access.Verb, resource)
 	if access.Subresource != "" {
 		ask = ask.Then("--subresource %s", access.Subresource)
 	}
-	if in.Target.As != "" {
-		ask = ask.Then("--as %s", in.Target.As)
+	if user != "" {
+		ask = ask.Then("--as %s", user)
 	}
-	if in.Request == nil || in.Request.Namespace == "" {
+	if namespace == "" {
 		return ask.Then("-A")
 	}
-	return ask.Then("-n %s", in.Request.Namespace)
+	return ask.Then("-n %s", namespace)
 }

@@ -128,7 +128,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 	case isBuiltIn:
 		why = "its finalizer " + h.Name + " waits for " + known.waitsFor
 	default:
-		f.Evidence = []string{"the controller that owns it is down, was uninstalled, or fails to clean up: read its log"}
+		f.Evidence = []string{unknownController}
 	}
 	if h.Manager != "" {
 		f.Evidence = append([]string{"field manager " + h.Manager + " set it"}, f.Evidence...)
@@ -141,7 +141,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 		f.Evidence = append(f.Evidence, "likewise: "+wording.Few(others))
 	}
 	if age := waited(in, h.on); age < controllerPatience {
-		why += "; after only " + text.Span(age) + ", that may yet end by itself"
+		why += mayYetEnd + text.Span(age) + ", that may yet end by itself"
 	}
 	f = holding(in, f, h.on, why)
 	switch removal := probeAbout(in, h.Removal); {

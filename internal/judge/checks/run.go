@@ -106,6 +106,7 @@ func Run(in Input, checks []Check) []Finding {
 	found = in.Objects.Lead(found)
 	found = aroundRequest(in, found)
 	found = aboutWebhookServers(in, found)
+	found = withOrigins(in, found)
 	return finding.Rank(withHeldNodes(in, found))
 }
 

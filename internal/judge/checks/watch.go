@@ -18,6 +18,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
+const watchSlowID = "watch-slow"
+
 func watchRow(in Input) Row {
 	if delay, resource := watchDelay(in); resource != "" {
 		return works("the canary's events arrived").timed(delay.Delay, finding.FromProbe)
@@ -28,7 +30,7 @@ func watchRow(in Input) Row {
 	if acting := in.Controllers.Row(); acting != "" {
 		return works(acting)
 	}
-	if watch := in.Lookup("watch", "configmaps"); watch != nil && watch.Code != http.StatusOK {
+	if watch := in.Lookup("watch", "configmaps"); in.Settings.Write && watch != nil && watch.Code != http.StatusOK {
 		return unseen(wording.Obstacle(watch))
 	}
 	return unseen(unwritten(in, "configmaps"))
@@ -64,6 +66,11 @@ func watchSlow(in Input) []Finding {
 		f.Summary = "no watch event for " + resource + " arrived within " + took + " of the write"
 	}
 	noProbe := func(evidence.Probe) bool { return false }
+	for _, c := range in.Caches {
+		if lag := measured(in, c.Lag); c.Lag >= in.SlowAfter && finding.Worse(lag.status, s.status) {
+			s, f.Summary = lag, "a write to "+c.Of.Resource+" took at least "+text.Duration(c.Lag)+" to reach the watch cache"
+		}
+	}
 	other := cacheLag(in).or(othersSlowness(in, in.During.Of(evidence.WatchDispatchTime), "deliveries of an event", noProbe))
 	switch {
 	case finding.Worse(other.status, s.status):

@@ -18,6 +18,11 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
+// MayHaveNone and ListOperators end a finding about a controller whose workload is not known.
+const MayHaveNone = ": its controller is down or not installed, unless this kind has none"
+
+var ListOperators = command.New("kubectl get deployments,leases -A")
+
 // aboutWait says why a controller has not done its next step: it is down, it is refused, it is behind, or it is idle.
 func (v *Verdict) aboutWait(stop workload.Stop) []finding.Finding {
 	at := stop.At()
@@ -114,12 +119,12 @@ func (v *Verdict) aboutSilence(stop workload.Stop, f finding.Finding) []finding.
 			return nil
 		}
 		f.Status, f.Impact = finding.Warn, finding.StopsPods
-		f.Summary = wait + ": its controller is down or not installed, unless this kind has none"
+		f.Summary = wait + MayHaveNone
 	case component == "":
 		f.Evidence = []string{"it last wrote a status " + text.Span(v.age(lastAct)) + " ago"}
 	}
 	if component == "" {
-		f.Next = append(f.Next, command.New("kubectl get deployments,leases -A"))
+		f.Next = append(f.Next, ListOperators)
 	}
 	return []finding.Finding{f}
 }

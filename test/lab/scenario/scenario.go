@@ -61,7 +61,7 @@ func (s Scenario) Flags(l *lab.Lab) []string {
 
 // All returns every scenario.
 func All() []Scenario {
-	named := slices.Concat(deletes, evictions, reads, workloads, fights, afterTheWrite, leads)
+	named := slices.Concat(deletes, evictions, reads, workloads, fights, afterTheWrite, watches, origins, leads)
 	admission := slices.Concat(webhooks, coverage, policies, flaky)
 	byStage := slices.Concat(connection, identity, flowControl, load, admission, storage, audit)
 	return slices.Concat(named, paths, hops, disguised, byStage, conditions, healthy)

@@ -47,6 +47,7 @@ var effects = []effect{
 	{origin: Finding{Stage: stage.Audit}, symptom: Finding{Check: "request-pending"}},
 	{origin: Finding{Stage: stage.Authz}, symptom: Finding{Check: "request-pending"}},
 	{origin: Finding{Stage: stage.FlowControl}, symptom: Finding{Check: "request-pending"}},
+	{origin: Finding{Stage: stage.FlowControl}, symptom: Finding{Check: "watch-blocked"}},
 	{origin: Finding{Stage: stage.FlowControl}, symptom: Finding{Check: "time-unattributed"}},
 
 	// A storm starves the apiserver of CPU, and etcd too if it gets there.
@@ -75,6 +76,10 @@ var effects = []effect{
 	{origin: Finding{Stage: stage.Mutating}, symptom: Finding{Check: "failed-create"}, onlyWarns: true},
 	{origin: Finding{Stage: stage.Validating}, symptom: Finding{Check: "failed-create"}, onlyWarns: true},
 	{origin: Finding{Check: "pod-mutated"}, symptom: Finding{Check: "pod-failing"}},
+
+	// A controller acts only on what its watch brings, and only as far as it is allowed to.
+	{origin: Finding{Check: "watch-cache-stale"}, symptom: Finding{Check: "controller-idle"}},
+	{origin: Finding{Check: "permission-missing"}, symptom: Finding{Stage: stage.Watch}},
 }
 
 // IsTrueSymptom reports whether f is called a symptom of a fault that is in the report, and that has a path to it.
