@@ -178,7 +178,9 @@ func testPodStatus(s stand, draw leaks) {
 	said := "cannot reach " + value + " with " + draw.shapes()
 	s.must("patch", "pod/web", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(`{"status": {"phase": "Failed", "message": %[1]q,
 		"containerStatuses": [{"name": "web", "image": "web:1", "state": {"terminated": {"exitCode": 1, "reason": "Error", "message": %[1]q}}}]}}`, said))
-	checkForLeaks(s.t, s.kubeconfig, "diagnose", "pod/web", "--save", "DIR/run.json")
+	if all := checkForLeaks(s.t, s.kubeconfig, "diagnose", "pod/web", "--save", "DIR/run.json"); !strings.Contains(all, "cannot reach [redacted]") {
+		s.t.Errorf("the Pod's status is not shown:\n%.2000s", all)
+	}
 	for _, format := range plainFormats {
 		if all := checkForLeaks(s.t, s.kubeconfig, "timeline", "pod/web", "-o", format); !strings.HasPrefix(all, "exit 0") {
 			s.t.Errorf("no timeline:\n%s", all)
