@@ -160,8 +160,9 @@ func describeService(record *evidence.LiveObject, o fields) {
 
 func describePod(record *evidence.LiveObject, o fields) {
 	record.Observed, record.Pod = nil, &evidence.LivePod{Node: o.text("spec", "nodeName")}
+	account := rbac.AccountName(record.Namespace, cmp.Or(o.text("spec", "serviceAccountName"), "default"))
 	for _, status := range slices.Concat(o.list("status", "initContainerStatuses"), o.list("status", "containerStatuses")) {
-		record.Pod.Containers = append(record.Pod.Containers, describeContainer(status, rbac.AccountName(record.Namespace, cmp.Or(o.text("spec", "serviceAccountName"), "default"))))
+		record.Pod.Containers = append(record.Pod.Containers, describeContainer(status, account))
 	}
 	for _, container := range o.list("spec", "containers") {
 		startup := container.at("startupProbe")

@@ -121,7 +121,8 @@ func (a *authorizer) decide(ctx context.Context, user rbac.User, q rbac.Question
 				Verb: q.Verb, Group: q.APIGroup, Resource: q.Resource, Subresource: q.Subresource, Namespace: q.Namespace, Name: q.Name,
 			},
 		}}
-		review, err := apiclient.Decode[authorizationv1.SubjectAccessReview](a.review(ctx, apiclient.Post(reviewPath("subjectaccessreviews"), review).Caller()))
+		request := apiclient.Post(reviewPath("subjectaccessreviews"), review).Caller()
+		review, err := apiclient.Decode[authorizationv1.SubjectAccessReview](a.review(ctx, request))
 		switch a.reviewsRefused = err != nil; {
 		case review.Status.Allowed:
 			return rbac.Allowed

@@ -103,7 +103,8 @@ func traceQuotas(ctx context.Context, s *session.Session) {
 					continue
 				}
 				if !podsRead {
-					pods, podsRead = session.Lookup[corev1.PodList](ctx, s, apiclient.List(session.Pods, short.namespace).With("limit", podsCounted)).Items, true
+					request := apiclient.List(session.Pods, short.namespace).With("limit", podsCounted)
+					pods, podsRead = session.Lookup[corev1.PodList](ctx, s, request).Items, true
 				}
 				if found, matters := d.share(short, name, pods); matters {
 					found.LimitRange = limitRange.Name

@@ -60,7 +60,8 @@ func watchBlocked(in Input) []Finding {
 		f.Summary = proxy + " refuses watches: " + f.Summary
 		return one(f)
 	}
-	f.Culprit, f.Follows = "watches", slices.Concat(beforeHandler, []stage.ID{stage.Etcd, stage.Encryption})
+	f.Culprit = "watches"
+	f.Follows = []stage.ID{stage.Network, stage.Authn, stage.FlowControl, stage.Authz, stage.Audit, stage.Etcd, stage.Encryption}
 	f.Evidence = append(f.Evidence, "try it directly against an apiserver: if it works there, a proxy on the way is at fault")
 	return one(f)
 }
