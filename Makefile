@@ -9,7 +9,7 @@ GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
 UNIT_TEST = GOGC=400 go test -count=1 -vet=off -parallel=5
 CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
-.PHONY: build demo lab test test-fast test-core test-race test-engines record record-history accuracy promise bench lint
+.PHONY: build demo lab test test-fast test-core test-race test-engines test-charts record record-history accuracy promise bench lint
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -39,6 +39,10 @@ test-race:
 # ENGINES is a folder with the real policy engines: docs/engines.md says what it must hold.
 test-engines: build
 	go run ./test/lab/engines -engines=$(ENGINES) -only='$(INCIDENT)' $(if $(RECORD),-record) $(ARGS)
+
+# CHARTS is a folder with three public charts: docs/testing.md says which.
+test-charts:
+	go test -vet=off -timeout=30m ./test -run='^$$' -bench=PublicCharts -benchtime=5x -v -charts=$(abspath $(CHARTS))
 
 # SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
 record:

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
-	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
@@ -139,53 +136,13 @@ func (c drainCase) check(s stand) {
 	}
 }
 
-// foretell runs diagnose, and fails if that changes a key in etcd that has the stand's namespace in it.
-func (s stand) foretell(args ...string) result {
-	s.t.Helper()
-	own := func() map[string]int64 {
-		revisions := s.Revisions()
-		maps.DeleteFunc(revisions, func(key string, _ int64) bool { return !strings.Contains(key, s.namespace) })
-		return revisions
-	}
-	before := own()
-	r := reqpath(s.t, s.kubeconfig, slices.Concat([]string{"diagnose", "--warn-after=10s", "--slow-after=20s", "--timeout=2m"}, args)...)
-	if after := own(); !maps.Equal(before, after) {
-		s.t.Errorf("etcd changed from %v to %v", before, after)
-	}
-	if *show {
-		s.t.Log(r)
-	}
-	return r
-}
-
-// TestRealCommands gives our verdict, and then runs the command that it is about. No controller runs, so only we could change etcd.
-func TestRealCommands(t *testing.T) {
-	t.Parallel()
-	l := lab.New(t)
-	// envtest would turn the ServiceAccount plugin off.
-	l.Flag("disable-admission-plugins", "TaintNodesByCondition")
-	l.Start()
-	l.Apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: default}")
-	stands := 0
-	run := func(name string, check func(stand)) {
-		stands++
-		namespace := fmt.Sprintf("case%03d", stands)
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			check(newStand(t, l, namespace))
-		})
-	}
-	for _, c := range drainCases() {
-		run("drain/"+c.name, c.check)
-	}
-	run("exec/a container that is not running", func(s stand) {
-		s.AddWorker(s.namespace + "-1")
-		s.runPod("a", 1, ofReplicaSet, lab.ImageCrashing)
-		s.runPod("b", 1, ofReplicaSet, "web")
-		s.runPod("c", 1, ofReplicaSet, lab.ImageCompletes)
-		s.foretell("exec", "a").says(s.t, 1, "its container web is not running (CrashLoopBackOff)")
-		s.foretell("exec", "b").says(s.t, 0, "you may exec")
-		s.foretell("exec", "c").says(s.t, 1, "not running")
-		s.kubectl("exec", "c", "--", "true").says(s.t, 1, "completed pod")
-	})
+func testExecNeedsARunningContainer(s stand) {
+	s.AddWorker(s.namespace + "-1")
+	s.runPod("a", 1, ofReplicaSet, lab.ImageCrashing)
+	s.runPod("b", 1, ofReplicaSet, "web")
+	s.runPod("c", 1, ofReplicaSet, lab.ImageCompletes)
+	s.foretell("exec", "a").says(s.t, 1, "its container web is not running (CrashLoopBackOff)")
+	s.foretell("exec", "b").says(s.t, 0, "you may exec")
+	s.foretell("exec", "c").says(s.t, 1, "not running")
+	s.kubectl("exec", "c", "--", "true").says(s.t, 1, "completed pod")
 }

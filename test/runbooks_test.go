@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -77,7 +78,8 @@ var runbooks = map[string]struct {
 		},
 		[]string{"back to 1 by " + scenario.Reverter, "spec.replicas: 5 -> 1", "field-fight"},
 	},
-	"401 or 403": {func(*lab.Lab) {}, []string{"lab-admin", "kind: RoleBinding", "system:masters"}},
+	"A Helm upgrade fails": {func(*lab.Lab) {}, []string{"PodSecurity", "stage 3, authz"}},
+	"401 or 403":           {func(*lab.Lab) {}, []string{"lab-admin", "kind: RoleBinding", "system:masters"}},
 	"I applied it and nothing happened": {
 		func(l *lab.Lab) {
 			l.StartControllers("deployment", "replicaset")
@@ -152,8 +154,13 @@ func TestRunbooks(t *testing.T) {
 				commands = againstLastNight(t, l, commands)
 			}
 			l.Must(os.WriteFile(filepath.Join(folder, "app.yaml"), []byte(hostNetworkDeployment), 0o600))
+			l.Must(os.CopyFS(filepath.Join(folder, "chart"), fstest.MapFS{
+				"Chart.yaml":         {Data: []byte("{apiVersion: v2, name: web, version: 1.0.0}")},
+				"templates/app.yaml": {Data: []byte(hostNetworkDeployment)},
+			}))
+			path := l.Binary("") + ":" + filepath.Dir(l.Helm(lab.HelmReleases[0]))
 			for i, line := range commands {
-				cmd := command(t, l.Kubeconfig(l.Client), "sh", "-c", "PATH="+l.Binary("")+":$PATH; "+line)
+				cmd := command(t, l.Kubeconfig(l.Client), "sh", "-c", "PATH="+path+":$PATH; "+line)
 				cmd.Dir = folder
 				if r := finish(t, cmd); r.code > 1 || r.stderr != "" || !strings.Contains(strings.ReplaceAll(r.stdout, `\`, ""), runbook.says[i]) {
 					t.Errorf("%s should say %q:\n%s", line, runbook.says[i], r)

@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
+	"github.com/reqpath/kubectl-reqpath/internal/gather/apply"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/helm"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -25,6 +27,7 @@ type diagnoseFlags struct {
 	output, failOn *choice
 	manifests      applyFlags
 	request        requestFlags
+	helm           *helm.Command
 	prometheus     prometheusFlags
 	save, from     string
 	compare        string
@@ -46,7 +49,11 @@ found, 2 on bad input, and 3 when time ran out or nothing named could be tried.
 
 To follow one request, name it: delete, evict, scale, get, logs or exec with
 TYPE/NAME, list TYPE, or drain NODE... TYPE/NAME alone tries a live workload, its
-ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
+ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.
+
+To foretell Helm, put -- and then your helm install or helm upgrade command
+after diagnose. Helm runs as a dry run, and each object is tried as it would
+send it.`,
 		Example: `  # What is wrong right now?
   kubectl reqpath diagnose -n shop
 
@@ -73,7 +80,15 @@ ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.`,
 
   # In a pipeline, accepting a known fault
   kubectl reqpath diagnose -o json --ignore=apiservice-unavailable=v1beta1.metrics.k8s.io`,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.diagnose(cmd.Context(), &f, args) },
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if f.helm, err = a.helmAfterDash(cmd, &f, args); err != nil {
+				return err
+			}
+			if f.helm != nil {
+				args = nil
+			}
+			return a.diagnose(cmd.Context(), &f, args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window and waiting for stdin")
@@ -142,6 +157,9 @@ func (a *app) diagnose(ctx context.Context, f *diagnoseFlags, args []string) err
 	}
 	if options.Apply, err = f.manifests.load(ctx, f.changed, a.In); err != nil {
 		return err
+	}
+	if f.helm != nil {
+		options.Apply = &apply.Options{Helm: f.helm}
 	}
 	if f.save != "" {
 		if err := checkWritable(f.save); err != nil {

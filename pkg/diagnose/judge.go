@@ -164,7 +164,7 @@ func (r reporter) verdict(objects []ObjectResult) (Status, string) {
 	case r.Request != nil && r.Reached:
 		status, parts[0] = r.requestVerdict(objects)
 	case r.Manifest != nil && r.Reached:
-		status, parts[0] = applyVerdict(objects)
+		status, parts[0] = r.applyVerdict(objects)
 	case r.Cut != "" && first.Took >= r.SlowAfter:
 		return Unknown, "the run ended before it could tell; " + first.Where() + ": " + first.Summary
 	case r.Cut != "" || !r.Reached:

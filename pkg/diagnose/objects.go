@@ -19,15 +19,28 @@ import (
 const (
 	created   = "would be created"
 	updated   = "would be updated"
+	deleted   = "would be deleted"
 	unchanged = "unchanged"
 	notKnown  = "not known"
 	accepted  = "refused and ignored"
 )
 
-var actionWords = map[evidence.Action]string{evidence.ActionCreate: created, evidence.ActionUpdate: updated, evidence.ActionNone: unchanged}
+var actionWords = map[evidence.Action]string{
+	evidence.ActionCreate: created, evidence.ActionUpdate: updated, evidence.ActionDelete: deleted, evidence.ActionNone: unchanged,
+}
 
 // applyVerdict is the answer when nothing is slow or failing.
-func applyVerdict(objects []ObjectResult) (Status, string) {
+func (r reporter) applyVerdict(objects []ObjectResult) (Status, string) {
+	apply := "the apply"
+	switch release := r.Manifest.Release; {
+	case release == nil:
+	case len(objects) == 1 && r.Objects[0].Part == evidence.PartCommand:
+		return Unknown, "Helm's dry run gave nothing to check: " + objects[0].Summary
+	case release.Install:
+		apply = "the install of " + release.Name
+	default:
+		apply = "the upgrade of " + release.Name
+	}
 	counts := map[string]int{}
 	for _, o := range objects {
 		switch o.Status {
@@ -39,13 +52,13 @@ func applyVerdict(objects []ObjectResult) (Status, string) {
 			counts[actionWords[o.Action]]++
 		}
 	}
-	status, lead := OK, "the apply would pass: "
+	status, lead := OK, apply+" would pass: "
 	if counts[notKnown]+counts[accepted] > 0 {
-		status, lead = Unknown, "nothing is known to stop the apply: "
+		status, lead = Unknown, "nothing is known to stop "+apply+": "
 	}
 	all := text.Count(len(objects), "object")
 	var parts []string
-	for _, outcome := range []string{created, updated, unchanged, notKnown, accepted} {
+	for _, outcome := range []string{created, updated, deleted, unchanged, notKnown, accepted} {
 		if counts[outcome] == len(objects) {
 			return status, lead + all + " " + outcome
 		}

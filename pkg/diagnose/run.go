@@ -81,6 +81,9 @@ func (r reporter) limits() (limits []string) {
 	}
 	limits = append(limits, r.refusedByPolicy(), r.untriedEvictions())
 	limits = append(limits, r.standInNote(), r.Controllers.Limit())
+	if r.Manifest != nil && r.Manifest.Release != nil {
+		limits = append(limits, r.Manifest.Release.Limits...)
+	}
 	limits = append(limits, r.sideEffects()...)
 	for _, canary := range r.Canaries {
 		note(canary.Skipped != "", "no canary in "+canary.Resource+": "+wording.Excerpt(canary.Skipped))

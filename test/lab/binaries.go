@@ -156,3 +156,18 @@ func download(url, path string) error {
 	}
 	return os.WriteFile(path, program, 0o755)
 }
+
+// HelmReleases are those that the tests compare with.
+var HelmReleases = []string{"3.19.0", "4.2.0"}
+
+// Helm returns the program of one release. Without conda it must be on PATH, as helm-3.19.0 for example.
+func (l *Lab) Helm(release string) string {
+	l.T.Helper()
+	prefix, err := condaPrefix("helm-"+release, "kubernetes-helm="+release)
+	program := filepath.Join(prefix, "bin", "helm")
+	if errors.Is(err, errNoConda) {
+		program, err = exec.LookPath("helm-" + release)
+	}
+	l.Must(err)
+	return program
+}

@@ -15,7 +15,14 @@ import (
 const maxObjects = 5
 
 // groups gathers equal faults.
-type groups struct{ tally[groupKey, group] }
+type groups struct {
+	tally[groupKey, group]
+	// noted counts the faults, and lostLease is its value at the last lost Lease, or 0.
+	noted, lostLease int
+}
+
+// A process that has lost its Lease logs at most about this many more errors as it exits.
+const errorsOnExit = 10
 
 type groupKey struct {
 	kind             classify.Kind
@@ -37,6 +44,9 @@ type group struct {
 }
 
 func (g *groups) note(fault classify.Fault, when timestamp, line int) *group {
+	if g.noted++; fault.Kind == classify.LeaseLost {
+		g.lostLease = g.noted
+	}
 	found := g.add(groupKey{fault.Kind, fault.Stage, fault.Culprit, fault.Pattern})
 	if found.count == 1 {
 		found.value = group{fault: fault, line: line, objects: []string{}}
@@ -110,8 +120,15 @@ func (g *groups) explanations(flags []string) ([]Explanation, *Timeline) {
 		all.include(row.value.history.last)
 	}
 	timeline := timelineOf(all)
+	rank := func(r *row[groupKey, group]) int {
+		// A log that ends in a lost Lease was read for that.
+		if r.key.kind == classify.LeaseLost && g.noted-g.lostLease <= errorsOnExit {
+			return -1
+		}
+		return r.value.rank()
+	}
 	slices.SortStableFunc(rows, func(a, b *row[groupKey, group]) int {
-		return cmp.Or(a.value.rank()-b.value.rank(), b.count-a.count, cmp.Compare(b.value.waited, a.value.waited))
+		return cmp.Or(rank(a)-rank(b), b.count-a.count, cmp.Compare(b.value.waited, a.value.waited))
 	})
 	explanations := make([]Explanation, len(rows))
 	for i, row := range rows {

@@ -39,6 +39,21 @@ const (
 )
 
 var wrapped = map[string]struct{ input, want string }{
+	"Helm 4 waits": {"Error: UPGRADE FAILED: resource Deployment/a/b not ready. status: InProgress, message: Available: 0/1\ncontext deadline exceeded",
+		"client-timeout x1"},
+	"Helm 4.0 waits": {"Error: UPGRADE FAILED: resource not ready, name: b, kind: Deployment, status: InProgress\ncontext deadline exceeded",
+		"client-timeout x1"},
+	"Helm 4 hook": {"Error: UPGRADE FAILED: pre-upgrade hooks failed: resource Job/a/migrate not ready. status: Failed, message: Job Failed. failed: 1/1",
+		"tool-refused x1"},
+	"Helm 3 hook":           {"Error: UPGRADE FAILED: pre-upgrade hooks failed: 1 error occurred:\n\t* job migrate failed: BackoffLimitExceeded", "tool-refused x1"},
+	"Flux's immutable Job":  {"Job/a/migrate dry-run failed (Invalid):\n  spec.template: field is immutable", "invalid x1"},
+	"Ansible's eviction":    {`fatal: [host]: FAILED! => {"msg": "Failed to delete pod a/web due to: Too Many Requests"}`, "disruption-budget x1"},
+	"a web page as version": {"error: unable to parse the server version: invalid character '<' looking for beginning of value", "proxy-failed x1"},
+	"a controller's token":  {`reason: 'ReplicaSetCreateError' Failed to create new replica set "web-5b8f": Unauthorized`, "unauthorized x1"},
+	"a log that ends in a lost lease": {
+		strings.Repeat(`E0102 03:00:00.000000 1 deployment_controller.go:9] Operation cannot be fulfilled on deployments.apps "web": `+
+			"the object has been modified; please apply your changes to the latest version and try again\n", 3) +
+			`E0102 03:00:09.000000 1 controllermanager.go:349] "leaderelection lost"`, "lease-lost x1, stale-version x3"},
 	"colour":          {"\x1b[31mError:\x1b[0m admission webhook \x1b[1m\"hook.shop.test\"\x1b[0m denied the request: no", "webhook-denied hook.shop.test x1"},
 	"JSON log":        {fmt.Sprintf(`{"level":"error","error":%q}`, badCertificate), isBadCertificate},
 	"JSON in JSON":    {fmt.Sprintf(`{"log":%q}`, fmt.Sprintf(`{"error":%q}`, badCertificate)), isBadCertificate},

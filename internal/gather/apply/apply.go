@@ -1,4 +1,4 @@
-// Package apply follows the objects of -f through the dry run of a kubectl apply.
+// Package apply follows the objects of -f through the dry run of a kubectl apply, and those of a chart as Helm would send them.
 package apply
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/catalog"
+	"github.com/reqpath/kubectl-reqpath/internal/kube/helm"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/manifest"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -36,6 +37,8 @@ type Options struct {
 	FieldManager string
 	// FieldValidation is Strict, Warn or Ignore, and defaults to Strict.
 	FieldValidation string
+	// Helm, if set, gives the objects and the way to apply them, in place of all the above.
+	Helm *helm.Command
 }
 
 // Input is an apply, and what it needs from the rest of the run.
@@ -63,6 +66,8 @@ type applier struct {
 	user     evidence.User
 	webhooks []evidence.Webhook
 	chains   *chains
+	// plan is nil unless Helm applies. Its steps are parallel to Objects.
+	plan *helm.Plan
 
 	lookups        session.Shared[*unstructured.Unstructured]
 	scalers        session.Shared[[]autoscalingv1.HorizontalPodAutoscaler]
@@ -91,8 +96,11 @@ func (in *Input) List(s *session.Session) {
 func (in *Input) Follow(ctx context.Context, s *session.Session) {
 	a := &applier{Input: in, Session: s, served: s.Discover(ctx)}
 	a.webhooks, a.user = s.Seen().Webhooks, ptr.Deref(s.Seen().User, evidence.User{})
+	if a.Helm != nil && a.served != nil {
+		a.planHelm(ctx)
+	}
 	result := a.list()
-	if a.served != nil {
+	if a.served != nil && len(a.Objects) > 0 {
 		a.followAll(ctx, result)
 	}
 	s.Note(func(run *evidence.Run) { run.Manifest, run.Unexercised = result, unmet(a.webhooks, result) })
@@ -102,6 +110,9 @@ func (a *applier) list() *evidence.Manifest {
 	result := &evidence.Manifest{ServerSide: a.ServerSide, Objects: make([]evidence.Object, len(a.Objects))}
 	for i, object := range a.Objects {
 		result.Objects[i] = a.describe(object)
+	}
+	if a.Helm != nil {
+		a.describeRelease(result)
 	}
 	return result
 }

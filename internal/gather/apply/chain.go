@@ -132,6 +132,9 @@ func (a *applier) admissionRequest(ctx context.Context, t *dryRun, answer eviden
 	if t.live != nil {
 		request.Object = withLiveMetadata(t.sent, t.live)
 	}
+	if t.deletes {
+		request.Operation, request.Object = registration.Delete, nil
+	}
 	for _, version := range a.served.Versions(t.resource.GroupResource()) {
 		if version.Version != t.resource.Version {
 			request.Equivalents = append(request.Equivalents, version.GroupVersionResource)

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -90,16 +91,22 @@ func (a *applier) readPolicies(ctx context.Context) (all []evidence.Policy, unre
 	return all, unread
 }
 
-// applyVerbs are those that kubectl apply takes, now or the next time. A server-side apply needs no get.
-var applyVerbs = []string{"get", "create", "patch"}
+// verbs are those that the apply of an object takes, now or the next time.
+func (a *applier) verbs(t *dryRun) []string {
+	switch {
+	case a.plan != nil:
+		return a.helmVerbs(a.plan.Steps[t.index])
+	case a.ServerSide:
+		return []string{"create", "patch"}
+	default:
+		return []string{"get", "create", "patch"}
+	}
+}
 
 // lacks asks for every verb at once, since the first refusal hides the others.
-func (a *applier) lacks(ctx context.Context, t *dryRun) []string {
-	return a.reviews.Get(t.path(""), func() (verbs []string) {
-		for _, verb := range applyVerbs {
-			if verb == "get" && a.ServerSide {
-				continue
-			}
+func (a *applier) lacks(ctx context.Context, t *dryRun, needed []string) []string {
+	return a.reviews.Get(fmt.Sprint(t.path(""), needed), func() (verbs []string) {
+		for _, verb := range needed {
 			if survey.Refuses(ctx, a.Session, verb, t.resource.GroupVersionResource, t.sent.GetNamespace()) {
 				verbs = append(verbs, verb)
 			}

@@ -42,7 +42,7 @@ func (a *applier) retryInStandIn(ctx context.Context, t *dryRun, record *evidenc
 	// Always a create, since an apply would merge with a namesake.
 	record.Write = new(a.write(ctx, t, a.options(apiclient.Post(t.path(""), t.sent.Object))))
 	if faultIn(record.Write.Exchange).Kind == classify.AlreadyExists {
-		t.stored = t.sent
+		t.assumeStored()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	netutils "k8s.io/utils/net"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/replay"
@@ -40,6 +41,7 @@ type dryRun struct {
 	user *evidence.User
 	// newNamespace is set when sent has been moved from it to a stand-in.
 	newNamespace *unstructured.Unstructured
+	deletes      bool
 	// causes are those of the refusal, uncut.
 	causes []evidence.Cause
 }
@@ -79,35 +81,55 @@ func (a *applier) follow(ctx context.Context, index int, record *evidence.Object
 	if record.Resource == "secrets" {
 		a.Client().AllowSecret(record.Namespace, record.Name)
 	}
-	if !a.readLive(ctx, t, record) {
-		if faultIn(*record.Read).Kind == classify.Forbidden {
-			record.Lacks = a.lacks(ctx, t)
-		}
-		return replay.Live{}
-	}
-	if a.OnlyPods {
+	switch {
+	case a.plan != nil:
+		a.followStep(ctx, t, record)
+	case !a.readLive(ctx, t, record):
+	case a.OnlyPods:
 		record.Action, t.stored = evidence.ActionNone, t.sent
-		record.Pods = a.pods(ctx, t)
-		return replay.Live{}
-	}
-	request, send := a.request(t, record)
-	if send {
-		record.Write = new(a.write(ctx, t, request))
-		a.retryInStandIn(ctx, t, record)
-		a.noteOutcome(ctx, t, record)
-	} else if record.Flaw == nil {
-		record.Action, t.stored = evidence.ActionNone, t.live
+	default:
+		a.apply(ctx, t, record)
 	}
 	if t.stored != nil {
 		record.Pods = a.pods(ctx, t)
 	}
+	if a.OnlyPods {
+		return replay.Live{}
+	}
 	return replay.LiveOf(t.resource, t.live, len(record.Conflicts) > 0)
 }
 
-// readLive reports whether the apply can go on. A server-side apply reads nothing, so there the read only explains.
+// apply creates or patches an object whose live version has been read.
+func (a *applier) apply(ctx context.Context, t *dryRun, record *evidence.Object) {
+	if request, send := a.request(t, record); send {
+		a.try(ctx, t, record, request)
+	} else if record.Flaw == nil {
+		record.Action, t.stored = evidence.ActionNone, t.live
+	}
+}
+
+// try dry-runs an object's own write, and records the outcome.
+func (a *applier) try(ctx context.Context, t *dryRun, record *evidence.Object, request apiclient.Request) {
+	record.Write = new(a.write(ctx, t, request))
+	a.retryInStandIn(ctx, t, record)
+	a.noteOutcome(ctx, t, record)
+}
+
+// assumeStored lets the Pods be tried after a create that passed admission, and then found its name taken.
+func (t *dryRun) assumeStored() {
+	t.stored = t.sent.DeepCopy()
+	t.stored.SetUID(uuid.NewUUID())
+}
+
+// readLive reports whether the apply can go on. kubectl's server-side apply reads nothing, and Helm only the chart's
+// resources. Elsewhere the read only explains.
 func (a *applier) readLive(ctx context.Context, t *dryRun, record *evidence.Object) bool {
+	onlyExplains := a.ServerSide
+	if a.plan != nil {
+		onlyExplains = record.Part != evidence.PartResource
+	}
 	request := apiclient.Get(t.path(record.Name))
-	request.AsCaller = a.ServerSide
+	request.AsCaller = onlyExplains
 	response, _ := a.send(ctx, t, evidence.ProbeObjectRead, request)
 	t.live = objectIn(response)
 	switch {
@@ -116,10 +138,14 @@ func (a *applier) readLive(ctx context.Context, t *dryRun, record *evidence.Obje
 	case response.Answered() && response.Code == http.StatusNotFound:
 		record.Action = evidence.ActionCreate
 	}
-	if !a.ServerSide {
-		record.Read = new(bounded(response.Exchange))
+	if onlyExplains {
+		return true
 	}
-	return a.ServerSide || record.Action != ""
+	record.Read = new(bounded(response.Exchange))
+	if faultIn(response.Exchange).Kind == classify.Forbidden {
+		record.Lacks = a.lacks(ctx, t, a.verbs(t))
+	}
+	return record.Action != ""
 }
 
 // objectIn is the object in a successful answer, or nil.
@@ -131,16 +157,20 @@ func objectIn(response apiclient.Response) *unstructured.Unstructured {
 	return object
 }
 
-// request is the write that kubectl would send, if any.
+// request is the write that kubectl or Helm would send, if any.
 func (a *applier) request(t *dryRun, record *evidence.Object) (request apiclient.Request, send bool) {
 	switch {
 	case a.ServerSide:
 		request = apiclient.Patch(t.path(record.Name), types.ApplyYAMLPatchType, apiclient.Encode(t.sent.Object))
 		request = request.With("force", fmt.Sprint(a.ForceConflicts))
+	case t.live == nil && a.plan != nil:
+		request = apiclient.Post(t.path(""), t.sent.Object)
+	case a.plan != nil && a.Helm.Has("force", "force-replace"):
+		request = replacement(t)
 	case t.live == nil:
 		request = apiclient.Request{Method: http.MethodPost, Path: t.path(""), Body: manifest.Creation(t.sent)}
 	default:
-		patchType, patch, err := manifest.Patch(t.sent, t.live)
+		patchType, patch, err := a.patch(t)
 		if err != nil {
 			unmergeable := "the object cannot be merged with the live one: " + text.Shorten(a.redactor(t).Text(err.Error()), longestMessage)
 			record.Flaw = cmp.Or(manifest.Mistyped(t.sent), &evidence.Flaw{Message: unmergeable})
@@ -166,7 +196,9 @@ func (a *applier) options(request apiclient.Request) apiclient.Request {
 // write dry-runs a request, and fills in t.stored if the server accepts it.
 func (a *applier) write(ctx context.Context, t *dryRun, request apiclient.Request) evidence.Write {
 	response, earlier, twin := a.sendWrite(ctx, t, request.DryRun())
-	t.stored, t.causes = objectIn(response), response.Causes
+	if t.causes = response.Causes; !t.deletes {
+		t.stored = objectIn(response)
+	}
 	secrets := a.redactor(t)
 	write := evidence.Write{Exchange: bounded(response.Exchange)}
 	a.noteChain(ctx, t, &write)
@@ -235,7 +267,7 @@ func (a *applier) sendWrite(ctx context.Context, t *dryRun, request apiclient.Re
 	last apiclient.Response, earlier, twin *evidence.Exchange,
 ) {
 	sendTwin := sync.OnceFunc(func() {
-		if (len(a.webhooks) == 0 || !a.Measured()) && a.twins.Add(1) <= mostTwins {
+		if !t.deletes && (len(a.webhooks) == 0 || !a.Measured()) && a.twins.Add(1) <= mostTwins {
 			spoiled := request
 			spoiled.Body = manifest.Spoiled(request.Body)
 			response, _ := a.send(ctx, t, evidence.ProbeObjectInvalid, spoiled)
@@ -289,7 +321,7 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 	case write.StandIn != nil:
 		record.Action = evidence.ActionCreate
 	case faultIn(write.Exchange).Kind == classify.Forbidden:
-		record.Lacks = a.lacks(ctx, t)
+		record.Lacks = a.lacks(ctx, t, a.verbs(t))
 	case t.stored == nil:
 		record.Conflicts = manifest.Conflicts(write.Causes, t.sent, t.live, a.redactor(t))
 		record.Immutable = manifest.Immutable(t.causes, t.sent, t.live, a.redactor(t))
@@ -329,7 +361,7 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	pods := workload.Count
 	pods.Write = a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
 	account := manifest.ServiceAccount(t.sent)
-	if faultIn(pods.Exchange).Kind == classify.ServiceAccountMissing && a.createsAccount(account) {
+	if faultIn(pods.Exchange).Kind == classify.ServiceAccountMissing && a.createsAccount(account, of.index) {
 		// The missing account hides every later plugin, webhook and policy.
 		t.sent = manifest.WithDefaultAccount(t.sent)
 		standIn := a.write(ctx, t, apiclient.Post(t.path(""), t.sent.Object))
@@ -341,6 +373,11 @@ func (a *applier) pods(ctx context.Context, of *dryRun) *evidence.Pods {
 	return &pods
 }
 
-func (a *applier) createsAccount(name string) bool {
-	return slices.ContainsFunc(a.Objects, func(o manifest.Object) bool { return o.GetKind() == "ServiceAccount" && o.GetName() == name })
+// createsAccount counts all objects, since a controller keeps trying. Helm, though, waits for a hook before it goes on.
+func (a *applier) createsAccount(name string, workload int) bool {
+	inTime := a.Objects
+	if a.plan != nil && a.plan.Steps[workload].Part == evidence.PartHook {
+		inTime = inTime[:workload]
+	}
+	return slices.ContainsFunc(inTime, func(o manifest.Object) bool { return o.GetKind() == "ServiceAccount" && o.GetName() == name })
 }

@@ -48,6 +48,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) (*evidence.R
 	if run.Request != nil && run.Request.Mistake != "" {
 		return nil, errors.New(run.Request.Mistake)
 	}
+	if run.Manifest != nil && run.Manifest.Release != nil && run.Manifest.Release.Mistake != "" {
+		return nil, errors.New(run.Manifest.Release.Mistake)
+	}
 	return run, nil
 }
 

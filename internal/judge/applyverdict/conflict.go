@@ -95,8 +95,9 @@ func fightsAutoscaler(o *Object) *Trouble {
 	summary := fmt.Sprintf("it would set replicas from %d to %d, against HorizontalPodAutoscaler %s", scaler.Live, scaler.Sent, scaler.Name)
 	t := refusal(stage.Concurrency, scaler.Name, summary, command.Kubectl(o.Namespace, "get horizontalpodautoscaler %s", scaler.Name))
 	t.ID, t.Status = Autoscaled, finding.Warn
-	t.Evidence = []string{
-		"leave spec.replicas to the autoscaler; to stop a client-side apply from resetting it, remove it with kubectl apply edit-last-applied too",
+	t.Evidence = []string{"leave spec.replicas to the autoscaler"}
+	if o.Part == "" {
+		t.Evidence[0] += "; to stop a client-side apply from resetting it, remove it with kubectl apply edit-last-applied too"
 	}
 	return t
 }

@@ -19,7 +19,7 @@ func (o *Object) impact() finding.Impact {
 	switch {
 	case o.Trouble.Status != finding.Fail:
 		return finding.Advises
-	case o.Trouble.ID == PodsRefused:
+	case o.Trouble.ID == PodsRefused && o.Part != evidence.PartHook:
 		return finding.StopsPods
 	default:
 		return finding.StopsApply

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // input finds the objects that others depend on. Of two with one name, it knows the later.
@@ -22,6 +23,9 @@ type objectKey struct{ kind, namespace, name string }
 func newInput(objects []*Object) input {
 	in := input{named: map[objectKey]*Object{}, byKind: map[string][]*Object{}}
 	for _, o := range objects {
+		if o.Part == evidence.PartRemoval {
+			continue
+		}
 		in.named[objectKey{o.Kind, o.Namespace, o.Name}] = o
 		in.byKind[o.Kind] = append(in.byKind[o.Kind], o)
 	}
@@ -49,8 +53,8 @@ func (in input) defining(o *Object) *Object {
 
 // awaited is set when a refusal is about something that the same input creates or changes, which a dry run does not store.
 func (in input) awaited(o *Object, w *Write) *Trouble {
-	// A controller keeps trying, so for a Pod the order does not matter.
-	inTime := func(other *Object) bool { return other.place < o.place || w == o.Pod }
+	// A controller keeps trying, so for a Pod the order matters only if Helm waits for it.
+	inTime := func(other *Object) bool { return other.place < o.place || w == o.Pod && o.Part != evidence.PartHook }
 	if missing := in.missing(o, w); missing != nil {
 		t := unknown(w.Stage, "it needs "+missing.Title()+" from the same input, which a dry run does not create")
 		t.Culprit = missing.Title()

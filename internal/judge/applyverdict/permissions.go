@@ -13,6 +13,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -36,7 +37,8 @@ func (j judge) addUpPermissions(objects Objects) {
 		if _, known := scopes[o.Namespace]; !known {
 			scopes[o.Namespace] = lacking{map[string][]string{}, sets.New[string]()}
 		}
-		scopes[o.Namespace].verbsByResource[o.Resource] = o.Lacks
+		known := scopes[o.Namespace].verbsByResource
+		known[o.Resource] = text.Distinct(slices.Concat(known[o.Resource], o.Lacks))
 		scopes[o.Namespace].verbs.Insert(o.Lacks...)
 	}
 	// A refusal escapes the name, so it is the last resort.

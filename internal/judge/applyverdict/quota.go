@@ -24,7 +24,9 @@ func (j judge) addUpQuotas(all Objects) {
 		}
 		l := ledger{Quota: quota, spent: corev1.ResourceList{}}
 		objects := facts.Where(all, func(o *Object) bool {
-			return o.Namespace == quota.Namespace && o.Trouble == nil && j.find(o.Kind, o.Namespace, o.Name) == o
+			// A hook's Pods end, and a pruned revision makes room for the new one.
+			passing := o.Part == evidence.PartHook || o.Part == evidence.PartStorage && j.prunes()
+			return o.Namespace == quota.Namespace && o.Trouble == nil && !passing && j.find(o.Kind, o.Namespace, o.Name) == o
 		})
 		// Controllers retry, so room that any workload gives up serves all the others.
 		for _, o := range objects {

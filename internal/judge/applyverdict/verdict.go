@@ -62,7 +62,7 @@ func (o *Object) Writes() []*Write {
 
 // Unchecked is true for an object that was never sent, or whose read or dry run was still waiting when the run ended.
 func (o *Object) Unchecked() bool {
-	if o.Flaw != nil || o.Unserved != nil {
+	if o.Flaw != nil || o.Unserved != nil || o.OwnedBy != "" || o.Part == evidence.PartCommand {
 		return false
 	}
 	if o.Own == nil && o.Action != evidence.ActionNone {
@@ -99,7 +99,9 @@ func Judge(f *facts.Facts, shares attribution.Shares) (objects Objects) {
 	j := judge{Facts: f, shares: shares}
 	for i := range f.Manifest.Objects {
 		o := &Object{Object: &f.Manifest.Objects[i], place: i}
-		o.Own = j.newWrite(o.Write)
+		if o.Own = j.newWrite(o.Write); o.Own != nil {
+			o.Own.replaces = o.Part == evidence.PartHook && o.Action == evidence.ActionUpdate
+		}
 		if o.Pods != nil {
 			o.Pod = j.newWrite(&o.Pods.Write)
 		}
@@ -111,10 +113,13 @@ func Judge(f *facts.Facts, shares attribution.Shares) (objects Objects) {
 		if o.Trouble == nil && o.Pod != nil {
 			o.Trouble = j.podTrouble(o)
 		}
+		if j.Manifest.Release != nil {
+			o.Trouble = j.underHelm(o)
+		}
 		if o.Trouble == nil {
 			o.Trouble = missedInStandIn(o)
 		}
-		if last := j.find(o.Kind, o.Namespace, o.Name); last != o && last.APIVersion == o.APIVersion && o.Name != "" {
+		if last := j.find(o.Kind, o.Namespace, o.Name); last != nil && last != o && last.APIVersion == o.APIVersion && o.Name != "" && o.Trouble == nil {
 			o.Notes = append(o.Notes, "defined again at "+last.Source+", which wins")
 		}
 		o.Notes = append(o.Notes, o.Remark)
@@ -140,7 +145,7 @@ func (j judge) ownTrouble(o *Object) *Trouble {
 	switch {
 	case o.Flaw != nil:
 		t := refusal(stage.Schema, cmp.Or(o.Flaw.Field, o.Kind), strings.TrimSpace(o.Flaw.Field+" "+o.Flaw.Message))
-		t.Basis, t.Evidence = finding.FromConfig, []string{"kubectl refuses this itself, before it sends the object"}
+		t.Basis, t.Evidence = finding.FromConfig, []string{"the client refuses this itself, before it sends the object"}
 		return t
 	case o.Unserved != nil:
 		return j.unservedKind(o)
@@ -217,6 +222,7 @@ func (j judge) podTrouble(o *Object) *Trouble {
 	}
 	t := j.stopped(o, w)
 	switch {
+	case t.ID == Order:
 	case t.Status == finding.Unknown:
 		t.Summary = unjudged + t.Summary
 	case w.Fault.Kind == classify.Forbidden:

@@ -28,7 +28,9 @@ type Write struct {
 	// phase is that of the webhook that refused it.
 	phase        evidence.Phase
 	phaseGuessed bool
-	attempts     *facts.Attempts
+	// replaces is true for a hook whose live version Helm deletes first.
+	replaces bool
+	attempts *facts.Attempts
 }
 
 func faultOf(exchange evidence.Exchange) classify.Fault {
@@ -63,9 +65,10 @@ func (j judge) newWrite(write *evidence.Write) *Write {
 	return w
 }
 
-// passed allows for a namesake in a stand-in namespace: a name is found taken only after admission has passed.
+// passed allows for a namesake in a stand-in namespace, or one that is deleted first.
+// A name is found taken only after admission has passed.
 func (w *Write) passed() bool {
-	return w.OK() || w.StandIn != nil && w.Fault.Kind == classify.AlreadyExists
+	return w.OK() || (w.StandIn != nil || w.replaces) && w.Fault.Kind == classify.AlreadyExists
 }
 
 // refusingPhase looks a webhook up in the chain, the configurations and the metrics, and last asks the twin.

@@ -34,7 +34,11 @@ func (f *Facts) addObjectWrites() {
 		if titles[title] > 1 {
 			title += " (" + o.Source + ")"
 		}
-		if o.Write != nil {
+		switch {
+		case o.Write == nil || f.HelmSkips(&o):
+		case o.Action == evidence.ActionDelete:
+			f.addWrite(o.Write, subjects, "delete of "+title, o.Resource)
+		default:
 			f.addWrite(o.Write, subjects, "apply of "+title, o.Resource)
 		}
 		if o.Pods != nil {
@@ -43,15 +47,20 @@ func (f *Facts) addObjectWrites() {
 	}
 }
 
+// HelmSkips reports a failed delete of an object that the chart drops, which Helm 3 only logs.
+func (f *Facts) HelmSkips(o *evidence.Object) bool {
+	release := f.Manifest.Release
+	return release != nil && release.Major == 3 && o.Part == evidence.PartRemoval && o.Write != nil && o.Write.Answered() && !o.Write.OK()
+}
+
+var writeVerbs = map[string]string{http.MethodPatch: "patch", http.MethodPut: "update", http.MethodDelete: "delete"}
+
 func (f *Facts) addWrite(w *evidence.Write, subjects map[route]string, subject, resource string) {
 	if w.StandIn != nil && w.StandIn.Foreign {
 		return
 	}
-	p := evidence.Probe{Kind: evidence.ProbeObjectWrite, Access: evidence.Access{Verb: "create"}, Exchange: w.Exchange}
+	p := evidence.Probe{Kind: evidence.ProbeObjectWrite, Access: evidence.Access{Verb: cmp.Or(writeVerbs[w.Method], "create")}, Exchange: w.Exchange}
 	p.Access.Resource, p.Access.Group, _ = strings.Cut(resource, ".")
-	if w.Method == http.MethodPatch {
-		p.Access.Verb = "patch"
-	}
 	for _, link := range w.Chain {
 		if !link.Policy && link.Match != string(match.No) {
 			p.Matches = append(p.Matches, link.WebhookRef)

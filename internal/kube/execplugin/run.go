@@ -161,3 +161,14 @@ func decode(codec runtime.Decoder, version schema.GroupVersion, output []byte) (
 	}
 	return fresh, nil
 }
+
+// EndWithChildren has a command from exec.CommandContext killed with all that it started, when its context ends.
+func EndWithChildren(cmd *exec.Cmd) {
+	setOwnGroup(cmd)
+	cmd.Cancel = func() error {
+		signal(cmd, syscall.SIGKILL)
+		return nil
+	}
+	// A child that has left the group may hold the output open.
+	cmd.WaitDelay = time.Second
+}

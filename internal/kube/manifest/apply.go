@@ -43,15 +43,23 @@ func dropNulls(v value) {
 }
 
 // Patch is the three-way patch with which a client-side apply updates live. It is nil when kubectl would send nothing.
-func Patch(object, live *unstructured.Unstructured) (patchType types.PatchType, patch []byte, err error) {
+func Patch(object, live *unstructured.Unstructured) (types.PatchType, []byte, error) {
+	return threeWay([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), annotated(object), live)
+}
+
+// PatchFrom is Patch for a tool that keeps the previous object itself.
+func PatchFrom(previous, object, live *unstructured.Unstructured) (types.PatchType, []byte, error) {
+	return threeWay(encode(previous.Object), object, live)
+}
+
+func threeWay(original []byte, object, live *unstructured.Unstructured) (patchType types.PatchType, patch []byte, err error) {
 	// The merge panics on some mistyped lists, such as one whose merge keys are maps.
 	defer func() {
 		if recover() != nil {
 			err = errors.New("a list has entries of the wrong type")
 		}
 	}()
-	original := []byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	modified, current := encode(annotated(object).Object), encode(live.Object)
+	modified, current := encode(object.Object), encode(live.Object)
 	if typed, unknown := scheme.Scheme.New(object.GroupVersionKind()); unknown == nil {
 		patchType = types.StrategicMergePatchType
 		patch, err = strategicpatch.CreateThreeWayMergePatch(original, modified, current,

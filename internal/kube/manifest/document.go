@@ -24,7 +24,7 @@ type document struct {
 	line    int
 	content []byte
 	remark  string
-	// built is true for kustomize's output, whose lines are in no file.
+	// built is true for the output of kustomize or Helm, whose lines are in no file.
 	built bool
 }
 

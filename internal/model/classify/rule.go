@@ -97,6 +97,12 @@ func (r rule) asCommon() rule {
 	return r
 }
 
+// always reuses a common rule for a wording that only Kubernetes has.
+func (r rule) always() rule {
+	r.traits &^= common
+	return r
+}
+
 // on reuses a rule for other wordings.
 func (r rule) on(cues ...string) rule {
 	r.cues = cues

@@ -36,6 +36,17 @@ func controllerRules() []rule {
 			meaning: "A dead APIService or conversion webhook holds up namespace deletion, garbage collection and quota.",
 			next:    []string{listAPIService, diagnose},
 		}, {
+			cues: []string{"Failed to create new replica set ", "Error creating: "}, then: `(?:\S+: )?Unauthorized`,
+			kind: Unauthorized, stages: stages{stage.Authn}, summary: "the apiserver does not accept a controller's token",
+			meaning: "Your own credential is not involved. The controller holds a token that was revoked, or whose signing key has changed. " +
+				"A restart of kube-controller-manager gets it a new one.",
+			next: []string{listSystemPods},
+		}, {
+			cues: []string{"Failed to delete pod "}, then: `\S+ due to: Too Many Requests`,
+			kind: DisruptionBudget, stages: stages{stage.Validating, stage.FlowControl}, traits: refusal,
+			summary: "an eviction was refused with 429, and the reason is missing",
+			meaning: "For an eviction, 429 usually means that a PodDisruptionBudget allows no more disruptions.", next: []string{listBudgets},
+		}, {
 			cues: []string{"Found a hash collision for deployment"}, kind: HashCollision, stages: stages{stage.Mutating, stage.Concurrency},
 			summary: "a Deployment's new ReplicaSet is not stored as its controller sent it",
 			meaning: "One collision is chance. If the count keeps rising, a mutating webhook or policy changes ReplicaSets' pod templates, " +

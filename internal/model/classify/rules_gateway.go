@@ -27,6 +27,7 @@ func gatewayRules() []rule {
 		tunnel,
 		tunnel.on("error trying to reach service: ").when(`cluster agent disconnected|tunnel disconnect|failed to find Session`),
 		webPage,
+		webPage.on("unable to parse the server version: invalid character '<'").always(),
 		webPage.on("couldn't get version/kind; json parse error").around(`server API group list|Unable to connect|cluster unreachable|` +
 			`^error: couldn.*unmarshal string`),
 		{

@@ -49,6 +49,10 @@ func schemaRules() []rule {
 					meaning: "The field is immutable: keep its old value, or delete the object and create it again.",
 				},
 				{
+					then:    field + `.*?(?P<detail>must be less than or equal to \S+ limit)`,
+					meaning: "The request is above the limit. If the manifest sets no limit, a LimitRange added its default: set one, or raise that.",
+					next:    []string{"kubectl get limitranges -A -o yaml"},
+				}, {
 					then: `\[?status\.storedVersions`, summary: "{object} drops a version in which objects may still be stored",
 					meaning: "Keep that version in spec.versions until every object is rewritten, and it is gone from status.storedVersions.",
 				}, {
@@ -168,10 +172,19 @@ func schemaRules() []rule {
 		}, {
 			cues: []string{
 				"The Kubernetes API could not find ", "Failed to find exact match for ",
-				"create not allowed while custom resource definition is terminating",
 			},
 			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the cluster does not serve that kind",
-			meaning: "Its CRD is not installed yet or is being deleted, or its API version was removed.", next: []string{listResources},
+			meaning: "Its CRD is not installed yet, or its API version was removed.", next: []string{listResources},
+		}, {
+			cues: []string{"create not allowed while custom resource definition is terminating"},
+			kind: UnknownAPI, stages: schema, traits: refusal, summary: "the CRD of that kind is being deleted",
+			meaning: "It waits for its objects to go, and usually their finalizers hold them. " +
+				"Find the CRD, and diagnose its delete to see what holds it. It can be installed again once it is gone.",
+			next: []string{"kubectl get customresourcedefinitions -o custom-columns=NAME:.metadata.name,DELETED:.metadata.deletionTimestamp"},
+		}, {
+			cues: []string{": field is immutable"}, near: `(?P<field>(?:spec|metadata|data|type)[\w.\[\]]*): (?:Invalid value: .*)?field is immutable`,
+			kind: Invalid, stages: schema, traits: refusal | immutable | vague, summary: "{field} is immutable",
+			meaning: "Keep its old value, or delete the object and create it again. Flux does that with force: true.",
 		}, {
 			cues: []string{"failed to allocate a serviceIP", "failed to allocate a nodePort"}, kind: Invalid,
 			stages:  stages{stage.Schema, stage.Etcd},

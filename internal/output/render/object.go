@@ -9,6 +9,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // How much the default view shows; -o wide shows everything.
@@ -35,7 +36,7 @@ func byUrgency(objects []diagnose.ObjectResult) []diagnose.ObjectResult {
 // routine reports an object that passes with no change and no warning.
 func routine(o diagnose.ObjectResult) bool {
 	untouched := func(w *diagnose.WriteResult) bool { return w == nil || len(w.Changes)+len(w.Warnings) == 0 }
-	return o.Status == diagnose.OK && untouched(&o.WriteResult) && untouched(o.Pod)
+	return o.Status == diagnose.OK && o.Action != evidence.ActionDelete && untouched(&o.WriteResult) && untouched(o.Pod)
 }
 
 // objectList gives each object's verdict. One failing object's is the headline already.
