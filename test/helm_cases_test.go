@@ -53,6 +53,15 @@ func helmApplyCases() []helmCase {
 			name: "a field that the chart drops", failsOn: both, says: []string{"spec.selector is immutable"}, chart: chart{"web": helmDeployment},
 			before: chart{"web": strings.ReplaceAll(helmDeployment, "app: web", "app: web, tier: a")},
 		},
+		{
+			name: "a webhook that fails open", chart: settingsChart,
+			prepare: func(s helmStand) {
+				denying((*lab.Lab).Validating, lab.Webhook{
+					Name: s.namespace + ".example.com", Resources: []string{"configmaps"}, URL: "https://" + lab.ClosedPort, FailOpen: true,
+				})(s.stand)
+			},
+			says: []string{"would pass", "webhook-failing-open"},
+		},
 		{name: "no last-applied annotation", chart: chart{"big": configMapOf("big", "data: {a: "+strings.Repeat("x", 300<<10)+"}")}},
 		{name: "unknown field", chart: chart{"settings": configMapOf("settings", "dta: {}")}, failsOn: "4", says: []string{"dta"}},
 		{name: "contested field", before: replicas("1"), prepare: scaled, chart: replicas("2"), failsOn: "4", saysIfFails: []string{"owns spec.replicas"}},

@@ -98,6 +98,9 @@ func (objects Objects) Lead(found []finding.Finding) []finding.Finding {
 		if objects.miss(f) && !f.HasSymptomAmong(findings) {
 			findings[i].Status, findings[i].Unmet = finding.Warn, true
 			findings[i].Evidence = append(slices.Clip(f.Evidence), "no object of this input meets it")
+		} else if f.Impact == finding.Degrades && slices.Contains(Stages, f.Stage) {
+			// A webhook that fails open stops no apply.
+			findings[i].Status = finding.Warn
 		}
 	}
 	return findings

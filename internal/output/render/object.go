@@ -50,8 +50,11 @@ func (d diagnosis) objectList() block {
 	}
 	list := table{Columns: []string{"Status", "Object"}, Obvious: true}
 	sorted, title := byUrgency(d.Objects), titles(d.Objects)
+	if !d.Wide && len(sorted) > allObjectsListed {
+		sorted = foldUnknown(sorted)
+	}
 	for i, o := range sorted {
-		if len(sorted) > d.atMost(allObjectsListed) && (i == objectsListed || routine(o)) {
+		if len(d.Objects) > d.atMost(allObjectsListed) && (i == objectsListed || routine(o)) {
 			if i > 0 {
 				list.add("", fmt.Sprintf("and %s more (see -o wide)", countByStatus(sorted[i:])))
 			}
@@ -64,6 +67,25 @@ func (d diagnosis) objectList() block {
 		list.add(statusWord(o.Status), name+": "+o.Summary)[0].Status = o.Status
 	}
 	return obvious("Objects", total, list)
+}
+
+// foldUnknown keeps the first of the objects that are unknown for one reason, and has it count the others.
+func foldUnknown(objects []diagnose.ObjectResult) (folded []diagnose.ObjectResult) {
+	alike := map[string]int{}
+	for _, o := range objects {
+		if o.Status == diagnose.Unknown {
+			alike[o.Summary]++
+		}
+		if o.Status != diagnose.Unknown || alike[o.Summary] == 1 {
+			folded = append(folded, o)
+		}
+	}
+	for i, o := range folded {
+		if more := alike[o.Summary] - 1; o.Status == diagnose.Unknown && more > 0 {
+			folded[i].Summary += fmt.Sprintf("; likewise %d more", more)
+		}
+	}
+	return folded
 }
 
 func countByStatus(objects []diagnose.ObjectResult) string {
