@@ -57,9 +57,10 @@ func drainCases() []drainCase {
 		s.runPod("b", 2, ofReplicaSet, "web")
 	}
 	hooked := func(w lab.Webhook, operation registration.OperationType, resource string) func(stand) {
-		w.Name, w.Operations, w.Resources = "guard.example.com", []registration.OperationType{operation}, []string{resource}
+		w.Operations, w.Resources = []registration.OperationType{operation}, []string{resource}
 		return func(s stand) {
 			two(s)
+			w.Name = s.namespace + ".example.com"
 			denying((*lab.Lab).Validating, w)(s)
 		}
 	}

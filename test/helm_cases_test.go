@@ -81,7 +81,7 @@ func helmApplyCases() []helmCase {
 			name: "invalid in a created namespace", chart: replicas("-1"), args: helmUpgrade + " -n $NS-new --create-namespace",
 			failsOn: both, says: []string{"spec.replicas"},
 		},
-		{name: "crds", chart: chart{"crds/a.yaml": definitionOf("Gizmo"), "a": helmGizmo}, says: []string{"comes from the chart's crds/", "!WARN"}},
+		{name: "crds", chart: chart{"crds/a.yaml": definitionOf("Gizmo"), "a": helmGizmo}, says: []string{"comes from the chart's crds/", "!apply-order"}},
 		{
 			name: "invalid crds", failsOn: both, says: []string{"spec.scope"},
 			chart: chart{"crds/a.yaml": strings.Replace(definitionOf("Gizmo"), "Namespaced", "Nowhere", 1)},
