@@ -214,6 +214,10 @@ func TestWhatFollowsAnApply(t *testing.T) {
 	l.AddWorker("worker")
 	checkAll(t, l, slices.Concat(workingCases, heldCases, failingCases, refusedCases, mutatedCases, customCases))
 
+	t.Run("--deep reads custom resources that no Event is about", func(t *testing.T) {
+		idle := fails("controller-idle", stage.Watch, "db-operator", "database/web is at generation 2")
+		idle.check(t, l.With(t), l.Kubeconfig(l.Client), "-n", "custom-lags", "--deep")
+	})
 	t.Run("a dead metrics API is why an autoscaler fails", func(t *testing.T) {
 		scenario.DeadAPIService(l.With(t))
 		dead := fails("apiservice-unavailable", stage.Aggregation, "v1beta1.metrics.k8s.io", "").withSymptom("object-not-working")

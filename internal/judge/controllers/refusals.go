@@ -62,7 +62,7 @@ func (v *Verdict) aboutRefusal(stop workload.Stop, missing finding.Finding, refu
 	missing.CausedBy = func(origin finding.Finding) bool {
 		return slices.Contains(origin.Explains, purpose) || fault.Culprit != "" && origin.Culprit == fault.Culprit
 	}
-	if refused.Pending || refused.Failed() && !fault.Refusal || refused.Has(probeset.OfRequest) {
+	if refused.Pending || refused.Failed() && !fault.Refusal || refused.Has(probeset.OfRequest) || stop.Child == nil {
 		return []finding.Finding{missing}
 	}
 	at, child := stop.At(), stop.Child.Name

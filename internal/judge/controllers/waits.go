@@ -77,7 +77,7 @@ func (v *Verdict) aboutComplaint(stop workload.Stop, f finding.Finding) []findin
 	passes := slices.ContainsFunc(v.writesFor(stop.At().ObjectRef), (*facts.Attempts).OK)
 	// Where claims may not be listed, it was the Pod that we tried.
 	passes = passes && (stop.Child == workload.Claim || !strings.Contains(stop.Says, "PVC"))
-	if !passes || fault.Kind == classify.Forbidden {
+	if !passes || fault.Kind == classify.Forbidden || v.deniesOnlyController(stop, fault) {
 		return []finding.Finding{v.placeByMessage(f, stop.Says)}
 	}
 	told := slices.ContainsFunc(v.FailedCreates, func(e evidence.FailedCreate) bool { return e.Kind == stop.At().Kind && e.Name == stop.At().Name })
@@ -87,6 +87,19 @@ func (v *Verdict) aboutComplaint(stop workload.Stop, f finding.Finding) []findin
 	f.Evidence = append(f.Evidence,
 		"our dry run of that passes now: either its controller is backing off, for up to 17 minutes, or a rule treats it otherwise")
 	return []finding.Finding{v.faultIfNamed(f)}
+}
+
+// deniesOnlyController reports a webhook that has just denied a controller, and that saw our dry run or picks its requests by a condition.
+func (v *Verdict) deniesOnlyController(stop workload.Stop, fault classify.Fault) bool {
+	event := stop.At().Event
+	if fault.Kind != classify.WebhookDenied || event == nil || v.age(event.Last) > time.Minute {
+		return false
+	}
+	return slices.ContainsFunc(facts.Phases, func(phase evidence.Phase) bool {
+		webhook := v.Webhook(phase, fault.Culprit)
+		sawOurs := func(a *facts.Attempts) bool { return facts.Meets(a.Probe, phase, fault.Culprit) }
+		return webhook != nil && (len(webhook.Conditions) > 0 || slices.ContainsFunc(v.writesFor(stop.At().ObjectRef), sawOurs))
+	})
 }
 
 // aboutSilence tells a controller that is behind from one that does nothing.

@@ -141,12 +141,17 @@ func (g *Graph) Walk(root *evidence.LiveObject) *Stop {
 type walker struct {
 	*Graph
 	walked map[*evidence.LiveObject]*Stop
+	depth  int
 }
 
+// No real chain of owners is this long.
+const deepest = 16
+
 func (w walker) walk(o *evidence.LiveObject) *Stop {
-	if stop, visited := w.walked[o]; visited {
+	if stop, visited := w.walked[o]; visited || w.depth > deepest {
 		return stop
 	}
+	w.depth++
 	w.walked[o] = nil
 	stop := w.firstStop(o)
 	if stop != nil {
@@ -282,7 +287,7 @@ func (g *Graph) missingChild(o *evidence.LiveObject) *Stop {
 	switch {
 	case o.Lacks == Claim.Name:
 		stop.Child = Claim
-	case o.Lacks != "":
+	case o.Lacks == kind.Child.Name && kind.Child != Pod:
 		stop.Child = kind.Child
 	case ownsPods && o.Replicas != nil && o.Replicas.Existing < o.Replicas.Wanted:
 		stop.Child = Pod
