@@ -86,4 +86,10 @@ endpoints: [{addresses: [192.0.2.1]}]`)
 	if _, r, _ := diagnoseWith(closed); strings.Contains(r.stdout, "NetworkPolicy") {
 		t.Errorf("the mitigation has not opened the ports:\n%s", r)
 	}
+
+	// No error names a webhook that outlasts the run.
+	l.Mutating(serveBehindService(l, "inject", "192.0.2.12", lab.Webhook{Delay: time.Minute, Timeout: 30, FailOpen: true}))
+	if report, r := diagnoseJSON(t, kubeconfig, "--timeout=8s"); !strings.Contains(report.Summary, "NetworkPolicy default/lockdown") {
+		t.Errorf("a webhook that outlasts the run:\n%s", r)
+	}
 }

@@ -199,6 +199,14 @@ func TestOneStepFurther(t *testing.T) {
 		outcome{status: "fail", says: "LimitRange web fills it"}.check(t, l.With(t), admin, "-f", file)
 	})
 
+	t.Run("a default that fills nothing is not named", func(t *testing.T) {
+		greedy := objectOf("v1", "Pod", "{containers: [{name: app, image: app, resources: {limits: {cpu: 10}}}]}")
+		r := reqpath(t, admin, "diagnose", "-o", "json", "-f", l.File("pod-*.yaml", strings.ReplaceAll(greedy, "NAMESPACE", "quota-with-room")))
+		if mustContain(t, r, "has no room"); strings.Contains(r.stdout, "LimitRange web") {
+			t.Error(r)
+		}
+	})
+
 	for field, says := range map[string]string{
 		"retention": "the installed CRD queues.example.com was last changed", "replcas": "did you mean replicas?", "shards": "only version v2",
 	} {
