@@ -128,7 +128,9 @@ func TestDiagnose(t *testing.T) {
 			}
 		}
 		reached := exercised(report)
-		if report.Run.Requests > 175 || report.Cause != nil || len(report.Webhooks) != 30 || reached < 22 {
+		// The documented limit leaves out the checks of dry runs.
+		limited := slices.DeleteFunc(slices.Clone(report.Probes), func(p diagnose.ProbeResult) bool { return strings.HasPrefix(p.Name, "check before") })
+		if len(limited) > 175 || report.Cause != nil || len(report.Webhooks) != 30 || reached < 22 {
 			t.Errorf("%d requests exercised %d webhooks:\n%s", report.Run.Requests, reached, r)
 		}
 		t.Logf("%d requests exercised %d of 30 webhooks", report.Run.Requests, reached)

@@ -48,6 +48,7 @@ func TestWebhooksBehindANetworkPolicy(t *testing.T) {
 		return
 	}
 	l := lab.Start(t)
+	injector := serveBehindService(l, "inject", "192.0.2.12", lab.Webhook{Delay: time.Minute, Timeout: 30, FailOpen: true})
 	l.Validating(
 		serveBehindService(l, "images", "192.0.2.10", lab.Webhook{Delay: time.Minute, Timeout: 1, Resources: []string{"pods"}}),
 		serveBehindService(l, "labels", "192.0.2.11", lab.Webhook{Delay: time.Minute, Timeout: 1, Resources: []string{"deployments.apps"}}),
@@ -88,7 +89,7 @@ endpoints: [{addresses: [192.0.2.1]}]`)
 	}
 
 	// No error names a webhook that outlasts the run.
-	l.Mutating(serveBehindService(l, "inject", "192.0.2.12", lab.Webhook{Delay: time.Minute, Timeout: 30, FailOpen: true}))
+	l.Mutating(injector)
 	if report, r := diagnoseJSON(t, kubeconfig, "--timeout=8s"); !strings.Contains(report.Summary, "NetworkPolicy default/lockdown") {
 		t.Errorf("a webhook that outlasts the run:\n%s", r)
 	}
