@@ -8,7 +8,7 @@ kind: ClusterRole
 metadata:
   name: reqpath-diagnose
 rules:
-- nonResourceURLs: [/metrics, /metrics/slis, /readyz/*, /debug/api_priority_and_fairness/dump_requests]
+- nonResourceURLs: [/metrics, /metrics/slis, /flagz, /readyz/*, /debug/api_priority_and_fairness/dump_requests]
   verbs: [get]
 - apiGroups: [admissionregistration.k8s.io]
   resources:

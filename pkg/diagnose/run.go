@@ -172,7 +172,8 @@ func (r reporter) neededPermissions() (needed []string) {
 		}
 	}
 	for _, p := range r.Sent {
-		if !probeset.Has(p.Kind, probeset.OffPath) && probeset.Forbidden(p) && !r.idleSearch(p) {
+		// Most apiservers do not serve /flagz, and refuse it before they say so.
+		if !probeset.Has(p.Kind, probeset.OffPath) && p.Access.URL != "/flagz" && probeset.Forbidden(p) && !r.idleSearch(p) {
 			needed = append(needed, wording.Permission(p.Access))
 		}
 	}

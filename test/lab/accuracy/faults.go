@@ -11,6 +11,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
@@ -58,6 +59,7 @@ var faultKinds = []faultKind{
 	{name: "flaky-validating-webhook", fails: true, stage: stage.Validating, webhook: validator, begin: flakyWebhook},
 	{name: "dead-fail-open-webhook", fails: true, stage: stage.Validating, webhook: validator, possible: draw.seesMetrics, begin: deadOpenWebhook},
 	{name: "hung-fail-open-webhook", fails: true, failsAfter: 2 * time.Second, stage: stage.Mutating, webhook: mutator, begin: hungOpenWebhook},
+	{name: "dead-controller-manager", fails: true, stage: stage.Watch, possible: isAdmin, begin: deadControllerManager},
 	{name: "dead-apiservice", fails: true, stage: stage.Aggregation, begin: func(s *staging, _ fault) { scenario.DeadAPIService(s.Lab) }},
 	{name: "queued", stage: stage.FlowControl, begin: func(s *staging, f fault) { s.fillSeat(scenario.Queueing, f.Delay/2) }},
 	{name: "throttled", fails: true, stage: stage.FlowControl, begin: func(s *staging, _ fault) { s.fillSeat(scenario.Rejecting, time.Minute) }},
@@ -83,6 +85,7 @@ var faultKinds = []faultKind{
 func hasToken(d draw) bool         { return d.Token }
 func isBalanced(d draw) bool       { return d.Path == balancer }
 func hasOneAPIServer(d draw) bool  { return d.Path != balancer }
+func isAdmin(d draw) bool          { return d.User == admin }
 func isAudited(d draw) bool        { return d.Audit != auditNothing }
 func seesAuditMetrics(d draw) bool { return isAudited(d) && d.seesMetrics() }
 
@@ -118,6 +121,16 @@ func flakyWebhook(s *staging, f fault) {
 		}
 		return nil
 	}))})
+}
+
+// deadControllerManager leaves the Lease that one would. A real one would take longer to start than a draw takes.
+func deadControllerManager(s *staging, _ fault) {
+	s.DeleteLater("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager")
+	s.Apply(`
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: kube-controller-manager, namespace: kube-system}
+spec: {holderIdentity: control-plane-1, leaseDurationSeconds: 15, renewTime: "` + time.Now().Add(-4*time.Minute).UTC().Format(metav1.RFC3339Micro) + `"}`)
 }
 
 func lateWatch(s *staging, f fault) { s.turn(s.events, f.Delay) }
