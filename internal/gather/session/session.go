@@ -17,6 +17,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/sender"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/redact"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
@@ -95,13 +96,10 @@ func (s *Session) Finish(ctx context.Context) *evidence.Run {
 }
 
 // SoFar is the evidence of a run that goes on, with the requests in flight as pending.
-// It leaves out the parts that gathering still edits in place, which are those about the user's own objects.
 func (s *Session) SoFar() *evidence.Run {
-	seen := s.Seen()
-	return s.withProbes(evidence.Run{
-		Started: seen.Started, Target: seen.Target, Settings: seen.Settings, Credential: seen.Credential, Version: seen.Version,
-		Readiness: seen.Readiness, Permissions: seen.Permissions, Webhooks: seen.Webhooks, FlowSchemas: seen.FlowSchemas,
-	}, append(s.Sent(), s.Waiting()...))
+	// The parts that Interim leaves out are still being edited, so they are left out before redaction reads them.
+	run := s.withProbes(probeset.Interim(s.Seen()), append(s.Sent(), s.Waiting()...))
+	return new(probeset.Interim(*run))
 }
 
 func (s *Session) withProbes(run evidence.Run, sent []sender.Probe) *evidence.Run {

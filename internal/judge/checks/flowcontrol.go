@@ -50,6 +50,9 @@ func fullLevel(in Input, schema evidence.FlowSchema, trouble string) Finding {
 	level := schema.PriorityLevel
 	f := Finding{Stage: stage.FlowControl, Culprit: cmp.Or(level, "priority level")}
 	switch {
+	case schema == evidence.FlowSchema{} && slices.ContainsFunc(in.Sent, func(p evidence.Probe) bool { return p.FlowSchemaUID != "" }):
+		// Priority and fairness is on, but a request with no answer does not show its FlowSchema.
+		f.Summary, f.Next = "your priority level is full: "+trouble, next(showTop)
 	case schema == evidence.FlowSchema{}:
 		f.Culprit, f.Summary = "max-requests-inflight", "the apiserver is at its limit of requests in flight: "+trouble
 		f.Evidence = []string{
