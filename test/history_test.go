@@ -213,7 +213,7 @@ func checkSavedHistory(t *testing.T, r replay) {
 		"wide":     {"basis: metrics"},
 		"yaml":     {"kind: History"},
 		"markdown": {"```promql", "| 9 | etcd |"},
-		"html":     {`class="heat"`, "<polyline"},
+		"html":     {`class="heat"`, "<polyline", "Mean time of a call, from", "Failures, from"},
 	} {
 		got := reqpath(t, "", "history", "--from", file, "-o", format)
 		if strings.Contains(got.stdout, "\x1b") || format == "html" && strings.Contains(got.stdout, "<script") {

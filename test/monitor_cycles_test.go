@@ -12,6 +12,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
@@ -33,6 +34,8 @@ type stepped struct {
 	// faults and runs are those of the last cycle. A busy machine makes true warnings, so those are left out.
 	faults []monitor.Change
 	runs   []*evidence.Run
+	// beforeFull, if set, is called as a full run begins.
+	beforeFull func()
 }
 
 func startStepped(t *testing.T, l *lab.Lab, client lab.Client) *stepped {
@@ -57,6 +60,9 @@ func startStepped(t *testing.T, l *lab.Lab, client lab.Client) *stepped {
 }
 
 func (s *stepped) Full(ctx context.Context) (*evidence.Run, error) {
+	if s.beforeFull != nil {
+		s.beforeFull()
+	}
 	run, err := s.prober.Full(ctx, s.config, s.options)
 	s.runs = append(s.runs, run)
 	return run, err
@@ -163,6 +169,15 @@ func (m *moody) failEvery(n int64) {
 	})
 }
 
+func (m *moody) failFirst(n int64) {
+	m.set(func(_ context.Context, call int64) error {
+		if call <= n {
+			return errBroken
+		}
+		return nil
+	})
+}
+
 func (m *moody) serve(l *lab.Lab) string {
 	return l.Serve(lab.Reviewer(func(ctx context.Context, review *admissionv1.AdmissionReview) error {
 		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
@@ -223,6 +238,28 @@ func TestOneFailureInTwentyIsCaughtAndHeld(t *testing.T) {
 	server.mend()
 	s.hears(60, monitor.Ended, "webhook-error")
 	s.silentFor(3)
+}
+
+func TestAFaultWhoseCauseIsGoneEndsInTwoCycles(t *testing.T) {
+	t.Parallel()
+	l := planes.New(t).Start()
+	var server moody
+	l.Validating(lab.Webhook{Name: moodyWebhook, URL: server.serve(l)})
+	s := startStepped(t, l, l.Client)
+	s.silentFor(1)
+
+	// This is over in the middle of the run that confirms it.
+	s.beforeFull = func() { server.failFirst(4) }
+	server.breakAll()
+	s.hears(1, monitor.Began, "webhook-error")
+	s.hears(2, monitor.Ended, "webhook-error")
+
+	s.beforeFull = nil
+	server.failEvery(2)
+	s.hears(10, monitor.Began, "webhook-error")
+	l.Must(l.Admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(t.Context(), "policy", metav1.DeleteOptions{}))
+	s.hears(2, monitor.Ended, "webhook-error")
+	s.silentFor(2)
 }
 
 func TestOtherClientsAreSeenBetweenCycles(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 	"github.com/reqpath/kubectl-reqpath/test/lab/scenario"
 )
@@ -109,6 +110,10 @@ func testBigLists(t *testing.T, l *lab.Lab) {
 	shell(first.Next[0])
 	shell(first.Mitigations[0].Command)
 	l.Eventually("the client is contained", isContained)
+	report, r := diagnoseJSON(t, l.Kubeconfig(l.Client), "--window=1s")
+	if report.Cause != nil && report.Cause.Stage == stage.FlowControl || strings.Contains(r.stdout, "kubectl apply") {
+		t.Errorf("the contained client is still blamed: %s", report.Summary)
+	}
 	shell(first.Mitigations[0].Undo)
 	kubectl(t, l, l.Kubeconfig(l.Client), "get", "flowschemas,prioritylevelconfigurations").says(t, 0, "!contain-")
 }

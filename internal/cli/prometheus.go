@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -43,6 +44,8 @@ type historySource struct {
 	cluster  *apiclient.Client
 	service  string
 	selector prometheus.Selector
+	// host is the cluster's, if the series are its own.
+	host string
 }
 
 // openPrometheus sends nothing. It reads the kubeconfig only if the way leads through the cluster.
@@ -64,6 +67,9 @@ func (a *app) openPrometheus(f prometheusFlags) (source historySource, err error
 		return source, fmt.Errorf("%w; with --prometheus=URL no cluster is needed", err)
 	}
 	source.service = f.address
+	if server, err := url.Parse(target.config.Host); err == nil && f.selector == "" {
+		source.host = server.Hostname()
+	}
 	source.cluster, err = apiclient.New(target.config)
 	return source, err
 }
@@ -98,20 +104,27 @@ func (s historySource) query(ctx context.Context, span prometheus.Span, settings
 	}
 	soFar := func() *evidence.History {
 		history := reader.History()
-		history.Settings = settings
+		history.Settings, history.Host = settings, s.host
 		return history
 	}
-	overview := soFar()
-	var spans []prometheus.Span
-	for _, period := range episode.WorthZooming(overview) {
+	history := soFar()
+	if spans := spansOf(episode.WorthZooming(history)); len(spans) > 0 {
+		show("looking closer at each episode")
+		reader.LookCloser(ctx, spans)
+		history = soFar()
+	}
+	if spans := spansOf(episode.Overloads(history)); len(spans) > 0 {
+		reader.ReadLoad(ctx, spans)
+		history = soFar()
+	}
+	return history, nil
+}
+
+func spansOf(periods []episode.Span) (spans []prometheus.Span) {
+	for _, period := range periods {
 		spans = append(spans, prometheus.Span(period))
 	}
-	if len(spans) == 0 {
-		return overview, nil
-	}
-	show("looking closer at each episode")
-	reader.LookCloser(ctx, spans)
-	return soFar(), nil
+	return spans
 }
 
 // withOnset asks Prometheus while a live run gathers, so that both keep one deadline. If Prometheus fails, only the onset is missing.

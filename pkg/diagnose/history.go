@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -20,14 +21,14 @@ import (
 
 // historyReporter turns the episodes of a history into its document.
 type historyReporter struct {
-	*evidence.History
+	facts.Past
 	whole    episode.Span
 	episodes []episode.Episode
 }
 
 // JudgeHistory runs the checks of Judge on each step of a history. Equal evidence gives an equal result.
 func JudgeHistory(past *evidence.History) *History {
-	h := historyReporter{past, episode.Span{Start: past.Since, End: past.Until}, episode.Find(past)}
+	h := historyReporter{facts.NewPast(past), episode.Span{Start: past.Since, End: past.Until}, episode.Find(past)}
 	history := &History{APIVersion: evidence.APIVersion, Kind: "History", Episodes: []Episode{}, Marks: h.marks(), Range: h.rangeFacts()}
 	for _, e := range h.episodes {
 		history.Episodes = append(history.Episodes, h.publishEpisode(e))
@@ -45,15 +46,16 @@ func JudgeHistory(past *evidence.History) *History {
 }
 
 func (h historyReporter) publish(f finding.Finding) Finding {
-	return reporter{Input: checks.Input{Facts: facts.OfPast(h.History, nil)}}.publish(f)
+	return reporter{Input: checks.Input{Facts: h.Facts(nil, 0)}}.publish(f)
 }
 
 func (h historyReporter) publishEpisode(e episode.Episode) Episode {
 	published := Episode{
 		Start: e.Start.Round(time.Second), End: e.End.Round(time.Second), BeganEarlier: e.BeganEarlier,
 		WithinSeconds: *seconds(e.Within.Round(time.Second)), Instances: e.Instances,
-		Finding: h.publish(e.Finding), Symptoms: []Finding{}, Queries: h.queries(e), Latency: h.latency(e),
+		Finding: h.publish(e.Finding), Symptoms: []Finding{}, Queries: h.queries(e),
 	}
+	published.Latency, published.Failures = h.charts(e)
 	published.Finding.SymptomOf = ""
 	if e.Lasts {
 		published.End = time.Time{}
@@ -98,19 +100,27 @@ func (h historyReporter) queries(e episode.Episode) []string {
 // A chart has at most this many points, and shows at least this many steps on each side of its episode.
 const chartPoints, chartMargin = 60, 4
 
-func (h historyReporter) latency(e episode.Episode) []LatencyPoint {
-	span, points := e.Widened(max(e.Length()/2, chartMargin*e.Within)), []LatencyPoint{}
+func (h historyReporter) charts(e episode.Episode) ([]LatencyPoint, []FailurePoint) {
+	latency, failures := []LatencyPoint{}, []FailurePoint{}
+	span := e.Widened(max(e.Length()/2, chartMargin*e.Within))
 	if span.Length() <= 0 {
-		return points
+		return latency, failures
+	}
+	var rates map[int]float64
+	if e.Finding.Status == Fail || e.Finding.Took == 0 {
+		rates = e.FailureRates(h.History, span, chartPoints)
 	}
 	for i, calls := range e.Latency(h.History, span, chartPoints) {
+		middle := span.Start.Add(span.Length() / chartPoints * time.Duration(2*i+1) / 2).Round(time.Millisecond)
 		// A sum of zero is one that was dropped.
 		if calls.Sum > 0 {
-			middle := span.Start.Add(span.Length() / chartPoints * time.Duration(2*i+1) / 2)
-			points = append(points, LatencyPoint{middle.Round(time.Millisecond), *seconds(calls.Mean())})
+			latency = append(latency, LatencyPoint{middle, *seconds(calls.Mean())})
+		}
+		if rate, recorded := rates[i]; recorded {
+			failures = append(failures, FailurePoint{middle, math.Round(rate*1e4) / 1e4})
 		}
 	}
-	return points
+	return latency, failures
 }
 
 // One bad minute in a step of this length is near the least share that counts as a fault.
@@ -125,6 +135,7 @@ func (h historyReporter) rangeFacts() RangeFacts {
 	if len(h.Intervals) > 0 {
 		read.Summary += fmt.Sprintf("; %s scraped every %s", text.Count(len(read.Instances), "apiserver"), text.Duration(h.ScrapeInterval))
 	}
+	read.Limits = append(read.Limits, h.Unread...)
 	for _, warning := range h.Warnings {
 		read.Limits = append(read.Limits, "Prometheus warns that its answer may be partial: "+wording.Quote(warning))
 	}
@@ -166,6 +177,8 @@ func (h historyReporter) verdict(history *History) (Status, string) {
 		return Unknown, "Prometheus has no two scrapes of a kube-apiserver in this range" + h.selected()
 	case len(h.Warnings) > 0:
 		return Unknown, "nothing was slow or failing in what Prometheus gave, but it warns that its answer may be partial"
+	case len(h.Unread) > 0:
+		return Unknown, "nothing was slow or failing in what was read, but " + h.Unread[0]
 	case recorded < mostCells:
 		return Unknown, fmt.Sprintf("%s, but it has data for only %d%% of the range", words, max(100*recorded/stripCells, 1))
 	case !slices.ContainsFunc(seen, func(row HistoryRow) bool { return row.ID == stage.Etcd }) && !h.timesRequests():

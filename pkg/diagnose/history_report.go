@@ -60,6 +60,14 @@ type Episode struct {
 	Queries []string `json:"queries"`
 	// Latency is the mean time of the culprit's calls, from before the episode until after it.
 	Latency []LatencyPoint `json:"latency"`
+	// Failures is their rate over the same time. It is empty for an episode that is only slow.
+	Failures []FailurePoint `json:"failures"`
+}
+
+// FailurePoint is the rate of failed calls or requests at about one time.
+type FailurePoint struct {
+	Time      time.Time `json:"time"`
+	PerSecond float64   `json:"perSecond"`
 }
 
 // LatencyPoint is the mean of the calls that ended at about one time.

@@ -36,7 +36,7 @@ func TestAPlatformHasItsOwnQuotaAndCommands(t *testing.T) {
 			become(s)
 			etcdSized(s, 1.9)
 			report := Judge(&s.Run)
-			largerQuota := slices.Contains([]string{"EKS", "GKE", "OpenShift"}, platform)
+			largerQuota := slices.Contains([]string{"EKS", "GKE", "AKS", "OpenShift"}, platform)
 			if report.Run.Platform != platform || (len(report.Findings) == 0) != largerQuota {
 				t.Errorf("taken for %q, with 1.9 GiB: %s", report.Run.Platform, report.Summary)
 			}

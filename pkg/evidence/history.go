@@ -9,6 +9,8 @@ type History struct {
 	// Source is the Prometheus, without any credentials. Matchers select the apiservers in it.
 	Source   string   `json:"source"`
 	Matchers []string `json:"matchers,omitempty" redact:"-"`
+	// Host is the apiserver's, where the way to Prometheus led through it.
+	Host string `json:"host,omitempty"`
 	// Flags lead kubectl to this cluster, and are added to suggested commands.
 	Flags    []string `json:"flags,omitempty"`
 	Settings Settings `json:"settings"`
@@ -21,9 +23,21 @@ type History struct {
 	Intervals []Interval `json:"intervals"`
 	Etcd      []Interval `json:"etcd,omitempty"`
 	Breaks    []Break    `json:"breaks,omitempty"`
+	// Load has the busiest kinds of request during each overload, and for as long before it.
+	Load []LoadChange `json:"load,omitempty"`
+	// Unread says what Prometheus holds that was not read, and that may hide a fault.
+	Unread []string `json:"unread,omitempty"`
 	// Warnings are Prometheus's own, about answers that may lack series. Problems are closer looks that failed.
 	Warnings []string `json:"warnings,omitempty"`
 	Problems []string `json:"problems,omitempty"`
+}
+
+// LoadChange has series of the family Served, for a span and for the one before it.
+type LoadChange struct {
+	Start  time.Time `json:"start"`
+	End    time.Time `json:"end"`
+	Before []Series  `json:"before,omitempty"`
+	During []Series  `json:"during"`
 }
 
 // End is when an interval ends.

@@ -85,6 +85,7 @@ func (w *watcher) cycle(ctx context.Context) ([]Change, error) {
 	}
 	for _, r := range results {
 		w.state.Requests += r.run.Requests
+		w.state.Stored += len(r.report.Run.Stored)
 	}
 	if ctx.Err() != nil {
 		w.state.Unconfirmed = cmp.Or(w.unconfirmed(results...), w.state.Unconfirmed)

@@ -40,6 +40,8 @@ type State struct {
 	Context  string `json:"context"`
 	Cycles   int    `json:"cycles"`
 	Requests int    `json:"requests"`
+	// Stored counts the dry runs that took effect, because something on the way dropped their dryRun.
+	Stored int `json:"stored,omitempty"`
 	// Strays counts the cycles that met a failure or a long wait which was not announced.
 	Strays int `json:"strays"`
 	// Limits says what the last full run could not see.

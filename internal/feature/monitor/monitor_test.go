@@ -199,3 +199,11 @@ func TestTheSummaryIsBounded(t *testing.T) {
 		t.Errorf("%d episodes, %d omitted: %s", len(s.Episodes), s.Omitted, s.Summary)
 	}
 }
+
+func TestDryRunsThatTookEffectAreCounted(t *testing.T) {
+	source := replayOf(t, "healthy", "healthy", "healthy")
+	source.runs[1].DryRuns.Stored = []string{"configmap/a", "pod/b"}
+	if summary, _ := watch(t, 150*time.Second, nil, Target{"a", "a", source}); summary.Contexts[0].Stored != 2 {
+		t.Errorf("%+v", summary.Contexts)
+	}
+}

@@ -1,11 +1,13 @@
 package monitor
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -52,6 +54,37 @@ func (r result) supersedes(light result) bool {
 	for key, f := range r.findings {
 		if _, shared := light.findings[key]; isFault(f) && !shared {
 			return true
+		}
+	}
+	return false
+}
+
+func (r result) listsWebhook(name string) bool {
+	return slices.ContainsFunc(r.run.Webhooks, func(w evidence.Webhook) bool { return w.Name == name })
+}
+
+// lacksWebhook is false unless the webhooks of both phases could be read.
+func (r result) lacksWebhook(name string) bool {
+	read := func(resource string) bool {
+		return slices.ContainsFunc(r.run.Probes, func(p evidence.Probe) bool { return p.Access.Resource == resource && p.Access.Verb == "list" && p.OK() })
+	}
+	return !r.listsWebhook(name) && read("mutatingwebhookconfigurations") && read("validatingwebhookconfigurations")
+}
+
+// scattered reports whether a request was quick and good in between bad tries of the same.
+func scattered(run *evidence.Run) bool {
+	slowAfter := cmp.Or(run.Settings.SlowAfter, evidence.DefaultSlowAfter)
+	wasBad, recovered := map[probeset.Purpose]bool{}, map[probeset.Purpose]bool{}
+	for _, p := range slices.SortedFunc(slices.Values(run.Probes), func(a, b evidence.Probe) int { return a.Start.Compare(b.Start) }) {
+		purpose, bad := probeset.PurposeOf(p), probeset.Failed(p) || p.Elapsed >= slowAfter
+		switch {
+		case !isTimed(p):
+		case bad && recovered[purpose]:
+			return true
+		case bad:
+			wasBad[purpose] = true
+		default:
+			recovered[purpose] = wasBad[purpose]
 		}
 	}
 	return false

@@ -42,7 +42,9 @@ type sample struct {
 	reportableRuns, faultRuns int
 	// constant is true when every try was bad.
 	constant bool
-	full     bool
+	// scattered is true when good tries lay between bad ones, which no single outage does.
+	scattered bool
+	full      bool
 }
 
 // track follows one finding over the cycles, with hysteresis.
@@ -56,6 +58,10 @@ type track struct {
 	since     time.Time
 	// cumulative is true when only the evidence of many cycles shows the finding.
 	cumulative bool
+	// scatteredInWindow is true when it began with bad tries that were spread over many cycles.
+	scatteredInWindow bool
+	// ofListedWebhook is true once the culprit has been seen among the webhooks.
+	ofListedWebhook bool
 	// ends are the ages at which it ended.
 	ends     []int
 	relapsed bool
@@ -68,7 +74,10 @@ type track struct {
 }
 
 func (t *track) note(s observation) {
-	t.samples = append(t.samples, sample{t.age, s.reportableRuns, s.faultRuns, s.reportableRuns > 0 && !s.finding.Intermittent, s.full})
+	t.samples = append(t.samples, sample{
+		age: t.age, reportableRuns: s.reportableRuns, faultRuns: s.faultRuns, full: s.full,
+		constant: s.reportableRuns > 0 && !s.finding.Intermittent, scattered: s.finding.Intermittent && scattered(s.run),
+	})
 }
 
 func (t *track) advance() {
@@ -189,9 +198,15 @@ func (t *track) steady() bool {
 	return missed <= t.span()/steadyCycles
 }
 
+// oneOutage reports a finding that came once and did not pause, though some tries before or after it went well.
+func (t *track) oneOutage() bool {
+	unbroken := len(t.samples) == t.span() && t.count(func(m sample) bool { return m.scattered }) == 0
+	return unbroken && !t.scatteredInWindow && !t.relapsed && !t.cumulative && t.count(func(m sample) bool { return m.reportableRuns > 0 }) > 0
+}
+
 // hold is how many quiet cycles end the finding.
 func (t *track) hold() int {
-	if t.steady() {
+	if t.steady() || t.oneOutage() {
 		return debounce
 	}
 	rate := float64(max(len(t.samples), 1)) / float64(t.span()+priorQuietCycles)

@@ -110,6 +110,11 @@ func (tr tracker) observe(now time.Time, results []result, cumulative result) (c
 	for key, t := range tr {
 		s, observed := seen[key]
 		summed, inWindow := cumulative.findings[key]
+		if t.announced != nil && t.ofListedWebhook && last.lacksWebhook(t.announced.Culprit) {
+			changes = append(changes, Change{Step: Ended, Since: t.since, Finding: *t.announced})
+			t.end()
+			continue
+		}
 		if !observed && t.announced != nil && (compare.StoppedBefore(last.report, t.announced.Stage) || t.announced.Hazard && !last.full) {
 			continue
 		}
@@ -123,6 +128,7 @@ func (tr tracker) observe(now time.Time, results []result, cumulative result) (c
 			changes = append(changes, Change{Step: Began, Since: now, Finding: s.finding, Run: s.run})
 		case t.announced == nil && inWindow:
 			t.begin(summed, now)
+			t.scatteredInWindow = scattered(cumulative.run)
 			if t.cumulative = len(t.samples) < debounce; t.cumulative && !observed {
 				t.note(s)
 			}
@@ -137,6 +143,7 @@ func (tr tracker) observe(now time.Time, results []result, cumulative result) (c
 			changes = append(changes, Change{Step: Ended, Since: t.since, Finding: *t.announced})
 			t.end()
 		}
+		t.ofListedWebhook = t.announced != nil && (t.ofListedWebhook || last.listsWebhook(t.announced.Culprit))
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(cmp.Compare(b.Step, a.Step), worstFirst(a.Finding, b.Finding)) })
 	return changes

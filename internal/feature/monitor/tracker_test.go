@@ -21,9 +21,10 @@ func ofWebhook(id string, status diagnose.Status) diagnose.Finding {
 func resultOf(letter rune, full bool) result {
 	report := &diagnose.Report{Status: diagnose.OK, Stages: []diagnose.Row{{ID: stage.Validating, Status: diagnose.OK}}}
 	f := ofWebhook("webhook-timeout", diagnose.Fail)
+	run := &evidence.Run{}
 	switch letter {
 	case '.':
-		return newResult(&evidence.Run{}, report, full)
+		return newResult(run, report, full)
 	case 'S':
 		f = ofWebhook("webhook-slow", diagnose.Slow)
 	case 'w':
@@ -33,6 +34,24 @@ func resultOf(letter rune, full bool) result {
 	case 'h':
 		f = ofWebhook("webhook-lockout", diagnose.Warn)
 		f.Hazard = true
+	case 'B', 'R':
+		// Some tries were good: after the bad ones in a burst, and between them in a recurring fault.
+		for i, code := range map[rune][]int{'B': {500, 500, 500, 201}, 'R': {500, 201, 500, 500}}[letter] {
+			try := evidence.Probe{Kind: evidence.ProbeCreate}
+			try.Code, try.FromAPIServer, try.Start = code, true, time.Unix(int64(i), 0)
+			run.Probes = append(run.Probes, try)
+		}
+	case 'L', 'D':
+		// The webhook is listed, or has been deleted. Either way the metrics show its failures.
+		for _, phase := range []string{"mutating", "validating"} {
+			list := evidence.Probe{Kind: evidence.ProbeLookup}
+			list.Code, list.Access = 200, evidence.Access{Verb: "list", Resource: phase + "webhookconfigurations"}
+			list.FromAPIServer = true
+			run.Probes = append(run.Probes, list)
+		}
+		if letter == 'L' {
+			run.Webhooks = []evidence.Webhook{{WebhookRef: evidence.WebhookRef{Name: f.Culprit}}}
+		}
 	case 'x':
 		f.Ignored = true
 	case 'y':
@@ -41,9 +60,9 @@ func resultOf(letter rune, full bool) result {
 		f = diagnose.Finding{ID: "server-unreachable", Stage: stage.Network, Status: diagnose.Fail, Culprit: "api"}
 		report.Cause, report.Stages[0].Status = &f, diagnose.Unknown
 	}
-	f.Intermittent = letter == 'i'
+	f.Intermittent = strings.ContainsRune("iBR", letter)
 	report.Findings = []diagnose.Finding{f}
-	return newResult(&evidence.Run{}, report, full)
+	return newResult(run, report, full)
 }
 
 // play gives each cycle's light result a letter of light, and any full result the same letter of full.
@@ -71,25 +90,30 @@ func TestWhatIsAnnounced(t *testing.T) {
 	for name, c := range map[string]struct{ light, full, want string }{
 		"a fault begins at once, and ends after two cycles": {"..FFFF....", "", "..b....e.."},
 		"one that begins and ends inside a cycle":           {".iFFFi....", "", "..b....e.."},
-		"a stray timeout":                            {"..F.......", "..........", ".........."},
-		"two strays, cycles apart":                   {"..F....F..", "..........", ".........."},
-		"three are a fault, which is held":           {".F..F..F......", "..............", ".......b......"},
-		"only other clients meet it":                 {"..FFF...", "........", "...b..e."},
-		"an old stray does not delay the end":        {".F.....FFF...", ".......FFF...", ".......b...e."},
-		"a quiet cycle is no end":                    {".FFF.FFF...", "", ".b........."},
-		"slow becomes failing":                       {".SSSFFF...", "", ".b...c..e."},
-		"one timeout of a slow webhook":              {".SSSFSS...", "", ".b......e."},
-		"a warning needs two cycles":                 {".w..www...", "", ".....b..e."},
-		"a delay at the threshold settles":           {".SSwwSSwwSSwwSSww", "", ".b..c.c.........."},
-		"a fault that comes and goes is held":        {".FF..FF..FF..FF..FF", "", ".b..eb............."},
-		"a second outage is one of its own":          {".FF.......FF...", "", ".b..e.....b..e."},
-		"only full runs show it":                     {"S.....", ".SSS..", ".b...e"},
-		"what is unseen does not end":                {".FFUUUUFF...", "", ".b.b....e.e."},
-		"a symptom is not announced":                 {".yyyy.", "", "......"},
-		"nor does a finding end by becoming one":     {".FFyyy...", "", ".b......."},
-		"an accepted finding":                        {".xxxx.", "", "......"},
-		"light runs do not end a hazard":             {"h.........", "hhhhhhhhhh", "b........."},
-		"the full run explains what a light one saw": {".UUUU", ".FFFF", "..b.."},
+		"a stall that ends inside its cycle":                {"..B....", "", "..b.e.."},
+		"a stall between two strays":                        {".iiBi....", "", "...b..e.."},
+		"failures among good tries are held":                {"..R.......", "", "..b......."},
+		"a deleted webhook's fault is not held":             {".L.L.LD...", "", ".b....e..."},
+		"a webhook that was never listed":                   {".DDD...", "", ".b...e."},
+		"a stray timeout":                                   {"..F.......", "..........", ".........."},
+		"two strays, cycles apart":                          {"..F....F..", "..........", ".........."},
+		"three are a fault, which is held":                  {".F..F..F......", "..............", ".......b......"},
+		"only other clients meet it":                        {"..FFF...", "........", "...b..e."},
+		"an old stray does not delay the end":               {".F.....FFF...", ".......FFF...", ".......b...e."},
+		"a quiet cycle is no end":                           {".FFF.FFF...", "", ".b........."},
+		"slow becomes failing":                              {".SSSFFF...", "", ".b...c..e."},
+		"one timeout of a slow webhook":                     {".SSSFSS...", "", ".b......e."},
+		"a warning needs two cycles":                        {".w..www...", "", ".....b..e."},
+		"a delay at the threshold settles":                  {".SSwwSSwwSSwwSSww", "", ".b..c.c.........."},
+		"a fault that comes and goes is held":               {".FF..FF..FF..FF..FF", "", ".b..eb............."},
+		"a second outage is one of its own":                 {".FF.......FF...", "", ".b..e.....b..e."},
+		"only full runs show it":                            {"S.....", ".SSS..", ".b...e"},
+		"what is unseen does not end":                       {".FFUUUUFF...", "", ".b.b....e.e."},
+		"a symptom is not announced":                        {".yyyy.", "", "......"},
+		"nor does a finding end by becoming one":            {".FFyyy...", "", ".b.....e."},
+		"an accepted finding":                               {".xxxx.", "", "......"},
+		"light runs do not end a hazard":                    {"h.........", "hhhhhhhhhh", "b........."},
+		"the full run explains what a light one saw":        {".UUUU", ".FFFF", "..b.."},
 	} {
 		if c.full == "" {
 			c.full = c.light

@@ -12,12 +12,9 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// The metrics name writes by their method. Their other verbs are RBAC's, in capitals.
-var rbacVerbs = map[string]string{"POST": "create", "PUT": "update", "APPLY": "patch", "WATCHLIST": "watch"}
-
 func targetOf(labels evidence.Labels) Target {
 	resource, group, _ := strings.Cut(labels.Resource, ".")
-	verb := cmp.Or(rbacVerbs[labels.Operation], strings.ToLower(labels.Operation))
+	verb := clientload.Verb(labels.Operation)
 	return Target{Verb: verb, Group: group, Resource: resource, Subresource: labels.Name}
 }
 

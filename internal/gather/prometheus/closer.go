@@ -12,7 +12,7 @@ func (r *Reader) LookCloser(ctx context.Context, spans []Span) {
 		return
 	}
 	edges := r.edgesOf(spans)
-	affordable := min((maxQueries-r.history.Queries)/len(r.batches()), closerSteps/fewestSteps)
+	affordable := min((maxQueries-2*mostOverloads-r.history.Queries)/len(r.batches()), closerSteps/fewestSteps)
 	edges = edges[:min(len(edges), affordable)]
 	stepsLeft := closerSteps
 	for i, edge := range edges {

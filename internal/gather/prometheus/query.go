@@ -48,7 +48,11 @@ func ask[T model.Value](ctx context.Context, r *Reader, send func() (model.Value
 
 // instant evaluates a query at the end of the range.
 func instant[T model.Value](ctx context.Context, r *Reader, query string) (T, error) {
-	return ask[T](ctx, r, func() (model.Value, v1.Warnings, error) { return r.api.Query(ctx, query, r.history.Until) })
+	return instantAt[T](ctx, r, query, r.history.Until)
+}
+
+func instantAt[T model.Value](ctx context.Context, r *Reader, query string, at time.Time) (T, error) {
+	return ask[T](ctx, r, func() (model.Value, v1.Warnings, error) { return r.api.Query(ctx, query, at) })
 }
 
 // batches joins the terms into a few queries. A family stays in one, so that its parts come from one replica.

@@ -10,6 +10,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/clientload"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -17,18 +18,28 @@ import (
 
 var showTop = command.New("kubectl reqpath top")
 
-// sampled keeps some of what the samples caught. There is nothing in a run that had no reason to sample.
+// sampled keeps some of what the samples caught, but for requests that are contained.
+// There is nothing in a run that had no reason to sample.
 func sampled(in Input, keep func(evidence.Activity) bool) []evidence.Activity {
 	if in.Load == nil {
 		return nil
 	}
-	return facts.Where(in.Load.Activities, keep)
+	return facts.Where(in.Load.Activities, func(a evidence.Activity) bool { return keep(a) && !clientload.IsContainment(a.PriorityLevel) })
+}
+
+// atContainedLevels and atOrdinaryLevels divide the series of flow control.
+func atContainedLevels(of series.Set) series.Set {
+	return of.Where(func(s evidence.Series) bool { return clientload.IsContainment(s.Name) })
+}
+
+func atOrdinaryLevels(of series.Set) series.Set {
+	return of.Where(func(s evidence.Series) bool { return !clientload.IsContainment(s.Name) })
 }
 
 // measuredFor is the time that During covers.
 func measuredFor(in Input) (elapsed time.Duration) {
 	if in.Metrics == nil {
-		return 0
+		return in.PastLength
 	}
 	// The apiservers were measured side by side, so the first stands for all.
 	for _, intervals := range [][]evidence.Interval{in.Metrics.Probing, in.Metrics.Window} {

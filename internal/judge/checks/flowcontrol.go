@@ -28,7 +28,10 @@ func flowControlRow(in Input) Row {
 	if a == nil || a.FlowSchemaUID == "" {
 		return unseen("no sign of it in the answers")
 	}
+	contained := atContainedLevels(in.During.Of(evidence.Dispatched)).Names()
 	switch level := in.FlowSchema(a.Probe).PriorityLevel; {
+	case len(contained) > 0:
+		return works(contained[0] + " holds a client back")
 	case level == "exempt" && !in.Measured:
 		return unseen("you are exempt from it")
 	case level == "exempt":
@@ -126,7 +129,7 @@ func throttled(in Input) (findings []Finding) {
 		f := fullLevel(in, evidence.FlowSchema{}, trouble)
 		findings = append(findings, othersFailing(in, f, requests.Ending("429").Count()-ours, requests.Count(), "requests got 429")...)
 	}
-	rejected := in.During.Of(evidence.Throttled)
+	rejected := atOrdinaryLevels(in.During.Of(evidence.Throttled))
 	// A request that we gave up on while it was queued is counted as rejected.
 	abandoned := float64(len(facts.Where(in.Sent, func(p evidence.Probe) bool { return p.Pending })))
 	for _, level := range rejected.Names() {
@@ -146,12 +149,12 @@ func queued(in Input) (findings []Finding) {
 	if own := ownSlowness(in, in.Shares.Of(stage.FlowControl)); own.probe != nil {
 		report(own, ownQueue(in, own.probe.Probe))
 	}
-	waits := in.During.Of(evidence.QueueTime)
+	waits := atOrdinaryLevels(in.During.Of(evidence.QueueTime))
 	for _, level := range waits.Names() {
 		report(othersSlowness(in, waits.Named(level), "waits for a seat", anyProbe), busiestAt(waits.Named(level)))
 	}
 	// Those who still wait are in no histogram yet.
-	queues := in.SinceStart.Of(evidence.Queued)
+	queues := atOrdinaryLevels(in.SinceStart.Of(evidence.Queued))
 	for _, level := range queues.Names() {
 		waiting := queues.Named(level).Count()
 		if waiting > maxOwnRequests || waiting >= tries.MinBad && in.FlowSchema(in.First).PriorityLevel != level {
@@ -170,7 +173,7 @@ func ownQueue(in Input, p evidence.Probe) evidence.FlowSchema {
 	if schema.Name != "" {
 		return schema
 	}
-	for _, s := range in.During.Of(evidence.QueueTime) {
+	for _, s := range atOrdinaryLevels(in.During.Of(evidence.QueueTime)) {
 		if mean := (series.Set{s}).Histogram().Mean(); mean > longest {
 			longest = mean
 			schema.Name, schema.PriorityLevel = s.Operation, s.Name

@@ -60,6 +60,10 @@ func slowListsOf(in Input, resource string) slowLists {
 		l.took -= min(time.Duration(queued/max(l.ended.Count, 1)*float64(time.Second)), l.took)
 		// An interval shorter than a list would make a few that happened to end in it look like many.
 		l.running = l.ended.Count * l.took.Seconds() / max(measuredFor(in), l.took, time.Millisecond).Seconds()
+		// The metrics do not tell the level of a list, so any of the seats that contain a client may have been theirs.
+		for _, level := range atContainedLevels(in.During.Of(evidence.Dispatched)).Names() {
+			l.running -= in.SinceStart.Of(evidence.Seats).Named(level).Count()
+		}
 		return l
 	}
 	l.caught = sampled(in, func(a evidence.Activity) bool {

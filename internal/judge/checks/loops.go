@@ -104,7 +104,7 @@ func conflictStorm(in Input) (findings []Finding) {
 	updates := in.During.Updates()
 	for _, resource := range updates.Ending("409").Resources() {
 		of := updates.About(resource)
-		if !clientload.IsConflictStorm(of, in.MinCount(clientload.StormConflicts)) {
+		if !clientload.IsConflictStorm(of, in.MinCount(clientload.ConflictsOfAStorm(measuredFor(in)))) {
 			continue
 		}
 		object, _ := clientload.HotObject(sampledUpdates(in, resource))

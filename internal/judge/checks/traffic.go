@@ -33,7 +33,9 @@ func unplaced(in Input, troubled func(timed, errors series.Set) bool, untimed ..
 // trafficSlow and trafficFailing judge whole requests, which is all that some platforms record. A live run has its own probes for that.
 func trafficSlow(in Input) []Finding {
 	s := othersSlowness(in, in.During.Of(evidence.RequestTime), "requests", anyProbe)
-	if s.status != finding.Slow {
+	slow := in.During.Of(evidence.RequestTime).Histogram().Over(in.SlowAfter).Count
+	heldBack := atContainedLevels(in.During.Of(evidence.QueueTime)).Histogram().From(in.WarnAfter).Count
+	if s.status != finding.Slow || slow-heldBack < in.MinCount(tries.MinBad) {
 		return nil
 	}
 	delayed := func(timed, _ series.Set) bool {
@@ -45,7 +47,7 @@ func trafficSlow(in Input) []Finding {
 
 func trafficFailing(in Input) (findings []Finding) {
 	requests := in.During.Of(evidence.Requests)
-	failed := requests.ServerErrors()
+	failed := in.During.FailuresBeyondWebhooks()
 	if len(failed) > 0 {
 		f := Finding{Summary: "requests for " + wording.Few(failed.Resources()) + " get " + text.Either(failed.Outcomes()), Next: next(serverLog("error"))}
 		erring := func(_, errors series.Set) bool {

@@ -62,7 +62,7 @@ type Episode struct {
 }
 
 // finder holds what the search for episodes shares.
-type finder struct{ *evidence.History }
+type finder struct{ facts.Past }
 
 const (
 	// A few scrapes may catch nothing of a fault, and what it delays is counted only when that ends.
@@ -73,13 +73,16 @@ const (
 
 // Find returns the episodes of a history, the worst first.
 func Find(history *evidence.History) []Episode {
-	f := finder{history}
+	f := finder{facts.NewPast(history)}
 	episodes := append(f.outages(), f.streaks()...)
 	slices.SortStableFunc(episodes, worstFirst)
 	episodes = f.foldSymptoms(episodes)
 	for i, e := range episodes {
 		if e.Finding.Stage == stage.Etcd && e.Finding.Impact != finding.Advises {
 			episodes[i].Finding.Evidence = append(slices.Clip(e.Finding.Evidence), checks.InsideEtcd(f.etcdMembers(e.Widened(f.slack(e, e))))...)
+		}
+		if e.IsOverload() {
+			episodes[i].Finding = f.withHeaviestRequests(e)
 		}
 	}
 	return episodes

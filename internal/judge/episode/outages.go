@@ -18,7 +18,7 @@ func (f finder) outages() (episodes []Episode) {
 		outage.Total = !slices.ContainsFunc(During(f.Intervals, span), func(i evidence.Interval) bool { return !touched(i) }) && awayTogether(outage)
 		// The first good scrape may have been taken just before the waiting calls ended.
 		counted := series.Sum(facts.Where(During(f.Intervals, Span{span.Start, span.End.Add(f.ScrapeInterval)}), touched))
-		outageFacts := facts.OfPast(f.History, counted)
+		outageFacts := f.Facts(counted, span.Length())
 		outageFacts.Scope, outageFacts.Outage = facts.PastOutage, &outage
 		found := judge(outageFacts)
 		if len(found) == 0 {

@@ -25,7 +25,7 @@ func (f finder) streaks() (episodes []Episode) {
 	hits := map[finding.Subject][]hit{}
 	var subjects []finding.Subject
 	for _, step := range slices.SortedStableFunc(slices.Values(f.Intervals), func(a, b evidence.Interval) int { return a.Start.Compare(b.Start) }) {
-		stepFacts := facts.OfPast(f.History, step.Series)
+		stepFacts := f.Facts(step.Series, step.Elapsed)
 		stepFacts.Screening = true
 		for _, found := range judge(stepFacts) {
 			about := found.Subject()
@@ -87,16 +87,16 @@ func (f finder) confirm(about finding.Subject, streak []hit) (e Episode, confirm
 		steps, e.Span, e.follows = append(steps, h.Interval), e.joined(SpanOf(h.Interval)), append(e.follows, h.found.Follows...)
 	}
 	e.Counted, e.Instances = series.Sum(steps), InstancesOf(steps)
-	findingsIn := func(counted series.Set) []finding.Finding {
-		return facts.Where(judge(facts.OfPast(f.History, counted)), func(found finding.Finding) bool { return found.Subject() == about })
+	findingsIn := func(counted series.Set, length time.Duration) []finding.Finding {
+		return facts.Where(judge(f.Facts(counted, length)), func(found finding.Finding) bool { return found.Subject() == about })
 	}
-	found := findingsIn(e.Counted)
+	found := findingsIn(e.Counted, covered(steps))
 	// A few minutes of failures may be too small a share of hours of slowness.
 	for _, h := range streak {
 		if len(found) > 0 && !finding.Worse(h.found.Status, found[0].Status) {
 			continue
 		}
-		if alone := findingsIn(h.Series); len(alone) > 0 && (len(found) == 0 || finding.Worse(alone[0].Status, found[0].Status)) {
+		if alone := findingsIn(h.Series, h.Elapsed); len(alone) > 0 && (len(found) == 0 || finding.Worse(alone[0].Status, found[0].Status)) {
 			found = append(alone[:1], found...)
 		}
 	}
@@ -117,6 +117,18 @@ func (f finder) confirm(about finding.Subject, streak []hit) (e Episode, confirm
 	e.BeganEarlier = !slices.ContainsFunc(f.Intervals, func(i evidence.Interval) bool { return !i.End().After(e.Start) })
 	e.Lasts = f.lasts(e)
 	return e, true
+}
+
+// covered is the time within some steps, which are in order of their starts. Those of several apiservers overlap.
+func covered(steps []evidence.Interval) (length time.Duration) {
+	var end time.Time
+	for _, step := range steps {
+		if step.End().After(end) {
+			length += min(step.Elapsed, step.End().Sub(end))
+			end = step.End()
+		}
+	}
+	return length
 }
 
 // onset is the latest time at which the longest call of a step can have begun. A call is counted only when it ends.

@@ -2,9 +2,11 @@ package episode
 
 import (
 	"slices"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -48,6 +50,21 @@ func (e Episode) Errors() series.Set {
 	return errors
 }
 
+// Failures are the counters of the calls or requests that failed.
+func (e Episode) Failures() series.Set {
+	errors := e.Errors().Where(func(s evidence.Series) bool { return !families.IsGauge(s.Family) })
+	switch {
+	case len(errors.Of(evidence.Requests)) == 0:
+		return errors
+	case e.Finding.Stage == stage.Concurrency:
+		return errors.Updates().Ending("409")
+	case e.Finding.Unplaced():
+		return e.Counted.FailuresBeyondWebhooks()
+	default:
+		return errors.Ending("429")
+	}
+}
+
 // Latency adds up the episode's timer in each of some equal parts of a span, over the apiservers that it touched.
 func (e Episode) Latency(history *evidence.History, span Span, parts int) []series.Histogram {
 	timer, timed := e.Timer(), make([]series.Set, parts)
@@ -63,4 +80,26 @@ func (e Episode) Latency(history *evidence.History, span Span, parts int) []seri
 		histograms[i] = part.Histogram()
 	}
 	return histograms
+}
+
+// FailureRates are the failures a second in each part that has data, by the part's index.
+func (e Episode) FailureRates(history *evidence.History, span Span, parts int) map[int]float64 {
+	failures, rates := e.Failures(), map[int]float64{}
+	// What fails during an outage is counted only after it.
+	if failures.Count() == 0 || e.OfOutage {
+		return nil
+	}
+	for i := range parts {
+		// Apiservers are scraped at different moments, so each one's rate is that of its steps around this part.
+		width := span.Length() / time.Duration(parts)
+		start := span.Start.Add(time.Duration(i) * width)
+		part := Span{start, start.Add(width)}
+		for _, step := range During(history.Intervals, part) {
+			if slices.Contains(e.Instances, step.Instance) {
+				share := SpanOf(step).Overlap(part).Seconds() / step.Elapsed.Seconds()
+				rates[i] += share * withLabelsOf(failures, step.Series).Count() / width.Seconds()
+			}
+		}
+	}
+	return rates
 }

@@ -59,6 +59,8 @@ type Facts struct {
 	admissionTimers map[evidence.Labels]series.Set
 	timedNames      map[evidence.Labels][]string
 
+	// PastLength is how long the part of a history is.
+	PastLength time.Duration
 	// Outage is set in the scope PastOutage.
 	Outage *Outage
 	// Screening lowers the counts that show a fault, for a step that may be too short to reach them by itself.

@@ -3,6 +3,7 @@ package facts
 import (
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/platform"
 	"github.com/reqpath/kubectl-reqpath/internal/model/families"
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -38,11 +39,20 @@ var (
 	pastPhrases = Phrases{Delay: " or more", Clients: "clients"}
 )
 
-// OfPast derives the facts of a part of a history from what was counted in it. The fields of a live run stay empty.
-func OfPast(history *evidence.History, counted series.Set) *Facts {
-	f := &Facts{Scope: PastStep, Say: pastPhrases}
-	f.Target.Flags = history.Flags
-	f.useSettings(history.Settings)
+// Past derives the facts of the parts of one history.
+type Past struct {
+	*evidence.History
+	platform platform.Platform
+}
+
+// NewPast finds what all parts share.
+func NewPast(history *evidence.History) Past { return Past{history, platform.OfHistory(history)} }
+
+// Facts are those of a part, from what was counted in it and its length. The fields of a live run stay empty.
+func (p Past) Facts(counted series.Set, length time.Duration) *Facts {
+	f := &Facts{Scope: PastStep, Say: pastPhrases, Platform: p.platform, PastLength: length}
+	f.Target.Flags = p.Flags
+	f.useSettings(p.Settings)
 	f.useCounts(counted)
 	f.Measured = true
 	f.SinceStart = counted.Where(func(s evidence.Series) bool { return families.IsGauge(s.Family) })

@@ -42,7 +42,18 @@ func isHeartbeat(access evidence.Access) bool {
 	return access.Resource == "leases" && access.Verb != "list" || access.Target() == "nodes/status"
 }
 
-// Contain is false where no FlowSchema can do it.
+var containedLevel = text.Lazy(`^contain-([a-z0-9-]*-)?[0-9a-f]{6}$`)
+
+// IsContainment recognises a priority level that Contain made. Waits and 429s are its purpose.
+func IsContainment(level string) bool { return containedLevel().MatchString(level) }
+
+func (c Client) contained() bool {
+	return !slices.ContainsFunc(c.Activities, func(a evidence.Activity) bool {
+		return a.Access == c.Requests[0].Access && !IsContainment(a.PriorityLevel)
+	})
+}
+
+// Contain is false where no FlowSchema can do it, and where one already does.
 func Contain(c Client) (Containment, bool) {
 	c = c.Narrowed()
 	rule := flowcontrolv1.PolicyRulesWithSubjects{Subjects: []flowcontrolv1.Subject{subject(c)}}
@@ -64,7 +75,7 @@ func Contain(c Client) (Containment, bool) {
 	}
 	encoded, err := json.Marshal(rule)
 	// A user named "*" would match everyone.
-	if err != nil || len(contained) == 0 || c.Exempt() || c.User == flowcontrolv1.NameAll {
+	if err != nil || len(contained) == 0 || c.Exempt() || c.contained() || c.User == flowcontrolv1.NameAll {
 		return Containment{}, false
 	}
 	name := levelName(c.User)

@@ -2,6 +2,7 @@ package clientload
 
 import (
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/series"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -12,6 +13,9 @@ const StormLists = 3
 
 // Controllers conflict all the time. A storm is when that is a large part of what they do.
 const StormConflicts, stormShare = 10, 0.25
+
+// ConflictsOfAStorm is the least number for a length of time. Installs and rollouts make a few a minute, and a fight one a second or more.
+func ConflictsOfAStorm(length time.Duration) float64 { return max(StormConflicts, length.Seconds()) }
 
 // IsUpdate picks out of a sample the requests that series.Set.Updates counts.
 func IsUpdate(access evidence.Access) bool { return access.Verb == "update" || access.Verb == "patch" }

@@ -1,6 +1,7 @@
 package clientload
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -61,3 +62,8 @@ func (c Client) Find() []command.Command {
 	}
 	return nil
 }
+
+var rbacVerbs = map[string]string{"POST": "create", "PUT": "update", "APPLY": "patch", "WATCHLIST": "watch"}
+
+// Verb is RBAC's word for a verb of the metrics.
+func Verb(ofMetrics string) string { return cmp.Or(rbacVerbs[ofMetrics], strings.ToLower(ofMetrics)) }

@@ -119,8 +119,9 @@ var (
 	ordinaryRequest = []condition{
 		isNot("resource", ""), is("dry_run", ""),
 		isNot("verb", "LIST", "WATCH", "WATCHLIST", "CONNECT", "DELETECOLLECTION"),
-		isNot("subresource", "log", "exec", "attach", "portforward", "proxy"),
+		notStreaming,
 	}
+	notStreaming = isNot("subresource", "log", "exec", "attach", "portforward", "proxy")
 	// A list is slow by nature, but its failure is news.
 	failedList = []condition{is("verb", "LIST"), is("code", "500", "501", "502", "503", "504", "507")}
 	// The two dispatchers' time is their webhooks' time, which must not be counted twice.

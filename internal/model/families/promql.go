@@ -95,15 +95,12 @@ func isHistogram(name string, s source) bool {
 
 // Query is the term's PromQL, for the targets that some matchers select.
 func (t Term) Query(matchers []string) string {
-	by, aggregate := t.source.grouping(), "sum"
-	if t.Part == Buckets {
-		by += ",le"
-	}
+	aggregate := "sum"
 	if t.Family == ProcessStart {
 		// A target whose labels change is there twice for a moment.
 		aggregate = "max"
 	}
-	return fmt.Sprintf("%s by(%s)(%s)", aggregate, by, t.Selector(matchers))
+	return fmt.Sprintf("%s by(%s)(%s)", aggregate, t.grouping(), t.Selector(matchers))
 }
 
 // Selector picks the series that the query adds up.
@@ -184,4 +181,24 @@ func Graph(family evidence.Family, name string, matchers []string, window time.D
 		}
 	}
 	return ""
+}
+
+// LoadTerm is the server's time by verb and resource, which has too many series to read for a whole range.
+func LoadTerm() Term {
+	s := perRequest(evidence.Served)
+	s.keep = append(s.keep, isNot("verb", "WATCH", "WATCHLIST", "CONNECT"), notStreaming)
+	return Term{evidence.Served, Sum, request + "duration_seconds_sum", s}
+}
+
+// Increase is PromQL for the term's growth over a window, in all the targets that some matchers select.
+func (t Term) Increase(matchers []string, window time.Duration) string {
+	by := strings.TrimPrefix(t.grouping(), model.InstanceLabel+",")
+	return fmt.Sprintf("sum by(%s)(increase(%s[%s]))", by, t.Selector(matchers), model.Duration(window))
+}
+
+func (t Term) grouping() string {
+	if t.Part == Buckets {
+		return t.source.grouping() + ",le"
+	}
+	return t.source.grouping()
 }

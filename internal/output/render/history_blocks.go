@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -129,12 +130,12 @@ func (h heatMap) Stretches(row heatRow) (stretches []stretch) {
 	return stretches
 }
 
-// chart draws an episode's latency, in HTML only. Places are fractions of its width and height.
+// chart draws an episode's failures, or else its latency, in HTML only. Places are fractions of its width and height.
 type chart struct {
 	Points []chartPoint
 	// From and To are the episode's own.
 	From, To float64
-	Top      string
+	Caption  string
 	Axis     []pin
 }
 
@@ -144,20 +145,35 @@ type chartPoint struct {
 }
 
 func newChart(e diagnose.Episode, end time.Time) (c chart) {
-	if len(e.Latency) < 2 {
+	type reading struct {
+		at    time.Time
+		value float64
+	}
+	var readings []reading
+	for _, p := range e.Latency {
+		readings = append(readings, reading{p.Time, p.Seconds})
+	}
+	what, top, words := "Mean time of a call", shortestScale, func(seconds float64) string { return duration(&seconds) }
+	if len(e.Failures) > 0 {
+		readings = nil
+		for _, p := range e.Failures {
+			readings = append(readings, reading{p.Time, p.PerSecond})
+		}
+		what, top, words = "Failures", math.SmallestNonzeroFloat64, func(rate float64) string { return fmt.Sprintf("%.2f a second", rate) }
+	}
+	if len(readings) < 2 {
 		return c
 	}
-	first := slices.MinFunc([]time.Time{e.Latency[0].Time, e.Start}, time.Time.Compare)
-	last := slices.MaxFunc([]time.Time{e.Latency[len(e.Latency)-1].Time, end}, time.Time.Compare)
-	top := shortestScale
-	for _, point := range e.Latency {
-		top = max(top, point.Seconds)
+	first := slices.MinFunc([]time.Time{readings[0].at, e.Start}, time.Time.Compare)
+	last := slices.MaxFunc([]time.Time{readings[len(readings)-1].at, end}, time.Time.Compare)
+	for _, r := range readings {
+		top = max(top, r.value)
 	}
-	for _, point := range e.Latency {
-		hint := duration(&point.Seconds) + " at " + text.Moment(point.Time)
-		c.Points = append(c.Points, chartPoint{fractionOf(point.Time, first, last), point.Seconds / top, hint})
+	for _, r := range readings {
+		c.Points = append(c.Points, chartPoint{fractionOf(r.at, first, last), r.value / top, words(r.value) + " at " + text.Moment(r.at)})
 	}
-	c.From, c.To, c.Top, c.Axis = fractionOf(e.Start, first, last), fractionOf(end, first, last), duration(&top), axis(first, last)
+	c.From, c.To, c.Axis = fractionOf(e.Start, first, last), fractionOf(end, first, last), axis(first, last)
+	c.Caption = what + ", from 0 to " + words(top)
 	return c
 }
 

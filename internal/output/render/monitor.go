@@ -32,15 +32,16 @@ func Change(w io.Writer, c *monitor.Change, style Style) error {
 
 // MonitorSummary prints what was announced while the monitor ran.
 func MonitorSummary(w io.Writer, s *monitor.Summary, style Style) error {
-	var cycles, requests, strays int
+	var cycles, requests, strays, stored int
 	var remarks []remark
 	for _, state := range s.Contexts {
 		cycles, requests, strays = cycles+state.Cycles, requests+state.Requests, strays+state.Strays
+		stored += state.Stored
 		for _, words := range text.Distinct(append([]string{state.Error}, state.Limits...)) {
 			remarks = append(remarks, remark{state.Context, words})
 		}
 	}
-	subtitle := text.Count(cycles, "cycle") + ", " + text.Count(requests, "request") + ", nothing written"
+	subtitle := text.Count(cycles, "cycle") + ", " + text.Count(requests, "request") + ", " + text.Written(0, stored)
 	if strays > 0 {
 		subtitle += "; " + text.Count(strays, "cycle") + " met a failure or a long wait that was not announced then"
 	}
