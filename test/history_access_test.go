@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -16,22 +14,24 @@ import (
 func TestHistoryRefusesBadInput(t *testing.T) {
 	const at = "--prometheus=http://" + lab.ClosedPort + " "
 	for line, says := range map[string]string{
-		"":                                       "with --prometheus=URL no cluster is needed",
-		"--prometheus=prometheus":                "write a URL such as",
-		"--prometheus=ftp://" + lab.ClosedPort:   "not a valid http or https URL",
-		"--prometheus-header=a:b":                "needs --prometheus=URL",
-		"--from=night.json --since=1h":           "--from asks none",
-		at + "--at=03:00 --since=1h":             "--at stands for --since and --until",
-		at + "--since=1h --until=2h":             "--until must come after --since",
-		at + "--since=yesterday":                 "is no age or time",
-		at + "--since=40d":                       "longer than the limit",
-		at + "--since=2999-01-01":                "has not begun yet",
-		at + "--selector=prod":                   "write label matchers",
-		at + "--prometheus-header=nothing":       `"Name: value"`,
-		at + "--prometheus-token-file=/dev/zero": "one token and nothing else",
-		at + "--prometheus-ca-file=main_test.go": "--prometheus-ca-file",
-		at + "--ignore=nothing":                  "there is no check",
-		at:                                       "connection refused",
+		"":                                           "with --prometheus=URL no cluster is needed",
+		"--prometheus=prometheus":                    "write a URL such as",
+		"--prometheus=ftp://" + lab.ClosedPort:       "not a valid http or https URL",
+		"--prometheus-header=a:b":                    "needs --prometheus=URL",
+		"--from=night.json --since=1h":               "--from asks none",
+		at + "--at=03:00 --since=1h":                 "--at stands for --since and --until",
+		at + "--since=1h --until=2h":                 "--until must come after --since",
+		at + "--since=yesterday":                     "is no age or time",
+		at + "--since=40d":                           "longer than the limit",
+		at + "--since=2999-01-01":                    "has not begun yet",
+		at + "--selector=prod":                       "write label matchers",
+		at + "--prometheus-header=nothing":           `"Name: value"`,
+		at + "--prometheus-token-file=/dev/zero":     "one token and nothing else",
+		at + "--prometheus-ca-file=main_test.go":     "--prometheus-ca-file",
+		at + "--prometheus-http-config=/dev/zero":    "larger than the limit",
+		at + "--prometheus-http-config=main_test.go": "--prometheus-http-config: yaml",
+		at + "--ignore=nothing":                      "there is no check",
+		at:                                           "connection refused",
 	} {
 		r := reqpath(t, "", strings.Fields("history "+line)...)
 		if r.code != 2 || r.stdout != "" || !strings.Contains(r.stderr, says) || strings.Count(r.stderr, "\n") != 1 {
@@ -43,9 +43,7 @@ func TestHistoryRefusesBadInput(t *testing.T) {
 // checkGateways reads a real Prometheus through what stands before one.
 func checkGateways(t *testing.T, l *lab.Lab, r replay) {
 	const token, clusterToken = "prometheus-secret-token", "cluster-secret-token"
-	backend, err := url.Parse(r.URL)
-	l.Must(err)
-	prometheus, flags := httputil.NewSingleHostReverseProxy(backend), r.flags("--selector=cluster=whole", "--timeout=5m")
+	prometheus, flags := r.proxy(l), r.flags("--selector=cluster=whole", "--timeout=5m")
 	history := func(address string, more ...string) result {
 		kubeconfig := l.Kubeconfig(lab.Client{Server: "https://" + lab.ClosedPort, Token: clusterToken})
 		return reqpath(t, kubeconfig, append(append([]string{"history", "--prometheus", address}, flags...), more...)...)
@@ -83,6 +81,9 @@ func checkGateways(t *testing.T, l *lab.Lab, r replay) {
 		"redirects are not followed":     http.RedirectHandler("/login", http.StatusFound).ServeHTTP,
 		"must end where /api/v1 begins":  http.NotFound,
 		"not that of a Prometheus query": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Grafana</html>") },
+		"run `aws-sigv4-proxy --name aps": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"message":"Missing Authentication Token"}`, http.StatusForbidden)
+		},
 		"too many samples; shorten the range": func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"status":"error","errorType":"execution","error":"too many samples"}`, http.StatusUnprocessableEntity)
 		},

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -34,12 +32,10 @@ func TestHistoryThroughTheAPIServer(t *testing.T) {
 
 	r := startReplay(t, l, replayStart, time.Minute, time.Minute)
 	r.play(asRecorded)
-	backend, err := url.Parse(r.URL)
-	l.Must(err)
 	pod, err := net.Listen("tcp", podIP+":9090")
 	l.Must(err)
 	defer pod.Close()
-	go func() { _ = http.Serve(pod, httputil.NewSingleHostReverseProxy(backend)) }()
+	go func() { _ = http.Serve(pod, r.proxy(l)) }()
 	l.Apply(fmt.Sprintf(`
 apiVersion: v1
 kind: Namespace
@@ -76,8 +72,27 @@ subsets:
 			t.Errorf("%v:\n%s", args, got)
 		}
 	}
+	l.Apply(`
+{apiVersion: v1, kind: Namespace, metadata: {name: openshift-monitoring}}
+---
+{apiVersion: v1, kind: Service, metadata: {namespace: openshift-monitoring, name: prometheus-k8s}, spec: {ports: [{name: web, port: 9091}]}}`)
+	got := reqpath(t, kubeconfig, "history", "--prometheus=openshift-monitoring/prometheus-k8s:web")
+	if got.code != 2 || !strings.Contains(got.stderr, "get route thanos-querier") {
+		t.Errorf("on OpenShift:\n%s", got)
+	}
+	// A NetworkPolicy drops the proxy's packets, so that nothing answers.
+	silent, err := net.Listen("tcp", podIP+":9091")
+	l.Must(err)
+	defer silent.Close()
+	_, err = l.Admin.CoreV1().Endpoints("monitoring").Patch(t.Context(), "stack-kube-prom-prometheus", types.JSONPatchType,
+		[]byte(`[{"op":"replace","path":"/subsets/0/ports/0/port","value":9091}]`), metav1.PatchOptions{})
+	l.Must(err)
+	got = reqpath(t, kubeconfig, "history", "--prometheus=monitoring/stack-kube-prom-prometheus:9090", "--timeout=1s")
+	if got.code != 2 || !strings.Contains(got.stderr, "kubectl -n monitoring port-forward service/stack-kube-prom-prometheus 9090:9090") {
+		t.Errorf("behind a NetworkPolicy:\n%s", got)
+	}
 	stranger := l.Kubeconfig(l.User("ana"))
-	got := reqpath(t, stranger, "history", "--prometheus=monitoring/stack-kube-prom-prometheus:9090")
+	got = reqpath(t, stranger, "history", "--prometheus=monitoring/stack-kube-prom-prometheus:9090")
 	if got.code != 2 || !strings.Contains(got.stderr, "services/proxy") {
 		t.Errorf("without the permission:\n%s", got)
 	}

@@ -44,10 +44,11 @@ func (r replay) play(edit func(*model.SampleStream) []*model.SampleStream) {
 		if stream.Metric["resource"] == "leases" && stream.Metric["code"] == "409" {
 			return
 		}
-		batch, samples = append(batch, edit(stream)...), samples+len(stream.Values)
-		if samples >= samplesPerWrite && len(batch) > 0 {
-			r.Write(batch...)
-			batch, samples = nil, 0
+		for _, edited := range edit(stream) {
+			if batch, samples = append(batch, edited), samples+len(edited.Values); samples >= samplesPerWrite {
+				r.Write(batch...)
+				batch, samples = nil, 0
+			}
 		}
 	})
 	if len(batch) > 0 {
@@ -140,6 +141,37 @@ var setups = map[string]struct {
 			}
 		},
 	},
+	"OpenShift adds a label to one metric": {withSystemClient, findsEveryIncident},
+	"Azure keeps lower case":               {inLowerCaseWithEncryption, findsEveryIncident},
+	"kube-prometheus scrapes two targets under one up": {
+		withTheSLIsTarget,
+		func(t *testing.T, r replay, history diagnose.History) {
+			findsEveryIncident(t, r, history)
+			if history.Range.ScrapeSeconds != r.Every.Seconds() {
+				t.Errorf("scraped every %v s", history.Range.ScrapeSeconds)
+			}
+		},
+	},
+	"only native histograms": {
+		asNativeHistograms,
+		func(t *testing.T, _ replay, history diagnose.History) {
+			if !strings.Contains(strings.Join(history.Range.Limits, ";"), "native histograms") {
+				t.Errorf("nothing says why: %q", history.Range.Limits)
+			}
+		},
+	},
+	"a hundred more webhooks": {withQuietWebhooks(110), findsEveryIncident},
+	"a flood of lists fills a level": {
+		withAFlood,
+		func(t *testing.T, _ replay, history diagnose.History) {
+			named := func(e diagnose.Episode) bool {
+				return strings.HasSuffix(e.Finding.Summary, "the load that grew is list jobs.batch")
+			}
+			if !slices.ContainsFunc(history.Episodes, named) {
+				t.Errorf("%+v", history.Episodes)
+			}
+		},
+	},
 	"nobody scraped for a while": {
 		func(s *model.SampleStream) []*model.SampleStream {
 			gap := s.Values[0].Timestamp.Add(2 * time.Minute)
@@ -192,6 +224,8 @@ func TestHistoryOfRecordedSeries(t *testing.T) {
 	})
 	r.play(withAHostileName)
 	t.Run("saved and shared", func(t *testing.T) { checkSavedHistory(t, r) })
+	t.Run("a client file", func(t *testing.T) { checkClientFiles(t, l.With(t), r) })
+	t.Run("managed stores", func(t *testing.T) { checkManagedStores(t, l.With(t), r) })
 	t.Run("behind a gateway", func(t *testing.T) { checkGateways(t, l.With(t), r) })
 }
 

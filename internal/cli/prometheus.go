@@ -30,11 +30,12 @@ func (f *prometheusFlags) register(flags *pflag.FlagSet, usage string) {
 	flags.StringVar(&f.selector, "selector", "", "Label matchers that pick one cluster in Prometheus, such as cluster=prod")
 	flags.StringVar(&f.access.TokenFile, "prometheus-token-file", "", "File with a bearer token for a Prometheus at a URL")
 	flags.StringVar(&f.access.CAFile, "prometheus-ca-file", "", "CA certificate of a Prometheus at a URL")
+	flags.StringVar(&f.access.ConfigFile, "prometheus-http-config", "", "Prometheus HTTP client file, as for promtool: a password, a client certificate or OAuth")
 	flags.StringArrayVar(&f.access.Headers, "prometheus-header", nil, `Header for a Prometheus at a URL, such as "X-Scope-OrgID: prod"`)
 }
 
 func (f prometheusFlags) hasAccess() bool {
-	return f.access.TokenFile != "" || f.access.CAFile != "" || len(f.access.Headers) > 0
+	return f.access.TokenFile != "" || f.access.CAFile != "" || f.access.ConfigFile != "" || len(f.access.Headers) > 0
 }
 
 // historySource is a Prometheus, and one cluster in it.
@@ -43,6 +44,7 @@ type historySource struct {
 	server   *prometheus.Server
 	cluster  *apiclient.Client
 	service  string
+	flags    []string
 	selector prometheus.Selector
 	// host is the cluster's, if the series are its own.
 	host string
@@ -60,13 +62,13 @@ func (a *app) openPrometheus(f prometheusFlags) (source historySource, err error
 	case f.address != "" && !prometheus.IsService(f.address):
 		return source, errors.New("--prometheus: write a URL such as http://localhost:9090, or namespace/service:port")
 	case f.hasAccess():
-		return source, errors.New("a token, a CA or a header for Prometheus needs --prometheus=URL")
+		return source, errors.New("a token, a CA, a header or a client file for Prometheus needs --prometheus=URL")
 	}
 	target, err := a.cluster()
 	if err != nil {
 		return source, fmt.Errorf("%w; with --prometheus=URL no cluster is needed", err)
 	}
-	source.service = f.address
+	source.service, source.flags = f.address, a.clusterFlags()
 	if server, err := url.Parse(target.config.Host); err == nil && f.selector == "" {
 		source.host = server.Hostname()
 	}
@@ -88,7 +90,7 @@ func (s historySource) read(ctx context.Context, span prometheus.Span, settings 
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	if s.cluster != nil {
-		if s.server, err = prometheus.AtService(ctx, s.cluster, s.service); err != nil {
+		if s.server, err = prometheus.AtService(ctx, s.cluster, s.service, s.flags); err != nil {
 			return nil, err
 		}
 	}

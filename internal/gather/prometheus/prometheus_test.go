@@ -22,6 +22,7 @@ func TestParseSelector(t *testing.T) {
 		`{cluster="a,b", job=~'api.*'}`:     `cluster="a,b" job=~"api.*"`,
 		`cluster=arn:aws:eks:cluster/prod,`: `cluster="arn:aws:eks:cluster/prod"`,
 		`cluster="a"} or up{`:               `error`,
+		`k8s.cluster.name=prod,"a b"="c"`:   `"k8s.cluster.name"="prod" "a b"="c"`,
 		`prod`:                              `error`,
 	} {
 		selector, err := ParseSelector(typed)
@@ -38,6 +39,7 @@ func TestParseSelector(t *testing.T) {
 func TestClustersAreToldApart(t *testing.T) {
 	for differing, mixes := range map[model.LabelName]bool{
 		"cluster": true, "k8s_cluster_name": true, "namespace": true, "env": true, "job": true,
+		"k8s.cluster.name": true, "k8s.pod.name": false, "service.instance.id": false,
 		"instance": false, "pod": false, "kubernetes_io_hostname": false, "topology_kubernetes_io_zone": false, "prometheus_replica": false,
 	} {
 		found := targets{labels: []model.Metric{{differing: "one"}, {differing: "two"}}}
@@ -106,5 +108,12 @@ func TestBreaks(t *testing.T) {
 		if got != want {
 			t.Errorf("%q: %s", pattern, got)
 		}
+	}
+}
+
+func TestTheSigV4AdviceNamesTheWorkspace(t *testing.T) {
+	got := sigV4Advice("https://aps-workspaces.eu-west-1.amazonaws.com/workspaces/ws-1")
+	if !strings.Contains(got, "--region eu-west-1 --host aps-workspaces.eu-west-1.amazonaws.com") || !strings.HasSuffix(got, ":8005/workspaces/ws-1") {
+		t.Error(got)
 	}
 }

@@ -40,10 +40,14 @@ func ask[T model.Value](ctx context.Context, r *Reader, send func() (model.Value
 	case errors.As(err, &refused) && refused.Type == v1.ErrBadResponse || err == nil && !expected:
 		err = errors.New("its answer is not that of a Prometheus query API")
 	}
-	if err != nil {
-		return answer, fmt.Errorf("asking Prometheus at %s: %s", r.history.Source, r.server.redactor.Text(err.Error()))
+	if err == nil {
+		return answer, nil
 	}
-	return answer, nil
+	problem := r.server.redactor.Text(err.Error())
+	if !r.server.answered.Load() && r.server.otherWay != "" {
+		problem += "; " + r.server.otherWay
+	}
+	return answer, fmt.Errorf("asking Prometheus at %s: %s", r.history.Source, problem)
 }
 
 // instant evaluates a query at the end of the range.
@@ -62,6 +66,9 @@ func (r *Reader) batches() (queries []string) {
 		selector := r.targets.apiservers
 		if ofEtcd(term) {
 			selector = r.targets.cluster
+		}
+		if slices.Contains(webhookFamilies, term.Family) {
+			selector = slices.Concat(selector, r.webhooks)
 		}
 		part := fmt.Sprintf(`label_replace(%s,"%s","%d","","")`, term.Query(selector.matchers()), termLabel, i)
 		if whole = append(whole, part); i+1 < len(r.terms) && r.terms[i+1].Family == term.Family {

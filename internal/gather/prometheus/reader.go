@@ -2,10 +2,12 @@ package prometheus
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,10 +39,12 @@ type Reader struct {
 	server  *Server
 	api     v1.API
 	targets targets
-	scrapes map[string]scrapes
+	scrapes scrapesByInstance
 	// recorded is the part of the range that has scrapes.
 	recorded Span
 	terms    []families.Term
+	// webhooks selects those that are read, where there are too many to read all.
+	webhooks Selector
 	// apiservers and etcd are by instance.
 	apiservers, etcd map[string]*totals
 
@@ -75,9 +79,39 @@ func Read(ctx context.Context, server *Server, asked Span, selector Selector) (*
 	r.history.ScrapeInterval = interval
 	steps := r.stepsFor(r.recorded, overviewSteps)
 	r.history.Step = max(r.recorded.End.Sub(r.recorded.Start)/time.Duration(steps), interval)
+	if err = r.chooseWebhooks(ctx); err != nil {
+		return r, err
+	}
 	// What the overview lacks is not asked for again.
-	r.terms, err = r.readSpan(ctx, r.recorded, steps)
-	return r, err
+	if r.terms, err = r.readSpan(ctx, r.recorded, steps); err != nil {
+		return r, err
+	}
+	return r, r.noteNativeHistograms(ctx)
+}
+
+// noteNativeHistograms tells a timer that is not kept from one that is kept in a form that we do not read.
+func (r *Reader) noteNativeHistograms(ctx context.Context) error {
+	var queries []string
+	for _, family := range []evidence.Family{evidence.RequestTime, evidence.WebhookTime, evidence.EtcdTime} {
+		if !slices.ContainsFunc(r.terms, func(t families.Term) bool { return t.Family == family }) {
+			native := termOf(family, families.Value).Native(r.targets.apiservers.matchers())
+			queries = append(queries, fmt.Sprintf("count(count_over_time(%s[%s]))", native, r.span()))
+		}
+	}
+	if len(queries) == 0 {
+		return nil
+	}
+	found, err := instant[model.Vector](ctx, r, strings.Join(queries, " or "))
+	if len(found) > 0 {
+		r.history.Unread = append(r.history.Unread,
+			"Prometheus keeps the apiservers' times only as native histograms, which are not read: set always_scrape_classic_histograms")
+	}
+	return err
+}
+
+func termOf(family evidence.Family, part families.Part) families.Term {
+	terms := families.APIServerTerms()
+	return terms[slices.IndexFunc(terms, func(t families.Term) bool { return t.Family == family && t.Part == part })]
 }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }

@@ -33,33 +33,69 @@ func (s scrapes) latest(at model.Time) int {
 const hungAfter = 0.9
 
 // readScrapes reads every sample of "up", which tells the scrape interval and each gap exactly, whatever the step.
-func (r *Reader) readScrapes(ctx context.Context) (map[string]scrapes, error) {
-	all, anyFailed := map[string]scrapes{}, false
-	raw := func(metric string) string {
-		return fmt.Sprintf("%s[%s]", families.Selector(metric, r.targets.apiservers.matchers()), r.span())
-	}
-	err := r.eachSample(ctx, raw("up"), func(instance string, sample model.SamplePair) {
+func (r *Reader) readScrapes(ctx context.Context) (scrapesByInstance, error) {
+	all, anyFailed := scrapesByInstance{}, false
+	err := r.eachSample(ctx, r.raw("up"), func(instance string, sample model.SamplePair) {
 		all[instance] = append(all[instance], scrape{at: sample.Timestamp, failed: sample.Value == 0})
 		anyFailed = anyFailed || sample.Value == 0
 	})
+	all.sort()
 	if err == nil && len(all) == 0 {
-		// Where "up" is not kept, any other series has a sample for each good scrape.
-		err = r.eachSample(ctx, r.targets.anchor.over(r.targets.apiservers, r.span()), func(instance string, sample model.SamplePair) {
-			all[instance] = append(all[instance], scrape{at: sample.Timestamp})
+		return r.readGoodScrapes(ctx)
+	}
+	if err == nil && anyFailed {
+		err = r.eachSample(ctx, r.raw("scrape_duration_seconds"), func(instance string, sample model.SamplePair) {
+			if at := all[instance].latest(sample.Timestamp); at >= 0 && all[instance][at].failed {
+				all[instance][at].hung = sample.Value >= hungAfter
+			}
 		})
 	}
+	if err != nil {
+		return nil, err
+	}
+	return r.withoutOtherTargets(ctx, all)
+}
+
+func (r *Reader) raw(metric string) string {
+	return fmt.Sprintf("%s[%s]", families.Selector(metric, r.targets.apiservers.matchers()), r.span())
+}
+
+// scrapesByInstance has those of each apiserver.
+type scrapesByInstance map[string]scrapes
+
+func (all scrapesByInstance) sort() {
 	for instance, tries := range all {
 		slices.SortStableFunc(tries, func(a, b scrape) int { return cmp.Compare(a.at, b.at) })
 		all[instance] = slices.CompactFunc(tries, func(a, b scrape) bool { return a.at == b.at })
 	}
-	if err != nil || !anyFailed {
-		return all, err
-	}
-	return all, r.eachSample(ctx, raw("scrape_duration_seconds"), func(instance string, sample model.SamplePair) {
-		if at := all[instance].latest(sample.Timestamp); at >= 0 && all[instance][at].failed {
-			all[instance][at].hung = sample.Value >= hungAfter
+}
+
+// readGoodScrapes goes by a series of /metrics itself, which has a sample for each.
+func (r *Reader) readGoodScrapes(ctx context.Context) (scrapesByInstance, error) {
+	good := scrapesByInstance{}
+	// The first is one series, and the second many.
+	for _, query := range []string{r.raw("kubernetes_build_info"), r.targets.anchor.over(r.targets.apiservers, r.span())} {
+		err := r.eachSample(ctx, query, func(instance string, sample model.SamplePair) {
+			good[instance] = append(good[instance], scrape{at: sample.Timestamp})
+		})
+		if err != nil {
+			return nil, err
 		}
-	})
+		if len(good) > 0 {
+			break
+		}
+	}
+	good.sort()
+	return good, nil
+}
+
+func (s scrapes) count(wanted func(scrape) bool) (n int) {
+	for _, try := range s {
+		if wanted(try) {
+			n++
+		}
+	}
+	return n
 }
 
 func (r *Reader) eachSample(ctx context.Context, query string, visit func(instance string, sample model.SamplePair)) error {
@@ -78,7 +114,7 @@ func (r *Reader) eachSample(ctx context.Context, query string, visit func(instan
 }
 
 // scrapeInterval is the median time between two scrapes, or 0.
-func scrapeInterval(all map[string]scrapes) time.Duration {
+func scrapeInterval(all scrapesByInstance) time.Duration {
 	var spacings []time.Duration
 	for _, tries := range all {
 		for i := 1; i < len(tries); i++ {
@@ -139,11 +175,8 @@ func (s scrapes) withRestart(breaks []evidence.Break, instance string, restart t
 	return append(breaks, evidence.Break{Instance: instance, Start: s[before].at.Time(), End: s[after].at.Time(), Restart: restart})
 }
 
-func (s scrapes) hungIn(span Span) (n int) {
-	for _, try := range s {
-		if try.hung && !try.at.Time().Before(span.Start) && try.at.Time().Before(span.End) {
-			n++
-		}
-	}
-	return n
+func (s scrapes) hungIn(span Span) int {
+	return s.count(func(try scrape) bool {
+		return try.hung && !try.at.Time().Before(span.Start) && try.at.Time().Before(span.End)
+	})
 }

@@ -10,10 +10,12 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 )
 
 var (
@@ -26,7 +28,8 @@ var (
 func IsService(address string) bool { return serviceAddress.MatchString(address) }
 
 // AtService prepares the way through the apiserver's proxy, which passes no credentials on. An empty address means the usual Service.
-func AtService(ctx context.Context, cluster *apiclient.Client, address string) (_ *Server, err error) {
+// The flags lead kubectl to the cluster.
+func AtService(ctx context.Context, cluster *apiclient.Client, address string, flags []string) (_ *Server, err error) {
 	if address == "" {
 		if address, err = findService(ctx, cluster); err != nil {
 			return nil, err
@@ -39,11 +42,22 @@ func AtService(ctx context.Context, cluster *apiclient.Client, address string) (
 		request.Query = query
 		response := cluster.Do(ctx, request)
 		if !response.OK() {
-			return 0, nil, fmt.Errorf("through the apiserver's proxy: %w; with --prometheus=URL no cluster is needed", response.Err())
+			return response.Code, nil, fmt.Errorf("through the apiserver's proxy: %w", response.Err())
 		}
 		return http.StatusOK, response.Body, nil
 	}
-	return &Server{name: address, get: get, redactor: cluster.Redactor()}, nil
+	return &Server{name: address, get: get, redactor: cluster.Redactor(), otherWay: pastTheProxy(parts[1], parts[2], parts[3], flags)}, nil
+}
+
+// pastTheProxy says how to reach a Service that the proxy cannot. A NetworkPolicy does not apply to a port-forward.
+func pastTheProxy(namespace, serviceAndPort, prefix string, flags []string) string {
+	if namespace == "openshift-monitoring" {
+		route := command.Kubectl(namespace, "get route thanos-querier -o %s", "jsonpath={.spec.host}").For(flags)
+		return "OpenShift's needs a token, which the proxy does not pass on: use --prometheus=https://$(" + route + ") --prometheus-token-file=<(oc whoami -t)"
+	}
+	service, port, _ := strings.Cut(serviceAndPort, ":")
+	forward := command.Kubectl(namespace, "port-forward %s %s", "service/"+service, "9090:"+port).For(flags)
+	return "if a NetworkPolicy or a permission shuts the proxy out, run `" + forward + "`, and pass --prometheus=http://localhost:9090" + prefix
 }
 
 // usualNames are those of the operator, kube-prometheus, the Helm charts, Thanos and VictoriaMetrics, the likeliest first.

@@ -23,10 +23,16 @@ type Selector []matcher
 
 type matcher struct{ label, operator, value string }
 
-func (m matcher) String() string { return m.label + m.operator + strconv.Quote(m.value) }
+// String quotes a name that only Prometheus 3 allows, such as k8s.cluster.name.
+func (m matcher) String() string {
+	if !model.LegacyValidation.IsValidLabelName(m.label) {
+		m.label = strconv.Quote(m.label)
+	}
+	return m.label + m.operator + strconv.Quote(m.value)
+}
 
 // A shell takes the quotes off, so a value may go without them.
-var nextMatcher = regexp.MustCompile(`^\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,"'{}]*)\s*(?:,|$)`)
+var nextMatcher = regexp.MustCompile(`^\s*("[^"\\]+"|[a-zA-Z_][\w./-]*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,"'{}]*)\s*(?:,|$)`)
 
 // ParseSelector reads matchers such as cluster="prod",job=~"api.*", with or without braces.
 func ParseSelector(typed string) (selector Selector, err error) {
@@ -45,7 +51,7 @@ func ParseSelector(typed string) (selector Selector, err error) {
 				return nil, fmt.Errorf("%s is not a valid string", parts[3])
 			}
 		}
-		selector, rest = append(selector, matcher{parts[1], parts[2], value}), rest[len(parts[0]):]
+		selector, rest = append(selector, matcher{strings.Trim(parts[1], `"`), parts[2], value}), rest[len(parts[0]):]
 	}
 	return selector, nil
 }
@@ -78,7 +84,7 @@ type anchor struct {
 // The second is for those who keep nothing but admission's metrics.
 var anchors = []anchor{
 	{"apiserver_request_total", `resource="namespaces"`, "verb,dry_run,group,version,resource,subresource,scope,component,code"},
-	{"apiserver_admission_controller_admission_duration_seconds_count", `name="ServiceAccount"`, "name,type,operation,rejected"},
+	{"apiserver_admission_controller_admission_duration_seconds_count", `name=~"ServiceAccount|serviceaccount"`, "name,type,operation,rejected"},
 }
 
 func (a anchor) over(selector Selector, span model.Duration) string {
@@ -89,6 +95,8 @@ func (a anchor) over(selector Selector, span model.Duration) string {
 type targets struct {
 	labels []model.Metric
 	anchor anchor
+	// samples counts those of the anchor's longest series, by instance.
+	samples map[string]float64
 	// apiservers selects them, and cluster whatever else belongs to their cluster.
 	apiservers, cluster Selector
 }
@@ -96,19 +104,41 @@ type targets struct {
 // findTargets goes by metric name, since the job's differs from one setup to the next.
 func (r *Reader) findTargets(ctx context.Context, selector Selector) (targets, error) {
 	for _, a := range anchors {
-		found, err := instant[model.Vector](ctx, r, fmt.Sprintf("count without(%s)(count_over_time(%s))", a.own, a.over(selector, r.span())))
+		found, err := instant[model.Vector](ctx, r, fmt.Sprintf("max without(%s)(count_over_time(%s))", a.own, a.over(selector, r.span())))
 		if err != nil {
 			return targets{}, err
 		}
-		t := targets{anchor: a, apiservers: selector, cluster: selector}
+		t := targets{anchor: a, apiservers: selector, cluster: selector, samples: map[string]float64{}}
 		for _, sample := range found {
-			t.labels = append(t.labels, sample.Metric)
+			instance := string(sample.Metric[model.InstanceLabel])
+			t.labels, t.samples[instance] = append(t.labels, sample.Metric), max(t.samples[instance], float64(sample.Value))
 		}
 		if len(t.labels) > 0 {
-			return t, t.narrow()
+			return r.oneCluster(ctx, t)
 		}
 	}
 	return targets{apiservers: selector}, nil
+}
+
+// oneCluster narrows the targets. A label that their "up" lacks tells no clusters apart: OpenShift adds system_client to one metric.
+func (r *Reader) oneCluster(ctx context.Context, found targets) (targets, error) {
+	const mostAddedLabels = 3
+	for asked := 0; ; asked++ {
+		t := found
+		err := t.narrow()
+		var several SeveralClusters
+		if !errors.As(err, &several) || clusterLabel.MatchString(string(several.label)) || asked == mostAddedLabels {
+			return t, err
+		}
+		up := families.Selector("up", found.apiservers.with(model.InstanceLabel, string(t.labels[0][model.InstanceLabel])).matchers())
+		ups, failure := instant[model.Vector](ctx, r, fmt.Sprintf("count_over_time(%s[%s])", up, r.span()))
+		if len(ups) == 0 || slices.ContainsFunc(ups, func(s *model.Sample) bool { return s.Metric[several.label] != "" }) {
+			return t, cmp.Or(failure, err)
+		}
+		for _, labels := range found.labels {
+			delete(labels, several.label)
+		}
+	}
 }
 
 var (
@@ -118,7 +148,7 @@ var (
 	replicaLabel = regexp.MustCompile(`replica`)
 	clusterLabel = regexp.MustCompile(`(?i)cluster`)
 	// Any other label that differs is taken to tell clusters apart: hosted control planes differ only by namespace.
-	instanceLabel = regexp.MustCompile(`(?i)(^|_)(instance|pod|node|host|container|endpoint|zone|ip|uid|hash|version)(_?(name|id))?$`)
+	instanceLabel = regexp.MustCompile(`(?i)(^|[_.])(instance|pod|node|host|container|endpoint|address|zone|ip|uid|hash|version)([_.]?(name|id))?$`)
 )
 
 const valuesListed, longestValue = 12, 60

@@ -46,7 +46,7 @@ var notQueried = []evidence.Family{
 // These histograms have 24 buckets for each resource and verb, most of an apiserver's series. Half of them judge as well.
 var (
 	largeHistograms = []evidence.Family{evidence.RequestTime, evidence.EtcdTime}
-	fewBounds       = `le=~"0[.](025|1|2|4|5)|(1|2|4|5|10|30)([.]0)?|[+]Inf"`
+	fewBounds       = `le=~"0[.](025|1|2|4|5)|(1|2|4|5|10|30)([.]0)?|[+][Ii]nf"`
 )
 
 // Part is one of the series that a histogram has in Prometheus. A counter or a gauge has only the first.
@@ -112,12 +112,45 @@ func (t Term) Selector(matchers []string) string {
 		// Lists are slow by nature, and no check reads their times.
 		matchers = append(slices.Clone(matchers), is("operation", "get", "create", "update", "delete").matcher())
 	}
-	return t.source.selector(t.metric, matchers)
+	return t.source.inEitherCase().selector(t.metric, matchers)
+}
+
+// inEitherCase also matches values in lower case, as Azure's Prometheus may keep them.
+func (s source) inEitherCase() source {
+	s.keep = slices.Clone(s.keep)
+	for i, c := range s.keep {
+		for _, value := range c.values {
+			if lower := strings.ToLower(value); lower != value {
+				s.keep[i].values = append(slices.Clip(s.keep[i].values), lower)
+			}
+		}
+	}
+	return s
+}
+
+// grpcWords are the codes and methods that checks compare.
+var grpcWords = []string{"OK", "Canceled", "DeadlineExceeded", "ResourceExhausted", "Unavailable", "Txn", "Put"}
+
+// asExported undoes a store's lower case.
+func asExported(label, value string) string {
+	if label == "verb" {
+		return strings.ToUpper(value)
+	}
+	at := slices.IndexFunc(grpcWords, func(word string) bool { return strings.EqualFold(word, value) })
+	if at >= 0 && (label == "status" || strings.HasPrefix(label, "grpc_")) {
+		return grpcWords[at]
+	}
+	return value
+}
+
+// Native selects the histogram of a Value term where Prometheus keeps it as a native one.
+func (t Term) Native(matchers []string) string {
+	return Selector(strings.TrimSuffix(t.metric, "_count"), matchers)
 }
 
 // Labels gives one series of the query's answer our labels.
 func (t Term) Labels(metric model.Metric) evidence.Labels {
-	return t.source.labels(func(name string) string { return string(metric[model.LabelName(name)]) })
+	return t.source.labels(func(name string) string { return asExported(name, string(metric[model.LabelName(name)])) })
 }
 
 func (s source) grouping() string {
