@@ -252,9 +252,9 @@ func TestAFaultWhoseCauseIsGoneEndsInTwoCycles(t *testing.T) {
 	s.beforeFull = func() { server.failFirst(4) }
 	server.breakAll()
 	s.hears(1, monitor.Began, "webhook-error")
+	s.beforeFull = nil
 	s.hears(2, monitor.Ended, "webhook-error")
 
-	s.beforeFull = nil
 	server.failEvery(2)
 	s.hears(10, monitor.Began, "webhook-error")
 	l.Must(l.Admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(t.Context(), "policy", metav1.DeleteOptions{}))

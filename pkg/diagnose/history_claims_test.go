@@ -90,6 +90,14 @@ func TestHistoryClaimsOnlyWhatItsSeriesShow(t *testing.T) {
 		"far more slow requests than a webhook has calls": {
 			func(h hour) { h.set("ab", 10, 15, slowHook, timer(allRequests, 0, 500, 2)) }, "traffic-slow webhook-slow", "",
 		},
+		"slow requests through one fault after another": {
+			func(h hour) {
+				h.slowCommits()
+				h.set("ab", 16, 20, slowHook)
+				h.set("ab", 10, 20, timer(allRequests, 30, 20, 2))
+			},
+			"etcd-commit-slow+traffic-slow webhook-slow+traffic-slow", "",
+		},
 		"a queue behind a slow webhook": {
 			func(h hour) { h.set("ab", 10, 15, slowHook); h.set("ab", 11, 16, queueAt("workload-low")) }, "webhook-slow+queued", "",
 		},

@@ -74,7 +74,7 @@ const (
 // Find returns the episodes of a history, the worst first.
 func Find(history *evidence.History) []Episode {
 	f := finder{facts.NewPast(history)}
-	episodes := append(f.outages(), f.streaks()...)
+	episodes := f.withStreaks(f.outages())
 	slices.SortStableFunc(episodes, worstFirst)
 	episodes = f.foldSymptoms(episodes)
 	for i, e := range episodes {

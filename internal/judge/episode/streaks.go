@@ -1,6 +1,7 @@
 package episode
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -19,9 +20,9 @@ type hit struct {
 
 func (h hit) isFault() bool { return finding.Worse(h.found.Status, finding.Warn) }
 
-// streaks are the episodes that the counters show. A short step may hold too few requests to show a fault by itself.
+// withStreaks adds the episodes that the counters show. A short step may hold too few requests to show a fault by itself.
 // So steps are first screened, where one bad observation makes a hit. The usual thresholds then apply to the sum of a streak of hits.
-func (f finder) streaks() (episodes []Episode) {
+func (f finder) withStreaks(episodes []Episode) []Episode {
 	hits := map[finding.Subject][]hit{}
 	var subjects []finding.Subject
 	for _, step := range slices.SortedStableFunc(slices.Values(f.Intervals), func(a, b evidence.Interval) int { return a.Start.Compare(b.Start) }) {
@@ -35,13 +36,31 @@ func (f finder) streaks() (episodes []Episode) {
 			hits[about] = append(hits[about], hit{step, found})
 		}
 	}
-	for _, about := range subjects {
-		// Apart, so that ten slow minutes stand out in a day of warnings.
-		faults, warnings := facts.Where(hits[about], hit.isFault), facts.Where(hits[about], func(h hit) bool { return !h.isFault() })
-		for _, streak := range append(f.split(faults, warnings), f.split(warnings, nil)...) {
-			if e, confirmed := f.confirm(about, streak); confirmed {
-				episodes = append(episodes, e)
-			}
+	unplaced := func(about finding.Subject) bool { return hits[about][0].found.Unplaced() }
+	for _, about := range facts.Where(subjects, func(about finding.Subject) bool { return !unplaced(about) }) {
+		episodes = append(episodes, f.episodesOf(about, hits[about])...)
+	}
+	// Whole requests may suffer from one fault after another, and each has its own part of them.
+	origins := slices.SortedStableFunc(slices.Values(episodes), worstFirst)
+	for _, about := range facts.Where(subjects, unplaced) {
+		byOrigin := map[int][]hit{}
+		for _, h := range hits[about] {
+			at := f.originOf(h, origins)
+			byOrigin[at] = append(byOrigin[at], h)
+		}
+		for _, at := range slices.Sorted(maps.Keys(byOrigin)) {
+			episodes = append(episodes, f.episodesOf(about, byOrigin[at])...)
+		}
+	}
+	return episodes
+}
+
+func (f finder) episodesOf(about finding.Subject, hits []hit) (episodes []Episode) {
+	// Apart, so that ten slow minutes stand out in a day of warnings.
+	faults, warnings := facts.Where(hits, hit.isFault), facts.Where(hits, func(h hit) bool { return !h.isFault() })
+	for _, streak := range append(f.split(faults, warnings), f.split(warnings, nil)...) {
+		if e, confirmed := f.confirm(about, streak); confirmed {
+			episodes = append(episodes, e)
 		}
 	}
 	return episodes

@@ -78,6 +78,21 @@ func (f finder) explains(origin, e Episode) bool {
 	}
 }
 
+// originOf is the place of the first fault with a path to one step's finding, or -1. One that ended a scrape earlier comes second.
+func (f finder) originOf(h hit, origins []Episode) int {
+	step := Episode{Span: SpanOf(h.Interval), Finding: h.found, Within: h.Elapsed, Instances: []string{h.Instance}, Counted: h.Series}
+	for _, margin := range []time.Duration{0, f.ScrapeInterval} {
+		at := slices.IndexFunc(origins, func(origin Episode) bool {
+			meets := origin.Widened(margin).Overlap(step.Span) > step.Length()/2
+			return meets && origin.Finding.IsFault() && !origin.Finding.SparesMostRequests() && f.beganFirst(origin, step) && passesThrough(origin, step)
+		})
+		if at >= 0 {
+			return at
+		}
+	}
+	return -1
+}
+
 // beganFirst allows for the length of a step, within which the order is not known.
 func (f finder) beganFirst(origin, e Episode) bool {
 	return origin.Start.Before(e.End) && origin.Start.Sub(e.Start) <= max(f.ScrapeInterval, origin.Within, e.Within)
