@@ -18,6 +18,9 @@ archives:
   - {goos: windows, formats: [zip]}
   files: [LICENSE, README*]
 
+sboms:
+- artifacts: archive
+
 checksum:
   name_template: checksums.txt
 

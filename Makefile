@@ -9,7 +9,7 @@ GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
 UNIT_TEST = GOGC=400 go test -count=1 -vet=off -parallel=5
 CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
 
-.PHONY: build demo lab test test-fast test-core test-race test-engines test-charts record record-history accuracy promise bench lint
+.PHONY: build demo lab test test-fast test-core test-race test-engines test-charts test-operator rules record record-history accuracy promise bench lint
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -43,6 +43,14 @@ test-engines: build
 # CHARTS is a folder with three public charts: docs/testing.md says which.
 test-charts:
 	go test -vet=off -timeout=30m ./test -run='^$$' -bench=PublicCharts -benchtime=5x -v -charts=$(abspath $(CHARTS))
+
+# CRDS is the folder manifests/setup of kube-prometheus.
+test-operator:
+	$(GO_TEST) ./test -run='^TestDeploymentRaisesAlerts$$' -operator-crds=$(abspath $(or $(CRDS),$(error set CRDS)))
+
+rules:
+	{ printf '%s\n' '# "make rules" writes this from deploy/prometheus/alerts.yaml.' 'apiVersion: monitoring.coreos.com/v1' 'kind: PrometheusRule' \
+		'metadata: {name: reqpath, namespace: reqpath}' 'spec:'; sed '/^#/d; s/^./  &/' deploy/prometheus/alerts.yaml; } >overlays/prometheus-operator/rules.yaml
 
 # SCENARIO is a name or a regular expression. Few run at once, since a busy machine's delays would be recorded too.
 record:

@@ -1,7 +1,6 @@
 # Runs "diagnose" every 15 minutes on a service account. The report is the Pod's
 # log, and the Job fails when something is slow or failing.
 #
-# No image is published: build deploy/Dockerfile and set "image" below. Then:
 #   kubectl apply -f deploy/rbac.yaml -f deploy/cronjob.yaml
 apiVersion: v1
 kind: Namespace
@@ -63,7 +62,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
           - name: diagnose
-            image: registry.example.com/kubectl-reqpath:dev
+            image: ghcr.io/reqpath/kubectl-reqpath:latest
             args: [diagnose, --window=10s, --fail-on=slow, --output=wide]
             resources:
               # No CPU limit: throttling would show up as a slow cluster.

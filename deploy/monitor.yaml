@@ -1,8 +1,7 @@
 # Runs "monitor" on a service account. Changes are the Pod's log, and the
 # metrics for prometheus/alerts.yaml are on port 9747.
 #
-# No image is published: build deploy/Dockerfile and set "image" below. Then:
-#   kubectl apply -f deploy/rbac.yaml -f deploy/monitor.yaml
+#   kubectl apply -k deploy
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -60,7 +59,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: monitor
-        image: registry.example.com/kubectl-reqpath:dev
+        image: ghcr.io/reqpath/kubectl-reqpath:latest
         args: [monitor, "--listen=:9747", --save-dir=/runs, --save-limit=100Mi, --output=json]
         ports:
         - {name: metrics, containerPort: 9747}
@@ -93,3 +92,35 @@ spec:
   selector: {app.kubernetes.io/name: reqpath-monitor}
   ports:
   - {name: metrics, port: 9747, targetPort: metrics}
+---
+# Seats of its own, so that the monitor does not queue behind the client that it should report.
+# They are about 4% of the apiserver's. None is lent, since a lent seat takes 10 s to come back.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: reqpath-monitor
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 10
+    lendablePercent: 0
+    limitResponse:
+      type: Queue
+      queuing: {queues: 1, handSize: 1, queueLengthLimit: 50}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: reqpath-monitor
+spec:
+  # Before every built-in FlowSchema but "exempt" and "probes".
+  matchingPrecedence: 50
+  priorityLevelConfiguration: {name: reqpath-monitor}
+  rules:
+  - subjects:
+    - kind: ServiceAccount
+      serviceAccount: {name: reqpath-monitor, namespace: reqpath}
+    resourceRules:
+    - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
+    nonResourceRules:
+    - {verbs: ["*"], nonResourceURLs: ["*"]}

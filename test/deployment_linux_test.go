@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
+	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
@@ -20,10 +21,7 @@ func TestDeploymentRaisesAlerts(t *testing.T) {
 	t.Parallel()
 	const namespace, name = "reqpath", "reqpath-monitor"
 	l := planes.New(t).Start()
-	if r := kubectl(t, l, l.Kubeconfig(l.Client), "apply", "--warnings-as-errors", "-f", "../deploy/rbac.yaml", "-f",
-		"../deploy/monitor.yaml"); r.code != 0 {
-		t.Fatal(r)
-	}
+	installed := installMonitor(t, l)
 	deployment, err := l.Admin.AppsV1().Deployments(namespace).Get(t.Context(), name, metav1.GetOptions{})
 	l.Must(err)
 	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: deployment.Spec.Template.Spec}
@@ -34,11 +32,16 @@ func TestDeploymentRaisesAlerts(t *testing.T) {
 	var server moody
 	l.Validating(lab.Webhook{Name: moodyWebhook, URL: server.serve(l)})
 
+	addInjector(l)
+	// Every other service account is left without a seat.
+	l.Apply(noSeatsForServiceAccounts)
+
 	container := pod.Spec.Containers[0]
 	args := append(container.Args, "--interval=500ms", "--save-dir="+t.TempDir())
 	m := startMonitor(l, podCommand(t, l, namespace, pod.Spec.ServiceAccountName)(args...))
-	prometheus := l.StartAlerting("../deploy/prometheus/alerts.yaml", lab.ScrapeJob{Name: "monitor", Targets: []string{m.address}})
+	prometheus := l.StartAlerting(installed.rules, lab.ScrapeJob{Name: "monitor", Targets: []string{m.address}})
 
+	m.awaitCycles(1)
 	server.slowDown()
 	m.next(monitor.Began, "webhook-slow")
 	wantAlert(t, l, prometheus, "KubeRequestPathSlow", promv1.AlertStateFiring, "stage validating-admission is slow", "the culprit is "+moodyWebhook)
@@ -48,12 +51,26 @@ func TestDeploymentRaisesAlerts(t *testing.T) {
 	if report, r := diagnoseJSON(t, "", "--from", changed.Saved); report.Cause == nil || report.Cause.Summary != changed.Finding.Summary {
 		t.Errorf("the saved run does not replay:\n%s", r)
 	}
+	if report, _ := diagnoseJSON(t, "", "--from", changed.Saved); !slices.ContainsFunc(report.Gates, func(row diagnose.Row) bool { return row.Summary == "level "+name }) {
+		t.Errorf("the monitor has no level of its own: %+v", report.Gates)
+	}
 	if code, body := m.get(container.LivenessProbe.HTTPGet.Path); code != 200 {
 		t.Errorf("the cluster's fault makes the monitor unhealthy: %s", body)
 	}
 
+	for _, query := range installed.dashboardQueries {
+		prometheus.Await(query)
+	}
+	prometheus.Await(`reqpath_webhook_unexercised{webhook="` + injector + `",failure_policy="Fail",reason=~".*create.*"}`)
+
 	server.mend()
 	m.next(monitor.Ended, "webhook-error")
+	setInjectorReady(l, false)
+	if f := m.next(monitor.Began, "webhook-no-backend").Finding; f.Culprit != injector {
+		t.Errorf("%+v", f)
+	}
+	setInjectorReady(l, true)
+	m.next(monitor.Ended, "webhook-no-backend")
 	prometheus.Await(`absent(reqpath_finding{status!="warn"}) and on() absent(ALERTS{alertstate="firing"})`)
 	summary, _ := m.stop()
 	if limits := strings.Join(summary.Contexts[0].Limits, "; "); strings.Contains(limits, "needs") {

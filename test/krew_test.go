@@ -70,3 +70,24 @@ func TestKrewManifest(t *testing.T) {
 		}
 	}
 }
+
+// No test can build the image, so this holds the files to one another.
+func TestTheManifestsNameThePublishedImage(t *testing.T) {
+	const image = "ghcr.io/reqpath/kubectl-reqpath"
+	for file, wanted := range map[string][]string{
+		".github/workflows/publish.yaml": {image + ":latest", "file: deploy/Dockerfile", "sbom: true", "krew_template_file: reqpath.yaml"},
+		".github/workflows/release.yaml": {"download-syft", "dist/reqpath.yaml"},
+		".goreleaser.yaml":               {"sboms:", "/internal/cli.stampedVersion="},
+		"deploy/Dockerfile":              {"ca-certificates.crt", "/internal/cli.stampedVersion="},
+		"deploy/kustomization.yaml":      {"name: " + image + "\n"},
+		"deploy/monitor.yaml":            {"image: " + image + ":latest"},
+		"deploy/cronjob.yaml":            {"image: " + image + ":latest"},
+	} {
+		content, err := os.ReadFile("../" + file)
+		for _, phrase := range wanted {
+			if !strings.Contains(string(content), phrase) {
+				t.Errorf("%s lacks %q (%v)", file, phrase, err)
+			}
+		}
+	}
+}

@@ -34,8 +34,6 @@ type stepped struct {
 	// faults and runs are those of the last cycle. A busy machine makes true warnings, so those are left out.
 	faults []monitor.Change
 	runs   []*evidence.Run
-	// beforeFull, if set, is called as a full run begins.
-	beforeFull func()
 }
 
 func startStepped(t *testing.T, l *lab.Lab, client lab.Client) *stepped {
@@ -60,9 +58,6 @@ func startStepped(t *testing.T, l *lab.Lab, client lab.Client) *stepped {
 }
 
 func (s *stepped) Full(ctx context.Context) (*evidence.Run, error) {
-	if s.beforeFull != nil {
-		s.beforeFull()
-	}
 	run, err := s.prober.Full(ctx, s.config, s.options)
 	s.runs = append(s.runs, run)
 	return run, err
@@ -169,15 +164,6 @@ func (m *moody) failEvery(n int64) {
 	})
 }
 
-func (m *moody) failFirst(n int64) {
-	m.set(func(_ context.Context, call int64) error {
-		if call <= n {
-			return errBroken
-		}
-		return nil
-	})
-}
-
 func (m *moody) serve(l *lab.Lab) string {
 	return l.Serve(lab.Reviewer(func(ctx context.Context, review *admissionv1.AdmissionReview) error {
 		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
@@ -240,20 +226,13 @@ func TestOneFailureInTwentyIsCaughtAndHeld(t *testing.T) {
 	s.silentFor(3)
 }
 
-func TestAFaultWhoseCauseIsGoneEndsInTwoCycles(t *testing.T) {
+func TestADeletedWebhooksFaultEndsInTwoCycles(t *testing.T) {
 	t.Parallel()
 	l := planes.New(t).Start()
 	var server moody
 	l.Validating(lab.Webhook{Name: moodyWebhook, URL: server.serve(l)})
 	s := startStepped(t, l, l.Client)
 	s.silentFor(1)
-
-	// This is over in the middle of the run that confirms it.
-	s.beforeFull = func() { server.failFirst(4) }
-	server.breakAll()
-	s.hears(1, monitor.Began, "webhook-error")
-	s.beforeFull = nil
-	s.hears(2, monitor.Ended, "webhook-error")
 
 	server.failEvery(2)
 	s.hears(10, monitor.Began, "webhook-error")

@@ -18,14 +18,15 @@ jobs:
     permissions:
       contents: write
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v7
       with:
         fetch-depth: 0
         persist-credentials: false
-    - uses: actions/setup-go@v5
+    - uses: actions/setup-go@v7
       with:
         go-version-file: go.mod
-    - uses: goreleaser/goreleaser-action@v6
+    - uses: anchore/sbom-action/download-syft@v0.24.0
+    - uses: goreleaser/goreleaser-action@v7
       with:
         version: v2.11.2
         args: release --clean --timeout=50m

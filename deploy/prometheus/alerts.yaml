@@ -1,5 +1,5 @@
 # Prometheus rules for "kubectl reqpath monitor --listen". List this file under
-# rule_files, or put its groups in the spec of a PrometheusRule.
+# rule_files. After a change, "make rules" copies it into the operator's overlay.
 #
 # The alerts on findings have no "for": the monitor has already confirmed each
 # one, and holds it until it has ended.

@@ -41,8 +41,8 @@ type watcher struct {
 	lastFull, soloUntil int
 	// healthyRequests is the size of the last light run that found nothing.
 	healthyRequests int
-	// hadServerErrors is about the last cycle.
-	hadServerErrors bool
+	// erringSince is the end of the first of the latest cycles with 5xx errors, and zero after a cycle without.
+	erringSince time.Time
 }
 
 func newWatcher(target Target, scheduler *scheduler, interval time.Duration) *watcher {
@@ -156,6 +156,7 @@ func (w *watcher) noteState(results []result) {
 	w.state.Rows = currentRows(w.state.Rows, last)
 	if last.full {
 		w.lastFull, w.state.Limits = w.state.Cycles, last.report.Run.Limits
+		w.state.Unexercised = slices.DeleteFunc(slices.Clone(last.report.Webhooks), func(s diagnose.WebhookStatus) bool { return s.Exercised })
 	}
 	stray := false
 	for _, r := range results {
@@ -169,7 +170,8 @@ func (w *watcher) noteState(results []result) {
 }
 
 // backOff sets the next interval. It doubles under 429s. While 5xx errors last, it stretches
-// so that repeats and full runs add nothing to the healthy rate of requests.
+// so that repeats and full runs add nothing to the healthy rate of requests. It never stretches
+// beyond the time that they have lasted, or the alert of a brief stall would outlast it many times over.
 func (w *watcher) backOff(results []result) {
 	requests := 0
 	for _, r := range results {
@@ -180,12 +182,18 @@ func (w *watcher) backOff(results []result) {
 	switch first := results[0]; {
 	case slices.ContainsFunc(results, result.throttled):
 		next = 2 * w.state.Interval
-	case serverErrors && w.hadServerErrors:
-		next = w.interval * time.Duration(max(requests, w.healthyRequests)) / time.Duration(w.healthyRequests)
+	case serverErrors && !w.erringSince.IsZero():
+		inProportion := w.interval * time.Duration(requests) / time.Duration(w.healthyRequests)
+		next = max(min(inProportion, time.Since(w.erringSince)), w.interval)
 	case !first.full && first.report.Status == diagnose.OK:
 		w.healthyRequests = max(first.run.Requests, 1)
 	}
-	w.state.Interval, w.hadServerErrors = min(next, longestBackoff*w.interval), serverErrors
+	w.state.Interval = min(next, longestBackoff*w.interval)
+	if !serverErrors {
+		w.erringSince = time.Time{}
+	} else if w.erringSince.IsZero() {
+		w.erringSince = time.Now()
+	}
 }
 
 // currentRows are those of the last result. A stage that light runs do not try stays ok if a full run found it so.

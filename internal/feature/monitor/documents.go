@@ -50,6 +50,8 @@ type State struct {
 	Error string `json:"error,omitempty"`
 
 	Rows []diagnose.Row `json:"-"`
+	// Unexercised are the webhooks that nothing called in the last full run.
+	Unexercised []diagnose.WebhookStatus `json:"-"`
 	// Findings have begun and not ended.
 	Findings  []diagnose.Finding `json:"-"`
 	LastCycle time.Time          `json:"-"`

@@ -207,3 +207,12 @@ func TestDryRunsThatTookEffectAreCounted(t *testing.T) {
 		t.Errorf("%+v", summary.Contexts)
 	}
 }
+
+func TestBackoffDoesNotMakeAnAlertOutlastABriefOutage(t *testing.T) {
+	source := replayOf(t, "healthy", "balancer-502", "balancer-502", "healthy")
+	source.runs[1].Requests, source.runs[2].Requests = 1000, 1000
+	summary, _ := watch(t, 4*time.Minute+time.Second, nil, Target{"a", "a", source})
+	if e := summary.Episodes; len(e) != 1 || e[0].End.IsZero() {
+		t.Errorf("after %d cycles: %s", len(source.cycles), summary.Summary)
+	}
+}

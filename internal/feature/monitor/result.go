@@ -71,23 +71,19 @@ func (r result) lacksWebhook(name string) bool {
 	return !r.listsWebhook(name) && read("mutatingwebhookconfigurations") && read("validatingwebhookconfigurations")
 }
 
-// scattered reports whether a request was quick and good in between bad tries of the same.
+// scattered reports whether a request was quick and good in between bad tries of the same. Tries that overlap have no order.
 func scattered(run *evidence.Run) bool {
 	slowAfter := cmp.Or(run.Settings.SlowAfter, evidence.DefaultSlowAfter)
-	wasBad, recovered := map[probeset.Purpose]bool{}, map[probeset.Purpose]bool{}
-	for _, p := range slices.SortedFunc(slices.Values(run.Probes), func(a, b evidence.Probe) int { return a.Start.Compare(b.Start) }) {
-		purpose, bad := probeset.PurposeOf(p), probeset.Failed(p) || p.Elapsed >= slowAfter
-		switch {
-		case !isTimed(p):
-		case bad && recovered[purpose]:
-			return true
-		case bad:
-			wasBad[purpose] = true
-		default:
-			recovered[purpose] = wasBad[purpose]
-		}
+	bad := func(p evidence.Probe) bool { return isTimed(p) && (probeset.Failed(p) || p.Elapsed >= slowAfter) }
+	failures := slices.DeleteFunc(slices.Clone(run.Probes), func(p evidence.Probe) bool { return !bad(p) })
+	precedes := func(a, b evidence.Probe) bool {
+		return probeset.PurposeOf(a) == probeset.PurposeOf(b) && a.Start.Add(a.Elapsed).Before(b.Start)
 	}
-	return false
+	return slices.ContainsFunc(run.Probes, func(good evidence.Probe) bool {
+		return !bad(good) &&
+			slices.ContainsFunc(failures, func(earlier evidence.Probe) bool { return precedes(earlier, good) }) &&
+			slices.ContainsFunc(failures, func(later evidence.Probe) bool { return precedes(good, later) })
+	})
 }
 
 func (r result) throttled() bool {

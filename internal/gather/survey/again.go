@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"context"
 	"net/http"
 	"slices"
 
@@ -16,7 +17,14 @@ func Again(earlier *evidence.Run) (tasks []session.Task) {
 		})
 	}
 	if !refused("mutatingwebhookconfigurations", "validatingwebhookconfigurations") {
-		tasks = append(tasks, Webhooks)
+		withBackends := !refused("endpointslices")
+		tasks = append(tasks, func(ctx context.Context, s *session.Session) {
+			Webhooks(ctx, s)
+			// For a webhook that no dry run of ours may reach, its endpoints are the only sign.
+			if withBackends {
+				Backends(ctx, s)
+			}
+		})
 	}
 	if !refused("apiservices") {
 		tasks = append(tasks, readAPIServices)

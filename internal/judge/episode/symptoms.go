@@ -22,8 +22,15 @@ func (f finder) foldSymptoms(episodes []Episode) (origins []Episode) {
 	// From the mildest, so that of two that explain each other the worse one remains.
 	for i, e := range slices.Backward(episodes) {
 		for j, origin := range episodes {
-			if root(j) != i && f.accompanies(e, origin) && f.explains(origin, e) {
+			if root(j) == i || !f.accompanies(e, origin) || !f.explains(origin, e) {
+				continue
+			}
+			// A fault that was there at the time comes before a worse one that had just ended.
+			within := origin.Overlap(e.Span) > e.Length()/2
+			if _, has := parents[i]; !has || within {
 				parents[i] = j
+			}
+			if within {
 				break
 			}
 		}
@@ -93,9 +100,10 @@ func (f finder) originOf(h hit, origins []Episode) int {
 	return -1
 }
 
-// beganFirst allows for the length of a step, within which the order is not known.
+// beganFirst also wants origin to be there still. It allows for the length of a step, within which the order is not known.
 func (f finder) beganFirst(origin, e Episode) bool {
-	return origin.Start.Before(e.End) && origin.Start.Sub(e.Start) <= max(f.ScrapeInterval, origin.Within, e.Within)
+	step := max(f.ScrapeInterval, origin.Within, e.Within)
+	return origin.Start.Before(e.End) && origin.Start.Sub(e.Start) <= step && e.Start.Sub(origin.End) <= step
 }
 
 // Only some requests pass through a webhook, a conversion or encryption.

@@ -25,10 +25,12 @@ var (
 	stageStatus  = describe("stage_status", "1 for the status that a stage or gate has, and 0 for the others.", "stage", "status")
 	stageSeconds = describe("stage_seconds", "The most that one request of the last cycle spent in a stage, where that was measured.", "stage")
 	finding      = describe("finding", "1 for each finding that has begun and not ended.", "check", "stage", "status", "culprit", "candidates")
-	lastCycle    = describe("last_cycle_timestamp_seconds", "When the last cycle ended; 0 before the first.")
-	interval     = describe("interval_seconds", "The time between cycles, which grows while the cluster answers 429 or 5xx.")
-	cycles       = describe("cycles_total", "Cycles that have ended.")
-	requests     = describe("requests_total", "Requests that were sent to the cluster.")
+	unexercised  = describe("webhook_unexercised", "1 for each webhook that nothing called in the last full run.",
+		"webhook", "configuration", "stage", "failure_policy", "reason")
+	lastCycle = describe("last_cycle_timestamp_seconds", "When the last cycle ended; 0 before the first.")
+	interval  = describe("interval_seconds", "The time between cycles, which grows while the cluster answers 429 or 5xx.")
+	cycles    = describe("cycles_total", "Cycles that have ended.")
+	requests  = describe("requests_total", "Requests that were sent to the cluster.")
 )
 
 var statuses = []diagnose.Status{diagnose.OK, diagnose.Warn, diagnose.Slow, diagnose.Fail, diagnose.Unknown}
@@ -69,7 +71,7 @@ type collector struct {
 }
 
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{stageStatus, stageSeconds, finding, lastCycle, interval, cycles, requests} {
+	for _, d := range []*prometheus.Desc{stageStatus, stageSeconds, finding, unexercised, lastCycle, interval, cycles, requests} {
 		descriptions <- d
 	}
 }
@@ -85,6 +87,9 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		send(requests, prometheus.CounterValue, float64(state.Requests))
 		for _, f := range state.Findings {
 			send(finding, prometheus.GaugeValue, 1, f.ID, string(f.Stage), string(f.Status), label(f.Culprit), label(strings.Join(f.Candidates, ", ")))
+		}
+		for _, w := range state.Unexercised {
+			send(unexercised, prometheus.GaugeValue, 1, label(w.Name), label(w.Configuration), string(w.Stage), w.FailurePolicy, label(w.Summary))
 		}
 		overdue := time.Since(state.LastCycle) > state.Interval+c.timeout
 		for _, row := range state.Rows {
