@@ -21,18 +21,16 @@ func (f finder) foldSymptoms(episodes []Episode) (origins []Episode) {
 	}
 	// From the mildest, so that of two that explain each other the worse one remains.
 	for i, e := range slices.Backward(episodes) {
+		var candidates []int
 		for j, origin := range episodes {
-			if root(j) == i || !f.accompanies(e, origin) || !f.explains(origin, e) {
-				continue
+			if root(j) != i && f.accompanies(e, origin) && f.explains(origin, e) {
+				candidates = append(candidates, j)
 			}
+		}
+		if len(candidates) > 0 {
 			// A fault that was there at the time comes before a worse one that had just ended.
-			within := origin.Overlap(e.Span) > e.Length()/2
-			if _, has := parents[i]; !has || within {
-				parents[i] = j
-			}
-			if within {
-				break
-			}
+			there := slices.IndexFunc(candidates, func(j int) bool { return episodes[j].Overlap(e.Span) > e.Length()/2 })
+			parents[i] = candidates[max(there, 0)]
 		}
 	}
 	for i, e := range episodes {
