@@ -27,6 +27,8 @@ func TestDeploymentRaisesAlerts(t *testing.T) {
 	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: deployment.Spec.Template.Spec}
 	_, err = l.Admin.CoreV1().Pods(namespace).Create(t.Context(), &pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	l.Must(err)
+	// No controller runs here, which the monitor would rightly report.
+	l.Must(l.Admin.AppsV1().Deployments(namespace).Delete(t.Context(), name, metav1.DeleteOptions{}))
 	// A controller puts this in every namespace of a real cluster.
 	l.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: reqpath}}")
 	var server moody
