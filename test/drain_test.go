@@ -9,7 +9,10 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
@@ -146,4 +149,32 @@ func testExecNeedsARunningContainer(s stand) {
 	s.foretell("exec", "b").says(s.t, 0, "you may exec")
 	s.foretell("exec", "c").says(s.t, 1, "not running")
 	s.kubectl("exec", "c", "--", "true").says(s.t, 1, "completed pod")
+}
+
+func testManyBudgetsPrintLittle(s stand) {
+	const budgets, mostLines = 250, 150
+	ctx, pods, pdbs := s.t.Context(), s.Admin.CoreV1().Pods(s.namespace), s.Admin.PolicyV1().PodDisruptionBudgets(s.namespace)
+	s.AddNode(s.namespace, lab.ClosedPort)
+	for i := range budgets {
+		name := fmt.Sprint("app-", i)
+		meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
+		pod, err := pods.Create(ctx, &corev1.Pod{
+			ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: s.namespace, Containers: []corev1.Container{{Name: "web", Image: "web"}}},
+		}, metav1.CreateOptions{})
+		s.Must(err)
+		pod.Status.Phase = corev1.PodRunning
+		_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+		s.Must(err)
+		budget, err := pdbs.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{
+			MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: meta.Labels},
+		}}, metav1.CreateOptions{})
+		s.Must(err)
+		budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1, ExpectedPods: 1, DesiredHealthy: 1}
+		_, err = pdbs.UpdateStatus(ctx, budget, metav1.UpdateOptions{})
+		s.Must(err)
+	}
+	r := s.foretell("drain", s.namespace)
+	if r.says(s.t, 1, "budget-blocks, also:"); strings.Count(r.stdout, "\n") > mostLines {
+		s.t.Errorf("want at most %d lines:\n%s", mostLines, r)
+	}
 }

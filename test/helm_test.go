@@ -177,6 +177,17 @@ func testHelmCommandLines(s helmStand) {
 	named := s.write(chart{"a": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ required \"\" .Values.name }}", "crds/a.yaml": definitionOf("Gizmo")})
 	withEnv("HELM_DEBUG=true", "name: piped", "--", s.helm, "install", "web", named, "-f", "-").says(t, 0, "ConfigMap/piped", "gizmos")
 
+	// Only Helm lists Secrets.
+	behind := s.With(t)
+	behind.Gateway(s.Client, func(w http.ResponseWriter, r *http.Request) bool {
+		lists := r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/secrets")
+		if lists {
+			http.Error(w, "etcdserver: request timed out", http.StatusInternalServerError)
+		}
+		return lists
+	})
+	reqpath(t, s.Kubeconfig(behind.Client), "diagnose", "--", s.helm, "upgrade", "web", folder).says(t, 1, "stage 9, etcd", "Helm's dry run stopped")
+
 	for _, drop := range []func(*http.Request){lab.DropQuery, lab.DropBody} {
 		damaged := s.Damaging(drop)
 		damaged.Namespace = s.namespace + "-new"

@@ -32,6 +32,7 @@ func TestRealCommands(t *testing.T) {
 	for _, c := range drainCases() {
 		run("drain/"+c.name, c.check)
 	}
+	run("drain/many budgets", testManyBudgetsPrintLittle)
 	run("exec/a container that is not running", testExecNeedsARunningContainer)
 	for _, release := range lab.HelmReleases {
 		helm, major := l.Helm(release), release[:1]

@@ -37,6 +37,8 @@ type ReleasePart struct {
 type HelmRefusal struct {
 	Reason  HelmReason `json:"reason"`
 	Message string     `json:"message,omitempty"`
+	// Stages are the ids of those that an error of the API may come from, where Message only sums it up.
+	Stages []string `json:"stages,omitempty"`
 	// Object is as in "ConfigMap/web", or for an API "policy/v1beta1 PodDisruptionBudget".
 	Object string `json:"object,omitempty"`
 	// OwnedBy is the release that has the object, or "no release".

@@ -157,6 +157,13 @@ func TestWrappers(t *testing.T) {
 	}
 }
 
+func TestHelmsWaitNamesItsWorkload(t *testing.T) {
+	next := explained(t, wrapped["Helm 4 waits"].input).Explanations[0].Next
+	if len(next) != 1 || next[0] != "kubectl reqpath diagnose Deployment/b -n a" {
+		t.Error(next)
+	}
+}
+
 func zipped(plain string) string {
 	var out bytes.Buffer
 	writer := gzip.NewWriter(&out)

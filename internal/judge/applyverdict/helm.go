@@ -147,7 +147,14 @@ func (j judge) helmRefuses(r evidence.HelmRefusal) *Trouble {
 		t = refusal(stage.Schema, apiVersion, "the cluster does not serve "+kind+" in "+apiVersion, command.New(command.ListAPIResources))
 		t.Evidence = []string{"that version was removed, or its CRD is missing: an upgrade never installs crds/"}
 	default:
-		if fault, known := classify.Message(r.Message); known && len(fault.Stages()) > 0 {
+		var stages []stage.ID
+		for _, id := range r.Stages {
+			stages = append(stages, stage.ID(id))
+		}
+		if stages != nil {
+			t.Finding, t.broken = t.Among(stages), true
+			t.Summary, t.Next = "Helm's dry run stopped: "+r.Message, []command.Command{command.New(command.Diagnose)}
+		} else if fault, known := classify.Message(r.Message); known && len(fault.Stages()) > 0 {
 			t = refusal(fault.Stages()[0], cmp.Or(fault.Culprit, release.Name), fault.Summary, fault.Next...)
 			t.Evidence = []string{"Helm's dry run stopped here: " + r.Message}
 		}

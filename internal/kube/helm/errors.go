@@ -53,7 +53,11 @@ func refusalIn(message string) *evidence.HelmRefusal {
 		return &evidence.HelmRefusal{Reason: evidence.HelmNoRelease}
 	case known:
 		// A summary holds no values.
-		return &evidence.HelmRefusal{Reason: evidence.HelmOther, Message: fault.Summary}
+		refusal := &evidence.HelmRefusal{Reason: evidence.HelmOther, Message: fault.Summary}
+		for _, id := range fault.Stages() {
+			refusal.Stages = append(refusal.Stages, string(id))
+		}
+		return refusal
 	default:
 		return nil
 	}

@@ -8,10 +8,10 @@ const argoRepoServer = "app.kubernetes.io/name=argocd-repo-server"
 func toolRules() []rule {
 	client := stages{stage.Client}
 	failedJob := rule{
-		kind: ToolRefused, stages: client, traits: refusal, summary: "the Job[ {name}] that Helm waited for has failed",
+		kind: ToolRefused, stages: client, traits: refusal, summary: "the Job[ {workload}] that Helm waited for has failed",
 		meaning: "The API refused nothing: the Pod of a hook or Job ran and failed, or ran out of time. " +
 			"Its log says why, unless a delete policy has removed it.",
-		next: []string{"kubectl [-n {namespace}] logs job/{name}", "kubectl get jobs -A"},
+		next: []string{"kubectl [-n {place}] logs job/{workload}", "kubectl get jobs -A"},
 	}
 	return []rule{
 		{
@@ -80,14 +80,14 @@ func toolRules() []rule {
 			meaning: "Helm sent no write. A version with a suffix, as on EKS and GKE, fits only a range that ends in -0.",
 		}, {
 			cues: []string{"not ready. status: ", "resource not ready, name: "},
-			near: `resource (?:(?P<kind>\w+)/(?P<namespace>[^/\s]*)/(?P<name>\S+) not ready|not ready, name: (?P<name>[^,]+), kind: (?P<kind>\w+))`,
+			near: `resource (?:(?P<kind>\w+)/(?P<place>[^/\s]*)/(?P<workload>\S+) not ready|not ready, name: (?P<workload>[^,]+), kind: (?P<kind>\w+))`,
 			kind: ClientTimeout, stages: stages{stage.Client, stage.Mutating, stage.Validating},
-			summary:  "Helm gave up waiting for {kind} {name} to become ready",
+			summary:  "Helm gave up waiting for {kind} {workload} to become ready",
 			meaning:  "Its own requests passed. Either admission refused the pods, or the trouble is outside the API: scheduling, images or probes.",
-			next:     []string{"kubectl reqpath diagnose {kind}/{name} [-n {namespace}]"},
+			next:     []string{"kubectl reqpath diagnose {kind}/{workload} [-n {place}]"},
 			variants: []rule{failedJob.around(`resource Job/\S+ not ready\. status: Failed|kind: Job, status: Failed`)},
 		},
-		failedJob.on("failed: BackoffLimitExceeded", "failed: DeadlineExceeded").around(`\bjob (?:(?P<name>[\w.-]+) )?failed: `),
+		failedJob.on("failed: BackoffLimitExceeded", "failed: DeadlineExceeded").around(`\bjob (?:(?P<workload>[\w.-]+) )?failed: `),
 		{
 			cues: []string{"SharedResourceWarning"}, kind: ToolRefused, stages: stages{stage.Client, stage.Concurrency}, culprit: "Argo CD",
 			summary: "two Argo CD applications manage the same object", next: []string{"kubectl get applications.argoproj.io -A"},
