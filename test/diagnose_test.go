@@ -263,7 +263,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 		{good, "--timeout=0s", "above zero"},
 		{good, "--frobnicate", "unknown flag"},
 		{good, "-n ../secrets", "not a valid namespace"},
-		{good, "--webhook-metrics=x", "WEBHOOK=namespace/service:port"},
+		{good, "--webhook-metrics=x", "<webhook>=namespace/service:port"},
 		{good, "--save=/no/such/folder/run.json", "cannot save"},
 		{good, "--from=" + good, "not a saved run"},
 		{good, "pods", "pods"},

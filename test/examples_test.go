@@ -106,8 +106,8 @@ func TestEveryExampleInTheHelpRuns(t *testing.T) {
 			cmd := command(t, kubeconfig, "bash", "-c", "PATH="+l.Binary("")+":$PATH; HOME=$PWD; "+line)
 			cmd.Env = append(cmd.Env, "PROMETHEUS="+prometheus.URL)
 			cmd.Dir, cmd.Stdin = folder, strings.NewReader(exampleError)
-			// Exit 1 is an answer, which must then be printed.
-			if r := finish(t, cmd); r.code > 1 || r.code == 1 && r.stdout == "" || strings.Contains(r.stderr, "error") {
+			// Exits 1 and 3 are answers, which must then be printed.
+			if r := finish(t, cmd); r.code == 2 || r.code > 3 || r.code > 0 && r.stdout == "" || strings.Contains(r.stderr, "error") {
 				t.Errorf("%s\nwas run as %s\n%s", example, line, r)
 			}
 		}

@@ -130,11 +130,12 @@ func (r reporter) refusedByPolicy() string {
 	return ""
 }
 
-// sideEffects qualifies "nothing written", for the webhooks that act on a dry run. An engine's own kinds meet no policy.
+// sideEffects qualifies "nothing written", for the webhooks that act on a dry run.
 func (r reporter) sideEffects() (effects []string) {
 	note := func(webhook evidence.WebhookRef, p evidence.Probe) {
 		vendor := probeset.VendorOf(webhook.Name)
-		if vendor.SideEffect != "" && !vendor.Owns(p.Access.Group) && (p.OK() || probeset.FaultOf(p).Refusal) {
+		meetsNoPolicy := vendor.Engine && (vendor.Owns(p.Access.Group) || !probeset.Has(p.Kind, probeset.Sample))
+		if vendor.SideEffect != "" && !meetsNoPolicy && (p.OK() || probeset.FaultOf(p).Refusal) {
 			effects = append(effects, vendor.Name+" "+vendor.SideEffect)
 		}
 	}

@@ -25,7 +25,7 @@ func fixture(t *testing.T, name string) []byte {
 	return content
 }
 
-// The fixtures were saved by the release that introduced their version. They are never edited.
+// The fixtures were written by the release that introduced their version. They are never edited.
 func TestEveryFormatVersionOpensWhole(t *testing.T) {
 	causes := map[string]string{"cluster": "webhook-unreachable", "manifest": "pods-refused"}
 	for version := 1; version <= formatVersion; version++ {

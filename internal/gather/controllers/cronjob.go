@@ -47,7 +47,7 @@ func nextRun(schedule, zone string, last, from time.Time) (due time.Time) {
 			return time.Time{}
 		}
 		dueInAnyZone = latest(dueInAnyZone, next)
-		if parsed.Next(last.Add(-time.Second).In(local)).Equal(last) {
+		if !last.IsZero() && parsed.Next(last.Add(-time.Second).In(local)).Equal(last) {
 			due = latest(due, next)
 		}
 	}

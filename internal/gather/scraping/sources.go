@@ -42,7 +42,7 @@ func ParseSource(value string) (Source, error) {
 	}
 	address, err := url.Parse(target)
 	if err != nil || webhook == "" || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return Source{}, errors.New("write WEBHOOK=namespace/service:port or WEBHOOK=http://host:port/metrics")
+		return Source{}, errors.New("write <webhook>=namespace/service:port or <webhook>=http://host:port/metrics")
 	}
 	address.Path = cmp.Or(address.Path, "/metrics")
 	// The label leaves out a password or token that the URL may carry.

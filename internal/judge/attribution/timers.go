@@ -176,6 +176,10 @@ func (m *model) measure(l *leg, r reading, counted float64) measurement {
 		return measurement{}
 	}
 	each := times(slow.High, cmp.Or(r.perRequest, 1))
+	// Calls that other clients gave up on lower a webhook's mean. Those in the request's own bucket bound it then.
+	if own := h.From(took); l.callee == webhook && counted > 0 && own.Count >= counted && own.Count < slow.Count && own.Fit(took) > 0 {
+		each = max(each, own.High)
+	}
 	// Requests that we gave up on end early, and lower the mean of a filter that held them.
 	gaveUp := func(p evidence.Probe) bool { return p.Pending && p.Elapsed >= slow.Floor }
 	if l.varies || isFilter && r.clears && Mostly(slow.Low, took) && slices.ContainsFunc(m.Sent, gaveUp) {

@@ -96,6 +96,8 @@ var conditions = []Scenario{
 	{
 		Name: "webhook-outlasts-gateway", Refused: createPod, Cause: Finding{"request-pending", stage.Mutating, injector},
 		Says: []string{"a gateway gave up"},
+		// TimeoutHandler holds back each answer until it is whole.
+		Maybe: []Finding{{"watch-blocked", stage.Watch, "proxy"}},
 		Stage: then(amongFast(lab.Webhook{Delay: time.Hour}), func(l *lab.Lab) {
 			l.Client.Server = l.Serve(http.TimeoutHandler(l.Proxy(l.Client), 2*time.Second, "upstream request timeout"))
 		}),

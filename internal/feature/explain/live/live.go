@@ -43,6 +43,10 @@ func AddWebhooks(ctx context.Context, s *session.Session, r *explain.Report, fla
 		}
 	}
 	if problem := s.Client().PluginFailure().Problem(); problem != "" {
+		fault, _ := classify.Message(problem)
+		if fault.Refusal {
+			problem = fault.Summary
+		}
 		unread = append(unread, "--live cannot read the webhooks: "+problem)
 	}
 	slices.Sort(unread)
