@@ -24,3 +24,6 @@ jobs:
     - name: Let the tests make namespaces of their own
       run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
     - run: .ci/run
+    - name: The prober and the core scenarios, with the race detector, on the oldest Kubernetes
+      run: make test-race K8S=1.29.4
+    - run: .ci/release-check
