@@ -55,7 +55,8 @@ func TestInstalledPlugins(t *testing.T) {
 				"top --for=1s -o json":                                  `"kind": "Load"`,
 				"history -o json --prometheus=" + prometheus.URL:        `"kind": "History"`,
 			} {
-				if r := run(strings.Fields(line)...); r.code > 1 || !strings.Contains(r.stdout, says) {
+				// This Prometheus has scraped nothing, so history exits 3.
+				if r := run(strings.Fields(line)...); r.code == 2 || r.code > 3 || !strings.Contains(r.stdout, says) {
 					t.Errorf("%s does not say %q:\n%s", line, says, r)
 				}
 			}
