@@ -75,8 +75,9 @@ func (l live) diagnose(ctx context.Context, d draw, kubeconfig string) error {
 	if d.Write {
 		cmd.Args = append(cmd.Args, "--write")
 	}
-	// Exit code 1 means that a cause was found.
-	if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != 1 {
+	// Exit code 1 means that a cause was found, and 3 that the run could not tell.
+	out, err := cmd.CombinedOutput()
+	if code := cmd.ProcessState.ExitCode(); err != nil && code != 1 && code != 3 {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return l.into.writeTruth(d)
