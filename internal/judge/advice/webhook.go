@@ -48,17 +48,7 @@ func BackendState(f *facts.Facts, w evidence.Webhook) string {
 	if w.Service == nil {
 		return "at " + w.Host
 	}
-	service := "Service " + w.Service.Namespace + "/" + w.Service.Name
-	switch backend := f.Backend(w); {
-	case backend == nil:
-		return service
-	case backend.Missing:
-		return service + " does not exist"
-	case backend.Endpoints == 0:
-		return service + " has no endpoints"
-	default:
-		return fmt.Sprintf("%s has %d of %s ready", service, backend.Ready, text.Count(backend.Endpoints, "endpoint"))
-	}
+	return wording.Service(*w.Service, f.Backend(w))
 }
 
 // whyDown says why a webhook's Service has no ready endpoint. It is empty if it has one, or the Pods were not read.

@@ -113,3 +113,18 @@ func DialTimes(quickest evidence.Dial, connections int) string {
 	}
 	return fmt.Sprintf("quickest of %s: %s", text.Count(connections, "connection"), strings.Join(taken, ", "))
 }
+
+// Service names a webhook's Service, and its state if backend was read.
+func Service(service evidence.ServicePort, backend *evidence.Backend) string {
+	name := "Service " + service.Namespace + "/" + service.Name
+	switch {
+	case backend == nil:
+		return name
+	case backend.Missing:
+		return name + " does not exist"
+	case backend.Endpoints == 0:
+		return name + " has no endpoints"
+	default:
+		return fmt.Sprintf("%s has %d of %s ready", name, backend.Ready, text.Count(backend.Endpoints, "endpoint"))
+	}
+}

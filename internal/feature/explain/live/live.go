@@ -12,6 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/survey"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -118,17 +119,9 @@ func (c cluster) state(w evidence.Webhook) string {
 	if w.Service == nil {
 		return "served at " + w.Host + ", whose state the cluster does not record"
 	}
-	service := "Service " + w.Service.Namespace + "/" + w.Service.Name
 	at := slices.IndexFunc(c.Backends, func(b evidence.Backend) bool { return b.Serves(w) })
 	if at < 0 {
-		return service + " is in an unknown state: it is an ExternalName, or its EndpointSlices could not be listed"
+		return wording.Service(*w.Service, nil) + " is in an unknown state: it is an ExternalName, or its EndpointSlices could not be listed"
 	}
-	switch backend := c.Backends[at]; {
-	case backend.Missing:
-		return service + " does not exist"
-	case backend.Endpoints == 0:
-		return service + " has no endpoints"
-	default:
-		return fmt.Sprintf("%s has %d of %s ready", service, backend.Ready, text.Count(backend.Endpoints, "endpoint"))
-	}
+	return wording.Service(*w.Service, &c.Backends[at])
 }
