@@ -42,44 +42,38 @@ func newDiagnose(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diagnose [[VERB] TYPE/NAME]",
 		Short: "Say which stage is slow or failing, and who is to blame",
-		Long: `Send reads, reviews and dry runs to the cluster, read its metrics, and map every
-failure or delay onto the eleven stages of the request path. Nothing is written
-without --write. Exits 0 when nothing is slow or failing, 1 when a cause was
-found, 2 on bad input, and 3 when time ran out or nothing named could be tried.
+		Long: `The first line is the answer. A row that says unknown was not seen, and says
+why. Only reads, reviews and dry runs are sent, unless you add --write.
 
-To follow one request, name it: delete, evict, scale, get, logs or exec with
-TYPE/NAME, list TYPE, or drain NODE... TYPE/NAME alone tries a live workload, its
-ReplicaSet and its Pod. Nothing is deleted, evicted, cordoned or run.
+VERB is delete, evict, drain, scale, get, list, logs or exec. Nothing is
+deleted, evicted, cordoned or run. To try a Helm install or upgrade:
+  kubectl reqpath diagnose -- helm upgrade --install web ./chart -n shop
 
-To foretell Helm, put -- and then your helm install or helm upgrade command
-after diagnose. Helm runs as a dry run, and each object is tried as it would
-send it.`,
-		Example: `  # What is wrong right now?
+Exit code: 0 nothing slow or failing, 1 cause found, 2 bad input, 3 no answer.`,
+		Example: `  # What is wrong right now? Name the namespace that has the trouble
   kubectl reqpath diagnose -n shop
+
+  # No cause found? Watch other clients' requests, then try real writes
+  kubectl reqpath diagnose --window=30s
+  kubectl reqpath diagnose --write
 
   # Why does this apply fail, hang or change my objects?
   kubectl reqpath diagnose -f app.yaml
 
-  # Why is this namespace stuck, or this drain?
+  # Why does this workload not run?
+  kubectl reqpath diagnose deployment/web
+
+  # Why is this request stuck, slow or refused?
   kubectl reqpath diagnose delete namespace/shop
   kubectl reqpath diagnose drain node-1
+  kubectl reqpath diagnose list pods -A
 
-  # Also watch other clients' requests for a while
-  kubectl reqpath diagnose --window=30s
-
-  # Measure encryption, the etcd commit and watch delay with real writes
-  kubectl reqpath diagnose --write
-
-  # Keep the evidence, and later write a ticket that shows what changed
+  # Keep the evidence, and after the fix show what changed
   kubectl reqpath diagnose --save before.json
   kubectl reqpath diagnose --compare before.json -o markdown
 
-  # Which of my clusters is in trouble, and where would this apply fail?
-  kubectl reqpath diagnose --contexts 'prod-*,edge-1'
-  kubectl reqpath diagnose --contexts 'prod-*' -f app.yaml
-
-  # In a pipeline, accepting a known fault
-  kubectl reqpath diagnose -o json --ignore=apiservice-unavailable=v1beta1.metrics.k8s.io`,
+  # Which of my clusters is in trouble?
+  kubectl reqpath diagnose --contexts 'prod-*,edge-1'`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if f.helm, err = a.helmAfterDash(cmd, &f, args); err != nil {
 				return err
@@ -91,16 +85,16 @@ send it.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the whole run, apart from --window and waiting for stdin")
+	flags.DurationVar(&f.settings.Timeout, "timeout", evidence.DefaultTimeout, "Deadline for the run, not counting --window")
 	flags.DurationVar(&f.settings.Window, "window", 0, "Also watch other clients' traffic for this long")
-	flags.BoolVar(&f.settings.Write, "write", false, "Create, update and delete one canary ConfigMap and Secret")
-	flags.BoolVar(&f.settings.Deep, "deep", false, "Also dry-run RBAC objects, Nodes and kube-* namespaces, with a larger request budget")
+	flags.BoolVar(&f.settings.Write, "write", false, "Also time encryption, etcd commits and watches, by really writing and deleting a ConfigMap and a Secret")
+	flags.BoolVar(&f.settings.Deep, "deep", false, "Also dry-run RBAC objects, Nodes and kube-* namespaces, and try more webhooks")
 	flags.StringArrayVar(&f.webhookMetrics, "webhook-metrics", nil, "A webhook's own metrics: WEBHOOK=namespace/service:port or WEBHOOK=URL")
 	f.manifests.register(cmd)
 	f.request.register(a, cmd)
 	f.prometheus.register(flags, "Ask this Prometheus when the cause began: a URL, or namespace/service:port")
-	flags.StringVar(&f.save, "save", "", "Also write the run's evidence to this file, or with --contexts to this folder")
-	flags.StringVar(&f.from, "from", "", "Judge a saved run instead of a cluster")
+	flags.StringVar(&f.save, "save", "", "Save the run to this file; with --contexts, to this folder")
+	flags.StringVar(&f.from, "from", "", "Report on a saved run, with no cluster")
 	flags.StringVar(&f.compare, "compare", "", "Also show what changed since this saved run")
 	a.addContexts(cmd, &f.contexts, "Examine these contexts side by side")
 	flags.IntVar(&f.parallel, "parallel", defaultParallel, "With --contexts, examine at most this many at once")

@@ -30,12 +30,11 @@ func newExplain(a *app) *cobra.Command {
 	var options explainOptions
 	cmd := &cobra.Command{
 		Use:   "explain [TEXT | -f FILE]",
-		Short: "Map an API error, a log or an audit log onto the stages",
-		Long: `Say which stage an API error came from, who is to blame, what it usually means
-and what to run next. The input is an argument, files or stdin, and may be
-gzipped. No cluster or kubeconfig is needed, except for --live.
+		Short: "Say what an API error, a log or an audit log means",
+		Long: `Names the stage that each error came from, who is to blame and what to run next.
+It reads an argument, files or stdin. Only --live needs a cluster.
 
-Exit status: 0 explained, 1 nothing recognised, 2 bad input.`,
+Exit code: 0 explained, 1 nothing recognised, 2 bad input.`,
 		Example: `  # An error from any tool
   helm upgrade shop ./chart 2>&1 | kubectl reqpath explain
   kubectl reqpath explain 'etcdserver: request timed out'

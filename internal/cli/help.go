@@ -61,7 +61,56 @@ func helpSections(cmd *cobra.Command) []string {
 		}
 		return append(sections, list, "Usage:\n  kubectl reqpath COMMAND [flags]\n  kubectl reqpath COMMAND --help")
 	}
-	return append(sections, "Usage:\n  "+cmd.UseLine(), "Flags:\n"+strings.TrimRight(flagUsages(cmd.LocalFlags()), "\n"))
+	sections = append(sections, "Usage:\n  "+cmd.UseLine())
+	for _, group := range FlagGroups(cmd) {
+		sections = append(sections, group.Title+":\n"+strings.TrimRight(flagUsages(group.Flags), "\n"))
+	}
+	return sections
+}
+
+// flagTopics keep the flags that only some runs need out of a command's main list.
+var flagTopics = []struct {
+	title string
+	// A command without the first of names has no such topic.
+	names []string
+}{
+	{"Manifests, as in kubectl apply", []string{"kustomize", "filename", "recursive", "server-side", "force-conflicts", "field-manager", "validate"}},
+	{"Named requests", []string{"replicas", "all-namespaces", "node-selector"}},
+	{"Saved runs", []string{"compare", "save", "from"}},
+	{"Several clusters", []string{"parallel", "contexts"}},
+	{"Thresholds", []string{"fail-on", "warn-after", "slow-after", "ignore"}},
+	{"Prometheus", []string{"prometheus", "selector"}},
+}
+
+// FlagGroup is a titled part of a command's flags.
+type FlagGroup struct {
+	Title string
+	Flags *pflag.FlagSet
+}
+
+// FlagGroups returns a command's own flags by topic, the main ones first.
+func FlagGroups(cmd *cobra.Command) []FlagGroup {
+	groups := []FlagGroup{{"Flags", pflag.NewFlagSet("", pflag.ContinueOnError)}}
+	groupOf := map[string]int{}
+	for _, topic := range flagTopics {
+		if cmd.LocalFlags().Lookup(topic.names[0]) == nil {
+			continue
+		}
+		for _, name := range topic.names {
+			groupOf[name] = len(groups)
+		}
+		groups = append(groups, FlagGroup{topic.title, pflag.NewFlagSet("", pflag.ContinueOnError)})
+	}
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		name := flag.Name
+		if strings.HasPrefix(name, "prometheus-") {
+			name = "prometheus"
+		}
+		if name != "help" {
+			groups[groupOf[name]].Flags.AddFlag(flag)
+		}
+	})
+	return slices.DeleteFunc(groups, func(group FlagGroup) bool { return !group.Flags.HasFlags() })
 }
 
 func connectionHelp(root *cobra.Command) string {

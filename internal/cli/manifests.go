@@ -28,10 +28,10 @@ var fieldValidations = map[string]string{
 
 func (f *applyFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&f.files.Filenames, "filename", "f", nil, "Follow these manifests through a dry run: files, folders, or - for stdin")
+	flags.StringSliceVarP(&f.files.Filenames, "filename", "f", nil, "Manifests to try: files, folders, or - for stdin")
 	flags.BoolVarP(&f.files.Recursive, "recursive", "R", false, "Also read the subfolders of -f")
-	flags.StringVarP(&f.files.Kustomize, "kustomize", "k", "", "Follow this kustomization folder through a dry run")
-	flags.BoolVar(&f.apply.ServerSide, "server-side", false, "Predict a server-side apply")
+	flags.StringVarP(&f.files.Kustomize, "kustomize", "k", "", "Kustomization folder to try")
+	flags.BoolVar(&f.apply.ServerSide, "server-side", false, "Try a server-side apply")
 	flags.BoolVar(&f.apply.ForceConflicts, "force-conflicts", false, "With --server-side, take over fields that others manage")
 	flags.StringVar(&f.apply.FieldManager, "field-manager", "", "Field manager of the apply (default: kubectl's own)")
 	f.validate = addChoice(cmd, "validate", "", "How the apply treats unknown fields", "strict", "strict", "warn", "ignore", "true", "false")

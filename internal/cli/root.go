@@ -46,8 +46,7 @@ type app struct {
 
 // Run executes the command line and returns the exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	// Not persistent, since the monitor reads the kubeconfig again and again.
-	root := newRoot(&app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(false)})
+	root := NewRoot(streams)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if errors.Is(err, syscall.EPIPE) {
@@ -61,28 +60,40 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return int(code)
 }
 
-func newRoot(a *app) *cobra.Command {
+// NewRoot returns the tree of commands.
+func NewRoot(streams genericiooptions.IOStreams) *cobra.Command {
+	// Not persistent, since the monitor reads the kubeconfig again and again.
+	a := &app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(false)}
 	root := &cobra.Command{
 		Use:         "kubectl-reqpath",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl reqpath"},
 		Short:       "Find where the Kubernetes API is slow or refuses requests",
-		Example: `  # Which stage is slow or failing, and who is to blame?
-  kubectl reqpath diagnose
+		Example: `  # The API is slow, or refuses writes. Start here
+  kubectl reqpath diagnose -n shop
 
-  # Why does this apply fail, hang or change my object?
+  # My apply fails, or it passed and nothing happened
   kubectl reqpath diagnose -f app.yaml
+  kubectl reqpath diagnose deployment/web
 
-  # Who changed this object?
+  # A delete or a drain is stuck
+  kubectl reqpath diagnose delete namespace/shop
+  kubectl reqpath diagnose drain node-1
+
+  # I get 401 or 403
+  kubectl reqpath whoami-can create deployments -n shop
+
+  # My change is reverted
   kubectl reqpath timeline deployment/web
 
-  # Who is loading the apiserver?
+  # Requests get 429, or the apiserver is overloaded
   kubectl reqpath top
 
-  # May I do this, and why?
-  kubectl reqpath whoami-can create deployments
+  # It was broken last night
+  kubectl reqpath history --at 03:00
 
-  # What does this error mean?
-  helm upgrade shop ./chart 2>&1 | kubectl reqpath explain`,
+  # I have only an error message
+  kubectl reqpath explain 'etcdserver: request timed out'`,
+		Long:          "No command changes the cluster, except diagnose with --write.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -37,10 +37,11 @@ func newTimeline(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "timeline TYPE/NAME",
 		Short: "Say who changed an object, and what followed",
-		Long: `List an object's recent writes, each with its field manager and its changes,
-and what its controllers did next. It replays the apiserver's watch cache, so it
-needs no audit log, only permission to watch. A deleted object has a timeline
-too. Exits 0 unless its input is bad.`,
+		Long: `Lists an object's recent writes with their field managers, and what its
+controllers did next. It replays the apiserver's watch cache, so it needs only
+permission to watch. On a busy resource that reaches back about a minute.
+
+Exit code: 0, or 2 for bad input.`,
 		Example: `  # Who scaled this, or keeps reverting my change?
   kubectl reqpath timeline deployment/web
 

@@ -24,10 +24,12 @@ func newTop(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
 		Short: "Say who is loading the apiserver",
-		Long: `Rank clients by the server time that they take, by sampling the requests that
-flow control has in hand, and show exact rates from the metrics beside them.
-It only reads. On a terminal it refreshes until q or Ctrl-C; piped, or with
---for, it prints once. Exits 0 unless its input is bad.`,
+		Long: `Ranks clients by the server time that they take, from samples of the running
+requests. It only reads. On a terminal it refreshes until q; in a pipe, or with
+--for, it prints once. A client that waits for a slow webhook or etcd ranks high
+too, so also run diagnose.
+
+Exit code: 0, or 2 for bad input.`,
 		Example: `  # Who is loading the apiserver right now?
   kubectl reqpath top
 

@@ -25,7 +25,8 @@ func version() string {
 	return "devel"
 }
 
-type build struct {
+// Build is the document that version prints.
+type Build struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Version    string `json:"version"`
@@ -44,8 +45,8 @@ func newVersion(a *app) *cobra.Command {
 	}
 	output := addOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		this := build{evidence.APIVersion, "Version", version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		return printDocument(a, output, this, func(w io.Writer, b build, _ render.Style) error {
+		this := Build{evidence.APIVersion, "Version", version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return printDocument(a, output, this, func(w io.Writer, b Build, _ render.Style) error {
 			_, err := fmt.Fprintf(w, "kubectl reqpath %s (%s, %s)\n", b.Version, b.GoVersion, b.Platform)
 			return err
 		})

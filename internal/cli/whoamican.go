@@ -16,14 +16,12 @@ func newWhoamiCan(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "whoami-can [VERB RESOURCE[/NAME] | VERB /URL]",
 		Short: "Show who you are, what you may do, and why",
-		Long: `Show who you are to the server, and what you may do.
+		Long: `Alone, it shows your identity and permissions. With a request, it shows the
+binding behind a yes, or the near misses behind a no and the RBAC that would
+allow it. An allowed write is also tried as a dry run, since admission may still
+refuse it. Nothing is stored.
 
-Alone, it draws a matrix of resources and verbs. With a question, it gives the
-authorizer's answer and the reason: the binding and rule behind a yes, or the
-near misses behind a no and the RBAC that would allow it. An allowed write is
-also tried as a dry run, since admission may still refuse it. Nothing is stored.
-
-Exit code: 0 allowed, 1 denied, 2 no answer could be had.`,
+Exit code: 0 allowed, 1 denied, 2 bad input or no answer.`,
 		Example: `  # What may I do in this namespace? And where else is it different?
   kubectl reqpath whoami-can
   kubectl reqpath whoami-can -A

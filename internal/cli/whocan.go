@@ -15,10 +15,10 @@ func newWhoCan(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "who-can VERB RESOURCE[/NAME] | VERB /URL",
 		Short: "List the users, groups and service accounts that may do something",
-		Long: `List every user, group and service account that RBAC allows a request, each
-with its binding, role and rule. Other authorizers may allow more.
+		Long: `Shows the binding, role and rule of each. It reads only RBAC: other authorizers
+may allow more.
 
-Exit code: 0 listed, 2 no binding could be read.`,
+Exit code: 0 listed, 2 bad input or no binding could be read.`,
 		Example: `  # Who may read Secrets, in any namespace?
   kubectl reqpath who-can get secrets -A
 
