@@ -7,9 +7,14 @@ export PLUGIN_DIR = $(CURDIR)/bin
 GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
 # The other packages need no quiet machine. Most of their time goes to linking, which is quicker when it collects garbage less often.
 UNIT_TEST = GOGC=400 go test -count=1 -vet=off -parallel=5
-CORE_SCENARIOS = ./test -run='^TestScenarios$$' -core
+# "make test" runs these tests of ./test, and "make test-rest" all the others.
+OFFLINE = ^TestOffline
+PLUGIN = REQPATH_PLUGIN=$(PLUGIN_DIR)/kubectl-reqpath
 
-.PHONY: build demo lab test test-fast test-core test-race test-engines test-charts test-operator rules record record-history accuracy promise bench lint
+.PHONY: build demo lab docs docs-live test test-rest test-all test-fast test-race test-engines test-charts test-operator
+.PHONY: rules record record-history accuracy promise bench lint
+# Tests that time a cluster must not run beside others.
+.NOTPARALLEL:
 
 build:
 	go build -o bin/kubectl-reqpath ./cmd/kubectl-reqpath
@@ -20,27 +25,37 @@ demo: build
 lab: build
 	@go run ./test/lab/demo -scenario=$(or $(SCENARIO),healthy) -keep
 
-test:
+# The flag reference, the JSON Schema, the README's picture, and the outputs that need no cluster.
+docs:
+	go test -count=1 -vet=off ./test/manual -run='^TestGenerated' -update
+
+# The same, and the outputs that come from the lab.
+docs-live:
+	go test -count=1 -vet=off ./test/manual -run='^TestGenerated' -update -live
+
+test: build
 	$(UNIT_TEST) $$(go list ./... | grep -v '/test$$')
-	$(GO_TEST) ./test
+	$(PLUGIN) $(GO_TEST) ./test -run='$(OFFLINE)|^TestScenarios$$' -scenarios=core
+
+test-rest: build
+	$(PLUGIN) $(GO_TEST) ./test -skip='$(OFFLINE)' -scenarios=rest
+
+test-all: test test-rest
 
 test-fast:
 	$(UNIT_TEST) -short ./...
-
-test-core:
-	$(GO_TEST) $(CORE_SCENARIOS)
 
 # In the scenarios only the plugin has the race detector: the lab's own build is reused.
 test-race:
 	CGO_ENABLED=1 $(GO_TEST) -race ./internal/gather/... ./internal/kube/apiclient/...
 	CGO_ENABLED=1 go build -race -o bin/race/kubectl-reqpath ./cmd/kubectl-reqpath
-	REQPATH_PLUGIN=$(PLUGIN_DIR)/race/kubectl-reqpath $(GO_TEST) $(CORE_SCENARIOS)
+	REQPATH_PLUGIN=$(PLUGIN_DIR)/race/kubectl-reqpath $(GO_TEST) ./test -run='^TestScenarios$$' -scenarios=core -repeats=0
 
-# ENGINES is a folder with the real policy engines: docs/engines.md says what it must hold.
+# ENGINES is a folder with the real policy engines: test/lab/engines/main.go says what it must hold.
 test-engines: build
 	go run ./test/lab/engines -engines=$(ENGINES) -only='$(INCIDENT)' $(if $(RECORD),-record) $(ARGS)
 
-# CHARTS is a folder with three public charts: docs/testing.md says which.
+# CHARTS is a folder with the charts podinfo, ingress-nginx and kube-prometheus-stack, each with its dependencies.
 test-charts:
 	go test -vet=off -timeout=30m ./test -run='^$$' -bench=PublicCharts -benchtime=5x -v -charts=$(abspath $(CHARTS))
 
@@ -59,12 +74,12 @@ record:
 record-history:
 	$(GO_TEST) ./test -run='^TestHistoryOfLiveIncidents$$' -record
 
-# SEED, DRAWS, KEEP and FROM are explained in docs/testing.md.
+# SEED, DRAWS, KEEP and FROM are explained in docs/contributing.md.
 accuracy: $(if $(FROM),,build)
 	@go run ./test/lab/accuracy -seed=$(or $(SEED),1) -draws=$(or $(DRAWS),200) -keep=$(KEEP) -from=$(FROM) $(ARGS)
 
 promise:
-	$(GO_TEST) ./test -run='^TestReleasedInterfaceStays$$' -promise
+	$(GO_TEST) ./test -run='^TestOfflineReleasedInterfaceStays$$' -promise
 
 bench:
 	go test -p=1 -run='^$$' -bench=. -benchtime=6s -timeout=60m ./...

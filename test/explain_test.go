@@ -21,7 +21,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
-func TestExplainWithoutACluster(t *testing.T) {
+func TestOfflineExplain(t *testing.T) {
 	const full = "Error: UPGRADE FAILED: etcdserver: mvcc: database space exceeded"
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)

@@ -12,7 +12,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
-func TestHelpLeadsWithExamples(t *testing.T) {
+func TestOfflineHelpLeadsWithExamples(t *testing.T) {
 	for _, name := range commandNames(t) {
 		r := reqpath(t, "", strings.Fields(name+" --help")...)
 		sections := strings.Split(r.stdout, "\n\n")
@@ -29,7 +29,7 @@ func TestHelpLeadsWithExamples(t *testing.T) {
 	}
 }
 
-func TestVersion(t *testing.T) {
+func TestOfflineVersion(t *testing.T) {
 	plain := reqpath(t, "", "version")
 	for _, format := range []string{"json", "yaml"} {
 		var got struct{ APIVersion, Kind, Version string }
@@ -42,7 +42,7 @@ func TestVersion(t *testing.T) {
 	}
 }
 
-func TestCompletion(t *testing.T) {
+func TestOfflineCompletion(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		if r := reqpath(t, "", "completion", shell); r.code != 0 || !strings.Contains(r.stdout, "# "+shell+" completion") {
 			t.Errorf("%s:\n%s", shell, r)

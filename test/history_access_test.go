@@ -11,7 +11,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
-func TestHistoryRefusesBadInput(t *testing.T) {
+func TestOfflineHistoryRefusesBadInput(t *testing.T) {
 	const at = "--prometheus=http://" + lab.ClosedPort + " "
 	for line, says := range map[string]string{
 		"":                                           "with --prometheus=URL no cluster is needed",

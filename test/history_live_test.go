@@ -17,6 +17,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
+	"github.com/reqpath/kubectl-reqpath/test/manual"
 )
 
 var victoriaMetrics = flag.String("victoria-metrics", "", "a victoria-metrics program, to scrape the live incidents in place of Prometheus")
@@ -155,6 +156,7 @@ func historyJSON(t testing.TB, url string, args ...string) (diagnose.History, re
 	t.Helper()
 	// A busy machine makes true warnings about time, and they are on the tape too.
 	r := reqpath(t, "", slices.Concat([]string{"history", "--prometheus", url, "--warn-after=1s", "--timeout=5m", "-o", "json"}, args)...)
+	manual.LoadSchema(t, "../docs/schema.json").Check(t, r.stdout)
 	return decode[diagnose.History](t, r), r
 }
 

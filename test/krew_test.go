@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// TestKrewManifest covers the platforms that .ci/release-check does not build.
-func TestKrewManifest(t *testing.T) {
+// TestOfflineKrewManifest covers the platforms that .ci/release-check does not build.
+func TestOfflineKrewManifest(t *testing.T) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -72,7 +72,7 @@ func TestKrewManifest(t *testing.T) {
 }
 
 // No test can build the image, so this holds the files to one another.
-func TestTheManifestsNameThePublishedImage(t *testing.T) {
+func TestOfflineTheManifestsNameThePublishedImage(t *testing.T) {
 	const image = "ghcr.io/reqpath/kubectl-reqpath"
 	for file, wanted := range map[string][]string{
 		".github/workflows/publish.yaml": {image + ":latest", "file: deploy/Dockerfile", "sbom: true", "krew_template_file: reqpath.yaml"},

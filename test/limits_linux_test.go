@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestFilesThatWouldFillTheMemoryAreRefused(t *testing.T) {
+func TestOfflineFilesThatWouldFillTheMemoryAreRefused(t *testing.T) {
 	t.Parallel()
 	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n"
 	aliases := head + "  a0: &a0 [x]\n"

@@ -1,4 +1,5 @@
 // Package test drives the built plugin against real control planes.
+// The name of a test that needs none begins with TestOffline, so that "make test" runs it.
 package test
 
 import (

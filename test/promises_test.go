@@ -12,38 +12,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reqpath/kubectl-reqpath/internal/feature/access"
-	"github.com/reqpath/kubectl-reqpath/internal/feature/compare"
-	"github.com/reqpath/kubectl-reqpath/internal/feature/explain"
-	"github.com/reqpath/kubectl-reqpath/internal/feature/fleet"
-	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
-	"github.com/reqpath/kubectl-reqpath/internal/feature/timeline"
-	"github.com/reqpath/kubectl-reqpath/internal/feature/top"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
+	"github.com/reqpath/kubectl-reqpath/test/manual"
 )
 
 var promise = flag.Bool("promise", false, "add today's flags, ids and JSON fields to those that must stay")
 
 const promisedInterface = "testdata/promised/interface.txt"
 
-// documents are the types that -o json prints, by their kind.
-var documents = map[string]reflect.Type{
-	"Report":       reflect.TypeFor[compare.Report](),
-	"Fleet":        reflect.TypeFor[fleet.Report](),
-	"Timeline":     reflect.TypeFor[timeline.Timeline](),
-	"Load":         reflect.TypeFor[top.Load](),
-	"Change":       reflect.TypeFor[monitor.Change](),
-	"Summary":      reflect.TypeFor[monitor.Summary](),
-	"History":      reflect.TypeFor[diagnose.History](),
-	"Access":       reflect.TypeFor[access.Access](),
-	"Subjects":     reflect.TypeFor[access.Subjects](),
-	"Explanations": reflect.TypeFor[explain.Report](),
-}
-
-func TestReleasedInterfaceStays(t *testing.T) {
+func TestOfflineReleasedInterfaceStays(t *testing.T) {
 	today := commandLine(t)
 	for _, id := range checks.IDs() {
 		today = append(today, "check "+id)
@@ -51,7 +31,7 @@ func TestReleasedInterfaceStays(t *testing.T) {
 	for _, id := range stage.All() {
 		today = append(today, fmt.Sprintf("stage %s %d", id, id.Number()))
 	}
-	for kind, document := range documents {
+	for kind, document := range manual.Documents {
 		today = append(today, jsonFields("json "+kind, document, nil)...)
 	}
 	promised, err := os.ReadFile(promisedInterface)
@@ -137,8 +117,8 @@ func jsonFields(path string, of reflect.Type, enclosing []reflect.Type) (lines [
 	return lines
 }
 
-// TestFormat1OpensWhole compares today's reports with those that the first release made of the same files.
-func TestFormat1OpensWhole(t *testing.T) {
+// TestOfflineFormat1OpensWhole compares today's reports with those that the first release made of the same files.
+func TestOfflineFormat1OpensWhole(t *testing.T) {
 	content, err := os.ReadFile("testdata/promised/format1.txt")
 	if err != nil {
 		t.Fatal(err)

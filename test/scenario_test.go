@@ -16,11 +16,11 @@ import (
 )
 
 var (
-	coreOnly = flag.Bool("core", false, "run only the core scenarios")
-	repeats  = flag.Int("repeats", 20, "how often each healthy scenario is diagnosed again")
-	show     = flag.Bool("show", false, "log each scenario's report as a table")
-	keep     = flag.String("keep", "", "a folder to save each scenario's run in, whether it passes or not")
-	record   = flag.Bool("record", false, "store the run of each scenario that passes as its recording")
+	subset  = flag.String("scenarios", "all", "the scenarios to run: all, core or rest")
+	repeats = flag.Int("repeats", 20, "how often each healthy scenario is diagnosed again")
+	show    = flag.Bool("show", false, "log each scenario's report as a table")
+	keep    = flag.String("keep", "", "a folder to save each scenario's run in, whether it passes or not")
+	record  = flag.Bool("record", false, "store the run of each scenario that passes as its recording")
 )
 
 // A delay from a busy machine seldom hits the same stage in this many further runs. One from a defect does.
@@ -44,8 +44,11 @@ func reportOf(t testing.TB, kubeconfig string, args ...string) (scenario.Report,
 
 func TestScenarios(t *testing.T) {
 	t.Parallel()
+	if !slices.Contains([]string{"all", "core", "rest"}, *subset) {
+		t.Fatalf("-scenarios=%s is not all, core or rest", *subset)
+	}
 	for _, s := range scenario.All() {
-		if s.Core || !*coreOnly {
+		if *subset == "all" || s.Core == (*subset == "core") {
 			t.Run(s.Name, func(t *testing.T) {
 				t.Parallel()
 				runScenario(t, s)
@@ -95,7 +98,7 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 		checkExplainAgrees(t, kubectl(t, l, kubeconfig, s.Refused...), report.Cause.Stage)
 	}
 	checkKubectlAgrees(t, l, kubeconfig, s)
-	if s.Repeated() && !*coreOnly {
+	if s.Repeated() {
 		checkNeverAlarms(t, kubeconfig, flags)
 	}
 }

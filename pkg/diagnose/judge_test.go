@@ -1,13 +1,10 @@
 package diagnose
 
 import (
-	"os"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -209,22 +206,5 @@ func TestHazardsOfAManagedWebhookCountTowardNothing(t *testing.T) {
 	}}}
 	if report := Judge(&s.Run); report.Status != OK || len(report.Findings) != 0 || len(report.ManagedHazards) != 1 {
 		t.Errorf("%+v", report)
-	}
-}
-
-func TestEveryCheckHasItsSection(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/checks.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var documented []string
-	for _, section := range regexp.MustCompile(`(?m)^### (\S+)\n.+\n- \*\*Evidence:\*\* .+\n- \*\*What to do:\*\* .+$`).FindAllSubmatch(manual, -1) {
-		documented = append(documented, string(section[1]))
-	}
-	ids := checks.IDs()
-	slices.Sort(ids)
-	slices.Sort(documented)
-	if !slices.Equal(ids, documented) || len(slices.Compact(slices.Clone(ids))) != len(ids) {
-		t.Errorf("each check needs one id and one section with meaning, evidence and what to do:\nchecks:   %v\nsections: %v", ids, documented)
 	}
 }

@@ -39,7 +39,8 @@ const (
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	Status     Status `json:"status"`
+	// Status is that of the cause. Without one it is ok, warn or unknown.
+	Status Status `json:"status"`
 	// Summary is the answer in one sentence.
 	Summary string `json:"summary"`
 	// Cause is the one slow or failed origin, or nil.
@@ -48,6 +49,7 @@ type Report struct {
 	Incomplete bool     `json:"incomplete,omitempty"`
 	Run        RunFacts `json:"run"`
 
+	// Stages always has all 11 rows, in order, and Gates all 4.
 	Stages []Row `json:"stages"`
 	Gates  []Row `json:"gates"`
 	// Findings begin with the cause.
@@ -105,9 +107,10 @@ type Row struct {
 // Finding is one thing that is wrong, or may become so.
 type Finding struct {
 	// ID names the check.
-	ID       string   `json:"id"`
-	Stage    StageID  `json:"stage"`
-	Status   Status   `json:"status"`
+	ID     string  `json:"id"`
+	Stage  StageID `json:"stage"`
+	Status Status  `json:"status"`
+	// Culprit is the webhook, policy, plugin, priority level, APIService or other thing to blame.
 	Culprit  string   `json:"culprit"`
 	Summary  string   `json:"summary"`
 	Basis    Basis    `json:"basis"`

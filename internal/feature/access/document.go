@@ -33,16 +33,18 @@ type Access struct {
 	// Error says why there is neither a verdict nor a matrix.
 	Error    string         `json:"error,omitempty"`
 	Question *rbac.Question `json:"question,omitempty"`
-	Allowed  *bool          `json:"allowed,omitempty"`
+	// Allowed is the authorizer's answer. It is absent without a question.
+	Allowed *bool `json:"allowed,omitempty"`
 	// Reason and EvaluationError are the authorizer's own words.
 	Reason          string          `json:"reason,omitempty"`
 	EvaluationError string          `json:"evaluationError,omitempty"`
 	Grants          []rbac.Grant    `json:"grants"`
 	NearMisses      []rbac.NearMiss `json:"nearMisses"`
 	// AllowedIn lists the other namespaces that were found to allow a refused question.
-	AllowedIn  []string `json:"allowedIn,omitempty"`
-	Suggestion string   `json:"suggestion,omitempty"`
-	DryRun     *DryRun  `json:"dryRun,omitempty"`
+	AllowedIn []string `json:"allowedIn,omitempty"`
+	// Suggestion is the YAML of the smallest role and binding that would allow a refused question.
+	Suggestion string  `json:"suggestion,omitempty"`
+	DryRun     *DryRun `json:"dryRun,omitempty"`
 
 	Matrix []rbac.Row `json:"matrix"`
 	// Unrestricted is true when the user is allowed every verb on everything, everywhere.

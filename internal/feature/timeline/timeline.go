@@ -43,11 +43,12 @@ const KubernetesEvent evidence.RevisionEvent = "event"
 // Entry is one write of the object or of one that it owns, or a Kubernetes Event about them.
 type Entry struct {
 	// Time is to the second. For a write that recorded none it is a neighbour's, and TimeBound says which.
-	Time            time.Time              `json:"time"`
-	TimeBound       evidence.TimeBound     `json:"timeBound,omitempty"`
-	Object          string                 `json:"object"`
-	ResourceVersion string                 `json:"resourceVersion"`
-	Event           evidence.RevisionEvent `json:"event"`
+	Time            time.Time          `json:"time"`
+	TimeBound       evidence.TimeBound `json:"timeBound,omitempty"`
+	Object          string             `json:"object"`
+	ResourceVersion string             `json:"resourceVersion"`
+	// Event is created, modified or deleted, or event for a Kubernetes Event.
+	Event evidence.RevisionEvent `json:"event"`
 	// Manager is empty where it cannot be told. That of a Kubernetes Event is its source.
 	Manager     string   `json:"manager"`
 	Subresource string   `json:"subresource,omitempty"`

@@ -31,7 +31,7 @@ func generated(value, place) bool { return true }
 
 const webhookKinds = "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
 
-// apiDefaults are folded out of the diff. docs/manifests.md states them.
+// apiDefaults are folded out of the diff.
 var apiDefaults = []apiDefault{
 	// Pods and Pod templates.
 	{"", ".spec.dnsPolicy", equals("ClusterFirst")},

@@ -1,6 +1,18 @@
 //go:build linux
 
 // Command engines runs the real Gatekeeper, Kyverno and cert-manager webhook against the lab, stages incidents, and checks the reports.
+//
+// The folder ENGINES must hold these. Each program is a "go build" in its repository.
+//
+//   - kyverno and kyverno.yaml: ./cmd/kyverno and config/install-latest-testing.yaml of kyverno/kyverno v1.19.0.
+//   - gatekeeper and gatekeeper.yaml: the root and deploy/gatekeeper.yaml of open-policy-agent/gatekeeper v3.23.0.
+//   - cert-manager-webhook: cmd/webhook of cert-manager/cert-manager v1.21.1.
+//   - cert-manager.yaml: its deploy/manifests/namespace.yaml, followed by the output of "helm template cert-manager
+//     deploy/charts/cert-manager -n cert-manager --set crds.enabled=true --set startupapicheck.enabled=false".
+//   - require-labels.yaml and require-pod-probes.yaml: best-practices/require-labels and require-probes of kyverno/policies.
+//   - argocd.yaml: manifests/namespace-install.yaml of argoproj/argo-cd.
+//
+// INCIDENT picks incidents by a regular expression. RECORD=1 stores their runs, which "make test" judges again.
 package main
 
 import (
@@ -57,7 +69,7 @@ func main() {
 func restartInOwnNetwork(ctx context.Context) error {
 	for _, name := range needed {
 		if _, err := os.Stat(filepath.Join(*folder, name)); err != nil || *folder == "" {
-			return fmt.Errorf("ENGINES must be a folder that holds %s: see docs/engines.md", name)
+			return fmt.Errorf("ENGINES must be a folder that holds %s: see test/lab/engines/main.go", name)
 		}
 	}
 	binaries, err := lab.Binaries()

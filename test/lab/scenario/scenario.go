@@ -38,7 +38,7 @@ type Scenario struct {
 	Refused []string
 	// Passes, Fails and Hangs are kubectl commands that succeed, that fail with nothing for explain to place, and that time out.
 	Passes, Fails, Hangs []string
-	// Core scenarios also run on the oldest supported Kubernetes.
+	// Core scenarios run live in "make test", and in CI also on the oldest supported Kubernetes.
 	Core bool
 	// OwnControlPlane is for a scenario that reads gauges, which a shared control plane lacks. One with flags gets its own anyway.
 	OwnControlPlane bool
