@@ -5,7 +5,7 @@ export PLUGIN_DIR = $(CURDIR)/bin
 
 # The scenarios mostly wait, so more of them run at once than there are cores. "make lint" does the vetting.
 GO_TEST = go test -count=1 -vet=off -p=1 -parallel=5 -timeout=30m
-# The other packages need no quiet machine. Most of their time goes to linking, which is quicker when it collects garbage less often.
+# The other packages need no quiet machine. They compile and run quicker when garbage is collected less often.
 UNIT_TEST = GOGC=400 go test -count=1 -vet=off -parallel=5
 # "make test" runs these tests of ./test, and "make test-rest" all the others.
 OFFLINE = ^TestOffline
@@ -42,8 +42,9 @@ test-rest: build
 
 test-all: test test-rest
 
+# Without -count=1, Go links and runs only the packages that a change affects.
 test-fast:
-	$(UNIT_TEST) -short ./...
+	GOGC=400 go test -vet=off -short ./...
 
 # In the scenarios only the plugin has the race detector: the lab's own build is reused.
 test-race:
