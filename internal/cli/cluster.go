@@ -14,6 +14,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
 
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 )
 
@@ -26,6 +27,14 @@ type cluster struct {
 	namespaceGiven bool
 	// flags lead a suggested command to the same cluster; see command.Lines.
 	flags []string
+}
+
+// flagsFor are the flags for the reader of an output format.
+func (c cluster) flagsFor(output *choice) []string {
+	if forOthers(output) {
+		return command.ForSharing(c.flags, c.context)
+	}
+	return c.flags
 }
 
 var errNoCluster = errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig, --context or --server")

@@ -16,6 +16,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/gather/scraping"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/checks"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/helm"
+	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/render"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -99,7 +100,7 @@ Exit code: 0 nothing slow or failing, 1 cause found, 2 bad input, 3 no answer.`,
 	a.addContexts(cmd, &f.contexts, "Examine these contexts side by side")
 	flags.IntVar(&f.parallel, "parallel", defaultParallel, "With --contexts, examine at most this many at once")
 	f.addThresholdFlags(cmd)
-	f.output = addOutput(cmd, string(render.Markdown), string(render.HTML))
+	f.output = addOutput(cmd, brief, string(render.Markdown), string(render.HTML))
 	return cmd
 }
 
@@ -199,6 +200,7 @@ func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagn
 		if f.from != "" || before != nil {
 			defer refuseOnPanic(done)
 		}
+		run := f.asPrinted(run)
 		report = diagnose.Judge(run)
 		if before == nil {
 			done <- encode(&out, f.output, a.style(f.output), report, render.Report)
@@ -215,6 +217,16 @@ func (a *app) judgeAndPrint(f *diagnoseFlags, before, run *evidence.Run) (*diagn
 	case <-time.After(max(f.settings.Timeout, leastJudgingTime)):
 		return nil, errors.New("the run is too large to judge within --timeout")
 	}
+}
+
+// asPrinted has the flags for the report's reader, who may not be the one who made the run.
+func (f *diagnoseFlags) asPrinted(run *evidence.Run) *evidence.Run {
+	if f.from == "" && !forOthers(f.output) {
+		return run
+	}
+	shared := *run
+	shared.Target.Flags = command.ForSharing(run.Target.Flags, run.Target.Context)
+	return &shared
 }
 
 // refuseOnPanic is the last resort for an edited file with a contradiction that saved.Read does not know.

@@ -42,6 +42,11 @@ func (a *app) diagnoseFleet(ctx context.Context, f *diagnoseFlags, options round
 	var clusters []fleet.Cluster
 	var saveErr error
 	for _, result := range results {
+		if result.Report != nil {
+			if printed := f.asPrinted(result.Run); printed != result.Run {
+				result.Report = diagnose.Judge(printed)
+			}
+		}
 		clusters = append(clusters, result.Cluster)
 		if f.save != "" && result.Run != nil {
 			saveErr = cmp.Or(saveErr, writeRun(filepath.Join(f.save, fileNameFor(result.Context)+".json"), result.Run))

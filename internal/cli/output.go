@@ -42,6 +42,13 @@ func addOutput(cmd *cobra.Command, more ...string) *choice {
 	return addChoice(cmd, "output", "o", "Output format", "table", append([]string{"table", "wide", "json", "yaml"}, more...)...)
 }
 
+const brief = "brief"
+
+// forOthers reports an output format that is made to be sent to someone else.
+func forOthers(output *choice) bool {
+	return slices.Contains([]string{brief, string(render.Markdown), string(render.HTML)}, output.value)
+}
+
 // Text is laid out for the terminal's width within these bounds, and for the usual width in a pipe.
 const narrowest, defaultWidth, widest = 40, 80, 140
 
@@ -65,7 +72,7 @@ func (a *app) style(output *choice) render.Style {
 	if markup := render.Markup(output.value); markup == render.Markdown || markup == render.HTML {
 		return render.Style{Markup: markup, Wide: true}
 	}
-	style := render.Style{Width: defaultWidth, Wide: output.value == "wide"}
+	style := render.Style{Width: defaultWidth, Wide: output.value == "wide", Brief: output.value == brief}
 	if width, ok := terminalWidth(a.Out); ok {
 		style.Terminal, style.Width = true, min(max(width, narrowest), widest)
 		style.Color = os.Getenv("NO_COLOR") == "" && supportsANSI(a.Out)

@@ -111,7 +111,7 @@ func (t timelineRun) run(ctx context.Context) error {
 	defer cancel()
 
 	target := through.Client().Target(cluster.namespace)
-	target.Context, target.Flags = cluster.context, cluster.flags
+	target.Context, target.Flags = cluster.context, cluster.flagsFor(t.output)
 	builder := timeline.NewBuilder(target, evidence.ObjectHistory{Kind: t.typed, Name: t.name}, time.Local)
 	printUnseen := func(why string, next command.Command) error {
 		progress.show("")

@@ -50,6 +50,7 @@ Exit code: 0, or 2 for bad input.`,
 		if err != nil {
 			return err
 		}
+		target.flags = target.flagsFor(output)
 		sampling := topRun{a, target, *span}
 		var load *top.Load
 		var chosen string

@@ -175,7 +175,7 @@ func (r reporter) worstOf(o *applyverdict.Object) finding.Finding {
 	for _, w := range o.Writes() {
 		s, what := w.Slowest, "it"
 		if w == o.Pod {
-			what = "its Pod"
+			what = "a new Pod"
 		}
 		if status := r.Grade(s.Took); w.OK() && worst.Status != Unknown && finding.Worse(status, worst.Status) {
 			summary := worst.Summary + "; " + what + " waits " + text.Duration(s.Took) + " for " + s.Culprit()

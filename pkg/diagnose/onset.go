@@ -24,7 +24,7 @@ func (r reporter) addOnset(cause *Finding) {
 	cause.Began, cause.Evidence = onset.Began, append(cause.Evidence, line)
 }
 
-// beganNote ends the first line.
+// beganNote follows the cause in the first line.
 func (r reporter) beganNote(cause *Finding) string {
 	switch {
 	case cause == nil || cause.Began.IsZero():

@@ -45,6 +45,8 @@ type Report struct {
 	Summary string `json:"summary"`
 	// Cause is the one slow or failed origin, or nil.
 	Cause *Finding `json:"cause"`
+	// Owner tells a user with access to namespaces only whether the cause is theirs to fix, and what to send to whom.
+	Owner string `json:"owner,omitempty"`
 	// Incomplete is true when the deadline cut the run short, or nothing that the user named could be tried.
 	Incomplete bool     `json:"incomplete,omitempty"`
 	Run        RunFacts `json:"run"`
@@ -104,6 +106,9 @@ type Row struct {
 	Summary string   `json:"summary"`
 }
 
+// Unseen reports a stage of which nothing is known. One that was tested in part is Unknown too, but has its time.
+func (r Row) Unseen() bool { return r.Status == Unknown && r.Seconds == nil }
+
 // Finding is one thing that is wrong, or may become so.
 type Finding struct {
 	// ID names the check.
@@ -115,7 +120,7 @@ type Finding struct {
 	Summary  string   `json:"summary"`
 	Basis    Basis    `json:"basis"`
 	Evidence []string `json:"evidence"`
-	// Next are shell commands.
+	// Next are shell commands that only read.
 	Next []string `json:"next"`
 	// Candidates are stage ids or names, the likeliest first, where the evidence cannot choose. Culprit is then empty.
 	Candidates []string `json:"candidates"`
@@ -157,6 +162,7 @@ func publishPolicies(found []finding.Policy) []Policy {
 }
 
 // Mitigation is a shell command that would relieve a fault, what it risks, and the command that takes it back.
+// A command may have several lines.
 type Mitigation struct {
 	Command string `json:"command"`
 	Risk    string `json:"risk"`

@@ -73,16 +73,18 @@ func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
 	}
 	for _, a := range writes {
 		if a.OK() {
-			passed = append(passed, a.One()+" ("+text.Duration(a.Elapsed)+")")
+			passed = append(passed, a.One())
 		} else {
 			open = append(open, unsettled(a))
 		}
 	}
+	// The first is the user's own request, and the others follow from it.
+	passed = passed[:min(len(passed), 1)]
 	for _, o := range objects {
 		if o.Status == Unknown || o.Status == Fail {
 			open = append(open, o.Summary)
 		} else if o.Pod != nil && o.Pod.Reached != "" && r.Objects[0].Pod.OK() {
-			passed = append(passed, "a create of its Pod")
+			passed = append(passed, "a new Pod")
 		}
 	}
 	if len(writes) == 0 {
@@ -92,14 +94,17 @@ func (r reporter) writeVerdict(objects []ObjectResult) (Status, string) {
 	if len(open) > 0 {
 		status = Unknown
 	}
-	switch len(passed) {
-	case 0:
-	case 1:
+	fares, state := r.Controllers.State()
+	switch {
+	case len(passed) == 0:
+	case state != "" && len(open) == 0:
+		parts = []string{"dry-run writes pass"}
+	case len(passed) == 1:
 		parts = slices.Insert(parts, 0, passed[0]+" passes as a dry run")
 	default:
-		parts = slices.Insert(parts, 0, "these pass as dry runs: "+strings.Join(passed, ", "))
+		parts = slices.Insert(parts, 0, strings.Join(passed, " and ")+" pass as dry runs")
 	}
-	if fares, state := r.Controllers.State(); state != "" || fares == Unknown {
+	if state != "" || fares == Unknown {
 		parts = text.Distinct(slices.Insert(parts, 0, state))
 		if fares == Unknown {
 			status = Unknown
@@ -151,7 +156,7 @@ func (r reporter) heldNote() string {
 	if len(faults) < 2 {
 		return ""
 	}
-	return fmt.Sprintf("; in all, %d findings hold %d of %s", len(faults), len(text.Distinct(held)), r.Request.Title)
+	return fmt.Sprintf("; %d of %s cannot be drained", len(text.Distinct(held)), r.Request.Title)
 }
 
 // requestTried is false if nothing was learnt about the named request, or a drain had no time for some Pods.
@@ -191,9 +196,9 @@ func (r reporter) kubeletVerdict() (Status, string) {
 		status, summary = OK, kubelet+" answers "+read.One()+" in "+text.Duration(read.Elapsed)
 	case read != nil && read.Code == http.StatusBadRequest && !strings.Contains(read.Message, `" in pod "`):
 		// Only the kubelet words a refusal as: container "c" in pod "p" is ...
-		summary = "the way to " + kubelet + " was not tried, since the apiserver says: " + wording.Excerpt(read.Message)
+		summary = kubelet + " was not asked, since the apiserver says: " + wording.Excerpt(read.Message)
 	case read != nil && read.Code == http.StatusBadRequest:
-		summary = "the way to " + kubelet + " is open, but " + wording.Excerpt(read.Message)
+		summary = kubelet + " answers, but " + wording.Excerpt(read.Message)
 	}
 	if request.Verb == evidence.VerbLogs {
 		return status, summary
@@ -232,10 +237,9 @@ func (r reporter) readVerdict() (Status, string) {
 	case !page.More:
 		return OK, summary + ", with " + text.Count(float64(page.Objects), "object")
 	case page.Remaining == 0 || page.Objects == 0:
-		return OK, fmt.Sprintf("%s, with the first %d objects; the rest were not read", summary, page.Objects)
+		return OK, fmt.Sprintf("%s, for the first %d objects", summary, page.Objects)
 	default:
 		all := page.Objects + page.Remaining
-		return OK, fmt.Sprintf("%s, with the first %d objects; all %d would take about %s",
-			summary, page.Objects, all, cost(float64(all)/float64(page.Objects)))
+		return OK, fmt.Sprintf("listing all %d %s would take about %s", all, r.Request.Title, cost(float64(all)/float64(page.Objects)))
 	}
 }

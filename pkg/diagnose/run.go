@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -56,22 +57,24 @@ func (r reporter) limits() (limits []string) {
 	}
 	if r.Metrics != nil {
 		note(r.Metrics.Gap != "", "metrics could not be subtracted: "+r.Metrics.Gap)
+	} else if r.Confined() {
+		note(true, "without cluster-wide access, times are estimates and other clients unseen")
 	} else if scrape := r.Lookup("get", "/metrics"); scrape != nil {
 		why := wording.Obstacle(scrape)
 		if why == wording.NotReached {
 			why = wording.Excerpt(wording.Outcome(*scrape))
 		}
-		note(true, "no metrics ("+why+"): times are differences between probes, and other clients' traffic is unseen")
+		note(true, "no metrics ("+why+"): times are estimates, and other clients are unseen")
 	}
 	note(r.Settings.Window > 0 && r.traffic() == nil, "--window saw nothing, for want of metrics")
 	measured := len(r.ByAPIServer())
 	note(r.Measured && measured < r.APIServers(), fmt.Sprintf("the metrics are those of %d of the %d apiservers", measured, r.APIServers()))
 	reached := max(r.APIServers(), 1)
 	note(r.ServerLeases > reached, fmt.Sprintf("Leases show %d apiservers, and this run reached %d: the others were not tried", r.ServerLeases, reached))
-	limits = append(limits, r.strays())
+	limits = append(limits, r.stallNote())
 	needed := r.neededPermissions()
 	note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
-	note(r.Manifest != nil && r.Manifest.PoliciesUnread != "",
+	note(r.Manifest != nil && r.Manifest.PoliciesUnread != "" && !r.Confined(),
 		"admission policies could not be listed, so they are missing from each object's chain")
 	note(r.EventsUnread > 0, text.Count(r.EventsUnread, "Event")+" were not searched for failed creates, to spare etcd: add --deep")
 	for _, p := range r.Probes {
@@ -94,9 +97,8 @@ func (r reporter) limits() (limits []string) {
 	return limits
 }
 
-// strays tells of slow requests that no finding accounts for, since their repeats were quick. It is empty if there are none.
-func (r reporter) strays() string {
-	var slow []evidence.Probe
+// stalled are the slow requests that no finding accounts for, since their repeats were quick.
+func (r reporter) stalled() (slow []evidence.Probe) {
 	for _, a := range r.With(probeset.TestsPath) {
 		// A first try may take a few times the delay of a finding, while it fills caches.
 		const coldFactor = 5
@@ -107,27 +109,42 @@ func (r reporter) strays() string {
 			return r.Net(p) >= r.SlowAfter && !slices.ContainsFunc(r.found, explains)
 		})...)
 	}
+	return slow
+}
+
+// stallNote is empty if nothing stalled.
+func (r reporter) stallNote() string {
+	slow := r.stalled()
 	if len(slow) == 0 {
 		return ""
 	}
 	longest := slices.MaxFunc(slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
-	return fmt.Sprintf("%s stalled, for up to %s (%s); repeats did not bear that out, so no stage is blamed",
+	return fmt.Sprintf("%s stalled, for up to %s (%s), but not when repeated",
 		text.Count(len(slow), "request"), text.Duration(longest.Elapsed), probeset.Name(longest))
 }
 
-// refusedByPolicy tells why samples stopped early, which is no fault. It is empty if none did.
-func (r reporter) refusedByPolicy() string {
+// refusedSample is a test object that a policy refuses, which is no fault. It is nil if there is none.
+func (r reporter) refusedSample() *facts.Attempts {
 	for _, a := range r.All(evidence.ProbeCreate) {
 		explained := slices.ContainsFunc(r.found, finding.Finding{Explains: facts.Purposes(a)}.ExplainedBy)
-		if a.Fault.Refusal && !explained && a.Fault.Stage != stage.Authz {
-			why := wording.Excerpt(a.Message)
-			if len(a.Fault.Policies) > 0 {
-				why = a.Fault.Summary
-			}
-			return "a rule refuses our sample " + a.Noun() + ", which is no fault (" + why + "); -f tries your own objects"
+		if a.Fault.Refusal && !explained && a.Fault.Stage != stage.Authz && a.Fault.Stage != stage.Authn {
+			return a
 		}
 	}
-	return ""
+	return nil
+}
+
+// refusedByPolicy tells why samples stopped early. It is empty if none did.
+func (r reporter) refusedByPolicy() string {
+	a := r.refusedSample()
+	if a == nil {
+		return ""
+	}
+	why := wording.Excerpt(a.Message)
+	if len(a.Fault.Policies) > 0 {
+		why = a.Fault.Summary
+	}
+	return "a policy refuses our test " + a.Noun() + ", which is no fault (" + why + "); -f tries your own objects"
 }
 
 // sideEffects qualifies "nothing written", for the webhooks that act on a dry run.
@@ -166,13 +183,19 @@ func (r reporter) sideEffects() (effects []string) {
 	return effects
 }
 
+// neededPermissions has, for a confined user, only the reads of their own namespace: they will never be given more.
 func (r reporter) neededPermissions() (needed []string) {
+	confined := r.Confined()
 	for _, p := range r.Permissions {
-		if !p.Optional && r.Denied(p.Access) {
+		if !p.Optional && !confined && r.Denied(p.Access) {
 			needed = append(needed, wording.Permission(p.Access))
 		}
 	}
 	for _, p := range r.Sent {
+		ownRead := p.Method == http.MethodGet && strings.Contains(p.Path, "/namespaces/"+r.Target.Namespace+"/")
+		if confined && !ownRead {
+			continue
+		}
 		// Most apiservers do not serve /flagz, and refuse it before they say so.
 		if !probeset.Has(p.Kind, probeset.OffPath) && p.Access.URL != "/flagz" && probeset.Forbidden(p) && !r.idleSearch(p) {
 			needed = append(needed, wording.Permission(p.Access))

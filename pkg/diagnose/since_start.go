@@ -43,6 +43,10 @@ func (r reporter) tallies(in series.Set) []tally {
 		{stage.Audit, "", "audit events were lost", in.Of(evidence.AuditErrors).Count(), in.Of(evidence.AuditEvents).Count(), false},
 	}
 	for _, level := range in.Of(evidence.Dispatched).Names() {
+		// A level's series outlive it.
+		if r.Listed("flowschemas") && !slices.ContainsFunc(r.FlowSchemas, func(s evidence.FlowSchema) bool { return s.PriorityLevel == level }) {
+			continue
+		}
 		rejected, admitted := in.Of(evidence.Throttled).Named(level).Count(), in.Of(evidence.Dispatched).Named(level).Count()
 		tallies = append(tallies,
 			slow(stage.FlowControl, level, "waits at priority level "+level, in.Of(evidence.QueueTime).Named(level)),

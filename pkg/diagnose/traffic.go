@@ -78,7 +78,7 @@ func (r reporter) traffic() *Traffic {
 	if *t.WithinBudget {
 		verdict = "within"
 	}
-	t.Summary = fmt.Sprintf("%s in %s, %s; p99 is %s the %s budget: %.1f%% took longer", text.Count(t.Requests, "request"),
+	t.Summary = fmt.Sprintf("%s in %s, %s; p99 is %s %s: %.1f%% took longer", text.Count(t.Requests, "request"),
 		text.Duration(elapsed), text.Count(t.Errors, "error"), verdict, text.Duration(latencyBudget), 100*over)
 	return t
 }

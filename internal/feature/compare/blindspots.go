@@ -13,8 +13,8 @@ import (
 func StoppedBefore(report *diagnose.Report, id stage.ID) bool {
 	cause := report.Cause
 	stopped := cause != nil && cause.Status == diagnose.Fail && cause.Stage != stage.Aggregation && cause.Basis != diagnose.FromConfig
-	unseen := slices.ContainsFunc(report.Rows(), func(row diagnose.Row) bool { return row.ID == id && row.Status == diagnose.Unknown })
-	return report.Status == diagnose.Unknown || stopped && unseen
+	unseen := slices.ContainsFunc(report.Rows(), func(row diagnose.Row) bool { return row.ID == id && row.Unseen() })
+	return report.Incomplete || (stopped || report.Status == diagnose.Unknown) && unseen
 }
 
 // blindSpots tells whether the other run could have made a finding of the finder's.
@@ -51,7 +51,7 @@ func (b blindSpots) why(f diagnose.Finding) string {
 	switch {
 	case webhook != nil && !webhook.Exercised && f.Basis != diagnose.FromConfig:
 		return "did not reach the webhook (" + webhook.Summary + ")"
-	case row.Status == diagnose.Unknown && !configWarning(f):
+	case row.Unseen() && !configWarning(f):
 		return "did not see the stage (" + row.Summary + ")"
 	case b.other.run.Cut != "":
 		return "ended early"

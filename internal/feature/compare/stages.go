@@ -33,7 +33,7 @@ func stages(then, now side, findings []Finding) (all []Stage) {
 		s.Change = now.trend(was.Seconds, row.Seconds)
 		oneSided := slices.ContainsFunc(findings, func(f Finding) bool { return f.Stage == row.ID && f.oneSided })
 		switch {
-		case was.Status == diagnose.Unknown || row.Status == diagnose.Unknown || oneSided:
+		case was.Unseen() || row.Unseen() || oneSided:
 			s.Change = Unseen
 		case (was.Status == diagnose.Fail) != (row.Status == diagnose.Fail):
 			// To fail at once is not to be faster.

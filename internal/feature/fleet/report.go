@@ -110,21 +110,21 @@ func (r *Report) Reaches(level diagnose.Status) bool {
 // The first line names this many of the contexts that share its cause.
 const contextsNamed = 3
 
-// summary counts the clusters, and goes on to the worst one's cause.
+// summary gives the worst cluster's cause, and then counts the clusters.
 func (r *Report) summary() string {
 	worst, all := r.Clusters[0], text.Count(len(r.Clusters), "context")
 	if r.Status == diagnose.OK {
-		return "nothing is slow or failing in what was tried, in " + all
+		return "nothing that was tested is slow or failing, in " + all
 	}
-	counts := "of " + all + ", " + strings.Join(r.counts(), ", ")
+	counts := "; of " + all + ", " + strings.Join(r.counts(), ", ")
 	if worst.Report == nil {
-		return counts + "; " + worst.Context + ": " + worst.Error
+		return worst.Context + ": " + worst.Error + counts
 	}
 	where := worst.Context
 	if cause := worst.Report.Cause; cause != nil && len(r.Shared) > 0 && r.Shared[0].is(*cause) {
 		where = text.List(r.Shared[0].Contexts, contextsNamed)
 	}
-	return counts + "; in " + where + ": " + worst.Report.Summary
+	return where + ": " + worst.Report.Summary + counts
 }
 
 func (r *Report) counts() (counts []string) {

@@ -185,7 +185,7 @@ func (w *watcher) backOff(results []result) {
 	case serverErrors && !w.erringSince.IsZero():
 		inProportion := w.interval * time.Duration(requests) / time.Duration(w.healthyRequests)
 		next = max(min(inProportion, time.Since(w.erringSince)), w.interval)
-	case !first.full && first.report.Status == diagnose.OK:
+	case !first.full && len(first.report.Findings) == 0 && !first.report.Incomplete:
 		w.healthyRequests = max(first.run.Requests, 1)
 	}
 	w.state.Interval = min(next, longestBackoff*w.interval)

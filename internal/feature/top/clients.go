@@ -62,10 +62,11 @@ func (client *Client) followUp(c clientload.Client, run *evidence.Run) {
 		client.Notes = append(client.Notes, "finding its workloads in "+namespace+" "+obstacle(&run.Probes[lookup]))
 	}
 	client.Next = command.Lines(run.Target.Flags, c.Find()...)
-	if containment, possible := clientload.Contain(c); possible {
-		flags := command.WithContext(run.Target.Flags, run.Target.Context)
+	flags := command.WithContext(run.Target.Flags, run.Target.Context)
+	for _, containment := range clientload.Containments(c, run.Load) {
 		client.Mitigations = append(client.Mitigations, publishMitigation(containment, flags))
-	} else if c.Exempt() {
+	}
+	if c.Exempt() {
 		client.Notes = append(client.Notes, clientload.ExemptNote)
 	}
 }

@@ -53,9 +53,9 @@ func (l *Load) headline(s visibility) string {
 	case len(l.Clients) > 0:
 		return l.Clients[0].headline(l.running())
 	case l.Samples > 0 && len(l.Resources) > 0:
-		return "no sample caught a request running; " + l.Resources[0].headline()
+		return "no request was running in any sample; " + l.Resources[0].headline()
 	case l.Samples > 0:
-		return "no sample caught a request running"
+		return "no request was running in any sample"
 	case len(l.Resources) > 0:
 		return l.Resources[0].headline() + "; naming the client " + s.dumpObstacle()
 	case l.MeasuredAPIServers > 0:

@@ -76,7 +76,7 @@ func (s visibility) limits() (limits []string) {
 	}
 	working := clientload.Total(clientload.Working(s.Activities))
 	if sampled := working.Running * float64(s.Samples) / float64(max(s.APIServers, 1)); sampled > 0 && sampled < fewSamples {
-		limits = append(limits, "the shares are rough: the samples caught only "+text.Count(sampled, "running request"))
+		limits = append(limits, "the shares are rough: the samples had only "+text.Count(sampled, "running request"))
 	}
 	if len(s.Intervals) == 0 && s.scrape != nil && !s.scrape.OK() && s.Samples > 0 {
 		limits = append(limits, "reading exact rates and deprecated APIs "+obstacle(s.scrape))

@@ -58,7 +58,7 @@ func NamedRequestFor(f *facts.Facts, w evidence.Webhook) command.Command {
 
 // Runnable reports whether a command is of use here: the platform has what it reads, and this user is not known to be refused it.
 func Runnable(f *facts.Facts, c command.Command) bool {
-	if c.Needs.ControlPlane && (f.Platform.Name != "" || f.Denied(probeset.ControlPlaneLogs)) {
+	if !WithinReach(f, c) || c.Needs.ControlPlane && (f.Platform.Name != "" || f.Denied(probeset.ControlPlaneLogs)) {
 		return false
 	}
 	reads := c.Needs.Read

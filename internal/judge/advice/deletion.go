@@ -3,6 +3,7 @@ package advice
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -14,22 +15,24 @@ func RemoveFinalizer(d evidence.Deletion, index int) command.Command {
 	patch := command.Kubectl(d.Namespace, "patch %s %s --type=json", d.Resource, d.Name)
 	name := d.Finalizers[index].Name
 	if index == 0 {
-		return patch.Then("-p %s", finalizerPatch(d, name, "0"))
+		return patch.ThenText("-p", "[\n  "+strings.Join(finalizerSteps(d, name, "0"), ",\n  ")+"]")
 	}
 	// A JSON patch removes by position, and a later finalizer moves up whenever one before it goes.
-	locate := fmt.Sprintf(`{{range $i, $f := .metadata.finalizers}}{{if eq $f %q}}%s{{end}}{{end}}`, name, finalizerPatch(d, name, "{{$i}}"))
+	moving := "[" + strings.Join(finalizerSteps(d, name, "{{$i}}"), ",") + "]"
+	locate := fmt.Sprintf(`{{range $i, $f := .metadata.finalizers}}{{if eq $f %q}}%s{{end}}{{end}}`, name, moving)
 	return command.Pipe(command.Kubectl(d.Namespace, "get %s %s -o go-template=%s", d.Resource, d.Name, locate), patch.Then("--patch-file=/dev/stdin"))
 }
 
-func finalizerPatch(d evidence.Deletion, name, position string) string {
+// finalizerSteps are the operations of a JSON patch.
+func finalizerSteps(d evidence.Deletion, name, position string) (steps []string) {
 	test := func(field, value string) string {
-		return `{"op":"test","path":"/metadata/` + field + `","value":` + strconv.Quote(value) + `},`
+		return `{"op":"test","path":"/metadata/` + field + `","value":` + strconv.Quote(value) + `}`
 	}
-	tests := test("deletionTimestamp", d.Due.UTC().Format(time.RFC3339)) + test("finalizers/"+position, name)
 	if d.UID != "" {
-		tests = test("uid", d.UID) + tests
+		steps = append(steps, test("uid", d.UID))
 	}
-	return `[` + tests + `{"op":"remove","path":"/metadata/finalizers/` + position + `"}]`
+	return append(steps, test("deletionTimestamp", d.Due.UTC().Format(time.RFC3339)), test("finalizers/"+position, name),
+		`{"op":"remove","path":"/metadata/finalizers/`+position+`"}`)
 }
 
 // ForceDelete ends a terminating Pod at once, but not the one that a StatefulSet has since created under its name.

@@ -1,7 +1,6 @@
 package advice
 
 import (
-	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -61,22 +61,28 @@ func Lift(d evidence.Denial) []finding.Mitigation {
 
 // OpenPorts adds a NetworkPolicy for each isolated Service. Policies only add up, so the present ones need no change.
 func OpenPorts(isolations []evidence.Isolation) []finding.Mitigation {
-	var opens, undos []command.Command
+	if len(isolations) == 0 {
+		return nil
+	}
+	var policies []string
+	var undos []command.Command
 	for _, i := range isolations {
 		if len(i.PodLabels) == 0 || i.PodPort == "" {
 			return nil
 		}
 		name, port := fmt.Sprintf("allow-webhook-%s-%d", i.Service.Name, i.Service.Port), intstr.Parse(i.PodPort)
-		policy, _ := json.Marshal(networkingv1.NetworkPolicy{
-			TypeMeta: metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"}, ObjectMeta: metav1.ObjectMeta{Name: name},
+		policy, _ := yaml.Marshal(networkingv1.NetworkPolicy{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: i.Service.Namespace, Name: name},
 			Spec: networkingv1.NetworkPolicySpec{
 				PodSelector: metav1.LabelSelector{MatchLabels: i.PodLabels},
 				Ingress:     []networkingv1.NetworkPolicyIngressRule{{Ports: []networkingv1.NetworkPolicyPort{{Port: &port}}}},
 			},
 		})
-		opens = append(opens, command.Kubectl(i.Service.Namespace, "create -f -").Reading(string(policy)))
+		policies = append(policies, string(policy))
 		undos = append(undos, command.Kubectl(i.Service.Namespace, "delete networkpolicy %s", name))
 	}
 	const risk = "any source can then reach the webhook's port; narrow that to the control plane's addresses later"
-	return []finding.Mitigation{{Command: command.Sequence(opens...), Undo: command.Sequence(undos...), Risk: risk}}
+	open := command.New("kubectl create -f -").Reading(strings.Join(policies, "---\n"))
+	return []finding.Mitigation{{Command: open, Undo: command.Sequence(undos...), Risk: risk}}
 }

@@ -50,7 +50,7 @@ func (objects Objects) Findings(id string, ignored int) (findings []finding.Find
 	for i := range findings {
 		f := &findings[i]
 		if len(others[i]) > 0 {
-			f.Evidence = append(f.Evidence, "likewise: "+wording.Few(others[i]))
+			f.Evidence = append(f.Evidence, "also affected: "+wording.Few(others[i]))
 		}
 		if id == Order {
 			f.Basis = finding.FromConfig
@@ -97,7 +97,7 @@ func (objects Objects) Lead(found []finding.Finding) []finding.Finding {
 	for i, f := range findings {
 		if objects.miss(f) && !f.HasSymptomAmong(findings) {
 			findings[i].Status, findings[i].Unmet = finding.Warn, true
-			findings[i].Evidence = append(slices.Clip(f.Evidence), "no object of this input meets it")
+			findings[i].Evidence = append(slices.Clip(f.Evidence), "it affects no object of this input")
 		} else if f.Impact == finding.Degrades && slices.Contains(Stages, f.Stage) {
 			// A webhook that fails open stops no apply.
 			findings[i].Status = finding.Warn

@@ -29,9 +29,9 @@ func (m *model) contrast(o *observation, delay time.Duration, id stage.ID) strin
 	if end := slices.IndexFunc(m.observations, func(end *observation) bool { return end.auxiliary && end.atLeast > 0 }); end >= 0 {
 		switch kind := m.observations[end].Kind; {
 		case id == stage.Audit && kind == evidence.ProbeStream:
-			return "a long answer ends late, a short one begins late, and only audit works at that point"
+			return "the delay comes after the response is written, when only audit logging is left to do"
 		case id == stage.Network && kind == evidence.ProbeCachedRead:
-			return "even a short answer ends long after it begins, and an apiserver sends those in one piece"
+			return "even small responses trickle in, though the apiserver sends them in one piece"
 		}
 	}
 	var closest *observation
@@ -45,9 +45,9 @@ func (m *model) contrast(o *observation, delay time.Duration, id stage.ID) strin
 	case closest == nil:
 		return "the TLS handshake is quick, and every request after it is slow"
 	case closest.Kind == o.Kind && closest.Subject == o.Subject:
-		return "only the first was slow; the server then remembers what it asked for"
+		return "only the first was slow, as when the apiserver caches a backend's answer"
 	default:
-		return "the closest request that was quicker is " + closest.One() + ", at " + text.Duration(closest.Elapsed)
+		return "by comparison, " + closest.One() + " takes " + text.Duration(closest.Elapsed)
 	}
 }
 

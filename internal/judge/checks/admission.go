@@ -23,7 +23,7 @@ func admissionRow(phase evidence.Phase) func(Input) Row {
 		entered := facts.Where(in.All(evidence.ProbeCreate), func(a *facts.Attempts) bool { return in.Entered(a, phase) })
 		for _, a := range slices.Backward(entered) {
 			if a.Fault.Refusal && in.StoppedAt(a) == facts.StageOf(phase) {
-				return works(cmp.Or(a.Fault.Culprit, "a policy") + " refuses our sample")
+				return works(cmp.Or(a.Fault.Culprit, "a policy") + " refuses our test object")
 			}
 		}
 		configured := facts.Where(in.Webhooks, func(w evidence.Webhook) bool { return w.Phase == phase })
@@ -40,9 +40,11 @@ func admissionRow(phase evidence.Phase) func(Input) Row {
 		case len(configured) == 0:
 			return works("no webhooks")
 		case len(exercised) == 0 && len(idle) < len(configured):
-			return unseen("none of its webhooks exercised")
+			return unseen("no webhook was tested")
+		case len(exercised)+len(idle) < len(configured):
+			return partial(fmt.Sprintf("%d of %d webhooks tested", len(exercised), len(configured)))
 		default:
-			return works(fmt.Sprintf("webhooks: %d of %d exercised", len(exercised), len(configured)))
+			return works(fmt.Sprintf("%d of %s tested", len(exercised), text.Count(len(configured), "webhook")))
 		}
 	}
 }

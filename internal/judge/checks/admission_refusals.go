@@ -89,7 +89,7 @@ func stillRefused(in Input, event evidence.FailedCreate) bool {
 func followedUp(in Input, event evidence.FailedCreate, f Finding) Finding {
 	switch pod := podOf(in, event); {
 	case pod != nil && pod.OK():
-		f.Evidence = append(f.Evidence, "a dry run of its Pod passes now")
+		f.Evidence = append(f.Evidence, "a new Pod would be admitted now")
 	case stillRefused(in, event):
 		fault := pod.Fault
 		f.Status, f.Basis, f.Impact, f.Explains = finding.Fail, finding.FromProbe, finding.BlocksOthers, facts.Purposes(pod)
@@ -137,7 +137,7 @@ func writesDenied(in Input) []Finding {
 		f.Evidence = append(f.Evidence, "kubelets still renew their Leases, so it spares some users or namespaces")
 	case w != nil && !intercepts(in, *w, corev1.NamespaceNodeLease, leases):
 		f.Status = finding.Warn
-		f.Evidence = append(f.Evidence, "its configuration does not show that node Leases meet it")
+		f.Evidence = append(f.Evidence, "by its configuration, node Leases may be exempt")
 	case !heartbeats.Renewed.IsZero():
 		f.Summary = who + " denies every write, node Leases too"
 		f.Evidence = append(f.Evidence, "the latest of "+text.Count(heartbeats.Count, "node Lease")+" was renewed "+text.Span(sinceHeartbeat)+" ago")

@@ -21,7 +21,7 @@ func authzRow(in Input) Row {
 	allowed := facts.Where(asked, func(p evidence.Permission) bool { return p.Allowed })
 	switch version := in.Find(evidence.ProbeVersion); {
 	case len(asked) > 0:
-		return works(fmt.Sprintf("%d of %d reviews say yes", len(allowed), len(asked)))
+		return works(fmt.Sprintf("you have %d of %d permissions", len(allowed), len(asked)))
 	case version != nil && version.OK():
 		return works("reads are allowed")
 	default:

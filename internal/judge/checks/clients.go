@@ -63,7 +63,7 @@ func sharesOf(in Input, ranked []clientload.Client) string {
 func whyNoClient(in Input) string {
 	switch dump := in.Lookup("get", clientload.DumpPath); {
 	case in.Load != nil:
-		return "none of " + text.Count(in.Load.Samples, "sample") + " caught the client"
+		return "the client was not seen in " + text.Count(in.Load.Samples, "sample") + " of running requests"
 	case dump != nil && probeset.Forbidden(*dump):
 		return "naming the client needs get " + clientload.DumpPath
 	default:
@@ -81,9 +81,10 @@ func aboutClient(in Input, f Finding, c clientload.Client) Finding {
 		f.Evidence = append(f.Evidence, c.User+" is used by "+wording.Few(workloads))
 	}
 	f.Next = slices.Concat(c.Find(), f.Next)
-	if containment, possible := clientload.Contain(c); possible {
+	for _, containment := range clientload.Containments(c, in.Load) {
 		f.Mitigations = append(f.Mitigations, finding.Mitigation(containment))
-	} else if c.Exempt() {
+	}
+	if c.Exempt() {
 		f.Evidence = append(f.Evidence, clientload.ExemptNote)
 	}
 	return f

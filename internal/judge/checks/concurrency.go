@@ -14,7 +14,7 @@ func concurrencyRow(in Input) Row {
 	stale, contested := conflicted(evidence.ProbeStale), conflicted(evidence.ProbeConflict)
 	switch list := in.Find(evidence.ProbeList); {
 	case stale && contested:
-		return works("refuses both kinds of conflict")
+		return works("detects conflicts")
 	case stale:
 		return works("refuses a stale update")
 	case contested:

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -35,13 +34,16 @@ func etcdRow(in Input) Row {
 	}
 	commits := in.During.Commits().Histogram()
 	slow := commits.Over(in.SlowAfter).Count
+	read := in.Find(evidence.ProbeUncachedRead).ReadEtcd() || in.During.Reads().Count() > 0
 	switch {
 	case slow > 1 && slow >= commits.Count/2:
 		return unseen(fmt.Sprintf("%.0f of %.0f commits were slow; a longer --window can tell", slow, commits.Count))
 	case in.Stored("configmaps") != nil || in.Stored("secrets") != nil || commits.Count >= tries.MinBad:
-		return works(size + "reads and commits")
-	case in.Find(evidence.ProbeUncachedRead).ReadEtcd() || in.During.Reads().Count() > 0:
-		return works(cmp.Or(size, "reads; ") + "commits need --write")
+		return works(size + "reads and writes")
+	case read && !in.Settings.Write:
+		return partial("reads ok; writes need --write")
+	case read:
+		return partial("reads ok; writes not tested")
 	default:
 		return missing(in, evidence.ProbeUncachedRead, "get")
 	}

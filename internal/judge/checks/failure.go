@@ -29,7 +29,7 @@ func failed(f Finding, probes []*facts.Attempts) Finding {
 		lines = append(lines, "that happened"+often+", as when one of several replicas is bad")
 	}
 	if len(others) > 0 {
-		lines = append(lines, "likewise: "+wording.Few(others))
+		lines = append(lines, "also affected: "+wording.Few(others))
 	}
 	f.Evidence = append(lines, f.Evidence...)
 	return f

@@ -26,7 +26,7 @@ const maxOwnRequests = 16
 func flowControlRow(in Input) Row {
 	a := cmp.Or(in.Find(evidence.ProbeCachedRead), in.Find(evidence.ProbeVersion))
 	if a == nil || a.FlowSchemaUID == "" {
-		return unseen("no sign of it in the answers")
+		return unseen("no APF headers in responses")
 	}
 	contained := atContainedLevels(in.During.Of(evidence.Dispatched)).Names()
 	switch level := in.FlowSchema(a.Probe).PriorityLevel; {

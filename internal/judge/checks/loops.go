@@ -93,7 +93,7 @@ func hotLoop(in Input) (findings []Finding) {
 		}
 		f := found[0].explain(in, fmt.Sprintf("%s %s is written about %.0f times a second", resource, found[0].object, found[0].rate))
 		for _, other := range found[1:] {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("likewise %s, about %.0f times a second", other.object, other.rate))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("also %s, about %.0f times a second", other.object, other.rate))
 		}
 		findings = append(findings, f)
 	}

@@ -32,7 +32,7 @@ func requestRow(in Input, id stage.ID) Row {
 	case id == stage.Schema && slices.ContainsFunc(own, validated):
 		return works("the request passed")
 	case id == stage.Concurrency || len(own) == 0 || len(writes) == 0 && id != stage.Schema:
-		return unseen("nothing that was sent meets it")
+		return unseen("not on this request's path")
 	}
 	for _, phase := range facts.Phases {
 		entered := facts.Where(writes, func(a *facts.Attempts) bool { return in.Entered(a, phase) })
@@ -62,9 +62,9 @@ func aroundRequest(in Input, found []Finding) []Finding {
 	}
 	own := in.With(probeset.OfRequest | probeset.OfManifest)
 	writes := slices.ContainsFunc(own, func(a *facts.Attempts) bool { return a.Has(probeset.DryRun) })
-	note := "this request does not meet it"
+	note := "it does not affect this request"
 	if deletesNamespace(in) {
-		note += ", but the objects in the namespace may"
+		note += ", but may affect the objects in the namespace"
 	}
 	for i, f := range found {
 		particular := slices.Contains(applyverdict.Stages, f.Stage) || f.Stage == stage.Aggregation
@@ -72,6 +72,7 @@ func aroundRequest(in Input, found []Finding) []Finding {
 		offPath := f.Impact >= finding.BlocksOthers || !writes && len(f.Explains) > 0
 		if particular && offPath && f.Status != finding.Warn && !meetsRequest(in, own, f) && !f.HasSymptomAmong(found) {
 			found[i].Status, found[i].Evidence = finding.Warn, append(slices.Clip(f.Evidence), note)
+			found[i].Elsewhere = !deletesNamespace(in)
 		}
 	}
 	return found

@@ -138,7 +138,7 @@ func aboutFinalizer(in Input, same []hold) Finding {
 		others = append(others, other.on.Title)
 	}
 	if len(others) > 0 {
-		f.Evidence = append(f.Evidence, "likewise: "+wording.Few(others))
+		f.Evidence = append(f.Evidence, "also affected: "+wording.Few(others))
 	}
 	if age := waited(in, h.on); age < controllerPatience {
 		why += mayYetEnd + text.Span(age) + ", that may yet end by itself"

@@ -15,7 +15,9 @@ import (
 
 // Row is what was seen of a stage apart from findings: proof that it works, or why there is none.
 type Row struct {
-	Works   bool
+	Works bool
+	// Partial marks a stage of which one part works, and another was not tested.
+	Partial bool
 	Summary string
 	// Took has no Basis when nothing measured the stage.
 	Took  time.Duration
@@ -24,6 +26,8 @@ type Row struct {
 
 func works(summary string) Row { return Row{Works: true, Summary: summary} }
 func unseen(why string) Row    { return Row{Summary: why} }
+
+func partial(summary string) Row { return Row{Partial: true, Summary: summary} }
 
 func (r Row) timed(took time.Duration, basis finding.Basis) Row {
 	r.Took, r.Basis = took, basis
@@ -43,9 +47,9 @@ func RowOf(in Input, id stage.ID) (row Row) {
 		row = rows[id](in)
 	}
 	if unplaced := in.Shares.Longest(func(s attribution.Share) bool { return slices.Contains(s.Stages, id) }); unplaced.Took >= in.SlowAfter {
-		row.Works, row.Summary = false, mayHold(unplaced.Took)
-	} else if unclaimed := unclaimedInAdmission(in, id); row.Works && unclaimed >= in.SlowAfter {
-		row.Works, row.Summary = false, mayHold(unclaimed)
+		row.Works, row.Partial, row.Summary = false, false, mayHold(unplaced.Took)
+	} else if unclaimed := unclaimedInAdmission(in, id); (row.Works || row.Partial) && unclaimed >= in.SlowAfter {
+		row.Works, row.Partial, row.Summary = false, false, mayHold(unclaimed)
 	}
 	timer := in.During.Filter(id)
 	switch id {
@@ -65,7 +69,7 @@ func RowOf(in Input, id stage.ID) (row Row) {
 }
 
 func mayHold(took time.Duration) string {
-	return "may hold " + text.Duration(took) + " that is unexplained"
+	return "may be where " + text.Duration(took) + " went"
 }
 
 // missing says why there is no usable probe of a kind, which would have needed a verb on one of some resources.
@@ -91,5 +95,5 @@ func unwritten(in Input, resource string) string {
 	if in.Settings.Write {
 		return wording.NotReached
 	}
-	return "no real write: add --write"
+	return "not tested: add --write"
 }

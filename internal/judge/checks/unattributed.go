@@ -30,7 +30,7 @@ func timeUnattributed(in Input) []Finding {
 	if share.Once {
 		s.status = finding.Warn
 	}
-	f := Finding{Summary: "nothing accounts for " + s.phrase(in), Evidence: []string{whatDecides(in, share.Stages)}}
+	f := Finding{Summary: unexplainedDelay(s), Evidence: []string{whatDecides(in, share.Stages)}}
 	f.Next = next(serverLog(share.Probe.AuditID))
 	if slices.Contains(share.Stages, stage.Network) {
 		f.Next = append(f.Next, curlServer(in))
@@ -38,12 +38,19 @@ func timeUnattributed(in Input) []Finding {
 	return s.report(f.Among(share.Stages))
 }
 
+func unexplainedDelay(s slowness) string {
+	if s.probe.Pending {
+		return s.probe.One() + " got no answer in " + text.Duration(s.probe.Elapsed) + ", cause unclear"
+	}
+	return s.probe.One() + " takes " + text.Duration(max(s.probe.Elapsed, s.took)) + s.probe.HowOften() + ", cause unclear"
+}
+
 func whatDecides(in Input, stages []stage.ID) string {
 	switch {
 	case !in.Measured && in.SinceStart != nil:
 		return "the apiserver's metrics would decide, but they could be read only once: try a longer --timeout"
 	case !in.Measured:
-		return "the apiserver's metrics would decide; they need get /metrics"
+		return "a run by someone who may get /metrics would decide"
 	case slices.Contains(stages, stage.Network) && in.Controls.Gateway:
 		return "a run that does not pass through the gateway would decide"
 	default:
@@ -67,7 +74,7 @@ func networkStalls(in Input) []Finding {
 	}
 	return one(Finding{
 		Status: finding.Warn, Culprit: in.Server.Host, Impact: finding.Degrades, Brief: "requests stall at times", Next: next(curlServer(in)),
-		Summary:  fmt.Sprintf("%d of %d requests that do next to nothing stalled, for up to %s", len(c.Delayed), c.Count, text.Duration(c.Noise)),
+		Summary:  fmt.Sprintf("%d of %d trivial requests stalled, for up to %s", len(c.Delayed), c.Count, text.Duration(c.Noise)),
 		Evidence: []string{"a lossy link or a busy gateway does that; a stage is blamed only for delays that this does not explain"},
 	}.Among(stages))
 }

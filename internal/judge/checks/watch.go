@@ -22,7 +22,7 @@ const watchSlowID = "watch-slow"
 
 func watchRow(in Input) Row {
 	if delay, resource := watchDelay(in); resource != "" {
-		return works("the canary's events arrived").timed(delay.Delay, finding.FromProbe)
+		return works("watch events arrive").timed(delay.Delay, finding.FromProbe)
 	}
 	if n := in.During.Of(evidence.WatchDispatchTime).Count(); n >= tries.MinBad {
 		return works(text.Count(n, "event") + " delivered")

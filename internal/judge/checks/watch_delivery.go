@@ -111,7 +111,7 @@ func watchCacheStale(in Input) []Finding {
 		names = append(names, other.Of.Resource)
 	}
 	if len(names) > 0 {
-		f.Evidence = append(f.Evidence, "likewise: "+wording.Few(names))
+		f.Evidence = append(f.Evidence, "also affected: "+wording.Few(names))
 	}
 	return one(f)
 }

@@ -17,12 +17,12 @@ func (v *Verdict) Row() string {
 	if len(v.Leases) == 0 {
 		return ""
 	}
-	words := text.Count(len(v.Leases), "Lease") + " fresh"
+	words := text.Count(len(v.Leases), "Lease") + " held"
 	if underWay := facts.Where(v.stops, func(s workload.Stop) bool { return !s.Overdue }); len(underWay) > 0 {
-		return fmt.Sprintf("%s, %d under way", words, len(underWay))
+		return fmt.Sprintf("%s, %d in progress", words, len(underWay))
 	}
 	if v.read.Working > 0 && !v.named() {
-		return fmt.Sprintf("%s, %d settled", words, v.read.Working)
+		return fmt.Sprintf("%s, %d up to date", words, v.read.Working)
 	}
 	return words
 }
@@ -50,7 +50,7 @@ func (v *Verdict) State() (finding.Status, string) {
 	case stop.Reason == workload.Terminating:
 		state = "is shutting down"
 	}
-	return status, "under way for " + text.Span(v.age(stop.Since)) + ": " + subject(stop) + " " + state
+	return status, "in progress for " + text.Span(v.age(stop.Since)) + ": " + subject(stop) + " " + state
 }
 
 func (v *Verdict) working(named *evidence.LiveObject) string {

@@ -141,7 +141,7 @@ func merge(reports []report) (merged []finding.Finding) {
 	}
 	for i := range merged {
 		if len(others[i]) > 1 {
-			merged[i].Evidence = append(merged[i].Evidence, "likewise: "+wording.Few(others[i][1:]))
+			merged[i].Evidence = append(merged[i].Evidence, "also affected: "+wording.Few(others[i][1:]))
 		}
 	}
 	return merged

@@ -97,7 +97,7 @@ func Finding(h evidence.ObjectHistory, fights []Revert) finding.Finding {
 	}
 	if len(others) > 0 {
 		const named = 3
-		f.Evidence = append(f.Evidence, "likewise: "+text.List(others, named))
+		f.Evidence = append(f.Evidence, "also affected: "+text.List(others, named))
 	}
 	advice := "leave the field to one of them: change it where " + first.Reverter + " gets its value, or have that manager ignore it"
 	switch {

@@ -92,6 +92,8 @@ type Finding struct {
 	Ignored bool
 	// Unmet marks a warning about something that no object of the manifest meets.
 	Unmet bool
+	// Elsewhere marks one about something that the named request does not meet.
+	Elsewhere bool
 	// Nodes are those that it holds, in a drain of several.
 	Nodes []string
 	// Failed marks a warning about requests that failed, which no finding of slowness covers.
@@ -134,6 +136,9 @@ func (f Finding) Candidates() []string {
 	}
 	return text.Distinct(candidates)
 }
+
+// Headline is a finding as a first line has it: what is wrong, and then where.
+func (f Finding) Headline() string { return f.Summary + " [" + f.Where() + "]" }
 
 // Where names the stage, or the stages that it may be.
 func (f Finding) Where() string {

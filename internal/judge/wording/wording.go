@@ -58,7 +58,7 @@ func Obstacle(p *evidence.Probe) string {
 	case probeset.Forbidden(*p):
 		return "needs " + Permission(p.Access)
 	case probeset.FaultOf(*p).Refusal:
-		return "a policy refused our sample"
+		return "our test object was refused"
 	default:
 		return NotReached
 	}

@@ -108,6 +108,11 @@ func etcdRules() []rule {
 			near: `:2379\b`, kind: EtcdUnavailable, stages: etcd, summary: "the apiserver cannot connect to etcd",
 			meaning: "An etcd member is down, or the certificates between the two have expired.", next: etcdHealth,
 		}, {
+			// Of the apiserver's gRPC clients, only etcd's sends keepalive pings.
+			cues: []string{"keepalive ping failed to receive ACK"}, kind: EtcdUnavailable, stages: etcd,
+			summary: "etcd stopped answering the apiserver",
+			meaning: "An etcd member is frozen, or the network to it drops packets. " + mayBeStored, next: etcdHealth,
+		}, {
 			cues: []string{"Internal error occurred: rpc error: code = ", "Error from server: rpc error: code = "}, then: `\w+ desc = `,
 			kind: StorageRPC, stages: stages{stage.Encryption, stage.Etcd},
 			summary: "a gRPC call from the apiserver failed",

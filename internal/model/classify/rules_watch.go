@@ -59,7 +59,7 @@ func watchRules() []rule {
 			cues: []string{"unexpected ListAndWatch error"}, kind: CacheNotReady, stages: stages{stage.Watch, stage.Etcd, stage.Encryption},
 			traits:  vague,
 			summary: "a watch cache could not list its objects, and starts again",
-			meaning: "etcd is unwell, or one of the objects cannot be decrypted or converted.",
+			meaning: "etcd is failing, or one of the objects cannot be decrypted or converted.",
 		}, {
 			cues: []string{
 				"timed out waiting for cache to be synced", "failed to wait for caches to sync", "Could not wait for Cache to sync",

@@ -61,7 +61,7 @@ func webhookRules() []rule {
 			cues: []string{"not yet ready to handle request"},
 			kind: AdmissionNotReady, stages: eitherPhase,
 			summary: "an admission plugin has not yet loaded its configuration",
-			meaning: "The apiserver has just started, or cannot fill its own caches. It passes in seconds unless etcd is unwell.",
+			meaning: "The apiserver has just started, or cannot fill its own caches. It passes in seconds unless etcd is failing.",
 			next:    []string{readyz},
 		},
 	}

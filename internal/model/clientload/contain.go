@@ -2,32 +2,73 @@ package clientload
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// Containment gives a client's heaviest requests a small priority level of their own.
+// Containment is a change that relieves the apiserver of a client.
 type Containment struct {
 	Command, Undo command.Command
 	Risk          string
 }
 
 // One share is about three of the default 600 seats. Precedence 10 comes before every built-in FlowSchema but "exempt" and "probes".
-const containment = `{"apiVersion":"v1","kind":"List","items":[` +
-	`{"apiVersion":"flowcontrol.apiserver.k8s.io/v1","kind":"PriorityLevelConfiguration","metadata":{"name":"%[1]s"},` +
-	`"spec":{"type":"Limited","limited":{"nominalConcurrencyShares":1,"borrowingLimitPercent":0,` +
-	`"limitResponse":{"type":"Queue","queuing":{}}}}},` +
-	`{"apiVersion":"flowcontrol.apiserver.k8s.io/v1","kind":"FlowSchema","metadata":{"name":"%[1]s"},` +
-	`"spec":{"matchingPrecedence":10,"priorityLevelConfiguration":{"name":"%[1]s"},` +
-	`"distinguisherMethod":{"type":"ByUser"},"rules":[%[2]s]}}]}`
+const containment = `apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata: {name: %[1]s}
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 1
+    borrowingLimitPercent: 0
+    limitResponse: {type: Queue, queuing: {}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: %[1]s}
+spec:
+  matchingPrecedence: 10
+  priorityLevelConfiguration: {name: %[1]s}
+  distinguisherMethod: {type: ByUser}
+  rules:
+  %[2]s`
+
+// Containments come gentlest first: stopping one workload touches no other, while flow control is the whole cluster's.
+func Containments(c Client, load *evidence.Load) (containments []Containment) {
+	if stop, possible := scaleDown(c, load); possible {
+		containments = append(containments, stop)
+	}
+	if limit, possible := limitSeats(c); possible {
+		containments = append(containments, limit)
+	}
+	return containments
+}
+
+// scaleDown is false unless one workload alone runs as the client. The cluster itself needs those in kube-* namespaces.
+func scaleDown(c Client, load *evidence.Load) (Containment, bool) {
+	namespace, _, _ := ServiceAccount(c.User)
+	workloads := c.Workloads(load)
+	if len(workloads) != 1 || strings.HasPrefix(namespace, "kube-") {
+		return Containment{}, false
+	}
+	w := workloads[0]
+	scale, replicas := command.Kubectl(namespace, "scale %s/%s", strings.ToLower(w.Kind), w.Name), strconv.Itoa(len(w.Pods))
+	return Containment{
+		// Only its Pods were counted, so the precondition makes sure that the undo restores the true number.
+		Command: scale.Then("--current-replicas=%s --replicas=0", replicas),
+		Undo:    scale.Then("--replicas=%s", replicas),
+		Risk:    w.Kind + " " + w.Name + " stops, and so does any webhook or API that it serves",
+	}, (w.Kind == "Deployment" || w.Kind == "StatefulSet") && scale != command.Command{}
+}
 
 // Exempt reports a client that no FlowSchema can contain, because the one for system:masters always comes first.
 func (c Client) Exempt() bool {
@@ -44,7 +85,7 @@ func isHeartbeat(access evidence.Access) bool {
 
 var containedLevel = text.Lazy(`^contain-([a-z0-9-]*-)?[0-9a-f]{6}$`)
 
-// IsContainment recognises a priority level that Contain made. Waits and 429s are its purpose.
+// IsContainment recognises a priority level that limitSeats made. Waits and 429s are its purpose.
 func IsContainment(level string) bool { return containedLevel().MatchString(level) }
 
 func (c Client) contained() bool {
@@ -53,8 +94,9 @@ func (c Client) contained() bool {
 	})
 }
 
-// Contain is false where no FlowSchema can do it, and where one already does.
-func Contain(c Client) (Containment, bool) {
+// limitSeats gives a client's heaviest requests a small priority level of their own.
+// It is false where no FlowSchema can do that, and where one already does.
+func limitSeats(c Client) (Containment, bool) {
 	c = c.Narrowed()
 	rule := flowcontrolv1.PolicyRulesWithSubjects{Subjects: []flowcontrolv1.Subject{subject(c)}}
 	var contained []string
@@ -73,13 +115,14 @@ func Contain(c Client) (Containment, bool) {
 			ClusterScope: true, Namespaces: []string{flowcontrolv1.NamespaceEvery},
 		})
 	}
-	encoded, err := json.Marshal(rule)
+	encoded, err := yaml.Marshal([]flowcontrolv1.PolicyRulesWithSubjects{rule})
 	// A user named "*" would match everyone.
 	if err != nil || len(contained) == 0 || c.Exempt() || c.contained() || c.User == flowcontrolv1.NameAll {
 		return Containment{}, false
 	}
 	name := levelName(c.User)
-	apply := command.New("kubectl apply -f -").Reading(fmt.Sprintf(containment, name, encoded))
+	rules := strings.ReplaceAll(strings.TrimSpace(string(encoded)), "\n", "\n  ")
+	apply := command.New("kubectl apply -f -").Reading(fmt.Sprintf(containment, name, rules))
 	return Containment{
 		Command: apply,
 		Undo:    command.New("kubectl delete flowschema,prioritylevelconfiguration %s", name),

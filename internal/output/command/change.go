@@ -1,15 +1,25 @@
 package command
 
-import "encoding/json"
+import (
+	"encoding/json"
 
-// Patch is a strategic merge patch of an object, which is written as TYPE/NAME.
+	"sigs.k8s.io/yaml"
+)
+
+// Patch is a strategic merge patch of an object, which is written as TYPE/NAME. A long one is YAML on several lines.
 func Patch[Body any](namespace, object string, body Body) Command {
+	patch := Kubectl(namespace, "patch %s", object)
 	encoded, err := json.Marshal(body)
-	if err != nil {
+	if err == nil && len(encoded) <= longestPatch {
+		return patch.Then("-p %s", string(encoded))
+	}
+	if encoded, err = yaml.Marshal(body); err != nil {
 		return Command{}
 	}
-	return Kubectl(namespace, "patch %s -p %s", object, string(encoded))
+	return patch.ThenText("-p", string(encoded))
 }
+
+const longestPatch = 100
 
 // BackUpAndDelete saves cluster-scoped objects, each written as TYPE/NAME, and deletes them only if that worked.
 func BackUpAndDelete(file string, objects ...string) (remove, restore Command) {

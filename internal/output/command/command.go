@@ -15,14 +15,16 @@ import (
 // Template is a shell line with %s for each value. It is a constant of ours, never made from foreign text.
 type Template string
 
-// Command is a line that is safe to paste into a POSIX shell. The zero value is no command.
+// Command is text that is safe to paste into a POSIX shell. The zero value is no command.
 type Command struct {
-	line  string
+	line string
+	// input is the text of a here-document, with its last newline.
+	input string
 	Needs Needs
 }
 
-// No value holds a control character, so these can mark where Sequence and Pipe have joined commands.
-const stepBreak, pipeBreak = "\n", "\t"
+// No value holds these control characters, so they can mark where Sequence and Pipe have joined commands.
+const stepBreak, pipeBreak = "\r", "\t"
 
 // New fills a template. A value is passed exactly or not at all: there is no command if one cannot be pasted as it is,
 // or if one that begins a word is empty or would read as a flag.
@@ -51,7 +53,7 @@ func New(template Template, values ...string) Command {
 		}
 		words[i] = quote(args[i])
 	}
-	return Command{strings.Join(words, " "), needsOf(args)}
+	return Command{line: strings.Join(words, " "), Needs: needsOf(args)}
 }
 
 // pastesExactly is false for text that a terminal would act on or not show, and for text that was redacted.
@@ -79,13 +81,35 @@ func Sequence(steps ...Command) Command { return join(stepBreak, steps...) }
 // Pipe gives one command's output to another.
 func Pipe(writer, reader Command) Command { return join(pipeBreak, writer, reader) }
 
-// Reading pipes one line of text into a command. It uses printf, since echo reads backslashes in some shells.
-func (c Command) Reading(input string) Command { return Pipe(New("printf %s %s", "%s", input), c) }
+// ThenText adds a flag whose value has several lines, which is easier to review than one long one.
+func (c Command) ThenText(flag Template, value string) Command {
+	if !linesPasteExactly(value) {
+		return Command{}
+	}
+	return join(" ", c.Then(flag), Command{line: quote(strings.TrimSuffix(value, "\n"))})
+}
+
+// endOfInput ends a here-document. It is quoted where it begins, so the shell expands nothing in between.
+const endOfInput = "EOF"
+
+// Reading gives a command a here-document. Nothing can be joined to it afterwards.
+func (c Command) Reading(input string) Command {
+	if c == (Command{}) || !linesPasteExactly(input) || slices.Contains(strings.Split(input, "\n"), endOfInput) {
+		return Command{}
+	}
+	c.input = strings.TrimSuffix(input, "\n") + "\n"
+	return c
+}
+
+func linesPasteExactly(text string) bool { return pastesExactly(strings.ReplaceAll(text, "\n", " ")) }
 
 // join is no command if any of the parts is none. It needs what the first does.
 func join(separator string, parts ...Command) Command {
 	if len(parts) == 0 || slices.Contains(parts, Command{}) {
 		return Command{}
+	}
+	if slices.ContainsFunc(parts, func(part Command) bool { return part.input != "" }) {
+		panic("command: a here-document must come last")
 	}
 	joined := parts[0]
 	for _, part := range parts[1:] {

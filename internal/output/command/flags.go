@@ -26,6 +26,12 @@ func WithContext(flags []string, context string) []string {
 	return append(slices.Clip(flags), "--context="+context)
 }
 
+// ForSharing are the flags for a report that someone else reads: their current context and their kubeconfig's path are not ours.
+func ForSharing(flags []string, context string) []string {
+	isPath := func(flag string) bool { return strings.HasPrefix(flag, "--kubeconfig=") }
+	return WithContext(slices.DeleteFunc(slices.Clone(flags), isPath), context)
+}
+
 // For is the line with the user's flags, such as --context, on each kubectl in it, so that it reaches the cluster that was examined.
 // It is empty for no command, and for flags that cannot be given.
 func (c Command) For(flags []string) string {
@@ -40,8 +46,18 @@ func (c Command) For(flags []string) string {
 		}
 		steps[i] = strings.Join(programs, " | ")
 	}
-	return strings.Join(steps, " && ")
+	line := strings.Join(steps, " && ")
+	if len(line) > longestLine {
+		line = strings.Join(steps, " &&\n  ")
+	}
+	if c.input != "" {
+		line += " <<'" + endOfInput + "'\n" + c.input + endOfInput
+	}
+	return line
 }
+
+// A longer command is hard to review, so it is broken into lines where the shell allows that.
+const longestLine = 160
 
 // A plugin takes flags only after its own name.
 var kubectlPrefix = regexp.MustCompile(`^kubectl( reqpath [a-z-]+)?`)
@@ -53,6 +69,10 @@ func withFlags(program string, flags []string) string {
 	}
 	line := prefix
 	for _, flag := range flags {
+		if strings.HasPrefix(flag, "--context=") && strings.HasPrefix(program, prefix+" --context=") {
+			// The command is meant for another context.
+			continue
+		}
 		// In "create rolebinding", --user names a subject, so the kubeconfig's user would be granted the role too.
 		if !strings.HasPrefix(flag, "--user=") || !strings.Contains(program, "rolebinding ") || !strings.Contains(program, " create ") {
 			line += " " + quote(flag)

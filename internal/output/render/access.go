@@ -187,7 +187,7 @@ func (s Style) nearMisses(answer access.Access) block {
 		blocks = append(blocks, marked{"* ", []string{group[0].Summary}, diagnose.Warn})
 		blocks = append(blocks, s.chain(margin, group[0].Grant, *answer.Question)...)
 		if alike := each(group[1:], func(miss rbac.NearMiss) string { return miss.Binding.Namespace }); len(alike) > 0 {
-			blocks = append(blocks, marked{Marker: margin, Items: []string{"and likewise in " + text.List(alike, namespacesNamed)}})
+			blocks = append(blocks, marked{Marker: margin, Items: []string{"and the same in " + text.List(alike, namespacesNamed)}})
 		}
 	}
 	return titled("Near misses", append(blocks, rest)...)

@@ -12,7 +12,10 @@ import (
 
 // Compared prints a diagnosis with what changed since an earlier one.
 func Compared(w io.Writer, report compare.Report, style Style) error {
-	c := report.Comparison
+	c, d := report.Comparison, newDiagnosis(report.Report, style)
+	if style.Brief {
+		return d.document(note{Label: "since " + utc(c.Before.Run.Started), Text: c.Summary}).write(w, style)
+	}
 	var blocks []block
 	for _, warning := range c.Warnings {
 		blocks = append(blocks, note{"warning", warning, diagnose.Warn})
@@ -20,7 +23,7 @@ func Compared(w io.Writer, report compare.Report, style Style) error {
 	blocks = append(blocks, note{Label: "before", Text: statusWord(c.Before.Status) + ", " + c.Before.Summary},
 		stageChanges(c.Stages), findingChanges(c.Findings), webhookChanges(c.Webhooks))
 	since := titled(fmt.Sprintf("Since %s: %s", utc(c.Before.Run.Started), c.Summary), blocks...)
-	return diagnosis{report.Report, style}.document(since).write(w, style)
+	return d.document(since).write(w, style)
 }
 
 func stageChanges(stages []compare.Stage) table {

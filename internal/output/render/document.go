@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
@@ -17,6 +18,8 @@ type Style struct {
 	Color  bool
 	// Wide leaves nothing out.
 	Wide bool
+	// Brief is for a chat or a pager.
+	Brief bool
 	// Terminal is false for a pipe or a file.
 	Terminal bool
 }
@@ -59,11 +62,13 @@ type document struct {
 
 func (d document) write(w io.Writer, style Style) error {
 	d.Blocks = nonEmpty(d.Blocks)
-	switch style.Markup {
-	case Markdown:
+	switch {
+	case style.Markup == Markdown:
 		return d.writeMarkdown(w)
-	case HTML:
+	case style.Markup == HTML:
 		return d.writeHTML(w)
+	case style.Brief:
+		return d.writeBrief(w, style)
 	default:
 		return d.writeText(w, style)
 	}
@@ -88,7 +93,9 @@ type section struct {
 	Title  string
 	// A terminal leaves out the title of an Obvious section.
 	Obvious bool
-	Blocks  []block
+	// Markdown shows a Folded section only on a click.
+	Folded bool
+	Blocks []block
 }
 
 func titled(title string, blocks ...block) section {
@@ -116,10 +123,15 @@ type marked struct {
 
 func paragraphs(texts ...string) marked { return marked{Items: text.Distinct(texts)} }
 
-// commands are to be pasted, so no format breaks their lines. The label may be empty.
+// commands are to be pasted, so no format wraps or indents their lines. The label may be empty.
 type commands struct {
 	Label string
 	Lines []string
+}
+
+// pasteable makes a command inert, and keeps its own line breaks.
+func pasteable(command string) string {
+	return strings.Join(each(strings.Split(command, "\n"), text.Verbatim), "\n")
 }
 
 // diagram draws the request path, in HTML only.
@@ -138,6 +150,8 @@ type table struct {
 	Obvious bool
 	// OneLineEach keeps a terminal from wrapping rows, so that grep finds each whole.
 	OneLineEach bool
+	// Clipped has a terminal cut the last column short, where it would wrap it.
+	Clipped bool
 }
 
 // cell is one entry of a table. Status only tints what Text says.

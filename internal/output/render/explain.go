@@ -48,10 +48,10 @@ func Explanations(w io.Writer, report explain.Report, style Style) error {
 func explanationSection(e explain.Explanation, fromLog bool) block {
 	where := e.Stage.Title()
 	if len(e.Candidates) > 2 {
-		where = fmt.Sprintf("one of %d stages", len(e.Candidates))
-		e.Meaning = "Likeliest first: " + strings.Join(each(e.Candidates, stage.ID.Name), ", ") + ". " + e.Meaning
+		where = "stage unclear"
+		e.Meaning = strings.TrimSpace(e.Meaning + " Likeliest first: " + strings.Join(each(e.Candidates, stage.ID.Name), ", ") + ".")
 	} else if len(e.Candidates) > 0 {
-		where = strings.Join(each(e.Candidates, stage.ID.Title), ", or ")
+		where = text.Either(each(e.Candidates, stage.ID.Name))
 	}
 	blocks := []block{paragraphs(e.Meaning)}
 	field := func(label, value string) { blocks = append(blocks, note{Label: label, Text: value}) }
@@ -71,7 +71,7 @@ func explanationSection(e explain.Explanation, fromLog bool) block {
 		field("live", fmt.Sprintf("%s configuration %s, timeout %ds, failurePolicy %s; %s",
 			w.Stage.Name(), w.Configuration, w.TimeoutSeconds, w.FailurePolicy, w.State))
 	}
-	return titled(where+": "+e.Summary, append(blocks, commands{"next", e.Next})...)
+	return titled(e.Summary+" ["+where+"]", append(blocks, commands{"next", e.Next})...)
 }
 
 func violation(policy explain.Policy) string {

@@ -17,6 +17,9 @@ import (
 func Fleet(w io.Writer, report *fleet.Report, style Style) error {
 	f := fleetView{report, style}
 	d := document{Status: report.Status, Headline: report.Summary, Blocks: []block{f.clusters(), f.faults(), f.warnings(), f.limits()}}
+	if style.Brief {
+		d.Blocks = f.briefBlocks()
+	}
 	d.Subtitle, d.Origin = f.totals()
 	return d.write(w, style)
 }
@@ -121,12 +124,17 @@ const contextsListed = 12
 
 func (f fleetView) faults() block {
 	var blocks []block
+	said := printed{}
 	for _, fault := range f.Faults() {
 		where := findingPlace(fault.Finding) + ", in " + text.List(fault.Contexts, f.atMost(contextsListed))
 		if len(fault.Contexts) > 1 {
 			where += "; the details are those of " + fault.Contexts[0]
 		}
-		s := findingSection(fault.Finding, Style{})
+		found := said.withoutRepeats(fault.Finding)
+		if strings.Contains(f.Summary, found.Summary) {
+			found.Summary = found.Culprit
+		}
+		s := findingSection(found, Style{})
 		s.Blocks = slices.Insert(s.Blocks, 0, block(note{Label: "where", Text: where}))
 		blocks = append(blocks, s)
 	}

@@ -198,3 +198,6 @@ func (q queries) Commands() commands { return commands{"PromQL", q} }
 func (q queries) empty() bool         { return len(q) == 0 }
 func (q queries) drawText(p *page)    { q.Commands().drawText(p) }
 func (q queries) markdown(int) string { return q.Commands().fenced("promql") }
+
+// No chart's scale is shorter than this many seconds, so that a healthy line stays flat.
+const shortestScale = 0.05

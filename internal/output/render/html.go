@@ -31,7 +31,7 @@ func (d document) writeHTML(w io.Writer) error {
 		return template.HTML(out.String()), err
 	}
 	_, err := page.Funcs(template.FuncMap{
-		"draw": draw, "inert": text.Inert, "verbatim": text.Verbatim, "word": statusWord, "upper": upperCase,
+		"draw": draw, "inert": text.Inert, "verbatim": pasteable, "word": statusWord, "upper": upperCase,
 		"level":   func() int { return level },
 		"style":   func() template.CSS { return template.CSS(htmlStyle) },
 		"percent": func(fraction float64) string { return fmt.Sprintf("%.2f", 100*fraction) },

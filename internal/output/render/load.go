@@ -24,7 +24,7 @@ func Load(w io.Writer, load *top.Load, selected string, style Style) error {
 	blocks := []block{d.clients(0, style.atMost(clientsShown), ""), d.resources(style.atMost(resourcesShown)), d.deprecated()}
 	for i, c := range load.Clients {
 		if i == detailed || style.Wide && (i < clientload.MaxLeading || len(c.Members) > 0) {
-			blocks = append(blocks, titled(c.Name(), append(d.members(c), d.followUp(c, c.User == selected)...)...))
+			blocks = append(blocks, titled(c.Name()+" at "+strings.Join(c.PriorityLevels, ", "), append(d.members(c), d.followUp(c, c.User == selected)...)...))
 		}
 	}
 	return d.document(append(blocks, d.limits()...)...).write(w, style)
@@ -88,13 +88,13 @@ func (d loadView) clientTable(shown []top.Client, selected string) table {
 	}
 	t := table{Columns: slices.Concat(usageColumns, []string{"Client", "Level", "Requests"})}
 	fits := d.Markup != "" || usageWidth+nameWidth+levelWidth+leastRequestsWidth <= d.Width
+	if !fits && !d.Wide {
+		return d.narrowClientTable(shown, selected)
+	}
 	if !fits {
 		t.Columns = t.Columns[:len(usageColumns)+1]
 	}
-	if !fits && !d.Wide && usageWidth+nameWidth > d.Width && d.Width < narrowForRates {
-		// The share says as much, and a name needs the room.
-		t.Hidden = []string{"Time"}
-	}
+	t.Clipped = !d.Wide
 	for _, c := range shown {
 		figures, levels := usageCells(c.Usage), strings.Join(c.PriorityLevels, ", ")
 		requests := text.List(each(c.Requests, requestShare), d.atMost(requestsShown))
@@ -108,6 +108,31 @@ func (d loadView) clientTable(shown []top.Client, selected string) table {
 		}
 	}
 	return t
+}
+
+// narrowClientTable keeps each row on one line. It drops the time, which the share stands for, and shortens names.
+func (d loadView) narrowClientTable(shown []top.Client, selected string) table {
+	const figuresWidth = len("  > 100%  QUEUED  ") + len("  ")
+	nameWidth := max(d.Width-figuresWidth-leastRequestsWidth, narrowestColumn)
+	t := table{Columns: []string{"Share", "Queued", "Client", "Requests"}, Clipped: true}
+	for _, c := range shown {
+		share := clientload.Percent(c.Share)
+		if c.User == selected {
+			share = SelectionMark + share
+		}
+		name := strings.Replace(text.Inert(c.Name()), "system:serviceaccount:", "sa:", 1)
+		t.add(share, timeCell(c.QueuedSeconds), keepEnd(name, nameWidth), strings.Join(each(c.Requests, requestShare), ", "))
+	}
+	return t
+}
+
+// keepEnd cuts the start of a long name, since clients differ at the end.
+func keepEnd(name string, width int) string {
+	const mark = "..."
+	if runes := []rune(name); len(runes) > width {
+		return mark + string(runes[len(runes)-width+len(mark):])
+	}
+	return name
 }
 
 func requestShare(r top.Request) string { return requestName(r) + " " + clientload.Percent(r.Share) }
@@ -143,7 +168,7 @@ func (d loadView) followUp(c top.Client, asked bool) []block {
 }
 
 // In a terminal narrower than this, only a resource's time and rate fit.
-const narrowForRates = 76
+const narrowForRates = 80
 
 func (d loadView) resources(count int) block {
 	shown := slices.Clone(d.Resources[:min(len(d.Resources), count)])
@@ -151,7 +176,7 @@ func (d loadView) resources(count int) block {
 	if at := slices.IndexFunc(d.Resources, func(r top.Resource) bool { return r.EventsPerSecond > 0 }); at >= len(shown) && count > 1 {
 		shown[count-1] = d.Resources[at]
 	}
-	t := table{Columns: []string{"Time", "Req/s", "Errors/s", "Bytes/s", "Read:returned", "Events/s", "Request"}}
+	t := table{Columns: []string{"Time", "Req/s", "Errors/s", "Bytes/s", "Read:returned", "Events/s", "Request"}, Clipped: !d.Wide}
 	for _, r := range shown {
 		t.add(timeCell(r.Seconds), rateCell(r.RequestsPerSecond), rateCell(r.ErrorsPerSecond), bytesCell(r.BytesPerSecond), listCost(r),
 			rateCell(r.EventsPerSecond), r.String())
@@ -200,7 +225,7 @@ func listCost(r top.Resource) string {
 
 func (d loadView) deprecated() block {
 	return titled("Deprecated APIs requested since the apiserver started", bullets(each(d.Deprecated, func(api top.Deprecated) string {
-		removal, callers := "no removal planned", "no caller caught"
+		removal, callers := "no removal planned", "caller unknown"
 		if api.RemovedRelease != "" {
 			removal = "removed in " + api.RemovedRelease
 		}

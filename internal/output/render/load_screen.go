@@ -46,7 +46,7 @@ func ClientScreen(load *top.Load, user string, width int) []string {
 	d := loadView{load, Style{Width: width, Terminal: true, Wide: true}}
 	at := slices.IndexFunc(load.Clients, func(c top.Client) bool { return c.User == user })
 	if at < 0 {
-		return d.lines([]block{titled(user, note{Text: "no recent sample caught this client"})})
+		return d.lines([]block{titled(user, note{Text: "this client has had no request running lately"})})
 	}
 	c := load.Clients[at]
 	requests := table{Columns: append(slices.Clone(usageColumns), "Request")}

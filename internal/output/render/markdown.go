@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 )
 
@@ -25,10 +24,16 @@ func (s section) markdown(level int) string {
 		title = statusWord(s.Status) + ": " + title
 	}
 	parts := []string{strings.Repeat("#", level) + " " + title}
+	if s.Folded {
+		parts[0] = "<details><summary>" + title + "</summary>"
+	}
 	for _, b := range s.Blocks {
 		if part := b.markdown(level + 1); part != "" {
 			parts = append(parts, part)
 		}
+	}
+	if s.Folded {
+		parts = append(parts, "</details>")
 	}
 	return strings.Join(parts, "\n\n")
 }
@@ -47,7 +52,7 @@ func (m marked) markdown(level int) string { return bullets(m.Items).markdown(le
 func (c commands) markdown(int) string { return c.fenced("sh") }
 
 func (c commands) fenced(language string) string {
-	body, fence := strings.Join(each(c.Lines, text.Verbatim), "\n"), "```"
+	body, fence := strings.Join(each(c.Lines, pasteable), "\n"), "```"
 	for _, run := range backticks.FindAllString(body, -1) {
 		fence = max(fence, run+"`")
 	}

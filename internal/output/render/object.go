@@ -64,7 +64,12 @@ func (d diagnosis) objectList() block {
 		if o.Status != diagnose.OK || d.Wide {
 			name += " (" + o.Source + ")"
 		}
-		list.add(statusWord(o.Status), name+": "+o.Summary)[0].Status = o.Status
+		// A finding about the object is worded like this.
+		sentence := o.Title() + " (" + o.Source + "): " + o.Summary
+		if d.printed[sentence] = true; !strings.HasPrefix(d.Summary, sentence) {
+			name += ": " + o.Summary
+		}
+		list.add(statusWord(o.Status), name)[0].Status = o.Status
 	}
 	return obvious("Objects", total, list)
 }
@@ -82,7 +87,7 @@ func foldUnknown(objects []diagnose.ObjectResult) (folded []diagnose.ObjectResul
 	}
 	for i, o := range folded {
 		if more := alike[o.Summary] - 1; o.Status == diagnose.Unknown && more > 0 {
-			folded[i].Summary += fmt.Sprintf("; likewise %d more", more)
+			folded[i].Summary += fmt.Sprintf("; the same for %d more", more)
 		}
 	}
 	return folded
@@ -117,15 +122,7 @@ func titles(objects []diagnose.ObjectResult) func(diagnose.ObjectResult) string 
 
 // objectDetails shows each object's admission chain, what changed it, and any evidence that no finding gave.
 func (d diagnosis) objectDetails() block {
-	inFindings := map[string]bool{}
-	for _, f := range d.Findings {
-		for _, line := range slices.Concat(f.Evidence, f.Next, each(f.Policies, policyLine)) {
-			inFindings[line] = true
-		}
-	}
-	onlyNew := func(lines []string) []string {
-		return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return inFindings[line] })
-	}
+	onlyNew := d.printed.onlyNew
 	// Only -o wide details every object of a long manifest.
 	everyObject := len(d.Objects) <= objectsDetailed || d.Wide && d.Markup == ""
 	var blocks []block
@@ -146,7 +143,7 @@ func (d diagnosis) objectDetails() block {
 		}
 		blocks = append(blocks, details)
 	}
-	return obvious("The way of each object", blocks...)
+	return obvious("Admission of each object", blocks...)
 }
 
 func progressOf(w diagnose.WriteResult) string {
@@ -164,7 +161,7 @@ func (d diagnosis) pod(o diagnose.ObjectResult) block {
 	if o.Pod == nil {
 		return nil
 	}
-	return titled("its Pod"+progressOf(*o.Pod), d.admission(*o.Pod))
+	return titled("a new Pod"+progressOf(*o.Pod), d.admission(*o.Pod))
 }
 
 // conflicts is for -o wide, since the finding's evidence has the first few.

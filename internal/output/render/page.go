@@ -167,7 +167,12 @@ func (m marked) drawText(p *page) {
 func (c commands) drawText(p *page) {
 	lead := strings.TrimPrefix(c.Label+": ", ": ")
 	for _, command := range c.Lines {
-		p.verbatim(plain, lead, command)
+		first, rest, continues := strings.Cut(command, "\n")
+		p.verbatim(plain, lead, first)
+		if continues {
+			// An indent would become part of a quoted value, and hide the end of a here-document.
+			p.out.WriteString(pasteable(rest) + "\n")
+		}
 		lead = strings.Repeat(" ", len(lead))
 	}
 }

@@ -39,6 +39,8 @@ func (t table) drawText(p *page) {
 		switch {
 		case t.OneLineEach:
 			p.verbatim(statusTints[last.Status], leads[i], last.Text)
+		case t.Clipped && width+narrowestColumn <= p.room():
+			p.line(leads[i], statusTints[last.Status], text.Shorten(text.Inert(last.Text), p.room()-width))
 		case width+narrowestColumn <= p.room():
 			p.paragraph(statusTints[last.Status], leads[i], width, last.Text)
 		case width <= p.room()+1 || t.Obvious: // The gap after the columns needs no room.

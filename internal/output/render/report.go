@@ -13,29 +13,50 @@ import (
 
 // Report prints a diagnosis: the answer, the request path, then the findings.
 func Report(w io.Writer, report *diagnose.Report, style Style) error {
-	return diagnosis{report, style}.document(nil).write(w, style)
+	return newDiagnosis(report, style).document(nil).write(w, style)
 }
 
 // diagnosis words a report as blocks.
 type diagnosis struct {
 	*diagnose.Report
 	Style
+	printed printed
 }
 
+func newDiagnosis(report *diagnose.Report, style Style) diagnosis {
+	return diagnosis{report, style, printed{}}
+}
+
+// document takes nil for no comparison.
 func (d diagnosis) document(comparison block) document {
+	origin := utc(d.Run.Started) + ", " + d.Run.Server
+	whole := document{Status: d.Status, Headline: d.Summary, Subtitle: d.Run.Summary, Origin: origin}
+	if d.Brief {
+		whole.Blocks = append([]block{comparison}, d.briefBlocks()...)
+	} else {
+		whole.Blocks = d.blocks(comparison)
+	}
+	return whole
+}
+
+func (d diagnosis) inHeadline(f diagnose.Finding) bool {
+	return strings.HasPrefix(d.Summary, f.Summary+" [")
+}
+
+func (d diagnosis) blocks(comparison block) []block {
 	blocks := []block{d.objectList(), d.requestPath(), d.findings()}
 	if d.Markup != "" {
 		// A ticket is read from the top, and a terminal from the bottom.
 		slices.Reverse(blocks)
 		blocks = slices.Insert(blocks, 0, d.diagram())
 	}
+	blocks = slices.Insert(blocks, 0, block(note{Label: "owner", Text: d.Owner}))
 	blocks = append(blocks, d.objectDetails(), d.history(), d.traffic(), d.unexercised(),
 		notesSection("Limits of this run", d.notes()), comparison)
 	if d.Wide {
 		blocks = append(blocks, d.managedHazards(), d.connection(), d.storage(), d.webhooks(), d.requests())
 	}
-	origin := utc(d.Run.Started) + ", " + d.Run.Server
-	return document{Status: d.Status, Headline: d.Summary, Subtitle: d.Run.Summary, Origin: origin, Blocks: blocks}
+	return blocks
 }
 
 // legend explains a table to someone who did not run the command.
@@ -54,22 +75,15 @@ func (d diagnosis) diagram() block {
 	return drawn
 }
 
-// No scale is shorter than this many seconds, so that a healthy path stays flat.
-const shortestScale = 0.05
+// A stage's bar is full at this many seconds, where it is slow by default. So bars compare across reports, and a healthy path is flat.
+const fullBar = 1.0
 
 func newBar(start, length, whole float64, status diagnose.Status) *bar {
-	fraction := func(seconds float64) float64 { return min(max(seconds/max(whole, shortestScale), 0), 1) }
+	fraction := func(seconds float64) float64 { return min(max(seconds/max(whole, fullBar), 0), 1) }
 	return &bar{fraction(start), fraction(length), status}
 }
 
-// requestPath starts each stage's bar where the one before it ends.
 func (d diagnosis) requestPath() block {
-	var whole, start float64
-	for _, row := range d.Rows() {
-		if row.Seconds != nil {
-			whole += *row.Seconds
-		}
-	}
 	path := table{Columns: []string{"#", "Stage", "Status", "Time", "Seen"}}
 	for _, row := range d.Rows() {
 		if d.Wide && row.Basis != "" {
@@ -78,12 +92,11 @@ func (d diagnosis) requestPath() block {
 		cells := path.add(numberOr(row.Number, ""), row.ID.Name(), statusWord(row.Status), duration(row.Seconds), row.Summary)
 		cells[1].Anchor, cells[2].Status = string(row.ID), row.Status
 		if row.Seconds != nil {
-			cells[3].Bar = newBar(start, *row.Seconds, whole, row.Status)
-			start += *row.Seconds
+			cells[3].Bar = newBar(0, *row.Seconds, fullBar, row.Status)
 		}
 	}
 	return obvious("Request path", path, d.legend("A time is the most that one request spent in the stage, net of the round trip. "+
-		"The times may come from different requests. Unnumbered rows are gates. Unknown means not seen, not healthy."))
+		"The times may come from different requests. A full bar is 1s. Unknown means not tested in full."))
 }
 
 // The default view details this many warnings and faults of one check, and names the culprits of a few more.
@@ -94,14 +107,10 @@ func (d diagnosis) findings() block {
 	var overflowing []string
 	seen, more := map[string]int{}, map[string][]string{}
 	worst := map[string]diagnose.Status{}
-	for i, f := range d.Findings {
-		if i == 0 && !d.Wide && d.Cause != nil && f.Culprit != "" && f.Basis != diagnose.Inferred {
-			// The first line has said the rest.
-			f.Summary = f.Culprit
-		}
+	for _, f := range d.Findings {
 		seen[f.ID]++
 		if seen[f.ID] <= d.atMost(warningsDetailed) || f.Status != diagnose.Warn && (seen[f.ID] <= faultsDetailed || f.Culprit == "") {
-			blocks = append(blocks, findingSection(f, d.Style))
+			blocks = append(blocks, d.finding(f))
 			continue
 		}
 		if more[f.ID] == nil {
@@ -116,6 +125,21 @@ func (d diagnosis) findings() block {
 	return obvious("Findings", blocks...)
 }
 
+// finding leaves out what the first line, the list of objects or another finding has said.
+func (d diagnosis) finding(f diagnose.Finding) section {
+	if !d.printed.first(f.Summary) || d.inHeadline(f) {
+		f.Summary = f.Culprit
+	}
+	if showsDetails(f, d.Style) {
+		f = d.printed.withoutRepeats(f)
+	}
+	return findingSection(f, d.Style)
+}
+
+func showsDetails(f diagnose.Finding, style Style) bool {
+	return style.Wide || !f.Ignored && f.SymptomOf == ""
+}
+
 // notes count the hazards that only -o wide lists.
 func (d diagnosis) notes() []string {
 	if d.Wide || len(d.ManagedHazards) == 0 {
@@ -127,13 +151,13 @@ func (d diagnosis) notes() []string {
 func (d diagnosis) managedHazards() block {
 	var blocks []block
 	for _, f := range d.ManagedHazards {
-		blocks = append(blocks, findingSection(f, d.Style))
+		blocks = append(blocks, d.finding(f))
 	}
 	return titled("Defaults of the provider or a vendor, which count toward no status", blocks...)
 }
 
 func findingSection(f diagnose.Finding, style Style) section {
-	s := section{Status: f.Status, Title: f.ID + ": " + f.Summary}
+	s := section{Status: f.Status, Title: strings.TrimSuffix(f.ID+": "+f.Summary, ": ")}
 	switch {
 	case f.Ignored:
 		s.Title += " (ignored)"
@@ -142,10 +166,11 @@ func findingSection(f diagnose.Finding, style Style) section {
 	case f.Basis == diagnose.Inferred:
 		s.Title += " (inferred)"
 	}
+	if !showsDetails(f, style) {
+		return s
+	}
 	if style.Wide {
 		s.Blocks = []block{note{Text: f.Stage.Title() + "; basis: " + string(f.Basis)}}
-	} else if f.Ignored || f.SymptomOf != "" {
-		return s
 	}
 	s.Blocks = append(s.Blocks, bullets(f.Evidence), bullets(each(f.Policies, policyLine)),
 		note{Label: "candidates", Text: strings.Join(f.Candidates, ", ")}, commands{"next", f.Next})

@@ -13,10 +13,15 @@ import (
 // How many of the user's groups are named, and how many of the webhooks that share a reason.
 const groupsNamed, webhooksNamed = 12, 5
 
+// history is one line but in -o wide: an incident that is over stays in the counters until the apiserver restarts.
 func (d diagnosis) history() block {
+	if len(d.History) > 0 && !d.Wide {
+		stages := text.Distinct(each(d.History, func(t diagnose.PastTrouble) string { return t.Stage.Name() }))
+		return obvious("History", note{Label: "history", Text: "earlier trouble in " + text.List(stages, 1) + "; see -o wide"})
+	}
 	var blocks []block
 	for _, trouble := range d.History {
-		blocks = append(blocks, note{Label: "history", Text: trouble.Summary}, commands{"next", trouble.Next})
+		blocks = append(blocks, note{Label: "history", Text: trouble.Summary}, commands{"next", d.printed.onlyNew(trouble.Next)})
 	}
 	return obvious("History", blocks...)
 }
@@ -70,7 +75,7 @@ func (d diagnosis) unexercised() block {
 	}
 	missed := slices.DeleteFunc(slices.Clone(d.Webhooks), func(w diagnose.WebhookStatus) bool { return w.Exercised })
 	lines := groupByReason(missed, webhooksNamed, func(w diagnose.WebhookStatus) (string, string) { return w.Name, w.Summary })
-	return titled("Webhooks not exercised", bullets(lines))
+	return titled("Webhooks not tested", bullets(lines))
 }
 
 func (d diagnosis) webhooks() block {
@@ -81,7 +86,7 @@ func (d diagnosis) webhooks() block {
 	for _, w := range d.Webhooks {
 		called := w.Summary
 		if !w.Exercised {
-			called = "not exercised: " + called
+			called = "not tested: " + called
 		}
 		if w.HandlerSeconds != nil {
 			called += "; handler " + duration(w.HandlerSeconds)
@@ -103,5 +108,7 @@ func (d diagnosis) requests() block {
 		cells[0].Bar = newBar(probe.Started.Sub(d.Run.Started).Seconds(), probe.Seconds, d.Run.Seconds, cells[2].Status)
 		cells[4].Hint = probe.Method + " " + probe.Path
 	}
-	return obvious("Requests", list, d.legend("The audit log has each request under its Audit-ID. Times are UTC, by the client's clock."))
+	requests := obvious("Requests", list, d.legend("The audit log has each request under its Audit-ID. Times are UTC, by the client's clock."))
+	requests.Folded = true
+	return requests
 }

@@ -39,7 +39,7 @@ hostile() { echo ran >&3; }
 
 var (
 	escaped = regexp.MustCompile(`(?m)^(?:ran$|word --?hostile)`)
-	control = regexp.MustCompile(`[\x00-\x1f\x{202e}]`)
+	control = regexp.MustCompile(`[\x00-\x09\x0b-\x1f\x{202e}]`)
 )
 
 // OnlyValues fails the test for each line in which text from Hostile is a flag, a program or a syntax error.
