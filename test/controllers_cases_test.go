@@ -21,7 +21,7 @@ const (
 
 var (
 	twoReady    = [2]string{"deployments/web", `"readyReplicas":2`}
-	quietPlain  = quiet("nothing is slow or failing")
+	quietPlain  = quiet("dry-run writes pass")
 	nightlyJobs = objectOf("batch/v1", "CronJob", "{schedule: '0 3 1 * *', jobTemplate: {spec: "+jobSpec(lab.ImageCompletes, "")+"}}")
 )
 

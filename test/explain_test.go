@@ -33,7 +33,7 @@ func TestOfflineExplain(t *testing.T) {
 	if err := os.WriteFile(file, zipped.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	const answer = "stage 9, etcd: etcd is over its space quota, and refuses writes\n"
+	const answer = "etcd is over its space quota, and refuses writes [stage 9, etcd]\n"
 	for name, test := range map[string]struct {
 		stdin string
 		args  []string

@@ -43,7 +43,7 @@ func helmApplyCases() []helmCase {
 	}
 	return []helmCase{
 		{name: "install", chart: plainChart, says: []string{"the install of web would pass: 4 objects would be created"}},
-		{name: "upgrade", before: plainChart, chart: replicas("2"), says: []string{"the upgrade of web would pass", "1 would be updated, 2 would be deleted"}},
+		{name: "upgrade", before: plainChart, chart: replicas("2"), says: []string{"the upgrade of web would pass", "1 updated, 2 deleted"}},
 		{name: "admission", prepare: denyingOn(registration.Create, "configmaps"), chart: plainChart, failsOn: both, says: []string{"not today"}},
 		{
 			name: "immutable field", before: plainChart, chart: chart{"web": strings.ReplaceAll(helmDeployment, "app: web", "app: new")},

@@ -40,7 +40,7 @@ func newMonitor(a *app) *cobra.Command {
 		Short: "Keep diagnosing, and say when a finding begins, changes or ends",
 		Long: `Send about 15 reads and dry runs every --interval, and a whole diagnose when they
 show something new. Evidence adds up over cycles, so a rare failure is caught and
-a stray one is not announced. Nothing is written to the cluster. --for, Ctrl-C and
+a one-off is not announced. Nothing is written to the cluster. --for, Ctrl-C and
 SIGTERM end it with a summary. Exits 1 if something was slow or failing.`,
 		Example: `  # Catch a fault that comes and goes, and keep the evidence
   kubectl reqpath monitor -n shop --save-dir runs

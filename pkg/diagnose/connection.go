@@ -71,7 +71,7 @@ func (r reporter) connection() *Connection {
 	c := &Connection{
 		Address: dial.Address, DNSSeconds: ifTaken(dial.DNS), TCPSeconds: ifTaken(dial.TCP), ProxySeconds: ifTaken(dial.Proxy),
 		TLSSeconds: ifTaken(dial.TLS), RoundTripSeconds: ifTaken(r.RoundTrip), Certificates: append([]evidence.Certificate{}, dial.Chain...),
-		Details: []string{dial.Address + ", " + wording.DialTimes(r.QuickestDial(), len(r.Dials))},
+		Details: []string{"address " + dial.Address, wording.DialTimes(dial, len(r.Dials))},
 	}
 	const namesShown = 12
 	for _, cert := range dial.Chain {

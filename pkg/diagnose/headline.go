@@ -86,9 +86,9 @@ func (r reporter) passedDryRuns() []*facts.Attempts {
 func (r reporter) writesDespite(warning finding.Finding) string {
 	refused := slices.ContainsFunc(r.All(evidence.ProbeCreate), func(a *facts.Attempts) bool { return !a.OK() })
 	switch {
-	case len(r.passedDryRuns()) == 0:
+	case len(r.passedDryRuns()) == 0 && len(warning.Explains) == 0:
 		return "; no write was tested"
-	case warning.Impact == finding.Advises && !refused:
+	case warning.Impact == finding.Advises && !refused && len(r.passedDryRuns()) > 0:
 		return "; dry-run writes pass"
 	default:
 		return ""
@@ -96,13 +96,17 @@ func (r reporter) writesDespite(warning finding.Finding) string {
 }
 
 func (r reporter) whyNoWrite() string {
+	const ask = "; did you mean another namespace (-n)?"
+	deniedByReview := slices.ContainsFunc(r.Permissions, func(p evidence.Permission) bool { return p.Access.Verb == "create" && r.Denied(p.Access) })
 	switch {
 	case len(r.found) > 0:
 		return "; " + text.Count(len(r.found), "finding") + " ignored"
 	case r.refusedSample() != nil:
 		return ": a policy in " + r.Target.Namespace + " refuses our test objects; -f tries your own"
+	case deniedByReview:
+		return ": you may not write in " + r.Target.Namespace + ask
 	default:
-		return ": you may not write in " + r.Target.Namespace + "; did you mean another namespace (-n)?"
+		return " in " + r.Target.Namespace + ask
 	}
 }
 

@@ -103,6 +103,7 @@ func (r reporter) row(id stage.ID) Row {
 		if at := slices.IndexFunc(r.found, func(f finding.Finding) bool { return slices.Contains(f.Stages, id) }); at >= 0 {
 			return Row{Number: row.Number, ID: id, Status: Unknown, Summary: "may be the cause"}
 		}
+		row.Partial = seen.Partial
 		return row
 	}
 	row.Status, row.Summary = Warn, here[0].Brief

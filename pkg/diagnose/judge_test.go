@@ -75,7 +75,7 @@ var judgeCases = []struct {
 	{"a fault off the path yields to one on it", func(s *sketch) {
 		s.APIServices = []evidence.APIService{{Name: "v1.example.com", Unavailable: true}}
 		s.slowCreates()
-	}, Slow, []string{"admission-slow", "apiservice-unavailable"}},
+	}, Fail, []string{"admission-slow", "apiservice-unavailable"}},
 	{"an ignored fault yields to one off the path", func(s *sketch) {
 		s.APIServices, s.Settings.Ignore = []evidence.APIService{{Name: "v1.example.com", Unavailable: true}}, []string{"admission-slow"}
 		s.slowCreates()
@@ -148,7 +148,9 @@ func TestJudge(t *testing.T) {
 	for _, c := range judgeCases {
 		t.Run(c.name, func(t *testing.T) {
 			s := healthyRun()
-			c.spoil(s)
+			if c.spoil(s); c.status == OK {
+				s.writesPass()
+			}
 			report := Judge(&s.Run)
 			var got []string
 			for _, f := range report.Findings {
@@ -168,7 +170,7 @@ func TestUnseenIsNeverHealthy(t *testing.T) {
 		}
 	}
 	for _, row := range Judge(&healthyRun().Run).Stages[3:] {
-		if want := map[bool]Status{true: OK, false: Unknown}[row.ID == "etcd"]; row.Status != want {
+		if row.Status != Unknown || row.Partial != (row.ID == "etcd") {
 			t.Errorf("with reads only: %+v", row)
 		}
 	}
@@ -189,7 +191,7 @@ func TestEncryptionRowClaimsOnlyWhatWasSeen(t *testing.T) {
 		{"a Secret that another apiserver may have stored", func(s *sketch) { storeSecret(s); s.Processes = []float64{1, 2} }, OK, "a Secret was stored"},
 		{"only a failed encryption", func(s *sketch) {
 			s.counted(evidence.Series{Labels: evidence.Labels{Family: evidence.Transforms, Operation: "to_storage", Outcome: "Unavailable"}, Value: 1})
-		}, Unknown, "no real write: add --write"},
+		}, Unknown, "not tested: add --write"},
 	} {
 		s := healthyRun()
 		c.spoil(s)
@@ -201,6 +203,7 @@ func TestEncryptionRowClaimsOnlyWhatWasSeen(t *testing.T) {
 
 func TestHazardsOfAManagedWebhookCountTowardNothing(t *testing.T) {
 	s := healthyRun()
+	s.writesPass()
 	s.Webhooks = []evidence.Webhook{{WebhookRef: evidence.WebhookRef{Phase: evidence.Validating, Name: "warden.gke.io"}, Managed: true, CABundle: []evidence.Certificate{
 		{NotBefore: noon.AddDate(-1, 0, 0), NotAfter: noon.Add(time.Hour)},
 	}}}

@@ -52,21 +52,25 @@ func (r reporter) applyVerdict(objects []ObjectResult) (Status, string) {
 			counts[actionWords[o.Action]]++
 		}
 	}
-	status, lead := OK, apply+" would pass: "
+	status, verdict := OK, apply+" would pass: "
 	if counts[notKnown]+counts[accepted] > 0 {
-		status, lead = Unknown, "nothing is known to stop "+apply+": "
+		status, verdict = Unknown, "nothing is known to stop "+apply+": "
 	}
 	all := text.Count(len(objects), "object")
 	var parts []string
 	for _, outcome := range []string{created, updated, deleted, unchanged, notKnown, accepted} {
 		if counts[outcome] == len(objects) {
-			return status, lead + all + " " + outcome
+			return status, verdict + all + " " + outcome
 		}
 		if counts[outcome] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], strings.TrimPrefix(outcome, "would be ")))
 		}
 	}
-	return status, lead + "of " + all + ", " + strings.Join(parts, ", ")
+	line := verdict + strings.Join(parts, ", ")
+	if status == OK && len(line) > healthyWidth {
+		return status, fmt.Sprintf("%s%d of %s would change", verdict, len(objects)-counts[unchanged], all)
+	}
+	return status, line
 }
 
 // A report lists this many admitters that match and this many that do not, so that it does not grow with objects times webhooks.

@@ -17,7 +17,7 @@ func (r reporter) addOnset(cause *Finding) {
 	case onset.Problem != "":
 		line = "when it began is not known: " + wording.Quote(onset.Problem)
 	case onset.Began.IsZero():
-		line = "Prometheus does not show it: it is very new, few requests meet it, or its metrics are not kept"
+		line = "Prometheus does not show it: it is very new, it affects few requests, or its metrics are not kept"
 	case onset.AtLeast:
 		line = "it was there already as far back as Prometheus was read: " + when
 	}

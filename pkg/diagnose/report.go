@@ -100,14 +100,16 @@ type Row struct {
 	Number int     `json:"number,omitempty"`
 	ID     StageID `json:"id"`
 	Status Status  `json:"status"`
+	// Partial marks an unknown stage of which one part works, while another was not tested.
+	Partial bool `json:"partial,omitempty"`
 	// Seconds is the most that one request spent there, net of the round trip. It is absent when not measured.
 	Seconds *float64 `json:"seconds,omitempty"`
 	Basis   Basis    `json:"basis,omitempty"`
 	Summary string   `json:"summary"`
 }
 
-// Unseen reports a stage of which nothing is known. One that was tested in part is Unknown too, but has its time.
-func (r Row) Unseen() bool { return r.Status == Unknown && r.Seconds == nil }
+// Unseen reports a stage of which nothing is known.
+func (r Row) Unseen() bool { return r.Status == Unknown && !r.Partial }
 
 // Finding is one thing that is wrong, or may become so.
 type Finding struct {

@@ -73,7 +73,7 @@ func TestJudgeNamedRequests(t *testing.T) {
 		{"a delete from a dead node", func(s *sketch) {
 			s.asks(evidence.VerbDelete).Node = lost
 			s.probe(evidence.ProbeNamedWrite, "delete of pod/web", 200, ms)
-		}, Warn, "passes as a dry run, but the kubelet of node node-1 is not Ready", []string{"kubelet-unreachable"}},
+		}, Warn, "the kubelet of node node-1 is not Ready", []string{"kubelet-unreachable"}},
 		{"a namespace that a dead APIService would hold", func(s *sketch) {
 			s.asks(evidence.VerbDelete).Resource = "namespaces"
 			s.probe(evidence.ProbeNamedWrite, "delete of namespace/shop", 200, ms)
@@ -99,10 +99,10 @@ func TestJudgeNamedRequests(t *testing.T) {
 		}, Unknown, "1 of 2 Pods", nil},
 
 		{"a container that has not started", func(s *sketch) { s.readsLog(400, `container "web" in pod "web" is waiting to start`) },
-			Unknown, "is open, but container", nil},
+			Unknown, "answers, but container", nil},
 		{"a kubelet that refuses the apiserver's user", func(s *sketch) {
 			s.readsLog(403, "Forbidden (user=kube-apiserver, verb=get, resource=nodes, subresource=proxy) ( pods/log web)")
-		}, Fail, "authz: the kubelet of node node-1 refuses the apiserver", []string{"kubelet-unreachable"}},
+		}, Fail, "refuses the apiserver, so logs and exec fail [stage 3, authz]", []string{"kubelet-unreachable"}},
 
 		{"a large list", func(s *sketch) { s.lists(2*time.Second, 40<<20) }, Slow, "MiB", []string{"read-slow"}},
 		{"a list that waits for etcd", func(s *sketch) {
@@ -120,6 +120,7 @@ func TestJudgeNamedRequests(t *testing.T) {
 
 		{"a Service range with one address left", func(s *sketch) {
 			s.ServiceRange = &evidence.ServiceRange{CIDRs: []string{"127.77.0.0/28"}, Size: 14, Used: 13}
+			s.writesPass()
 		}, OK, "", nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {

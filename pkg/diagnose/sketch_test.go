@@ -37,6 +37,9 @@ func (s *sketch) creates(took ...time.Duration) {
 	}
 }
 
+// writesPass adds a dry run, without which no report is OK.
+func (s *sketch) writesPass() { s.probe(evidence.ProbeCreate, "configmap create", 201, ms) }
+
 // slowCreates are slow after mutating admission, which their invalid twin shows.
 func (s *sketch) slowCreates() {
 	s.creates(1500*ms, 1500*ms)

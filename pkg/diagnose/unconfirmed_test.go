@@ -80,6 +80,7 @@ func TestQuickAuthenticationsClearASlowFirstRequestOnlyOnTheirOwnAPIServer(t *te
 	quick := []evidence.Series{observed(evidence.Labels{Family: evidence.FilterTime, Name: "authentication"}, .001)}
 	for apiservers, want := range map[int]Status{1: OK, 3: Warn} {
 		s := slowFirstRequest()
+		s.writesPass()
 		s.Probes[0].Dial.ClientCAs = nil
 		s.Metrics = &evidence.Metrics{SinceStart: quick}
 		for i := range apiservers {

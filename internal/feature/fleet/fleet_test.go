@@ -57,7 +57,7 @@ func TestSumPutsTheWorstFirstAndSaysASharedCauseOnce(t *testing.T) {
 	if shared := report.Shared; len(shared) != 1 || shared[0].ID != "webhook-slow" || !slices.Equal(shared[0].Contexts, []string{"b", "c"}) {
 		t.Errorf("shared: %+v", shared)
 	}
-	if want := "of 6 contexts, 1 failing, 1 not examined, 3 slow; in d: network"; !strings.HasPrefix(report.Summary, want) {
+	if want := "[network]; of 6 contexts, 1 failing, 1 not examined, 3 slow"; !strings.HasPrefix(report.Summary, "d: ") || !strings.HasSuffix(report.Summary, want) {
 		t.Errorf("summary: %s", report.Summary)
 	}
 }

@@ -33,7 +33,7 @@ func TestFirstLine(t *testing.T) {
 		"system:node:a takes 100%":     {doing("system:node:a", "list", "pods", 1)},
 		"holder takes 91%":             {victim, doing("holder", "list", "pods", 1)},
 		"the load is light; ana takes": {doing("ana", "get", "pods", 0.025)},
-		"no sample caught a request":   nil,
+		"no request was running":   nil,
 	} {
 		if got := Judge(sampledRun(activities...)).Summary; !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
@@ -63,10 +63,10 @@ func TestContainment(t *testing.T) {
 		// has is empty where there must be no containment.
 		has, lacks string
 	}{
-		{[]evidence.Activity{doing("ana", "list", "pods", 9), doing("ana", "get", "secrets", 1)}, `"user":{"name":"ana"}`, "secrets"},
-		{[]evidence.Activity{doing("ana", "list", "pods", 1), doing("ana", "update", "leases", 2)}, `"pods"`, "leases"},
-		{[]evidence.Activity{doing("system:node:a", "list", "pods", 1), doing("system:node:b", "list", "pods", 1)}, `"system:nodes"`, "node:a"},
-		{[]evidence.Activity{doing("system:node:a", "list", "pods", 9), doing("system:node:b", "list", "pods", 1)}, "node:a", `"system:nodes"`},
+		{[]evidence.Activity{doing("ana", "list", "pods", 9), doing("ana", "get", "secrets", 1)}, "name: ana", "secrets"},
+		{[]evidence.Activity{doing("ana", "list", "pods", 1), doing("ana", "update", "leases", 2)}, "- pods", "leases"},
+		{[]evidence.Activity{doing("system:node:a", "list", "pods", 1), doing("system:node:b", "list", "pods", 1)}, "name: system:nodes", "node:a"},
+		{[]evidence.Activity{doing("system:node:a", "list", "pods", 9), doing("system:node:b", "list", "pods", 1)}, "node:a", "name: system:nodes"},
 		{activities: []evidence.Activity{doing("system:node:a", "update", "leases", 1)}},
 		{activities: []evidence.Activity{doing("*", "list", "pods", 1)}},
 		{activities: []evidence.Activity{exempt}},

@@ -42,7 +42,7 @@ func unexplainedDelay(s slowness) string {
 	if s.probe.Pending {
 		return s.probe.One() + " got no answer in " + text.Duration(s.probe.Elapsed) + ", cause unclear"
 	}
-	return s.probe.One() + " takes " + text.Duration(max(s.probe.Elapsed, s.took)) + s.probe.HowOften() + ", cause unclear"
+	return s.probe.One() + " took " + text.Duration(max(s.probe.Elapsed, s.took)) + s.probe.HowOften() + ", cause unclear"
 }
 
 func whatDecides(in Input, stages []stage.ID) string {

@@ -56,11 +56,29 @@ func TestEveryStepOfASequenceReachesTheExaminedCluster(t *testing.T) {
 }
 
 func TestInputSurvivesARealShell(t *testing.T) {
-	const input = `{"name":"it's $(here) \u003c %d"}`
+	const input = "name: it's $(here) `x` \\u003c %d !!\n  EOF\nlast: \\\n"
 	if got, err := exec.Command("sh", "-c", New("cat").Reading(input).String()).Output(); err != nil || string(got) != input {
 		t.Errorf("%v: %s", err, got)
 	}
-	if got := New("kubectl apply -f -").Reading("x").For([]string{"--context=prod"}); got != "printf %s x | kubectl --context=prod apply -f -" {
+	if got, err := exec.Command("sh", "-c", New("printf %s", "%s\\n").ThenText("''", input).String()).Output(); err != nil || string(got) != "\n"+input {
+		t.Errorf("%v: %s", err, got)
+	}
+	if got := New("kubectl apply -f -").Reading("x").For([]string{"--context=prod"}); got != "kubectl --context=prod apply -f - <<'EOF'\nx\nEOF" {
+		t.Error(got)
+	}
+	for _, unsafe := range []string{"a\nEOF\nb", "a\rb", "a\tb", "\x1b[2J"} {
+		if got := New("cat").Reading(unsafe).String(); got != "" {
+			t.Errorf("%q gives %s", unsafe, got)
+		}
+	}
+}
+
+func TestFlagsForSharing(t *testing.T) {
+	flags := ForSharing([]string{"--kubeconfig=/home/ana/config"}, "prod")
+	if got := New("kubectl get ns").For(flags); got != "kubectl --context=prod get ns" {
+		t.Error(got)
+	}
+	if got := New("kubectl reqpath diagnose --context=OTHER").For(flags); got != "kubectl reqpath diagnose --context=OTHER" {
 		t.Error(got)
 	}
 }
@@ -82,8 +100,9 @@ func TestNeeds(t *testing.T) {
 		Kubectl("a b", "describe %s %s", "deployments.apps", "web"):    {Read: "deployments"},
 		New("kubectl get --raw '/readyz?verbose'").Then("| grep etcd"): {Read: "/readyz"},
 		New("kubectl reqpath diagnose --window=30s"):                   {Read: "/metrics"},
-		Kubectl("kube-system", "logs -l component=etcd"):               {ControlPlane: true},
-		New("etcdctl alarm list"):                                      {ControlPlane: true},
+		Kubectl("kube-system", "logs -l component=etcd"):               {ControlPlane: true, ClusterAccess: true},
+		New("kubectl get nodes"): {Read: "nodes", ClusterAccess: true},
+		New("etcdctl alarm list"):                                      {ControlPlane: true, ClusterAccess: true},
 		Kubectl("shop", "delete pod %s", "web -l component=etcd"):      {},
 	} {
 		if c.Needs != want {

@@ -50,9 +50,9 @@ func TestMarkdownKeepsText(t *testing.T) {
 			`<table><thead><tr><th>H</th><th>I</th></tr></thead>`+
 			`<tbody><tr><td>%</td><td>end</td></tr></tbody></table><p><strong>next:</strong></p><pre><code class="language-sh">%</code></pre>`,
 			"%", escape(text.Inert(s)))
-		// A command keeps its spaces.
+		// A command keeps its spaces and its lines.
 		want, _, _ = strings.Cut(want, `"language-sh">`)
-		want += `"language-sh">` + escape(text.Verbatim(s)) + "</code></pre>"
+		want += `"language-sh">` + escape(strings.ReplaceAll(pasteable(s), "\n", "")) + "</code></pre>"
 		rendered := strings.ReplaceAll(out.String(), "\n", "")
 		prose, _, _ := strings.Cut(codeSpan.ReplaceAllString(rendered, " "), "<pre>")
 		if codeSpan.ReplaceAllString(rendered, "$1") != want || mentionOrEmoji.MatchString(prose) {

@@ -64,14 +64,28 @@ func (d diagnosis) objectList() block {
 		if o.Status != diagnose.OK || d.Wide {
 			name += " (" + o.Source + ")"
 		}
-		// A finding about the object is worded like this.
-		sentence := o.Title() + " (" + o.Source + "): " + o.Summary
-		if d.printed[sentence] = true; !strings.HasPrefix(d.Summary, sentence) {
-			name += ": " + o.Summary
+		if news := d.beyondHeadline(o); news != "" {
+			name += ": " + news
 		}
 		list.add(statusWord(o.Status), name)[0].Status = o.Status
 	}
 	return obvious("Objects", total, list)
+}
+
+// beyondHeadline is what an object's summary adds to the first line. No finding repeats it afterwards.
+func (d diagnosis) beyondHeadline(o diagnose.ObjectResult) string {
+	// A finding about the object begins like this, and lacks the notes that may end the summary.
+	subject := o.Title() + " (" + o.Source + "): "
+	for _, f := range d.Findings {
+		verdict, isAbout := strings.CutPrefix(f.Summary, subject)
+		if notes, same := strings.CutPrefix(o.Summary, verdict); isAbout && same {
+			d.printed[f.Summary] = true
+			if d.inHeadline(f) {
+				return strings.TrimPrefix(notes, "; ")
+			}
+		}
+	}
+	return o.Summary
 }
 
 // foldUnknown keeps the first of the objects that are unknown for one reason, and has it count the others.

@@ -179,9 +179,11 @@ func findingSection(f diagnose.Finding, style Style) section {
 }
 
 func mitigationBlocks(mitigations []diagnose.Mitigation) (blocks []block) {
+	warning := "this changes the cluster. "
 	for _, m := range mitigations {
-		blocks = append(blocks, note{"mitigation", "this changes the cluster. Risk: " + cmp.Or(m.Risk, "not known"), diagnose.Warn},
+		blocks = append(blocks, note{"mitigation", warning + "Risk: " + cmp.Or(m.Risk, "not known"), diagnose.Warn},
 			commands{"change", []string{m.Command}}, commands{"undo", text.Distinct([]string{m.Undo})})
+		warning = ""
 	}
 	return blocks
 }

@@ -38,7 +38,7 @@ func (d diagnosis) connection() block {
 	if d.Connection == nil {
 		return nil
 	}
-	details := slices.Clone(d.Connection.Details)
+	details := d.printed.onlyNew(d.Connection.Details)
 	if d.Run.User != "" {
 		details = append(details, "you are "+d.Run.User+", in "+text.List(d.Run.Groups, groupsNamed))
 	}
@@ -49,7 +49,7 @@ func (d diagnosis) storage() block {
 	if d.Storage == nil {
 		return nil
 	}
-	return titled("Stored in etcd", bullets{d.Storage.Summary})
+	return titled("Stored in etcd", bullets(d.printed.onlyNew([]string{d.Storage.Summary})))
 }
 
 func (d diagnosis) traffic() block {

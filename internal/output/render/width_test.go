@@ -20,6 +20,11 @@ func mustFit(t *testing.T, name string, report *diagnose.Report, style Style) {
 		for _, line := range f.Next {
 			commands["next: "+line], commands[line] = true, true
 		}
+		for _, m := range f.Mitigations {
+			for line := range strings.Lines(m.Command) {
+				commands[strings.TrimSpace(line)] = true
+			}
+		}
 	}
 	for line := range strings.SplitSeq(out, "\n") {
 		words := strings.Fields(line)

@@ -68,7 +68,7 @@ var (
 var deletes = []Scenario{
 	{
 		Name: "delete-passes", Core: true, Args: words("delete cm settings"), Passes: deleteSettings,
-		Says:  []string{"a delete of configmap/settings", "passes as a dry run", "this request does not meet it"},
+		Says:  []string{"a delete of configmap/settings", "passes as a dry run", "it does not affect this request"},
 		Also:  []Finding{{"webhook-no-backend", stage.Validating, policy}},
 		Stage: then(start, apply(settings), install(missingService)),
 	},

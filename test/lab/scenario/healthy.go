@@ -39,9 +39,9 @@ func pastOutage(l *lab.Lab) {
 }
 
 var healthy = []Scenario{
-	{Name: "healthy", Core: true, Says: []string{"refuses both kinds of conflict"}, Stage: amongFast(lab.Webhook{})},
+	{Name: "healthy", Core: true, Says: []string{"detects conflicts"}, Stage: amongFast(lab.Webhook{})},
 	{
-		Name: "policy-refuses-sample", Says: []string{"refuses our sample"},
+		Name: "policy-refuses-sample", Says: []string{"refuses our test"},
 		Stage: validator(on(lab.Webhook{Deny: "etcdserver: a team label is required"}, "pods", "configmaps", "deployments.apps")),
 	},
 	{

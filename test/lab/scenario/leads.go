@@ -87,7 +87,7 @@ var leads = []Scenario{
 	},
 	{
 		Name: "service-range-too-small-for-a-manifest", Core: true, Manifest: twoServices,
-		Cause: Finding{"object-refused", stage.Schema, serviceRange}, Says: []string{"stage 5, schema: Service/web"},
+		Cause: Finding{"object-refused", stage.Schema, serviceRange}, Says: []string{"has no cluster IP left for it [stage 5, schema]"},
 		Refused: words("apply -f testdata/services.yaml"), Stage: then(start, fillServiceRange(1)),
 	},
 }

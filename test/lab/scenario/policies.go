@@ -72,7 +72,7 @@ var policies = []Scenario{
 	},
 	{
 		Name: "replicaset-refused-before", Also: []Finding{{"failed-create", stage.Validating, kyverno}}, Stage: refusedReplicaSet("db"),
-		Says: []string{"its Pod passes now"},
+		Says: []string{"a new Pod would be admitted now"},
 	},
 	{
 		Name: "every-write-denied", Cause: Finding{"writes-denied", stage.Validating, policy}, Maybe: wildcardHazards,

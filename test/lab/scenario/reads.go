@@ -119,7 +119,7 @@ var (
 var reads = []Scenario{
 	{
 		Name: "list-of-many", Core: true, Args: words("list configmaps"), Passes: words("get configmaps"),
-		Says:  []string{"the first 500 objects; all 510 would take about"},
+		Says:  []string{"listing all 510 configmaps in default would take about"},
 		Stage: func(l *lab.Lab) { createMany(l.Start(), 510, configMaps, `{"metadata":{"generateName":"many-"}}`) },
 	},
 	{
