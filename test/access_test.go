@@ -85,7 +85,7 @@ func (s shopLab) questions(t *testing.T) {
 		{s.ana, "list pods.metrics.k8s.io -n shop", 0, []string{"discovery could not confirm"}},
 		{s.admin, "* *", 0, []string{"Group system:masters -> built in"}},
 
-		{s.admin, "list secrets -n default" + asAna, 1, []string{"allowed in namespace qa, not in default", "and likewise in staging"}},
+		{s.admin, "list secrets -n default" + asAna, 1, []string{"allowed in namespace qa, not in default", "and the same in staging"}},
 		{s.ana, "create deploy -n shop", 1, []string{`the rule is for API group "", but deployments are in "apps"`}},
 		{s.ana, "create pods --subresource exec -n shop", 1, []string{"covers pods, but not the subresource pods/exec"}},
 		{s.ana, "get secrets/tls -n shop", 1, []string{"limited by resourceNames to db"}},

@@ -39,7 +39,7 @@ var workingCases = []applied{
 	},
 	{
 		name: "rolling-out", manifest: deploymentOf("nginx"), then: rollOut(lab.ImageStarting), settled: [2]string{"pods", "ContainerCreating"},
-		target: web, named: quiet("under way"), plain: quietPlain,
+		target: web, named: quiet("in progress"), plain: quietPlain,
 	},
 	{
 		name: "set-in-turn", manifest: webWorkload("StatefulSet", "replicas: 3, serviceName: web,", podSpec(lab.ImageStarting, "")),

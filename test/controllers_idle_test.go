@@ -40,7 +40,7 @@ profiles: [{schedulerName: another}]`))
 	const daemonSetController = "system:serviceaccount:kube-system:daemon-set-controller"
 	forbidden := fails("child-missing", stage.Authz, daemonSetController, "its controller says")
 	checkAll(t, l, []applied{
-		{name: "just-applied", manifest: deploymentOf("nginx"), target: web, named: quiet("under way"), plain: quietPlain},
+		{name: "just-applied", manifest: deploymentOf("nginx"), target: web, named: quiet("in progress"), plain: quietPlain},
 		{name: "idle", ages: true, manifest: deploymentOf("nginx"), target: web, named: noReplicaSet, plain: noReplicaSet},
 		{name: "idle-for-one-team", ages: true, manifest: deploymentOf("nginx"), then: asDeveloper, target: web, named: noReplicaSet, plain: noReplicaSet},
 		{name: "unscheduled", ages: true, manifest: objectOf("v1", "Pod", podSpec("nginx", "")), target: "pod/web", named: unscheduled, plain: unscheduled},

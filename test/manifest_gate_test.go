@@ -13,7 +13,7 @@ func testGate(t *testing.T, l *lab.Lab) {
 	// A wildcard is a hazard, and this one is met only in another namespace.
 	other := newStand(t, l, "gate-other")
 	s.Validating(lab.Webhook{Name: "everything.example.com", Resources: []string{"*"}, NamespaceSelector: other.only()})
-	s.diagnose(settings, "--fail-on=unknown").says(t, 0, "webhook-wildcard", "no object of this input meets it")
+	s.diagnose(settings, "--fail-on=unknown").says(t, 0, "webhook-wildcard", "it affects no object of this input")
 	other.diagnose(settings, "--fail-on=warn").says(t, 1, "webhook-wildcard")
 
 	// Its Pod cannot be judged by a user who may not create one.

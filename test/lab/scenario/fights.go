@@ -86,7 +86,7 @@ var fights = []Scenario{
 	},
 	{
 		Name: "apply-would-be-reverted", Manifest: func() string { return strings.Replace(webDeployment, "nginx", "nginx:2", 1) },
-		Also: []Finding{{"field-fight", stage.Concurrency, Reverter}}, NeverSays: []string{"no object of this input meets it"},
+		Also: []Finding{{"field-fight", stage.Concurrency, Reverter}}, NeverSays: []string{"it affects no object of this input"},
 		Stage: then(start, apply(webDeployment), RevertEdits(webPath, 2)),
 	},
 	{
