@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -43,40 +44,65 @@ const (
 type canary struct {
 	*session.Session
 	evidence.Canary
-	deletePolicies
 	resource schema.GroupVersionResource
+	// create is the dry run that has passed.
+	create sender.Probe
 	// written has the time at which each write was answered.
 	written []time.Time
 	// arrivals is nil without an open watch.
 	arrivals <-chan time.Time
 }
 
-// Write writes a ConfigMap, and then a Secret unless the ConfigMap has stuck.
-func Write(ctx context.Context, s *session.Session) {
+// Pair is the two canaries of a run: a ConfigMap and a Secret.
+type Pair []*canary
+
+// Prepare finds out, by reviews and dry runs, whether the canaries could be written and deleted.
+func Prepare(ctx context.Context, s *session.Session) (pair Pair) {
+	name := namePrefix + rand.String(10)
+	s.Client().AllowCanary(s.Namespace, name)
+	policies := sync.OnceValue(func() deletePolicies { return readPolicies(ctx, s) })
+	s.Begin(ctx, func(context.Context, *session.Session) { policies() })
+	for _, resource := range []schema.GroupVersionResource{session.ConfigMaps, session.Secrets} {
+		pair = append(pair, &canary{Session: s, Canary: evidence.Canary{Resource: resource.Resource, Name: name}, resource: resource})
+	}
+	session.Each(pair, func(c *canary) {
+		if c.resource == session.Secrets && c.limitedToStandingSecret(ctx) {
+			c.Name = standingSecret
+			s.Client().AllowCanary(s.Namespace, c.Name)
+			return
+		}
+		c.Skipped = c.rehearse(ctx, policies)
+	})
+	return pair
+}
+
+// Write writes the ConfigMap, and then the Secret unless the ConfigMap has stuck. Both are watched.
+func (pair Pair) Write(ctx context.Context) {
+	s := pair[0].Session
 	s.Progress("writing the canaries")
 	ctx, closeWatches := context.WithCancel(ctx)
 	defer closeWatches()
-	name, policies := namePrefix+rand.String(10), readPolicies(ctx, s)
-	s.Client().AllowCanary(s.Namespace, name)
+	session.Each(pair, func(c *canary) {
+		if c.Skipped == "" {
+			c.arrivals = c.watch(ctx)
+		}
+	})
 	old := s.Seen().Canaries
-	var canaries []*canary
 	note := func(run *evidence.Run) {
 		run.Canaries = slices.Clone(old)
-		for _, c := range canaries {
+		for _, c := range pair {
 			run.Canaries = append(run.Canaries, c.Canary)
 		}
 	}
-	for _, resource := range []schema.GroupVersionResource{session.ConfigMaps, session.Secrets} {
-		c := &canary{Session: s, Canary: evidence.Canary{Resource: resource.Resource, Name: name}, deletePolicies: policies, resource: resource}
-		if resource == session.Secrets && c.limitedToStandingSecret(ctx) {
+	for _, c := range pair {
+		if c.Name == standingSecret {
 			c.updateStandingSecret(ctx)
-		} else {
+		} else if c.Skipped = cmp.Or(c.Skipped, c.stuck()); c.Skipped == "" {
 			c.createUpdateDelete(ctx)
 		}
-		canaries = append(canaries, c)
 		s.Note(note)
 	}
-	session.Each(canaries, func(c *canary) { c.collect(ctx) })
+	session.Each(pair, func(c *canary) { c.collect(ctx) })
 	s.Note(note)
 }
 
@@ -88,11 +114,8 @@ func (c *canary) limitedToStandingSecret(ctx context.Context) bool {
 	return c.Denied(remove.Access()) && patch.Allowed(ctx, c.Session)
 }
 
-// updateStandingSecret changes an annotation twice under an open watch. The second write confirms the first one's time.
+// updateStandingSecret changes an annotation twice. The second write confirms the first one's time.
 func (c *canary) updateStandingSecret(ctx context.Context) {
-	c.Name = standingSecret
-	c.Client().AllowCanary(c.Namespace, c.Name)
-	c.arrivals = c.watch(ctx)
 	existing := samples.Existing{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name}, Resource: c.resource, Kind: "Secret"}
 	switch rehearsal := c.update(ctx, existing); {
 	case rehearsal.OK():
@@ -104,18 +127,8 @@ func (c *canary) updateStandingSecret(ctx context.Context) {
 	}
 }
 
-// createUpdateDelete writes the canary under an open watch.
 func (c *canary) createUpdateDelete(ctx context.Context) {
-	object, _ := minimal.For(c.resource.GroupResource())
-	object.SetName(c.Name)
-	object.SetLabels(apiclient.CanaryLabel)
-	create := samples.Create(c.Session, evidence.ProbeRehearsal, c.resource, c.Namespace, object)
-	c.Skipped = c.rehearse(ctx, create)
-	if c.Skipped != "" {
-		return
-	}
-	c.arrivals = c.watch(ctx)
-
+	create := c.create
 	creating, cancel := outlive(ctx, createGrace)
 	defer cancel()
 	cleaning, cancel := outlive(ctx, cleanupGrace)
@@ -130,7 +143,7 @@ func (c *canary) createUpdateDelete(ctx context.Context) {
 	response := c.write(creating, create, refused)
 	created, err := apiclient.Decode[metav1.PartialObjectMetadata](response)
 	if err == nil {
-		c.update(ctx, samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: object.GetKind()})
+		c.update(ctx, samples.Existing{ObjectMeta: created.ObjectMeta, Resource: c.resource, Kind: create.Admission.Kind.Kind})
 	}
 	// A refusal stored nothing, and a 409 would mean that the name is somebody else's.
 	if err == nil || !response.Answered() || response.Code >= http.StatusInternalServerError {
@@ -176,9 +189,9 @@ func (c *canary) updatesWithoutChange(existing samples.Existing) []sender.Probe 
 }
 
 // rehearse says why the canary must not be written, if so. What could not be deleted is not created.
-func (c *canary) rehearse(ctx context.Context, create sender.Probe) (obstacle string) {
-	if name := c.stuck(); name != "" {
-		return "the canary " + name + " may still be there"
+func (c *canary) rehearse(ctx context.Context, policies func() deletePolicies) (obstacle string) {
+	if obstacle := c.stuck(); obstacle != "" {
+		return obstacle
 	}
 	questions := []survey.Question{{Verb: "create", Resource: c.resource}, {Verb: "delete", Resource: c.resource}}
 	session.Each(questions, func(q survey.Question) { q.Review(ctx, c.Session) })
@@ -191,11 +204,15 @@ func (c *canary) rehearse(ctx context.Context, create sender.Probe) (obstacle st
 	if ctx.Err() != nil {
 		return "the run ended first"
 	}
-	stored, err := apiclient.Decode[*unstructured.Unstructured](c.sendNow(ctx, create))
+	object, _ := minimal.For(c.resource.GroupResource())
+	object.SetName(c.Name)
+	object.SetLabels(apiclient.CanaryLabel)
+	c.create = samples.Create(c.Session, evidence.ProbeRehearsal, c.resource, c.Namespace, object)
+	stored, err := apiclient.Decode[*unstructured.Unstructured](c.sendNow(ctx, c.create))
 	if err != nil {
 		return "its dry run failed: " + err.Error()
 	}
-	return c.refuser(create, stored)
+	return c.refuser(policies(), stored)
 }
 
 // sendNow sends outside the budget and the queue, which must not keep a canary from being deleted.

@@ -66,11 +66,11 @@ func noteOld(ctx context.Context, s *session.Session, resource schema.GroupVersi
 	return len(old) > 0
 }
 
-// stuck names a canary that keeps this one from being written: one of its own resource, or the ConfigMap before it.
+// stuck words which canary keeps this one from being written: one of its own resource, or the ConfigMap before it.
 func (c *canary) stuck() string {
 	for _, other := range c.Seen().Canaries {
 		if other.Left != "" && (other.Resource == c.Resource || other.Resource == session.ConfigMaps.Resource) {
-			return other.Resource + "/" + other.Name
+			return "the canary " + other.Resource + "/" + other.Name + " may still be there"
 		}
 	}
 	return ""
@@ -95,10 +95,10 @@ func readPolicies(ctx context.Context, s *session.Session) (read deletePolicies)
 
 // refuser names what is certain to refuse the delete of the object that a create would store.
 // No dry run can tell, since the delete of an object that does not exist ends before admission.
-func (c *canary) refuser(create sender.Probe, stored *unstructured.Unstructured) string {
-	request := c.Complete(deleteOf(*create.Admission, stored))
-	for _, binding := range c.bindings {
-		for _, policy := range c.policies {
+func (c *canary) refuser(read deletePolicies, stored *unstructured.Unstructured) string {
+	request := c.Complete(deleteOf(*c.create.Admission, stored))
+	for _, binding := range read.bindings {
+		for _, policy := range read.policies {
 			if match.Denies(policy, binding, request) {
 				return "ValidatingAdmissionPolicy " + policy.Name + " would deny its delete"
 			}

@@ -27,7 +27,15 @@ import (
 // Compare repeats the uncached read on fresh connections, which may reach other apiservers, and notes how those differ.
 func Compare(metricsReadable func() bool) session.Task {
 	return func(ctx context.Context, s *session.Session) {
-		if s.Throttled() || slices.ContainsFunc(s.Sent(), func(p sender.Probe) bool { return p.Kind == evidence.ProbeConnection }) {
+		if slices.ContainsFunc(s.Sent(), func(p sender.Probe) bool { return p.Kind == evidence.ProbeConnection }) {
+			return
+		}
+		if s.Throttled() {
+			// One dead apiserver may be why the rest are full. Flow control exempts this request.
+			overOthers(s, connections, livez, func(p sender.Probe) {
+				p.Patience, p.Urgent = s.Patience(session.ShortWait), true
+				s.Send(ctx, p)
+			})
 			return
 		}
 		c := &comparison{Session: s, privileged: metricsReadable()}
@@ -49,21 +57,33 @@ type comparison struct {
 func (c *comparison) visit(ctx context.Context, read sender.Probe) {
 	read.Patience = c.EtcdPatience()
 	response := c.Send(ctx, read)
-	if !response.Answered() || response.Code == http.StatusUnauthorized {
-		return
+	connected := probeset.Connected(evidence.Probe{Exchange: response.Exchange})
+	var tasks []session.Task
+	if response.Answered() && response.Code != http.StatusUnauthorized {
+		tasks = append(tasks, func(ctx context.Context, _ *session.Session) { c.describe(ctx, read.Via) })
 	}
-	described := c.Begin(ctx, func(ctx context.Context, _ *session.Session) { c.describe(ctx, read.Via) })
-	// Only a read that is slower here than on the main connection needs a repeat.
-	usual := response.Elapsed
-	for _, p := range c.Sent() {
-		if p.Kind == evidence.ProbeUncachedRead {
-			usual = min(usual, p.Elapsed)
+	// A gateway picks an apiserver for each request, so its connections are not worth a closer look.
+	if connected && response.Elapsed-c.quickestRead() >= c.SlowAfter && !c.Controls().Gateway {
+		// A request that needs no etcd tells a slow apiserver from one with a slow way to etcd.
+		control := sender.Lookup(sender.Control().Request).About(read.Subject)
+		control.Via, control.Patience = read.Via, c.Patience(session.ShortWait)
+		tasks = append(tasks, session.Sending(control))
+		if !probeset.LongWait(response.Elapsed, c.SlowAfter) {
+			tasks = append(tasks, session.Sending(read))
 		}
 	}
-	if response.Elapsed-usual >= c.SlowAfter && !probeset.LongWait(response.Elapsed, c.SlowAfter) {
-		c.Send(ctx, read)
+	<-c.Begin(ctx, tasks...)
+}
+
+// quickestRead is the least time of an uncached read on the main connection.
+func (c *comparison) quickestRead() time.Duration {
+	quickest := c.Timeout
+	for _, p := range c.Sent() {
+		if p.Kind == evidence.ProbeUncachedRead {
+			quickest = min(quickest, p.Elapsed)
+		}
 	}
-	<-described
+	return quickest
 }
 
 // describe asks the apiserver behind a connection about itself, unless it is known to have been asked. Via is nil for the main connection.

@@ -33,10 +33,17 @@ const (
 	connectionsAfter401 = 3
 )
 
+// Flow control exempts /livez, so neither a full queue nor etcd can delay this.
+var livez = apiclient.Get("/livez").With("exclude", "etcd")
+
 // Open sends the first request, and reports whether an apiserver accepts us.
 func Open(ctx context.Context, s *session.Session) bool {
 	s.Progress("connecting to " + s.Client().Server())
 	response := firstRequest(ctx, s)
+	othersTried := !response.Answered()
+	if othersTried {
+		response = findWorking(ctx, s, connections, response)
+	}
 	if response.Code != 0 && !response.FromAPIServer && response.Code < http.StatusInternalServerError && response.Location == "" {
 		s.APIOnly = true
 		if api := s.Send(ctx, samples.Version(s)); api.Answered() {
@@ -45,10 +52,7 @@ func Open(ctx context.Context, s *session.Session) bool {
 			s.APIOnly = false
 		}
 	}
-	switch {
-	case !response.Answered():
-		response = findWorking(ctx, s, connections, response)
-	case response.Code == http.StatusUnauthorized && !identity.IsSettled(s.Seen().Credential, response.Exchange):
+	if !othersTried && response.Code == http.StatusUnauthorized && !identity.IsSettled(s.Seen().Credential, response.Exchange) {
 		response = findWorking(ctx, s, connectionsAfter401, response)
 	}
 	s.FirstAnswer, s.RoundTrip = response.Elapsed, probeset.RoundTrip(sender.Records(s.Sent()))
@@ -124,10 +128,10 @@ func findWorking(ctx context.Context, s *session.Session, inAll int, failed apic
 	defer cancel()
 	overOthers(s, inAll, samples.Version(s).Request, func(p sender.Probe) {
 		if failed.Dial != nil && failed.Dial.StoppedAt != "" {
-			// A dial that timed out need not be waited out again: a good one is quick.
-			p.Patience = session.ShortWait
+			p.Patience = secondDialWait(failed)
 		}
-		if response := s.Send(ctx, p); response.OK() {
+		response := s.Send(ctx, p)
+		if response.Answered() && response.Code != http.StatusUnauthorized && response.Code < http.StatusInternalServerError {
 			adopt.Do(func() {
 				best = response
 				s.Adopt(p.Via)
@@ -136,6 +140,15 @@ func findWorking(ctx context.Context, s *session.Session, inAll int, failed apic
 		}
 	})
 	return best
+}
+
+// secondDialWait is short after a dial that timed out, which need not be waited out again: a good one is quick.
+// After one that was refused, it leaves time for an apiserver whose authenticator or authorizer is failing too.
+func secondDialWait(failed apiclient.Response) time.Duration {
+	if probeset.WholeTime(evidence.Probe{Exchange: failed.Exchange}) >= session.ShortWait {
+		return session.ShortWait
+	}
+	return 2 * firstWait
 }
 
 // CheckStillThere follows an unanswered request with one on a new connection. It
@@ -157,8 +170,7 @@ func CheckStillThere(ctx context.Context, s *session.Session) {
 	if !unanswered.After(answeredSince) || ctx.Err() != nil {
 		return
 	}
-	// Flow control exempts /livez, so neither a full queue nor etcd can delay this.
-	p := sender.URL(evidence.ProbeParting, apiclient.Get("/livez").With("exclude", "etcd"))
+	p := sender.URL(evidence.ProbeParting, livez)
 	if s.APIOnly {
 		p.Request = sender.Control().Request
 	}

@@ -42,6 +42,8 @@ func (m *Monitor) Full(ctx context.Context, config *rest.Config, options Options
 	m.Close()
 	m.through, m.options, m.known = through, options, nil
 	r := newRounds(through, options)
+	// Light runs plan from this one, and a fault that it did not look for would seem to have ended.
+	r.readsAll = true
 	r.gather(ctx, r.examine)
 	run := r.Finish(ctx)
 	if gotThrough(run) && run.DryRuns.Lost == "" {

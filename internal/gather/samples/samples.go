@@ -21,6 +21,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/kube/apiclient"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/match"
 	"github.com/reqpath/kubectl-reqpath/internal/kube/minimal"
+	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
@@ -45,7 +46,7 @@ func Baselines(s *session.Session) []sender.Probe {
 // UncachedRead differs from CachedRead only in that it goes to etcd. A 404 serves as well as the object.
 func UncachedRead(s *session.Session) sender.Probe {
 	request := apiclient.Object(session.ConfigMaps, s.Namespace, "kube-root-ca.crt").Accepting(apiclient.Metadata)
-	p := sender.NewProbe(evidence.ProbeUncachedRead, "uncached read", request)
+	p := sender.NewProbe(evidence.ProbeUncachedRead, probeset.UncachedRead, request)
 	p.Patience = s.EtcdPatience()
 	return p
 }

@@ -98,9 +98,9 @@ func (q Question) ask(ctx context.Context, s *session.Session, kind evidence.Pro
 	return review.Status.Allowed
 }
 
-// probeAuthorizers times the whole chain of authorizers, past their caches,
+// TimeAuthorizers times the whole chain of authorizers, past their caches,
 // with a question that is new each time and that RBAC does not allow.
-func probeAuthorizers(ctx context.Context, s *session.Session) {
+func TimeAuthorizers(ctx context.Context, s *session.Session) {
 	q := Question{Verb: "get", Resource: schema.GroupVersionResource{Group: "reqpath.invalid", Resource: "probes"}, Optional: true}
 	if q.ask(ctx, s, evidence.ProbeAuthorizers, "access review", "") {
 		// An admin is allowed before any webhook is asked, so ask about nobody.

@@ -22,7 +22,7 @@ import (
 
 // Tasks are the reads that later rounds are planned from. None of them needs etcd.
 func Tasks() []session.Task {
-	return []session.Task{Webhooks, readNamespace, readAPIServices, readFlowSchemas, whoAmI, probeAuthorizers}
+	return []session.Task{Webhooks, readNamespace, readAPIServices, readFlowSchemas, whoAmI}
 }
 
 func readNamespace(ctx context.Context, s *session.Session) { NoteNamespaces(s, Namespace(ctx, s)) }
@@ -75,9 +75,6 @@ func readAPIServices(ctx context.Context, s *session.Session) {
 	// The apiserver keeps one under this label for each version of each CRD's group, and discovery tells those.
 	request := apiclient.Get("/apis/apiregistration.k8s.io/v1/apiservices").Cached()
 	response := s.Send(ctx, sender.Lookup(request.With("labelSelector", "kube-aggregator.kubernetes.io/automanaged!=true")))
-	if response.Code == http.StatusForbidden {
-		findStaleGroups(ctx, s)
-	}
 	list, _ := apiclient.Decode[apiServiceList](response)
 	for _, item := range list.Items {
 		s.Client().NoteGroup(item.Spec.Group, item.Spec.Service == nil)
@@ -96,8 +93,13 @@ func readAPIServices(ctx context.Context, s *session.Session) {
 // One dead server often serves several versions, and a few show that.
 const staleGroupsTried = 3
 
-// findStaleGroups goes by discovery, which any user may read. A group may be stale only because it is new, so each is tried.
-func findStaleGroups(ctx context.Context, s *session.Session) {
+// StaleGroups is for a user who was refused the APIServices. It goes by discovery, which anybody may read.
+// A group may be stale only because it is new, so each is tried.
+func StaleGroups(ctx context.Context, s *session.Session) {
+	refused := func(p sender.Probe) bool { return p.Access.Resource == "apiservices" && p.Code == http.StatusForbidden }
+	if !slices.ContainsFunc(s.Sent(), refused) {
+		return
+	}
 	served := s.Discover(ctx)
 	if served == nil {
 		return

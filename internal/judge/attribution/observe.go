@@ -40,7 +40,7 @@ func observeTimes(f *facts.Facts) (all []*observation) {
 			all = append(all, observeTime(f, a))
 		}
 	}
-	return slices.Concat(all, firstRequest(f), firstReadiness(f), endsOfAnswers(f), otherConnections(f))
+	return slices.Concat(all, firstRequest(f), firstReadiness(f), endsOfAnswers(f))
 }
 
 // isTimed picks the probes whose time says something about their path.
@@ -62,12 +62,15 @@ func isTimed(f *facts.Facts, a *facts.Attempts) bool {
 
 func observeTime(f *facts.Facts, a *facts.Attempts) *observation {
 	o := &observation{Attempts: a, path: pathTaken(f, a), took: a.Took, steady: a.Took, intermittent: unbounded}
+	if a.Pending {
+		o.steady = unbounded
+	}
 	o.boundBy(triesOf(f, a), tolerance(f, a.Took))
 	if sample := sampleOf(f, a); sample != nil && a.Took-sample.Took >= tolerance(f, a.Took) {
 		// A twin passes nothing that its sample does not, so what delayed it comes and goes.
 		o.spread = max(o.spread, a.Took-sample.Took)
 	}
-	if a.Pending || a.Failed() {
+	if a.Failed() {
 		o.steady, o.intermittent = unbounded, unbounded
 	}
 	if isWarm(f, a) {
@@ -89,14 +92,14 @@ func sampleOf(f *facts.Facts, a *facts.Attempts) *facts.Attempts {
 	return nil
 }
 
-// triesOf lists the times of the tries that went the same way. A first try may have filled caches, and is left out where there are many.
+// triesOf lists the times of the tries that went the same way, or got no answer. A first try may have filled caches, and is left out where there are many.
 func triesOf(f *facts.Facts, a *facts.Attempts) (took []time.Duration) {
 	for i, p := range a.Tries {
 		coldStart := i == 0 && len(a.Tries) > probeset.ManyOccasions
 		switch {
-		case p.Pending && f.Net(p) > a.Took+f.SlowAfter:
+		case p.Pending && (a.Pending || f.Net(p) > a.Took+f.SlowAfter):
 			took = append(took, unbounded)
-		case !p.Pending && p.Code == a.Code && !coldStart:
+		case !p.Pending && !coldStart && (p.Code == a.Code || a.Pending && !probeset.Failed(p)):
 			took = append(took, f.Net(p))
 		}
 	}

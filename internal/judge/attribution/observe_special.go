@@ -107,21 +107,3 @@ func endOfAnswer(f *facts.Facts, kind evidence.ProbeKind, path probeset.Path) *o
 	}
 	return o
 }
-
-// otherConnections may have reached other apiservers. They clear nothing on ours, but can show that reads of etcd are slow at times.
-func otherConnections(f *facts.Facts) []*observation {
-	read := f.Find(evidence.ProbeUncachedRead)
-	if read == nil {
-		return nil
-	}
-	took := []time.Duration{read.Took}
-	for _, p := range f.Sent {
-		if p.Kind == evidence.ProbeConnection && (p.Answered() || p.Pending) {
-			took = append(took, f.Net(p))
-		}
-	}
-	o := &observation{Attempts: read, path: probeset.Path{probeset.EtcdRead: {Min: 1, Max: 1}}, auxiliary: true}
-	o.boundBy(took, tolerance(f, read.Took))
-	o.steady, o.intermittent = unbounded, unbounded
-	return []*observation{o}
-}

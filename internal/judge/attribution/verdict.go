@@ -187,11 +187,11 @@ func (m *model) unexplained(o *observation, took time.Duration) Share {
 	return s
 }
 
-// uncleared are the stages on a path that no single observation clears of a delay. behindFilters leaves out the filters.
+// uncleared are the stages on a path that no single observation clears of a delay. behindFilters leaves out what every request passes.
 func (m *model) uncleared(o *observation, took time.Duration, behindFilters bool) (stages []stage.ID) {
 	for _, l := range m.legs[o] {
 		possible := !l.timed && l.rarity < veryRare && Mostly(times(l.limit(), l.Max), took)
-		if possible && (!behindFilters || !l.part.IsFilter()) {
+		if possible && (!behindFilters || probeset.Filters[l.part].Min == 0) {
 			stages = append(stages, l.stage)
 		}
 	}

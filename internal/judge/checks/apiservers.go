@@ -19,13 +19,54 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
-// connectionsDiffer compares connections, which a balancer spreads over its apiservers.
-func connectionsDiffer(in Input) []Finding {
+// connectionsDiffer compares connections, which a balancer spreads over its apiservers. Each way in which some are bad is a finding.
+func connectionsDiffer(in Input) (findings []Finding) {
 	if len(in.Hung) > 0 {
 		return one(someRequestsHang(in))
 	}
+	all := comparedConnections(in)
+	quickest := in.SlowAfter
+	for _, a := range all {
+		if a.Answered() {
+			quickest = min(quickest, a.Took)
+		}
+	}
+	var bad []*facts.Attempts
+	for _, a := range all {
+		opened := a.Dial == nil || probeset.Connected(a.Probe)
+		switch {
+		case a.Code == http.StatusTooManyRequests || a.Pending && in.Cut != "":
+		case opened && !in.Reached:
+			// What it met has its own finding.
+		case a.Affected > 0 || in.Controls.Gateway && opened && (a.Pending || a.FromAPIServer && !a.Failed()):
+			// One connection was both good and bad, or a gateway picks an apiserver for each request.
+		case a.Failed() || a.Pending:
+			bad = append(bad, a)
+		case in.Controls.Noisy() || in.Shares.Of(stage.FlowControl).Took >= in.WarnAfter:
+		case a.Tries != nil && in.Net(a.Tries[len(a.Tries)-1]) < in.SlowAfter:
+			// Its repeat was quick.
+		case a.Took-quickest >= in.SlowAfter && quickest < in.SlowAfter:
+			bad = append(bad, a)
+		}
+	}
+	if len(bad) == len(all) {
+		return nil
+	}
+	byStage := map[stage.ID][]*facts.Attempts{}
+	for _, a := range bad {
+		id := connectionStage(in, a)
+		byStage[id] = append(byStage[id], a)
+	}
+	for _, id := range slices.Sorted(maps.Keys(byStage)) {
+		findings = append(findings, badConnections(in, id, byStage[id], len(all)))
+	}
+	return findings
+}
+
+// comparedConnections has one request of each connection, or none if no other was opened.
+func comparedConnections(in Input) []*facts.Attempts {
 	all := in.All(evidence.ProbeConnection)
-	if !in.Reached || len(all) == 0 {
+	if len(all) == 0 {
 		return nil
 	}
 	if keptByGateway := in.First.Code != 0 && in.First.Code < http.StatusInternalServerError && in.First.Code != http.StatusUnauthorized; !keptByGateway {
@@ -39,50 +80,33 @@ func connectionsDiffer(in Input) []Finding {
 			all = append(all, in.RepresentedBy(p, nil))
 		}
 	}
-	quickest := in.SlowAfter
-	for _, a := range all {
-		if a.Answered() {
-			quickest = min(quickest, a.Took)
-		}
-	}
-	var broken, slow []*facts.Attempts
-	for _, a := range all {
-		switch {
-		case a.Code == http.StatusTooManyRequests || a.Pending && in.Cut != "":
-		case a.Affected > 0 || in.Controls.Gateway && a.FromAPIServer && !a.Failed():
-			// One connection was both good and bad, or a gateway picks an apiserver for each request.
-		case a.Failed() || a.Pending:
-			broken = append(broken, a)
-		case in.Controls.Noisy() || in.Shares.Of(stage.FlowControl).Took >= in.WarnAfter:
-		case a.Tries != nil && in.Net(a.Tries[len(a.Tries)-1]) < in.SlowAfter:
-			// Its repeat was quick.
-		case a.Took-quickest >= in.SlowAfter && quickest < in.SlowAfter:
-			slow = append(slow, a)
-		}
-	}
-	bad, verb, f := broken, "failed", Finding{Status: finding.Fail, Impact: finding.BlocksOthers}
-	if len(broken) == 0 {
-		bad, verb, f = slow, "were slow", Finding{Status: finding.Slow, Impact: finding.SlowsOthers}
-	}
-	if len(bad) == 0 || len(bad) == len(all) {
-		return nil
+	return all
+}
+
+func badConnections(in Input, id stage.ID, bad []*facts.Attempts, tried int) Finding {
+	verb, f := "were slow", Finding{Status: finding.Slow, Impact: finding.SlowsOthers}
+	if broken := facts.Where(bad, func(a *facts.Attempts) bool { return a.Failed() || a.Pending }); len(broken) > 0 {
+		bad, verb, f = broken, "failed", Finding{Status: finding.Fail, Impact: finding.BlocksOthers}
 	}
 	if len(bad) == 1 {
 		f.Status = finding.Warn
 	}
-	f.Stage, f.Culprit, f.Took = connectionStage(bad[0]), in.Server.Host, bad[0].Took
-	f.Brief = fmt.Sprintf("%d of %d connections %s", len(bad), len(all), verb)
+	f.Stage, f.Culprit, f.Took, f.Next = id, in.Server.Host, bad[0].Took, listAPIServers
+	f.Brief = fmt.Sprintf("%d of %d connections %s", len(bad), tried, verb)
 	f.Summary = f.Brief + ": the apiservers behind " + in.Server.Host + " differ"
 	f.Evidence = []string{wording.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
-	f.Next = listAPIServers
+	oddOne := f.Brief + ": one apiserver behind " + in.Server.Host
 	switch dial := bad[0].Dial; {
-	case f.Stage == stage.TLS && len(dial.Chain) > 0:
-		f.Summary = f.Brief + ": one apiserver behind " + in.Server.Host + " has a bad certificate, and your kubeconfig fits the others"
+	case id == stage.TLS && len(dial.Chain) > 0:
+		f.Summary = oddOne + " has a bad certificate, and your kubeconfig fits the others"
 		f.Evidence = append(f.Evidence, "it presents "+wording.DescribeCertificate(dial.Chain[0]))
-	case f.Stage == stage.Authn:
-		f.Summary = f.Brief + ": one apiserver behind " + in.Server.Host + " refuses a credential that the others accept"
+	case id == stage.Authn:
+		f.Summary = oddOne + " refuses a credential that the others accept"
+	case id == stage.Etcd:
+		f.Summary = oddOne + " waits for etcd, and the others do not"
+		f.CausedBy = func(other Finding) bool { return other.Stage == stage.Etcd }
 	}
-	return one(f)
+	return f
 }
 
 // apiServersDiffer reports versions and flags by which the same request may pass on one apiserver and fail on the next.
@@ -138,7 +162,9 @@ func someRequestsHang(in Input) Finding {
 	}
 }
 
-func connectionStage(a *facts.Attempts) stage.ID {
+// connectionStage is the hop at which a connection's request failed or waited.
+func connectionStage(in Input, a *facts.Attempts) stage.ID {
+	control := in.Beside(a, evidence.ProbeLookup)
 	switch {
 	case a.Dial != nil && a.Dial.TLSProblem != "":
 		return stage.TLS
@@ -146,6 +172,10 @@ func connectionStage(a *facts.Attempts) stage.ID {
 		return a.Fault.Stage
 	case a.Code == http.StatusUnauthorized && a.FromAPIServer:
 		return stage.Authn
+	case a.Kind == evidence.ProbeUncachedRead && in.Shares.OfProbe(a).Placed():
+		return cmp.Or(in.Shares.OfProbe(a).Stage, stage.Network)
+	case !a.Failed() && control != nil && control.OK() && control.Dial == nil && control.Took < in.WarnAfter:
+		return stage.Etcd
 	default:
 		return stage.Network
 	}

@@ -38,15 +38,22 @@ func (v *Verdict) lapsedLeases() (findings []finding.Finding) {
 	return findings
 }
 
+// A holder gives up its Lease after 10 seconds, in tries of 5, and exits.
+const leaseStall = 4 * time.Second
+
+// stopsRenewals reports a fault that could have cost a holder its Lease. A shorter delay of storage could not.
+func (v *Verdict) stopsRenewals(other finding.Finding) bool {
+	inStorage := !other.Unplaced() && (other.Stage == stage.Etcd || other.Stage == stage.Encryption)
+	return inStorage && (other.Status == finding.Fail || other.Took >= leaseStall) || v.stopsWritesTo("leases", "")(other)
+}
+
 func (v *Verdict) aboutLease(lease evidence.Lease) finding.Finding {
 	f := finding.Finding{
 		ID: LeaseLapsed, Stage: stage.Watch, Status: finding.Fail, Culprit: lease.Name, Basis: finding.FromConfig, Impact: finding.BlocksOthers,
 		Summary:  lease.Name + " has not renewed its Lease for " + text.Span(lease.ReadAt.Sub(lease.Renewed)) + ": " + withoutIt[lease.Name],
 		Evidence: []string{strings.TrimSuffix("last renewed at "+text.Moment(lease.Renewed)+", by "+lease.Holder, ", by ")},
 		Next:     commands(componentLog(lease.Name), command.New("kubectl -n kube-system get lease %s -o yaml", lease.Name)),
-		// It exits when it cannot renew the Lease in time.
-		Follows:  []stage.ID{stage.Etcd, stage.Encryption},
-		CausedBy: v.stopsWritesTo("leases", ""),
+		CausedBy: v.stopsRenewals,
 	}
 	f.Evidence = append(f.Evidence, v.whyLapsed(lease)...)
 	if lease.Name == workload.ControllerManager {
@@ -116,9 +123,7 @@ func (v *Verdict) whyLapsed(lease evidence.Lease) (lines []string) {
 	if n := refused.Count(); n >= tries.MinBad {
 		lines = append(lines, fmt.Sprintf("the apiserver has refused %.0f credentials with 401 since it started: check the expiry of its certificate", n))
 	}
-	// It gives up its Lease after 10 seconds, in tries of 5.
-	const stall = 4 * time.Second
-	if n := v.SinceStart.Of(evidence.EtcdTime).Histogram().Over(stall).Count; n > 0 {
+	if n := v.SinceStart.Of(evidence.EtcdTime).Histogram().Over(leaseStall).Count; n > 0 {
 		lines = append(lines, "etcd has stalled "+text.Count(n, "request")+" for over 4 s since the apiserver started, and it exits on such a stall")
 	}
 	return lines

@@ -71,3 +71,20 @@ func (f *Facts) findHangs() []evidence.Probe {
 	}
 	return hung
 }
+
+// leadWithOpenConnection swaps a first request that got no connection for the further one that got the best answer.
+// The bad dial is then one backend's fault among the connections, and what that request met is judged as usual.
+func leadWithOpenConnection(sent []evidence.Probe) {
+	first, best := &sent[0], &sent[0]
+	if first.Dial == nil || probeset.Connected(*first) {
+		return
+	}
+	for i := range sent {
+		p := &sent[i]
+		better := best == first || p.OK() && !best.OK() || p.Answered() && !best.Answered()
+		if p.Kind == evidence.ProbeConnection && p.Path == first.Path && probeset.Connected(*p) && better {
+			best = p
+		}
+	}
+	first.Exchange, best.Exchange = best.Exchange, first.Exchange
+}

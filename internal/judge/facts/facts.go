@@ -28,7 +28,7 @@ type Facts struct {
 	WarnAfter, SlowAfter time.Duration
 	// Server is the address in the kubeconfig.
 	Server url.URL
-	// First is the run's first request, and Reached whether an apiserver accepted any.
+	// First is the run's first request over a connection that opened, if any did, and Reached whether an apiserver accepted any.
 	First   evidence.Probe
 	Reached bool
 	// Lost is the request that found the server gone before the run's end, if one did.
@@ -90,6 +90,7 @@ func New(run *evidence.Run) *Facts {
 		}
 	}
 	if len(f.Sent) > 0 {
+		leadWithOpenConnection(f.Sent)
 		f.First = f.Sent[0]
 		f.Now = cmp.Or(f.First.Date, f.Now)
 	}

@@ -17,6 +17,14 @@ import (
 // groupAttempts fills Probed. It leaves out the tries that say nothing about the request path.
 func (f *Facts) groupAttempts() {
 	groups := map[probeset.Purpose]*Attempts{}
+	add := func(p evidence.Probe) {
+		purpose := probeset.PurposeOf(p)
+		if groups[purpose] == nil || p.Kind == evidence.ProbeLookup {
+			groups[purpose] = &Attempts{}
+			f.Probed = append(f.Probed, groups[purpose])
+		}
+		groups[purpose].Tries = append(groups[purpose].Tries, p)
+	}
 	apiAnswers := f.Reached || slices.ContainsFunc(f.Sent, func(p evidence.Probe) bool { return p.FromAPIServer })
 	for i, p := range f.Sent {
 		p = f.seenThroughGateway(p)
@@ -31,12 +39,10 @@ func (f *Facts) groupAttempts() {
 		if p.Withheld || givenUp || throttledByUs || retriedFirst || answeredByGateway || p.Kind == evidence.ProbeParting || lostWithServer {
 			continue
 		}
-		purpose := probeset.PurposeOf(p)
-		if groups[purpose] == nil || p.Kind == evidence.ProbeLookup {
-			groups[purpose] = &Attempts{}
-			f.Probed = append(f.Probed, groups[purpose])
+		add(p)
+		if read, isOne := probeset.AsUncachedRead(p); isOne && f.Controls.Gateway {
+			add(read)
 		}
-		groups[purpose].Tries = append(groups[purpose].Tries, p)
 	}
 	for _, a := range f.Probed {
 		*a = *newAttempts(f.rules.Summarize(a.Tries))
@@ -137,7 +143,7 @@ func (f *Facts) WaitedOut(a *Attempts, enough time.Duration) bool {
 	return a.Took >= enough || a.Pending && limit > 0 && a.Elapsed.Seconds() >= nearlyTimedOut*limit.Seconds()
 }
 
-// HangsAfter is how long a request must stay lostWithServer to be a hang, not slowness.
+// HangsAfter is how long a request must stay unanswered to be a hang, not slowness.
 func (f *Facts) HangsAfter() time.Duration { return 2 * f.SlowAfter }
 
 func (f *Facts) isNamed(a *Attempts) bool {

@@ -177,3 +177,32 @@ func (c Controls) UnstalledOccasions(slow []evidence.Probe) int {
 
 // ManyOccasions is a number of slow occasions in a row that noise is unlikely to explain.
 const ManyOccasions = 4
+
+// Overloaded reports that every try at the cached read, or every access review, was slow or throttled.
+func Overloaded(probes []evidence.Probe, slowAfter time.Duration) bool {
+	allBad := func(kinds ...evidence.ProbeKind) bool {
+		bad := false
+		for _, p := range probes {
+			if slices.Contains(kinds, p.Kind) {
+				if bad = p.Elapsed >= slowAfter || Throttled(p.Exchange); !bad {
+					break
+				}
+			}
+		}
+		return bad
+	}
+	return allBad(evidence.ProbeCachedRead) || allBad(evidence.ProbeAuthorizers, evidence.ProbePermission)
+}
+
+// Connected reports a request that opened a connection of its own, whatever it then met.
+func Connected(p evidence.Probe) bool { return p.Dial != nil && p.Dial.StoppedAt == "" }
+
+// AsUncachedRead is a read over another connection to a gateway. That picks an apiserver for each request, so it is one more try.
+func AsUncachedRead(p evidence.Probe) (try evidence.Probe, isOne bool) {
+	isOne = p.Kind == evidence.ProbeConnection && p.Access.Resource != "" && Connected(p) && (p.FromAPIServer || p.Pending)
+	p.Kind, p.Subject = evidence.ProbeUncachedRead, UncachedRead
+	return p, isOne
+}
+
+// UncachedRead is the subject of that probe.
+const UncachedRead = "uncached read"

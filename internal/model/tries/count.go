@@ -117,12 +117,12 @@ func (r Rules) Unconfirmed(c Count) bool {
 	if len(c.Slow) == 0 || len(c.Slow) < c.All() {
 		return false
 	}
-	needed := 2
-	if r.Controls.Gateway {
-		// It may delay one request and not the control beside it.
+	needed, quickest := 2, slices.MinFunc(c.Slow, byElapsed).Elapsed
+	// A gateway may delay one request and not the control beside it. A slow dry run or read of etcd gets a burst of tries for that.
+	getsBurst := probeset.Has(c.Slow[0].Kind, probeset.Resampled) && quickest >= r.SlowAfter
+	if r.Controls.Gateway && !getsBurst {
 		needed++
 	}
-	quickest := slices.MinFunc(c.Slow, byElapsed).Elapsed
 	return r.Controls.UnstalledOccasions(c.Slow) < needed && len(c.Slow) < probeset.ManyOccasions && !r.Controls.WithinNoise(quickest)
 }
 

@@ -97,11 +97,11 @@ func TestNoKeptRunIsJudgedWorseThanWhenItWasPacked(t *testing.T) {
 		asGood := false
 		for then := got; then.outcome <= falseAlarm; then.outcome++ {
 			missedOne := then
-			missedOne.foundAll = false
+			missedOne.notFound = d.Faults
 			asGood = asGood || packed.HasAny(then.verdict(), missedOne.verdict())
 		}
 		if !asGood {
-			t.Errorf("seed %d is now %s (all faults found: %t)\n  %s\n  %s", d.Seed, got.outcome, got.foundAll, d, got.firstLine)
+			t.Errorf("seed %d is now %s (not found: %v)\n  %s\n  %s", d.Seed, got.outcome, got.notFound, d, got.firstLine)
 		}
 	}
 }

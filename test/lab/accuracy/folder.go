@@ -79,7 +79,9 @@ func (k kept) score(d draw) (score, error) {
 const keptArchive, keptOutcomes = "testdata/kept.zip", "testdata/kept.txt"
 
 // verdict is a draw's line in keptOutcomes.
-func (s score) verdict() string { return fmt.Sprintf("%d\t%t\t%s\n", s.Seed, s.foundAll, s.outcome) }
+func (s score) verdict() string {
+	return fmt.Sprintf("%d\t%t\t%s\n", s.Seed, len(s.notFound) == 0, s.outcome)
+}
 
 // pack makes the runs the ones that "make test" scores. dir is the folder of this package.
 func (k kept) pack(dir string, scores []score) error {

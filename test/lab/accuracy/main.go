@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -23,6 +24,7 @@ var (
 	keep      = flag.String("keep", "", "a folder to keep each draw's run and truth in")
 	from      = flag.String("from", "", "score a kept folder, or a zip archive of one, again with no cluster")
 	pack      = flag.Bool("pack", false, "make these runs the ones that the tests score")
+	withFault = flag.String("fault", "", "skip the seeds that draw no fault whose name contains this")
 	listAll   = flag.Bool("all", false, "list the draws that were right too")
 )
 
@@ -52,9 +54,15 @@ func run() error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(faultKinds, func(kind faultKind) bool { return strings.Contains(kind.name, *withFault) }) {
+		return fmt.Errorf("no fault has %q in its name", *withFault)
+	}
 	var draws []draw
-	for i := range *drawCount {
-		draws = append(draws, newDraw(*firstSeed+i))
+	for seed := *firstSeed; uint64(len(draws)) < *drawCount; seed++ {
+		wanted := func(f fault) bool { return strings.Contains(f.Name, *withFault) }
+		if d := newDraw(seed); *withFault == "" || slices.ContainsFunc(d.Faults, wanted) {
+			draws = append(draws, d)
+		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -34,8 +34,8 @@ type score struct {
 	mistake scenario.Reported
 	// firstLine is what the user read.
 	firstLine string
-	// foundAll is false if a fault, such as the second of two, is in no finding.
-	foundAll bool
+	// notFound are the faults that are in no finding, such as the second of two.
+	notFound []fault
 	// inTime is true for a run that ended within the draw's time bound.
 	inTime bool
 	// strayWarnings name a stage where nothing is broken.
@@ -43,7 +43,7 @@ type score struct {
 }
 
 func scoreOf(d draw, report scenario.Report) score {
-	s := score{draw: d, firstLine: strings.ToUpper(report.Status) + " " + report.Summary, foundAll: true}
+	s := score{draw: d, firstLine: strings.ToUpper(report.Status) + " " + report.Summary}
 	var alarms, mild []scenario.Reported
 	for _, f := range report.Findings {
 		switch {
@@ -61,7 +61,9 @@ func scoreOf(d draw, report scenario.Report) score {
 	}
 	alarms = append(alarms, mild...)
 	for _, broken := range d.Faults {
-		s.foundAll = s.foundAll && slices.ContainsFunc(alarms, func(f scenario.Reported) bool { return d.matchFault(f, broken) < missed })
+		if !slices.ContainsFunc(alarms, func(f scenario.Reported) bool { return d.matchFault(f, broken) < missed }) {
+			s.notFound = append(s.notFound, broken)
+		}
 	}
 	wrong := slices.IndexFunc(alarms, func(f scenario.Reported) bool { return d.match(f) == sureAndWrong })
 	switch {

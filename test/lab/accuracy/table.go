@@ -6,13 +6,16 @@ import (
 	"text/tabwriter"
 )
 
-// printScores lists each draw that was not right, and then the table. All lists the right ones too.
+// printScores lists each draw that was not right or left a fault out, and then the table. All lists the right ones too.
 func printScores(w io.Writer, scores []score, all bool) error {
 	for _, s := range scores {
-		if s.outcome == right && !all {
+		if s.outcome == right && len(s.notFound) == 0 && !all {
 			continue
 		}
 		fmt.Fprintf(w, "seed %d: %s\n  %s\n  %s\n", s.Seed, s.outcome, s.draw, s.firstLine)
+		for _, broken := range s.notFound {
+			fmt.Fprintf(w, "  not found: %s\n", broken.Name)
+		}
 		if s.outcome >= sureAndWrong {
 			fmt.Fprintf(w, "  mistake: %s\n", s.mistake)
 		}
@@ -46,7 +49,7 @@ func printRow(table io.Writer, u user, scores []score) {
 		if len(s.Faults) == 2 {
 			pairs++
 		}
-		if len(s.Faults) == 2 && s.foundAll {
+		if len(s.Faults) == 2 && len(s.notFound) == 0 {
 			bothFound++
 		}
 		if s.inTime {
