@@ -9,6 +9,7 @@ RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath \
     -ldflags="-s -w -X $(go list -m)/internal/cli.stampedVersion=$VERSION" -o /kubectl-reqpath ./cmd/kubectl-reqpath
 
 FROM scratch
+LABEL org.opencontainers.image.source=https://github.com/reqpath/kubectl-reqpath
 COPY LICENSE /LICENSE
 # For a Prometheus, or another cluster, whose certificate is from a public CA.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

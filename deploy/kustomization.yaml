@@ -5,4 +5,6 @@ resources:
 - monitor.yaml
 images:
 - name: ghcr.io/reqpath/kubectl-reqpath
+  # Until a release is published, build deploy/Dockerfile and name your image here.
+  # newName: registry.example.com/kubectl-reqpath
   newTag: latest

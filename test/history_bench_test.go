@@ -1,7 +1,10 @@
 package test
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -10,38 +13,42 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
+	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
-// BenchmarkHistory reads the recorded incidents amid a calm day and amid ten, and those of a very large cluster.
+var seriesCache = flag.String("series-cache", "", "BenchmarkHistory keeps its series in this folder, and reuses them")
+
+const day = 24 * time.Hour
+
+// historySize is one case of BenchmarkHistory.
+type historySize struct {
+	name                 string
+	length, every        time.Duration
+	apiservers, webhooks int
+}
+
+// BenchmarkHistory finds the five recorded incidents amid calm scrapes. Prometheus reads them from a block on disk.
+// The large case has about 50,000 series of 2,880 samples each, which take minutes to write.
 func BenchmarkHistory(b *testing.B) {
-	const day = 24 * time.Hour
-	for _, size := range []struct {
-		name                 string
-		length, every        time.Duration
-		apiservers, webhooks int
-	}{
+	// A fixed end lets a later run use the same series.
+	until := time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
+	for _, size := range []historySize{
 		{"day", day, usualScrapeInterval, 3, 2},
 		{"ten-days", 10 * day, 2 * time.Minute, 3, 2},
 		{"large", day, usualScrapeInterval, 10, 300},
 	} {
 		b.Run(size.name, func(b *testing.B) {
-			now := time.Now()
 			l := lab.New(b)
-			r := startReplay(b, l, now.Add(-day/3), 0, 0)
-			r.Since, r.Until, r.Every = now.Add(-size.length), now, size.every
-			restarted := r.tape.Incidents[len(r.tape.Incidents)-1].Culprit
-			r.play(func(s *model.SampleStream) []*model.SampleStream {
-				all := withQuietWebhooks(size.webhooks - 2)(s)
-				if string(s.Metric[model.InstanceLabel]) == restarted {
-					return all
-				}
-				for _, original := range all {
-					for i := 2; i < size.apiservers; i++ {
-						all = append(all, labelled(original, model.LabelSet{model.InstanceLabel: model.LabelValue(fmt.Sprintf("copy-%d:6443", i))}))
-					}
-				}
-				return all
-			})
+			r := replay{tape: recorded.Incidents(b)}
+			r.Showing = recorded.Showing{Since: until.Add(-size.length), TapeStart: until.Add(-day / 3), Until: until, Every: size.every}
+			folder := filepath.Join(cmp.Or(*seriesCache, b.TempDir()), size.name)
+			if _, err := os.Stat(folder); err != nil {
+				r.Prometheus = l.StartPrometheus()
+				r.play(size.enlarge(r.tape))
+				r.Snapshot(folder)
+			}
+			r.Prometheus = l.StartPrometheusOn(folder)
+
 			flags := r.flags()
 			if *keep != "" {
 				flags = append(flags, "--save", filepath.Join(*keep, "history-"+size.name+".json"))
@@ -53,8 +60,28 @@ func BenchmarkHistory(b *testing.B) {
 			}
 			b.ReportMetric((r.CPU()-before).Seconds()/float64(b.N), "prometheus-cpu-s")
 			b.ReportMetric(float64(history.Range.Queries), "queries")
-			b.ReportMetric(runForPeak(b, l, command(b, "", plugin, append([]string{"history", "--prometheus", r.URL, "--timeout=5m", "--fail-on=fail", "--ignore=etcd-unavailable,webhook-error"}, flags...)...)), "peak-MB")
 			checkEpisodes(b, history.Episodes, r.incidents(), 3*r.Every)
+
+			exitingZero := []string{"history", "--prometheus", r.URL, "--timeout=5m", "--fail-on=fail", "--ignore=etcd-unavailable,webhook-error"}
+			b.ReportMetric(runForPeak(b, l, command(b, "", plugin, append(exitingZero, flags...)...)), "peak-MB")
 		})
+	}
+}
+
+// enlarge adds quiet webhooks to the tape's two, and copies the apiserver that does not restart.
+func (size historySize) enlarge(tape recorded.Tape) func(*model.SampleStream) []*model.SampleStream {
+	restarted := tape.Incidents[len(tape.Incidents)-1].Culprit
+	return func(s *model.SampleStream) []*model.SampleStream {
+		all := withQuietWebhooks(size.webhooks - 2)(s)
+		if string(s.Metric[model.InstanceLabel]) == restarted {
+			return all
+		}
+		for _, original := range all {
+			for i := 2; i < size.apiservers; i++ {
+				instance := model.LabelValue(fmt.Sprintf("copy-%d:6443", i))
+				all = append(all, labelled(original, model.LabelSet{model.InstanceLabel: instance}))
+			}
+		}
+		return all
 	}
 }

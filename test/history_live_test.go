@@ -205,7 +205,7 @@ func TestHistoryOfLiveIncidents(t *testing.T) {
 			}
 			history, r := historyJSON(t, n.store.URL, append(between(since, until), flags...)...)
 			checkEpisodes(t, history.Episodes, n.incidents, 3*scrapeInterval)
-			if r.code != 1 || !strings.HasPrefix(history.Summary, "stage 9, etcd: etcd does not answer") {
+			if r.code != 1 || !strings.HasPrefix(history.Summary, "etcd does not answer [stage 9, etcd]") {
 				t.Errorf("exit %d: %s", r.code, history.Summary)
 			}
 			if knowsEtcd := !strings.Contains(r.stdout, "Prometheus has none for this time"); knowsEtcd != (cluster == "whole") {

@@ -113,22 +113,57 @@ func withQuietWebhooks(n int) func(*model.SampleStream) []*model.SampleStream {
 	}
 }
 
+// withPlugins adds a hundred busy admission plugins, and one that is seldom called and slow for two minutes before the tape.
+func withPlugins(s *model.SampleStream) []*model.SampleStream {
+	const timer = "apiserver_admission_controller_admission_duration_seconds"
+	all := asRecorded(s)
+	if nameOf(s) != "up" {
+		return all
+	}
+	add := func(name string, calls func(time.Time) float64, seconds float64) {
+		own := model.LabelSet{"name": model.LabelValue(name), "type": "validate", "operation": "CREATE", "rejected": "false"}
+		sum := func(at time.Time) float64 { return seconds * calls(at) }
+		all = append(all, counterBeside(s, timer+"_count", own, calls), counterBeside(s, timer+"_sum", own, sum))
+		for bound, limit := range map[model.LabelValue]float64{"0.1": 0.1, "1": 1, "2.5": 2.5} {
+			within := calls
+			if seconds > limit {
+				within = steadily(0)
+			}
+			all = append(all, counterBeside(s, timer+"_bucket", own.Merge(model.LabelSet{model.BucketLabel: bound}), within))
+		}
+	}
+	for i := range 100 {
+		add(fmt.Sprint("Quiet", i), steadily(500), 0.001)
+	}
+	add("ImagePolicyWebhook", func(at time.Time) float64 { return flooding(at) / 40 }, 2)
+	return all
+}
+
+// flooding is a number of requests in each scrape of two minutes before the tape.
+func flooding(at time.Time) float64 {
+	if before := replayStart.Sub(at); before > 3*time.Minute && before < 5*time.Minute {
+		return 200
+	}
+	return 0
+}
+
 // withAFlood has lists of Jobs rejected for two minutes before the tape, beside a steady load that takes more time.
 func withAFlood(s *model.SampleStream) []*model.SampleStream {
 	if nameOf(s) != "up" {
 		return asRecorded(s)
 	}
-	flooding := func(at time.Time) float64 {
-		if before := replayStart.Sub(at); before > 3*time.Minute && before < 5*time.Minute {
-			return 200
-		}
-		return 0
-	}
-	const serverTime = "apiserver_request_duration_seconds_sum"
+	// Lists of Pods keep their number, and wait in the queue for longer than those of Jobs take.
+	waiting := func(at time.Time) float64 { return 1 + 3*flooding(at) }
+	const serverTime, requests = "apiserver_request_duration_seconds_sum", "apiserver_request_duration_seconds_count"
+	jobs := model.LabelSet{"verb": "LIST", "group": "batch", "resource": "jobs"}
+	pods := model.LabelSet{"verb": "LIST", "resource": "pods"}
 	level := model.LabelSet{"priority_level": "workload-low", "flow_schema": "service-accounts", "reason": "queue-full"}
 	return append(asRecorded(s),
 		counterBeside(s, "apiserver_flowcontrol_rejected_requests_total", level, flooding),
-		counterBeside(s, serverTime, model.LabelSet{"verb": "LIST", "group": "batch", "resource": "jobs"}, flooding),
+		counterBeside(s, serverTime, jobs, flooding),
+		counterBeside(s, requests, jobs, flooding),
+		counterBeside(s, serverTime, pods, waiting),
+		counterBeside(s, requests, pods, steadily(100)),
 		counterBeside(s, serverTime, model.LabelSet{"verb": "LIST", "resource": "nodes"}, steadily(500)))
 }
 
@@ -191,7 +226,7 @@ func checkClientFiles(t *testing.T, l *lab.Lab, r replay) {
 		case path == "" && admitted:
 			prometheus.ServeHTTP(w, req)
 		default:
-			http.Error(w, fmt.Sprint("refused ", given, " ", req.Header.Get("Authorization")), http.StatusUnauthorized)
+			http.Error(w, fmt.Sprint("refused ", given, " ", req.Header.Get("Authorization"), " ", req.Header.Get("X-Api-Key")), http.StatusUnauthorized)
 		}
 	}))
 	gateway.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert}
@@ -209,17 +244,24 @@ func checkClientFiles(t *testing.T, l *lab.Lab, r replay) {
 	const found = "nothing was slow or failing"
 	secrets := regexp.MustCompile("hunter2|" + clientSecret + "|" + token)
 	for name, c := range map[string]struct{ config, path, says string }{
-		"a password":            {basic, "", found},
-		"as Windows saves it":   {"\ufeff# for history\r\n" + strings.ReplaceAll(basic, "\n", "\r\n"), "", found},
-		"a client certificate":  {ca + "  cert_file: " + file(string(clientPair.Cert)) + "\n  key_file: " + file(string(clientPair.Key)), "", found},
-		"OAuth":                 {oauth("/token"), "", found},
-		"no credential":         {ca, "", "it answered 401"},
-		"an echoed password":    {basic, "/echo", "it answered 401"},
-		"an echoed token":       {oauth("/token"), "/echo", "it answered 401"},
-		"an echoed secret":      {oauth("/echo"), "", "oauth2"},
-		"a redirect":            {basic + "follow_redirects: true", "/moved", "redirects are not followed"},
-		"a misplaced password":  {"basic_auth: " + password, "", "--prometheus-http-config: yaml"},
-		"a field that is wrong": {"basicauth: {}", "", "field basicauth not found"},
+		"a password":                 {basic, "", found},
+		"as Windows saves it":        {"\ufeff# for history\r\n" + strings.ReplaceAll(basic, "\n", "\r\n"), "", found},
+		"a client certificate":       {ca + "  cert_file: " + file(string(clientPair.Cert)) + "\n  key_file: " + file(string(clientPair.Key)), "", found},
+		"OAuth":                      {oauth("/token"), "", found},
+		"no credential":              {ca, "", "it answered 401"},
+		"an echoed password":         {basic, "/echo", "it answered 401"},
+		"an echoed token":            {oauth("/token"), "/echo", "it answered 401"},
+		"an echoed secret":           {oauth("/echo"), "", "oauth2"},
+		"a redirect":                 {basic + "follow_redirects: true", "/moved", "redirects are not followed"},
+		"a misplaced password":       {"basic_auth: " + password, "", "--prometheus-http-config: yaml"},
+		"a field that is wrong":      {"basicauth: {}", "", "line 1: unknown field"},
+		"a password with a comma":    {"basic_auth: {password: a," + password + "}", "", "line 1: unknown field"},
+		"a password with a star":     {"basic_auth: {password: *" + password + "}", "", "unknown anchor"},
+		"a password with a tag":      {"basic_auth: {password: !!int " + password + "}", "", "cannot decode"},
+		"an echoed header":           {ca + "http_headers: {X-Api-Key: {values: [" + token + "]}}", "/echo", "it answered 401"},
+		"a password file with a BOM": {ca + "basic_auth: {username: ana, password_file: " + file("\ufeff"+password+"\r\n") + "}", "", found},
+		"only comments":              {"# to do\n", "", "has no settings"},
+		"an empty first document":    {"---\n---\n" + basic, "", "has no settings"},
 	} {
 		args := []string{"history", "--prometheus", gateway.URL + c.path, "--prometheus-http-config", l.File("client-*.yaml", c.config)}
 		got := reqpath(t, "", slices.Concat(args, between(r.Since, r.Since.Add(2*time.Minute)), []string{"--selector=cluster=whole", "--timeout=5m"})...)

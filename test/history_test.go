@@ -160,12 +160,19 @@ var setups = map[string]struct {
 			}
 		},
 	},
-	"a hundred more webhooks": {withQuietWebhooks(110), findsEveryIncident},
+	"a slow plugin among a hundred": {
+		withPlugins,
+		func(t *testing.T, _ replay, history diagnose.History) {
+			if !slices.ContainsFunc(history.Episodes, func(e diagnose.Episode) bool { return e.Finding.Culprit == "ImagePolicyWebhook" }) {
+				t.Errorf("%+v", history.Episodes)
+			}
+		},
+	},
 	"a flood of lists fills a level": {
 		withAFlood,
 		func(t *testing.T, _ replay, history diagnose.History) {
 			named := func(e diagnose.Episode) bool {
-				return strings.HasSuffix(e.Finding.Summary, "the load that grew is list jobs.batch")
+				return strings.HasSuffix(e.Finding.Summary, "most of the extra load is list jobs.batch")
 			}
 			if !slices.ContainsFunc(history.Episodes, named) {
 				t.Errorf("%+v", history.Episodes)
@@ -222,6 +229,15 @@ func TestHistoryOfRecordedSeries(t *testing.T) {
 			t.Error(got)
 		}
 	})
+	t.Run("with many webhooks, a long range still has exact edges", func(t *testing.T) {
+		long := r
+		long.Since = r.Since.Add(-3 * time.Hour)
+		long.play(func(s *model.SampleStream) []*model.SampleStream {
+			return withQuietWebhooks(110)(labelled(s, model.LabelSet{"cluster": "long"}))
+		})
+		history, _ := historyJSON(t, r.URL, long.flags("--selector=cluster=long")...)
+		findsEveryIncident(t, long, history)
+	})
 	r.play(withAHostileName)
 	t.Run("saved and shared", func(t *testing.T) { checkSavedHistory(t, r) })
 	t.Run("a client file", func(t *testing.T) { checkClientFiles(t, l.With(t), r) })
@@ -243,13 +259,16 @@ func checkSavedHistory(t *testing.T, r replay) {
 		t.Errorf("the saved history is judged otherwise:\n%s", again)
 	}
 	for format, wanted := range map[string][]string{
-		"table":    {"FAIL  stage 9, etcd: etcd does not answer", "█", "PromQL", "restarted"},
+		"table":    {"FAIL  etcd does not answer [stage 9, etcd]", "█", "PromQL", "restarted"},
 		"wide":     {"basis: metrics"},
 		"yaml":     {"kind: History"},
 		"markdown": {"```promql", "| 9 | etcd |"},
 		"html":     {`class="heat"`, "<polyline", "Mean time of a call, from", "Failures, from"},
 	} {
 		got := reqpath(t, "", "history", "--from", file, "-o", format)
+		if format == "table" && strings.Count(got.stdout, " gap ") > 1 {
+			t.Errorf("the timeline repeats the failed scrapes of an episode:\n%s", got)
+		}
 		if strings.Contains(got.stdout, "\x1b") || format == "html" && strings.Contains(got.stdout, "<script") {
 			t.Errorf("-o %s passes a webhook's name on as it is", format)
 		}

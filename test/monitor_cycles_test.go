@@ -13,12 +13,14 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/reqpath/kubectl-reqpath/internal/feature/monitor"
 	"github.com/reqpath/kubectl-reqpath/internal/gather/rounds"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 	"github.com/reqpath/kubectl-reqpath/test/lab"
 )
 
@@ -226,19 +228,65 @@ func TestOneFailureInTwentyIsCaughtAndHeld(t *testing.T) {
 	s.silentFor(3)
 }
 
-func TestADeletedWebhooksFaultEndsInTwoCycles(t *testing.T) {
+func TestAFaultWhoseCauseIsGoneEndsInTwoCycles(t *testing.T) {
 	t.Parallel()
-	l := planes.New(t).Start()
-	var server moody
-	l.Validating(lab.Webhook{Name: moodyWebhook, URL: server.serve(l)})
-	s := startStepped(t, l, l.Client)
-	s.silentFor(1)
+	shared := planes.New(t).Start()
+	// Otherwise a fault this irregular would stay open for eight cycles or more.
+	for name, patch := range map[string]string{
+		"deleted":           "",
+		"given other rules": `[{"op":"replace","path":"/webhooks/0/rules/0/resources","value":["widgets"]}]`,
+		"given a selector":  `[{"op":"add","path":"/webhooks/0/namespaceSelector","value":{"matchLabels":{"policy":"on"}}}]`,
+	} {
+		t.Run("a webhook is "+name, func(t *testing.T) {
+			l := shared.With(t)
+			var server moody
+			l.Validating(lab.Webhook{Name: moodyWebhook, URL: server.serve(l)})
+			configurations := l.Admin.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+			defer func() { _ = configurations.Delete(t.Context(), "policy", metav1.DeleteOptions{}) }()
+			s := startStepped(t, l, l.Client)
+			s.silentFor(1)
 
-	server.failEvery(2)
-	s.hears(10, monitor.Began, "webhook-error")
-	l.Must(l.Admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(t.Context(), "policy", metav1.DeleteOptions{}))
-	s.hears(2, monitor.Ended, "webhook-error")
+			server.failEvery(2)
+			s.hears(10, monitor.Began, "webhook-error")
+			if patch == "" {
+				l.Must(configurations.Delete(t.Context(), "policy", metav1.DeleteOptions{}))
+			} else {
+				_, err := configurations.Patch(t.Context(), "policy", types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
+				l.Must(err)
+			}
+			// The apiserver learns of the change through a watch.
+			l.Eventually("the webhook is no longer called", func(ctx context.Context) bool {
+				before := server.calls.Load()
+				l.Caller(l.Client).Send(ctx, http.MethodPost, "/api/v1/namespaces/default/configmaps?dryRun=All", `{"metadata":{"name":"c"}}`)
+				return server.calls.Load() == before
+			})
+			// The first cycle still counts the failures from before the change.
+			s.hears(3, monitor.Ended, "webhook-error")
+			s.silentFor(2)
+		})
+	}
+}
+
+func TestAStallOfEtcdEndsInTwoCycles(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t)
+	s := startStepped(t, l, l.Client)
 	s.silentFor(2)
+	patient := s.options.Timeout
+	// A new prober begins with a full run, and so takes the shorter timeout.
+	s.prober.Close()
+	s.prober, s.options.Timeout = rounds.Monitor{}, 3*time.Second
+	l.FreezeEtcd()
+	began := s.cycle()
+	if len(began) == 0 {
+		began = s.cycle()
+	}
+	if len(began) != 1 || began[0].Finding.Stage != stage.Etcd {
+		t.Fatalf("heard %+v", began)
+	}
+	l.ThawEtcd()
+	s.options.Timeout = patient
+	s.hears(2, monitor.Ended, began[0].Finding.ID)
 }
 
 func TestOtherClientsAreSeenBetweenCycles(t *testing.T) {

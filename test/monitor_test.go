@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -135,12 +137,37 @@ func TestMonitor(t *testing.T) {
 	t.Run("several contexts, for a time", func(t *testing.T) {
 		kubeconfig := shared.Contexts(map[string]lab.Client{"good": shared.Client, "down": closed, "broken": {}})
 		r := reqpath(t, kubeconfig, "monitor", "--contexts=*", "--interval=300ms", "--for=1s", "--warn-after=1s")
-		if r.code != 1 || strings.Count(r.stdout, "  down  began    FAIL  network: server-unreachable: ") != 1 ||
-			strings.Contains(r.stdout, "  good  ") || !strings.Contains(r.stdout, "goes on") || !strings.Contains(r.stderr, "broken is not watched") {
+		if r.code != 1 || strings.Count(r.stdout, "  down  began    FAIL  server-unreachable: ") != 1 ||
+			!strings.Contains(r.stdout, " [network]\n") || strings.Contains(r.stdout, "  good  ") ||
+			!strings.Contains(r.stdout, "ongoing") || !strings.Contains(r.stderr, "broken is not watched") {
 			t.Error(r)
 		}
 		r = reqpath(t, kubeconfig, "monitor", "--context=good", "--for=1ms", "--warn-after=1s")
 		if r.code != 0 || !strings.HasPrefix(r.stdout, "OK  nothing was slow") || !strings.Contains(r.stdout, "1 cycle,") || r.stderr != "" {
+			t.Error(r)
+		}
+	})
+
+	t.Run("a fault that no second run confirms exits 3", func(t *testing.T) {
+		l := shared.With(t)
+		// Each run lists the webhooks once, and so meets another failing one than the run before.
+		var runs atomic.Int64
+		l.Gateway(l.Client, func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/validatingwebhookconfigurations") {
+				runs.Add(1)
+			}
+			if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/pods") {
+				return false
+			}
+			message := fmt.Sprintf(`Internal error occurred: failed calling webhook "w%d.example.com": failed to call webhook: EOF`, runs.Load())
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Audit-Id", r.Header.Get("Audit-Id"))
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprintf(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"InternalError","code":500,"message":%q}`, message)
+			return true
+		})
+		r := reqpath(t, l.Kubeconfig(l.Client), "monitor", "--for=1ms", "--warn-after=10s", "--slow-after=10s")
+		if r.code != 3 || !strings.HasPrefix(r.stdout, "UNKNOWN  webhook w") || !strings.Contains(r.stdout, "not confirmed") {
 			t.Error(r)
 		}
 	})

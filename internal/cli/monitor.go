@@ -128,12 +128,12 @@ func (a *app) printStderr(line string) {
 // reportStart warns of a context that cannot be used. On a terminal it also says what is watched, since silence follows.
 func (a *app) reportStart(state monitor.State, only bool) {
 	if state.Error != "" && !only {
-		a.printStderr("warning: " + state.Context + " is not watched until this is mended: " + state.Error)
+		a.printStderr("warning: " + state.Context + " is not watched until this is fixed: " + state.Error)
 	}
 	if _, terminal := terminalWidth(a.ErrOut); !terminal || state.Cycles == 0 {
 		return
 	}
-	a.printStderr(fmt.Sprintf("watching %s every %s; a line comes when a finding begins, changes or ends", state.Context, state.Interval))
+	a.printStderr(fmt.Sprintf("probing %s every %s; silent until something changes", state.Context, state.Interval))
 	for _, limit := range state.Limits {
 		a.printStderr("note: " + limit)
 	}

@@ -111,8 +111,8 @@ func (s historySource) query(ctx context.Context, span prometheus.Span, settings
 	}
 	history := soFar()
 	if spans := spansOf(episode.WorthZooming(history)); len(spans) > 0 {
-		show("looking closer at each episode")
-		reader.LookCloser(ctx, spans)
+		show("finding when each episode began and ended")
+		reader.LookCloser(ctx, history.Intervals, spans)
 		history = soFar()
 	}
 	if spans := spansOf(episode.Overloads(history)); len(spans) > 0 {

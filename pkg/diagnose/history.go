@@ -141,11 +141,11 @@ func (h historyReporter) rangeFacts() RangeFacts {
 	}
 	if h.Step >= longStep {
 		read.Limits = append(read.Limits, fmt.Sprintf(
-			"the range was read in steps of %s, and parts of it in shorter ones; a brief fault can hide in a step, and --at looks closer",
+			"the range was read in steps of %s, so a brief fault may be missing: use --at to look at one hour",
 			text.Span(h.Step.Round(time.Minute))))
 	}
 	for _, problem := range h.Problems {
-		read.Limits = append(read.Limits, "a closer look failed, so starts and ends are less exact: "+wording.Quote(problem))
+		read.Limits = append(read.Limits, "a follow-up query failed, so start and end times are less exact: "+wording.Quote(problem))
 	}
 	return read
 }
@@ -156,7 +156,7 @@ func (h historyReporter) verdict(history *History) (Status, string) {
 	var worst string
 	if len(counted) > 0 {
 		e := counted[0]
-		worst = h.episodes[0].Finding.Where() + ": " + e.Finding.Summary + ", " + text.Period(e.Start, e.End)
+		worst = e.Finding.Summary + " [" + h.episodes[0].Finding.Where() + "], " + text.Period(e.Start, e.End)
 		if len(counted) > 1 {
 			worst += "; " + text.Count(len(counted)-1, "more episode")
 		}
@@ -166,7 +166,7 @@ func (h historyReporter) verdict(history *History) (Status, string) {
 	}
 	seen := facts.Where(history.Stages, func(row HistoryRow) bool { return row.Status != Unknown })
 	recorded := len(facts.Where(history.Strip, func(s Status) bool { return s != Unknown }))
-	words := fmt.Sprintf("nothing was slow or failing in the %s that Prometheus shows", text.Count(len(seen), "stage"))
+	words := fmt.Sprintf("nothing was slow or failing in the %s that Prometheus has metrics for", text.Count(len(seen), "stage"))
 	if len(counted) < len(history.Episodes) {
 		words = strings.Replace(words, "nothing", "nothing else", 1)
 	}
@@ -174,7 +174,7 @@ func (h historyReporter) verdict(history *History) (Status, string) {
 	case worst != "":
 		return Warn, worst + "; nothing was slow or failing"
 	case len(h.Intervals) == 0:
-		return Unknown, "Prometheus has no two scrapes of a kube-apiserver in this range" + h.selected()
+		return Unknown, "Prometheus has no kube-apiserver metrics for this range, or only one scrape" + h.selected()
 	case len(h.Warnings) > 0:
 		return Unknown, "nothing was slow or failing in what Prometheus gave, but it warns that its answer may be partial"
 	case len(h.Unread) > 0:
@@ -182,7 +182,7 @@ func (h historyReporter) verdict(history *History) (Status, string) {
 	case recorded < mostCells:
 		return Unknown, fmt.Sprintf("%s, but it has data for only %d%% of the range", words, max(100*recorded/stripCells, 1))
 	case !slices.ContainsFunc(seen, func(row HistoryRow) bool { return row.ID == stage.Etcd }) && !h.timesRequests():
-		return Unknown, words + ", but it keeps the times of neither requests nor etcd"
+		return Unknown, words + ", but it has no latency histogram for requests or for etcd"
 	}
 	return OK, words
 }
@@ -191,7 +191,7 @@ func (h historyReporter) selected() string {
 	if len(h.Matchers) == 0 {
 		return ""
 	}
-	return ", under " + strings.Join(h.Matchers, ",")
+	return ", with the selector " + strings.Join(h.Matchers, ",")
 }
 
 func (h historyReporter) timesRequests() bool {

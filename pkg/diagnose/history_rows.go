@@ -97,15 +97,15 @@ func (h historyReporter) unrecorded(id stage.ID) string {
 	})
 	switch {
 	case id.Position() <= stage.TLS.Position():
-		return "not in the metrics"
+		return "has no metrics"
 	case len(h.Intervals) == 0:
 		return "no data"
 	case timedAtAll:
-		return "series were dropped"
+		return "buckets are missing"
 	case id == stage.Schema:
 		return "no conversions seen"
 	default:
-		return "unused, or not kept"
+		return "unused or not scraped"
 	}
 }
 
@@ -139,13 +139,13 @@ func (h historyReporter) row(id stage.ID) HistoryRow {
 	case seen == 0:
 		row.Status, row.Summary = Unknown, h.unrecorded(id)
 	case len(h.Warnings) > 0:
-		row.Status, row.Summary = Unknown, "a partial answer"
+		row.Status, row.Summary = Unknown, "partial data"
 	case seen < mostCells:
-		row.Summary = fmt.Sprintf("seen %d%% of the time", max(100*seen/stripCells, 1))
+		row.Summary = fmt.Sprintf("data for %d%% of the time", max(100*seen/stripCells, 1))
 	}
 	for _, e := range h.episodes {
 		if slices.Contains(e.Finding.Stages, id) {
-			row.Status, row.Summary = Unknown, "a candidate"
+			row.Status, row.Summary = Unknown, "may be the cause"
 			h.cells(e.Span, func(at int, _ episode.Span) { cells[at] = Unknown })
 		}
 	}

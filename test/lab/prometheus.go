@@ -1,12 +1,14 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"text/template"
@@ -56,21 +58,28 @@ scrape_configs: {{if not .Jobs}}[]{{end}}
 
 // Prometheus is a real Prometheus, or a store that answers the same queries.
 type Prometheus struct {
-	URL string
-	lab *Lab
+	URL  string
+	lab  *Lab
+	data string
 }
 
 // StartPrometheus runs a Prometheus until the lab ends. It looks for its targets five seconds after it starts.
 // The lab's control plane need not be running.
 func (l *Lab) StartPrometheus(jobs ...ScrapeJob) *Prometheus {
 	l.T.Helper()
+	return l.StartPrometheusOn("", jobs...)
+}
+
+// StartPrometheusOn is StartPrometheus with the series that Snapshot left in a folder. An empty name means no series.
+func (l *Lab) StartPrometheusOn(folder string, jobs ...ScrapeJob) *Prometheus {
+	l.T.Helper()
 	SkipIfShort(l.T)
 	binary, err := PrometheusBinary()
 	l.Must(err)
 	return l.startStore(binary, "/-/ready", func(address, data string) []string {
 		return []string{
-			"--web.listen-address=" + address, "--storage.tsdb.path=" + data, "--config.file=" + l.scrapeConfig(jobs),
-			"--storage.tsdb.retention.time=10y", "--web.enable-remote-write-receiver",
+			"--web.listen-address=" + address, "--storage.tsdb.path=" + cmp.Or(folder, data), "--config.file=" + l.scrapeConfig(jobs),
+			"--storage.tsdb.retention.time=10y", "--web.enable-remote-write-receiver", "--web.enable-admin-api",
 			// One block takes written series in any order.
 			"--storage.tsdb.min-block-duration=60d", "--storage.tsdb.max-block-duration=60d",
 		}
@@ -93,7 +102,7 @@ func (l *Lab) startStore(binary, readyPath string, flags func(address, data stri
 	l.Must(err)
 	reserved := l.Listen()
 	address := reserved.Addr().String()
-	store := &Prometheus{URL: "http://" + address, lab: l}
+	store := &Prometheus{URL: "http://" + address, lab: l, data: data}
 	l.startProgram(exec.Command(binary, flags(address, data)...), reserved, func() bool {
 		response, err := http.Get(store.URL + readyPath)
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
@@ -124,6 +133,16 @@ func evaluate[T model.Value](p *Prometheus, promQL string, at time.Time) T {
 		p.lab.T.Fatalf("lab: %s gives a %s", promQL, value.Type())
 	}
 	return result
+}
+
+// Snapshot stores all series in a new folder, as a block on disk.
+func (p *Prometheus) Snapshot(folder string) {
+	p.lab.T.Helper()
+	client, err := api.NewClient(api.Config{Address: p.URL})
+	p.lab.Must(err)
+	snapshot, err := promv1.NewAPI(client).Snapshot(context.Background(), false)
+	p.lab.Must(err)
+	p.lab.Must(os.CopyFS(folder, os.DirFS(filepath.Join(p.data, "snapshots", snapshot.Name))))
 }
 
 // CPU is the processor time that Prometheus has used.

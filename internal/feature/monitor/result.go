@@ -59,8 +59,14 @@ func (r result) supersedes(light result) bool {
 	return false
 }
 
-func (r result) listsWebhook(name string) bool {
-	return slices.ContainsFunc(r.run.Webhooks, func(w evidence.Webhook) bool { return w.Name == name })
+// webhook is nil for a name that the run does not list.
+func (r result) webhook(name string) *evidence.Webhook {
+	for _, w := range r.run.Webhooks {
+		if w.Name == name {
+			return &w
+		}
+	}
+	return nil
 }
 
 // lacksWebhook is false unless the webhooks of both phases could be read.
@@ -68,7 +74,7 @@ func (r result) lacksWebhook(name string) bool {
 	read := func(resource string) bool {
 		return slices.ContainsFunc(r.run.Probes, func(p evidence.Probe) bool { return p.Access.Resource == resource && p.Access.Verb == "list" && p.OK() })
 	}
-	return !r.listsWebhook(name) && read("mutatingwebhookconfigurations") && read("validatingwebhookconfigurations")
+	return r.webhook(name) == nil && read("mutatingwebhookconfigurations") && read("validatingwebhookconfigurations")
 }
 
 // scattered reports whether a request was quick and good in between bad tries of the same. Tries that overlap have no order.

@@ -49,16 +49,13 @@ func (e *episodes) summary(started time.Time, states []State) *Summary {
 		APIVersion: evidence.APIVersion, Kind: "Summary", Status: cmp.Or(e.worst.Finding.Status, diagnose.OK), Started: started,
 		Seconds: took.Round(time.Millisecond).Seconds(), Contexts: states, Episodes: append([]Episode{}, e.kept...), Omitted: e.omitted,
 	}
-	s.Summary = "nothing was slow or failing in what was tried, in " + text.Span(took)
+	s.Summary = "nothing was slow or failing in " + text.Span(took) + " of probes"
 	if n := len(e.kept) + e.omitted; n > 0 {
-		s.Summary = fmt.Sprintf("%s in %s, %d still there", text.Count(n, "finding"), text.Span(took), e.lasting())
-		if n > 1 {
-			s.Summary += "; the worst"
-		}
+		s.Summary = e.worst.Finding.Summary
 		if len(states) > 1 {
-			s.Summary += ", in " + e.worst.Context
+			s.Summary = e.worst.Context + ": " + s.Summary
 		}
-		s.Summary += ": " + e.worst.Finding.Summary
+		s.Summary += fmt.Sprintf("; %s in %s, %s", text.Count(n, "finding"), text.Span(took), e.ongoing())
 	}
 	var unseen []string
 	for _, state := range states {
@@ -72,7 +69,7 @@ func (e *episodes) summary(started time.Time, states []State) *Summary {
 	const named = 3
 	if at := slices.IndexFunc(states, func(state State) bool { return state.Unconfirmed != "" }); at >= 0 && s.Status == diagnose.OK {
 		s.Status = diagnose.Unknown
-		s.Summary = "the last run in " + states[at].Context + " found what no other has confirmed yet: " + states[at].Unconfirmed
+		s.Summary = states[at].Unconfirmed + "; seen once in " + states[at].Context + ", and not confirmed before the monitor stopped"
 		return s
 	}
 	switch {
@@ -87,13 +84,18 @@ func (e *episodes) summary(started time.Time, states []State) *Summary {
 	return s
 }
 
-func (e *episodes) lasting() (n int) {
+// ongoing says how many episodes have not ended.
+func (e *episodes) ongoing() string {
+	n := 0
 	for _, episode := range e.kept {
 		if episode.End.IsZero() {
 			n++
 		}
 	}
-	return n
+	if n == 0 {
+		return "now over"
+	}
+	return fmt.Sprintf("%d ongoing", n)
 }
 
 // Reaches reports whether something at least as bad as level was announced, or a context could not be used.

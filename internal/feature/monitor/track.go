@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -60,8 +61,10 @@ type track struct {
 	cumulative bool
 	// scatteredInWindow is true when it began with bad tries that were spread over many cycles.
 	scatteredInWindow bool
-	// ofListedWebhook is true once the culprit has been seen among the webhooks.
-	ofListedWebhook bool
+	// webhook is the culprit as it was last listed, or nil if it is no webhook.
+	webhook *evidence.Webhook
+	// reconfiguredAt is the age at which that webhook was last given other rules, selectors or backend.
+	reconfiguredAt int
 	// ends are the ages at which it ended.
 	ends     []int
 	relapsed bool
@@ -204,9 +207,34 @@ func (t *track) oneOutage() bool {
 	return unbroken && !t.scatteredInWindow && !t.relapsed && !t.cumulative && t.count(func(m sample) bool { return m.reportableRuns > 0 }) > 0
 }
 
+// noteWebhook takes the culprit's configuration from a run, if that lists it.
+func (t *track) noteWebhook(r result) {
+	listed := r.webhook(t.announced.Culprit)
+	if listed == nil {
+		return
+	}
+	if t.webhook != nil && !sameRouting(*t.webhook, *listed) {
+		t.reconfiguredAt = t.age
+	}
+	t.webhook = listed
+}
+
+// sameRouting reports whether two configurations send the same requests to the same backend.
+func sameRouting(a, b evidence.Webhook) bool {
+	routing := func(w evidence.Webhook) evidence.Webhook {
+		return evidence.Webhook{
+			Rules: w.Rules, NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, Conditions: w.Conditions,
+			FailOpen: w.FailOpen, Service: w.Service, Host: w.Host, Path: w.Path,
+		}
+	}
+	return reflect.DeepEqual(routing(a), routing(b))
+}
+
 // hold is how many quiet cycles end the finding.
 func (t *track) hold() int {
-	if t.steady() || t.oneOutage() {
+	// How rare the fault was says nothing of a webhook that has been reconfigured since.
+	reconfigured := t.reconfiguredAt > 0 && t.reconfiguredAt >= t.age-t.quiet()
+	if t.steady() || t.oneOutage() || reconfigured {
 		return debounce
 	}
 	rate := float64(max(len(t.samples), 1)) / float64(t.span()+priorQuietCycles)

@@ -110,7 +110,7 @@ func (tr tracker) observe(now time.Time, results []result, cumulative result) (c
 	for key, t := range tr {
 		s, observed := seen[key]
 		summed, inWindow := cumulative.findings[key]
-		if t.announced != nil && t.ofListedWebhook && last.lacksWebhook(t.announced.Culprit) {
+		if t.announced != nil && t.webhook != nil && last.lacksWebhook(t.announced.Culprit) {
 			changes = append(changes, Change{Step: Ended, Since: t.since, Finding: *t.announced})
 			t.end()
 			continue
@@ -143,7 +143,9 @@ func (tr tracker) observe(now time.Time, results []result, cumulative result) (c
 			changes = append(changes, Change{Step: Ended, Since: t.since, Finding: *t.announced})
 			t.end()
 		}
-		t.ofListedWebhook = t.announced != nil && (t.ofListedWebhook || last.listsWebhook(t.announced.Culprit))
+		if t.announced != nil {
+			t.noteWebhook(last)
+		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(cmp.Compare(b.Step, a.Step), worstFirst(a.Finding, b.Finding)) })
 	return changes

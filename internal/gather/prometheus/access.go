@@ -12,8 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -105,49 +103,6 @@ func (a Access) client(redactor *redact.Redactor) (*http.Client, error) {
 		return nil, fmt.Errorf("%s: %s", blamed, redactor.Text(err.Error()))
 	}
 	return client, nil
-}
-
-const largestClientFile = 1 << 20
-
-// The YAML parser quotes a value that it cannot use, which may be a password.
-var quotedValue = regexp.MustCompile("(?s) `.*?` into")
-
-func readClientFile(path string) (*config.HTTPClientConfig, error) {
-	content, err := readText(path, largestClientFile)
-	if err != nil {
-		return nil, err
-	}
-	if len(content) == largestClientFile {
-		return nil, fmt.Errorf("%s is larger than the limit of %s", path, text.Bytes(largestClientFile))
-	}
-	settings, err := config.LoadHTTPConfig(content)
-	if err != nil {
-		return nil, errors.New(strings.Join(strings.Fields(quotedValue.ReplaceAllString(err.Error(), " into")), " "))
-	}
-	settings.SetDirectory(filepath.Dir(path))
-	return settings, nil
-}
-
-// secretsOf lists those that addedCredentials does not meet. A file that cannot be read is the library's to report.
-func secretsOf(settings *config.HTTPClientConfig) (secrets []string) {
-	var files []string
-	if oauth := settings.OAuth2; oauth != nil {
-		secrets, files = append(secrets, string(oauth.ClientSecret)), append(files, oauth.ClientSecretFile)
-	}
-	if settings.HTTPHeaders != nil {
-		for _, header := range settings.HTTPHeaders.Headers {
-			files = append(files, header.Files...)
-			for _, secret := range header.Secrets {
-				secrets = append(secrets, string(secret))
-			}
-		}
-	}
-	for _, file := range files {
-		if secret, err := readText(file, longestToken); err == nil {
-			secrets = append(secrets, strings.TrimSpace(secret))
-		}
-	}
-	return secrets
 }
 
 // addedCredentials are those with which the library sent a request, such as a token that it had from OAuth.

@@ -3,26 +3,39 @@ package prometheus
 import (
 	"context"
 	"slices"
+
+	"github.com/reqpath/kubectl-reqpath/internal/model/series"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // LookCloser reads the edges of some spans again in short steps, in their order and for as long as the budget lasts.
 // A failure only leaves the edges less exact, and is noted in the history.
-func (r *Reader) LookCloser(ctx context.Context, spans []Span) {
+func (r *Reader) LookCloser(ctx context.Context, overview []evidence.Interval, spans []Span) {
 	if r.history.Step <= r.history.ScrapeInterval || len(r.terms) == 0 {
 		return
 	}
 	edges := r.edgesOf(spans)
-	affordable := min((maxQueries-2*mostOverloads-r.history.Queries)/len(r.batches()), closerSteps/fewestSteps)
+	affordable := min((maxQueries-queriesPerOverload*mostOverloads-r.history.Queries)/len(r.batches(r.chosen)), closerSteps/fewestSteps)
 	edges = edges[:min(len(edges), affordable)]
 	stepsLeft := closerSteps
 	for i, edge := range edges {
 		steps := r.stepsFor(edge, min(stepsLeft/(len(edges)-i), mostSteps))
 		stepsLeft -= steps
-		if _, err := r.readSpan(ctx, edge, steps); err != nil {
+		if _, err := r.readSpan(ctx, edge, steps, r.chosen.troubledIn(countedDuring(overview, edge))); err != nil {
 			r.history.Problems = append(r.history.Problems, err.Error())
 			return
 		}
 	}
+}
+
+// countedDuring has the series of the steps that share time with a span.
+func countedDuring(steps []evidence.Interval, span Span) (counted series.Set) {
+	for _, step := range steps {
+		if step.Start.Before(span.End) && step.End().After(span.Start) {
+			counted = append(counted, step.Series...)
+		}
+	}
+	return counted
 }
 
 // edgesOf gives the first and the last step of each span, without those that an earlier edge holds.

@@ -14,8 +14,8 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
-// The load is read for this many overloads, with two queries each, and this many kinds of request are kept.
-const mostOverloads, busiestKinds = 4, 30
+// The load is read for this many overloads, with this many queries each, and this many kinds of request are kept.
+const mostOverloads, queriesPerOverload, busiestKinds = 4, 4, 30
 
 // ReadLoad reads which requests took the server's time during some spans, and before each. A failure is noted in the history.
 func (r *Reader) ReadLoad(ctx context.Context, spans []Span) {
@@ -38,13 +38,25 @@ func (r *Reader) ReadLoad(ctx context.Context, spans []Span) {
 	}
 }
 
+// busiest gives the time and the number of the kinds of request that took the most time in a window.
 func (r *Reader) busiest(ctx context.Context, end time.Time, window time.Duration) (busiest []evidence.Series, err error) {
-	term := families.LoadTerm()
-	query := fmt.Sprintf("topk(%d,%s)", busiestKinds, term.Increase(r.targets.apiservers.matchers(), window))
-	found, err := instantAt[model.Vector](ctx, r, query, end)
-	for _, sample := range found {
+	matchers := r.targets.apiservers.matchers()
+	count, sum := families.LoadTerms()
+	times, err := instantAt[model.Vector](ctx, r, fmt.Sprintf("topk(%d,%s)", busiestKinds, sum.Increase(matchers, window)), end)
+	if err != nil {
+		return nil, err
+	}
+	counts, err := instantAt[model.Vector](ctx, r, count.Increase(matchers, window)+">0", end)
+	requests := map[evidence.Labels]float64{}
+	for _, sample := range counts {
+		if n := float64(sample.Value); !math.IsInf(n, 0) {
+			requests[count.Labels(sample.Metric)] = n
+		}
+	}
+	for _, sample := range times {
 		if seconds := float64(sample.Value); seconds > 0 && !math.IsInf(seconds, 0) {
-			busiest = append(busiest, evidence.Series{Labels: term.Labels(sample.Metric), Sum: seconds})
+			labels := sum.Labels(sample.Metric)
+			busiest = append(busiest, evidence.Series{Labels: labels, Value: requests[labels], Sum: seconds})
 		}
 	}
 	slices.SortFunc(busiest, func(a, b evidence.Series) int { return series.Compare(a.Labels, b.Labels) })

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
@@ -60,29 +59,53 @@ func instantAt[T model.Value](ctx context.Context, r *Reader, query string, at t
 }
 
 // batches joins the terms into a few queries. A family stays in one, so that its parts come from one replica.
-func (r *Reader) batches() (queries []string) {
-	var whole []string
+func (r *Reader) batches(chosen chosenNames) (queries []string) {
+	var batch, family union
 	for i, term := range r.terms {
 		selector := r.targets.apiservers
 		if ofEtcd(term) {
 			selector = r.targets.cluster
 		}
-		if slices.Contains(webhookFamilies, term.Family) {
-			selector = slices.Concat(selector, r.webhooks)
+		selector = slices.Concat(selector, chosen.selector(term.Family))
+		query := fmt.Sprintf(`label_replace(%s,"%s","%d","","")`, term.Query(selector.matchers()), termLabel, i)
+		if term.Part == families.Buckets {
+			family.large = append(family.large, query)
+		} else {
+			family.small = append(family.small, query)
 		}
-		part := fmt.Sprintf(`label_replace(%s,"%s","%d","","")`, term.Query(selector.matchers()), termLabel, i)
-		if whole = append(whole, part); i+1 < len(r.terms) && r.terms[i+1].Family == term.Family {
+		if i+1 < len(r.terms) && r.terms[i+1].Family == term.Family {
 			continue
 		}
-		family := strings.Join(whole, " or ")
-		if last := len(queries) - 1; last >= 0 && len(queries[last])+len(family) <= longestQuery {
-			queries[last] += " or " + family
-		} else {
-			queries = append(queries, family)
+		joined := union{slices.Concat(batch.small, family.small), slices.Concat(batch.large, family.large)}
+		if len(batch.small) > 0 && len(joined.String()) > longestQuery {
+			queries = append(queries, batch.String())
+			joined = family
 		}
-		whole = nil
+		batch, family = joined, union{}
+	}
+	if len(batch.small)+len(batch.large) > 0 {
+		queries = append(queries, batch.String())
 	}
 	return queries
+}
+
+// union is PromQL for the series of several queries. Each "or" copies all series of both sides at every step,
+// at a quarter of the cost of reading them. So the queries form a shallow tree, with the large ones nearest its root.
+type union struct{ small, large []string }
+
+func (u union) String() string {
+	if len(u.small) == 0 || len(u.large) == 0 {
+		return balancedOr(slices.Concat(u.small, u.large))
+	}
+	return balancedOr([]string{balancedOr(u.small), balancedOr(u.large)})
+}
+
+func balancedOr(queries []string) string {
+	if len(queries) == 1 {
+		return queries[0]
+	}
+	half := len(queries) / 2
+	return "(" + balancedOr(queries[:half]) + " or " + balancedOr(queries[half:]) + ")"
 }
 
 var etcdTerms = families.EtcdTerms()
@@ -92,10 +115,10 @@ func ofEtcd(term families.Term) bool {
 }
 
 // readSpan adds the totals at evenly spaced times, or nothing if a query fails. It returns the terms that had series.
-func (r *Reader) readSpan(ctx context.Context, span Span, steps int) (found []families.Term, err error) {
+func (r *Reader) readSpan(ctx context.Context, span Span, steps int, chosen chosenNames) (found []families.Term, err error) {
 	step := (span.End.Sub(span.Start) / time.Duration(steps)).Truncate(time.Millisecond)
 	times := v1.Range{Start: span.End.Add(-time.Duration(steps) * step), End: span.End, Step: max(step, time.Millisecond)}
-	queries := r.batches()
+	queries := r.batches(chosen)
 	answers := make([]model.Matrix, len(queries))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(queriesAtOnce)

@@ -43,8 +43,8 @@ type Reader struct {
 	// recorded is the part of the range that has scrapes.
 	recorded Span
 	terms    []families.Term
-	// webhooks selects those that are read, where there are too many to read all.
-	webhooks Selector
+	// chosen has the webhooks and plugins that are read, where there are too many to read all.
+	chosen chosenNames
 	// apiservers and etcd are by instance.
 	apiservers, etcd map[string]*totals
 
@@ -56,7 +56,7 @@ type Reader struct {
 func Read(ctx context.Context, server *Server, asked Span, selector Selector) (*Reader, error) {
 	r := &Reader{
 		server: server, api: v1.NewAPI(server), terms: append(families.APIServerTerms(), etcdTerms...),
-		apiservers: map[string]*totals{}, etcd: map[string]*totals{},
+		apiservers: map[string]*totals{}, etcd: map[string]*totals{}, chosen: chosenNames{},
 		history: evidence.History{Since: asked.Start.Truncate(time.Second), Until: asked.End.Truncate(time.Second), Source: server.name},
 	}
 	var err error
@@ -79,11 +79,13 @@ func Read(ctx context.Context, server *Server, asked Span, selector Selector) (*
 	r.history.ScrapeInterval = interval
 	steps := r.stepsFor(r.recorded, overviewSteps)
 	r.history.Step = max(r.recorded.End.Sub(r.recorded.Start)/time.Duration(steps), interval)
-	if err = r.chooseWebhooks(ctx); err != nil {
-		return r, err
+	for _, kind := range admitters {
+		if err = r.chooseWorst(ctx, kind); err != nil {
+			return r, err
+		}
 	}
 	// What the overview lacks is not asked for again.
-	if r.terms, err = r.readSpan(ctx, r.recorded, steps); err != nil {
+	if r.terms, err = r.readSpan(ctx, r.recorded, steps, r.chosen); err != nil {
 		return r, err
 	}
 	return r, r.noteNativeHistograms(ctx)
@@ -104,7 +106,7 @@ func (r *Reader) noteNativeHistograms(ctx context.Context) error {
 	found, err := instant[model.Vector](ctx, r, strings.Join(queries, " or "))
 	if len(found) > 0 {
 		r.history.Unread = append(r.history.Unread,
-			"Prometheus keeps the apiservers' times only as native histograms, which are not read: set always_scrape_classic_histograms")
+			"Prometheus keeps the apiservers' latency only as native histograms, which are not read: set always_scrape_classic_histograms")
 	}
 	return err
 }

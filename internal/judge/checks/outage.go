@@ -21,11 +21,19 @@ func failedScrapes(o *facts.Outage) string {
 	if o.Failed == 0 {
 		return ""
 	}
-	line := fmt.Sprintf("%s of %s failed in a row", text.Count(o.Failed, "scrape"), wording.Few(o.Instances()))
-	if o.Hung > 0 {
-		line += fmt.Sprintf(", %d of them after waiting", o.Hung)
+	instances := text.Distinct(o.Instances())
+	scrapes := text.Count(o.Failed, "scrape") + " of " + instances[0]
+	if len(instances) > 1 {
+		scrapes = fmt.Sprintf("up to %s of each of %d apiservers", text.Count(o.Failed, "scrape"), len(instances))
 	}
-	return line
+	switch o.Hung {
+	case 0:
+		return scrapes + " failed"
+	case o.Failed:
+		return scrapes + " timed out"
+	default:
+		return fmt.Sprintf("%s failed, and %d of them timed out", scrapes, o.Hung)
+	}
 }
 
 // Calls that arrive all through an outage wait half of it on average, so a quarter is a safe lower bound.
@@ -82,7 +90,7 @@ func apiServerSilent(in Input) []Finding {
 		f.Status, f.Impact, f.Summary = finding.Fail, finding.Blocks, "no apiserver answers Prometheus"
 	}
 	if o.Hung < tries.MinBad {
-		f.Evidence = append(f.Evidence, "they failed at once: the apiserver is down, or it refuses Prometheus, whose page of targets has the error")
+		f.Evidence = append(f.Evidence, "they failed at once: the apiserver is down, or it refuses Prometheus, whose Targets page has the error")
 		return one(f.Among([]stage.ID{stage.Network, stage.TLS, stage.Authn}))
 	}
 	f.Evidence = append(f.Evidence, "/metrics hangs when etcd does; a frozen or overloaded apiserver, or lost packets, look the same")

@@ -38,6 +38,9 @@ func Overloads(history *evidence.History) (spans []Span) {
 // One kind of request is named when it took more than this share of the server time that was added.
 const heaviestShare = 0.5
 
+// The number of requests must have grown by this factor as well.
+const moreRequestsFactor = 1.5
+
 // withHeaviestRequests names the requests whose time grew most. No metric has both a request's kind and its level.
 func (f finder) withHeaviestRequests(e Episode) finding.Finding {
 	found := e.Finding
@@ -45,26 +48,30 @@ func (f finder) withHeaviestRequests(e Episode) finding.Finding {
 	if at < 0 {
 		return found
 	}
-	before := map[evidence.Labels]float64{}
+	before := map[evidence.Labels]evidence.Series{}
 	for _, s := range f.Load[at].Before {
-		before[s.Labels] = s.Sum
+		before[s.Labels] = s
 	}
 	var heaviest evidence.Labels
 	var most, added float64
 	for _, s := range f.Load[at].During {
 		// What has not even doubled is the usual load.
-		if growth := s.Sum - before[s.Labels]; growth > before[s.Labels] {
+		usual := before[s.Labels]
+		growth := s.Sum - usual.Sum
+		// A request's time includes its wait in the queue, so those that only waited took longer too.
+		moreRequests := s.Value >= moreRequestsFactor*usual.Value
+		if growth > usual.Sum && moreRequests {
 			added += growth
 			if growth > most {
 				heaviest, most = s.Labels, growth
 			}
 		}
 	}
-	line := "no one kind of request grew more than the others"
+	line := "no single verb and resource accounts for the extra load"
 	if most > heaviestShare*added {
 		requests := clientload.Verb(heaviest.Operation) + " " + evidence.Access{Resource: heaviest.Resource, Subresource: heaviest.Name}.Target()
-		found.Summary += "; the load that grew is " + requests
-		line = fmt.Sprintf("%s took %s of the server time that was added; the audit log has the client", requests, clientload.Percent(most/added))
+		found.Summary += "; most of the extra load is " + requests
+		line = fmt.Sprintf("%s took %s of the extra request time; the audit log names the client", requests, clientload.Percent(most/added))
 	}
 	found.Evidence = append(slices.Clip(found.Evidence), line)
 	return found

@@ -4,9 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
-	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
@@ -102,53 +100,4 @@ func (f finder) originOf(h hit, origins []Episode) int {
 func (f finder) beganFirst(origin, e Episode) bool {
 	step := max(f.ScrapeInterval, origin.Within, e.Within)
 	return origin.Start.Before(e.End) && origin.Start.Sub(e.Start) <= step && e.Start.Sub(origin.End) <= step
-}
-
-// Only some requests pass through a webhook, a conversion or encryption.
-var selectiveStages = []stage.ID{stage.Mutating, stage.Validating, stage.Schema, stage.Encryption}
-
-// passesThrough reports whether the requests that e is about can have met origin.
-func passesThrough(origin, e Episode) bool {
-	if origin.OfOutage || origin.Finding.Unplaced() || origin.Finding.Stage == stage.Etcd {
-		return true
-	}
-	if !slices.ContainsFunc(e.Instances, func(instance string) bool { return slices.Contains(origin.Instances, instance) }) {
-		return false
-	}
-	if !slices.Contains(selectiveStages, origin.Finding.Stage) {
-		return true
-	}
-	delayed := withLabelsOf(origin.Timer(), e.Counted).Histogram().From(facts.Noticeable).Count
-	switch effect := e.Finding; {
-	case effect.Unplaced() && effect.Status == finding.Fail:
-		failed := e.Counted.FailuresBeyondWebhooks()
-		met := origin.failedResources()
-		explained := failed.Where(func(s evidence.Series) bool { return slices.Contains(met, s.Resource) })
-		return explained.Count() > failed.Count()/2
-	case effect.Unplaced():
-		return delayed >= e.Timer().Histogram().From(effect.Took).Count/2
-	default:
-		// A queue builds up behind calls that are slow, and not behind those that fail at once.
-		return effect.Stage != stage.FlowControl || delayed > 0
-	}
-}
-
-// failedResources are those whose requests an episode in a selective stage can have failed.
-func (e Episode) failedResources() []string {
-	errors, failed := e.Errors(), e.Counted.Of(evidence.Requests).ServerErrors()
-	switch e.Finding.Stage {
-	case stage.Schema:
-		// A CRD has the name of its resource.
-		return e.Timer().Names()
-	case stage.Encryption:
-		if resources := errors.Resources(); len(resources) > 0 && resources[0] != "" {
-			return resources
-		}
-		// Older releases do not say which resource they encrypt.
-		return failed.Resources()
-	default:
-		// A call that fails open fails its request only by using up its time.
-		hung := min(errors.Of(evidence.WebhookFailOpen).Count(), e.Timer().Histogram().From(facts.Noticeable).Count)
-		return failed.WritesAddingUpTo(errors.Of(evidence.WebhookRejections).Count() + hung).Resources()
-	}
 }

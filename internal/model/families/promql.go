@@ -216,11 +216,11 @@ func Graph(family evidence.Family, name string, matchers []string, window time.D
 	return ""
 }
 
-// LoadTerm is the server's time by verb and resource, which has too many series to read for a whole range.
-func LoadTerm() Term {
+// LoadTerms are the number and the time of requests by verb and resource, which have too many series to read for a whole range.
+func LoadTerms() (count, sum Term) {
 	s := perRequest(evidence.Served)
 	s.keep = append(s.keep, isNot("verb", "WATCH", "WATCHLIST", "CONNECT"), notStreaming)
-	return Term{evidence.Served, Sum, request + "duration_seconds_sum", s}
+	return Term{evidence.Served, Value, request + "duration_seconds_count", s}, Term{evidence.Served, Sum, request + "duration_seconds_sum", s}
 }
 
 // Increase is PromQL for the term's growth over a window, in all the targets that some matchers select.

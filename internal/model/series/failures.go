@@ -11,10 +11,13 @@ import (
 // Two counters of the same failures differ by this share and this number, since a scrape does not read them at one instant.
 const driftShare, driftCount = 0.1, 2
 
+// Writes selects the requests that pass through admission.
+func (s Set) Writes() Set { return s.Doing("POST", "PUT", "PATCH", "APPLY", "DELETE") }
+
 // WritesAddingUpTo picks, among failed requests, the writes that a webhook with this many errors can have refused.
 // Its counters name no resource, so whole resources are taken, the best fit first.
 func (s Set) WritesAddingUpTo(errors float64) (picked Set) {
-	writes := s.Doing("POST", "PUT", "PATCH", "APPLY", "DELETE")
+	writes := s.Writes()
 	resources := writes.Resources()
 	misfit := func(resource string) float64 { return math.Abs(writes.About(resource).Count() - errors) }
 	slices.SortStableFunc(resources, func(a, b string) int { return cmp.Compare(misfit(a), misfit(b)) })

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	humanize "k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
@@ -52,7 +54,7 @@ func (p historyView) heatMap() block {
 	rows := slices.Concat(p.Stages, p.Gates)
 	order := stage.All()
 	slices.SortFunc(rows, func(a, b diagnose.HistoryRow) int { return slices.Index(order, a.ID) - slices.Index(order, b.ID) })
-	drawn := heatMap{Since: p.Range.Since, Until: p.Range.Until, Rows: []heatRow{{Name: "any", Status: p.Status, Strip: p.Strip}}}
+	drawn := heatMap{Since: p.Range.Since, Until: p.Range.Until, Rows: []heatRow{{Name: "overall", Status: p.Status, Strip: p.Strip}}}
 	for _, row := range rows {
 		drawn.Rows = append(drawn.Rows, heatRow{numberOr(row.Number, ""), row.ID.Name(), row.Summary, row.Status, row.Strip})
 	}
@@ -78,21 +80,27 @@ func (p historyView) timeline() block {
 			events[len(events)-1].kind, events[len(events)-1].status = "ignored", ""
 		}
 	}
-	// Gaps come last, since they are the first to be left out.
-	for _, gaps := range []bool{false, true} {
-		for _, mark := range p.Marks {
-			if mark.End.IsZero() != gaps && !p.hasEpisodeFor(mark) {
-				events = append(events, event{mark.Start, mark.End, mark.Kind, mark.Summary, ""})
-			}
+	var gaps []diagnose.Mark
+	for _, mark := range p.Marks {
+		switch {
+		case p.hasEpisodeFor(mark):
+		case mark.End.IsZero():
+			events = append(events, event{mark.Start, mark.End, mark.Kind, mark.Summary, ""})
+		default:
+			gaps = append(gaps, mark)
 		}
+	}
+	// Gaps come last, since they are the first to be left out.
+	for _, gap := range joinGaps(gaps) {
+		events = append(events, event{gap.Start, gap.End, gap.Kind, gap.Summary, ""})
 	}
 	listed := events[:min(len(events), p.listLimit(eventsListed))]
 	slices.SortStableFunc(listed, func(a, b event) int { return a.start.Compare(b.start) })
-	list := table{Columns: []string{"Start (" + text.Zone(p.Range.Since) + ")", "For", "What", "Seen"}}
+	list := table{Columns: []string{"Start (" + text.Zone(p.Range.Since) + ")", "Lasted", "Status", "What"}}
 	for _, e := range listed {
 		length := "-"
 		if !e.end.IsZero() {
-			length = e.end.Sub(e.start).String()
+			length = humanize.HumanDuration(e.end.Sub(e.start))
 		}
 		list.add(e.start.In(p.Range.Since.Location()).Format(text.DayAndTime), length, e.kind, e.what)[2].Status = e.status
 	}
@@ -103,10 +111,39 @@ func (p historyView) timeline() block {
 	return obvious("Timeline", list, rest)
 }
 
-// hasEpisodeFor is true for a restart that is an episode of its own.
+// joinGaps makes one of the gaps that several apiservers had at the same time. They come in order of their starts.
+func joinGaps(gaps []diagnose.Mark) (joined []diagnose.Mark) {
+	var instances []string
+	for _, gap := range gaps {
+		last := len(joined) - 1
+		if last < 0 || gap.Instance == "" || joined[last].Instance == "" || !gap.Start.Before(joined[last].End) {
+			joined, instances = append(joined, gap), []string{gap.Instance}
+			continue
+		}
+		if gap.End.After(joined[last].End) {
+			joined[last].End = gap.End
+		}
+		instances = text.Distinct(append(instances, gap.Instance))
+		joined[last].Summary = "scrapes of " + text.Count(len(instances), "apiserver") + " are missing"
+	}
+	return joined
+}
+
+// outageChecks rest on failed scrapes and restarts, and state them in their evidence.
+var outageChecks = []string{"etcd-unavailable", "apiserver-silent", "apiserver-restarted"}
+
+// hasEpisodeFor is true for a restart or a gap that an episode already reports.
 func (p historyView) hasEpisodeFor(mark diagnose.Mark) bool {
-	return mark.Kind == "restart" && slices.ContainsFunc(p.Episodes, func(e diagnose.Episode) bool {
-		return e.Finding.Culprit == mark.Instance && !mark.Start.Before(e.Start) && !mark.Start.After(p.endOf(e))
+	return slices.ContainsFunc(p.Episodes, func(e diagnose.Episode) bool {
+		within := !mark.Start.Before(e.Start) && !mark.Start.After(p.endOf(e)) && !mark.End.After(p.endOf(e))
+		switch mark.Kind {
+		case "restart":
+			return within && e.Finding.Culprit == mark.Instance
+		case "gap":
+			return within && slices.Contains(outageChecks, e.Finding.ID) && slices.Contains(e.Instances, mark.Instance)
+		default:
+			return false
+		}
 	})
 }
 
@@ -126,14 +163,14 @@ func (p historyView) episode(e diagnose.Episode) block {
 		when += ", give or take " + text.Span(time.Duration(e.WithinSeconds)*time.Second)
 	}
 	if e.BeganEarlier {
-		when += ", and perhaps before"
+		when += ", and perhaps earlier"
 	}
 	if e.End.IsZero() {
-		when += ", and not over at the end of the range"
+		when += ", still ongoing at the end of the range"
 	}
-	if len(e.Instances) > instancesNamed && len(e.Instances) == len(p.Range.Instances) && !p.Wide {
+	if len(e.Instances) > 2 && len(e.Instances) == len(p.Range.Instances) && !p.Wide {
 		when += fmt.Sprintf(", on all %d apiservers", len(e.Instances))
-	} else if named := text.List(e.Instances, p.atMost(instancesNamed)); named != "" {
+	} else if named := text.List(e.Instances, p.atMost(instancesNamed)); named != "" && named != e.Finding.Culprit {
 		when += ", on " + named
 	}
 	e.Finding.Evidence = slices.Clone(e.Finding.Evidence)

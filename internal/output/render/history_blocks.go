@@ -38,7 +38,7 @@ func fractionOf(t, start, end time.Time) float64 {
 // timeMarks rise with the trouble, so that a strip needs no colour.
 var timeMarks = map[diagnose.Status]string{diagnose.Unknown: "·", diagnose.OK: "▁", diagnose.Warn: "▃", diagnose.Slow: "▆", diagnose.Fail: "█"}
 
-const stripLegend = "▁ ok, ▃ warn, ▆ slow, █ fail, · not seen, which is not the same as healthy"
+const stripLegend = "▁ ok, ▃ warn, ▆ slow, █ fail, · no data, which is not the same as ok"
 
 // A strip gets what the other columns do not need, within these bounds.
 const heatTextWidth, shortestStrip, longestStrip, markdownStrip = 60, 20, 60, 40

@@ -13,7 +13,7 @@ import (
 // Change prints one line, however long. With Wide, the evidence and the commands follow it.
 func Change(w io.Writer, c *monitor.Change, style Style) error {
 	p, f := &page{Style: style}, c.Finding
-	status, words := f.Status, f.ID+": "+f.Summary
+	status, words := f.Status, fmt.Sprintf("%s: %s [%s]", f.ID, f.Summary, findingPlace(f))
 	if c.Step == monitor.Ended {
 		status, words = diagnose.OK, findingName(f)+", after "+text.Span(c.Time.Sub(c.Since))
 	}
@@ -22,7 +22,7 @@ func Change(w io.Writer, c *monitor.Change, style Style) error {
 	}
 	lead := fmt.Sprintf("%s  %s  %-7s  %s  ",
 		c.Time.Format(time.RFC3339), text.Inert(c.Context), c.Step, p.paint(statusTints[status], fmt.Sprintf("%-4s", statusWord(status))))
-	p.verbatim(plain, lead, findingPlace(f)+": "+words)
+	p.verbatim(plain, lead, words)
 	if style.Wide && c.Step != monitor.Ended {
 		p.margin = indent
 		p.draw(findingSection(f, Style{}).Blocks...)
@@ -43,11 +43,11 @@ func MonitorSummary(w io.Writer, s *monitor.Summary, style Style) error {
 	}
 	subtitle := text.Count(cycles, "cycle") + ", " + text.Count(requests, "request") + ", " + text.Written(0, stored)
 	if strays > 0 {
-		subtitle += "; " + text.Count(strays, "cycle") + " met a failure or a long wait that was not announced then"
+		subtitle += "; " + text.Count(strays, "cycle") + " had an unconfirmed error or delay"
 	}
 	episodes := table{Columns: []string{"Status", "Context", "Began", "Lasted", "Finding"}, OneLineEach: true}
 	for _, e := range s.Episodes {
-		lasted := "goes on"
+		lasted := "ongoing"
 		if !e.End.IsZero() {
 			lasted = text.Span(e.End.Sub(e.Start))
 		}
