@@ -112,7 +112,7 @@ func (c helmCase) check(s helmStand, major string) {
 	if s.Must(err); strings.Contains(string(evidence), helmValue) {
 		s.t.Error("the saved run has a value")
 	}
-	if again := reqpath(s.t, "", "diagnose", "--from", saved); again.stdout != r.stdout {
+	if again := reqpath(s.t, "", "diagnose", "--from", saved); !sameReport(r, again) {
 		s.t.Errorf("the saved run is judged differently:\n%s", again)
 	}
 	if real := s.run(line...); (real.code != 0) != fails {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -101,6 +102,15 @@ func reqpathReading(t testing.TB, kubeconfig, stdin string, args ...string) resu
 func kubectl(t testing.TB, l *lab.Lab, kubeconfig string, args ...string) result {
 	t.Helper()
 	return finish(t, command(t, kubeconfig, l.Binary("kubectl"), args...))
+}
+
+// A reopened run names its context in each command, which may then need a line break.
+var sharingEdits = regexp.MustCompile(` --context=[\w-]+|(&&|\\u0026)(\\n|\s)+`)
+
+// sameReport reports whether --from printed what the live run did.
+func sameReport(live, reopened result) bool {
+	plain := func(r result) string { return sharingEdits.ReplaceAllString(r.stdout, "$1") }
+	return plain(live) == plain(reopened) && live.code == reopened.code
 }
 
 func decode[T any](t testing.TB, r result) T {

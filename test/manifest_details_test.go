@@ -193,7 +193,7 @@ func testSecrets(t *testing.T, l *lab.Lab) {
 				t.Errorf("%s: %q leaked\n%s", mode, value, r.stdout)
 			}
 		}
-		if again := reqpath(t, "", "diagnose", "--from", saved, "-o", "wide"); again.stdout != r.stdout {
+		if again := reqpath(t, "", "diagnose", "--from", saved, "-o", "wide"); !sameReport(r, again) {
 			t.Errorf("the saved run reads otherwise:\n%s\n%s", r.stdout, again)
 		}
 	}

@@ -44,7 +44,7 @@ func testLongInput(t *testing.T, l *lab.Lab) {
 			len(report.Run.Limits) == 0 {
 			t.Fatalf("%d objects: the first skips %d, and the last is %+v", objects, len(first.Skipped), last)
 		}
-		if again := reqpath(t, "", "diagnose", "--from", saved, "-o", "json"); again.stdout != r.stdout {
+		if again := reqpath(t, "", "diagnose", "--from", saved, "-o", "json"); !sameReport(r, again) {
 			t.Errorf("the saved run reads otherwise: %s", again.stderr)
 		}
 		info, err := os.Stat(saved)

@@ -81,7 +81,7 @@ func runScenario(t *testing.T, s scenario.Scenario) {
 			t.Errorf("unexpected: %s", warning)
 		}
 	}
-	if _, again := reportOf(t, "", "--from", saved); again.stdout != r.stdout || again.code != r.code {
+	if _, again := reportOf(t, "", "--from", saved); !sameReport(r, again) {
 		t.Errorf("the saved run is judged differently:\n%s", again)
 	}
 	switch {

@@ -83,7 +83,7 @@ func testCompare(t *testing.T, l *lab.Lab) {
 	if len(c.Warnings) != 0 || len(c.Webhooks) != 1 || c.Webhooks[0].Change != compare.Added {
 		t.Errorf("want one webhook added, and no warning:\n%s", live)
 	}
-	if _, again := compared("", "--compare", healthy, "--from", incident); again.stdout != live.stdout {
+	if _, again := compared("", "--compare", healthy, "--from", incident); !sameReport(live, again) {
 		t.Errorf("the saved run compares differently:\n%s", again)
 	}
 	for _, format := range reportFormats {

@@ -54,7 +54,7 @@ Exit code: 0 nothing slow or failing, 1 cause found, 2 bad input, 3 no answer.`,
 		Example: `  # What is wrong right now? Name the namespace that has the trouble
   kubectl reqpath diagnose -n shop
 
-  # No cause found? Watch other clients' requests, then try real writes
+  # Nothing found? Watch other clients' requests, then try real writes
   kubectl reqpath diagnose --window=30s
   kubectl reqpath diagnose --write
 

@@ -92,7 +92,7 @@ func (r reporter) row(id stage.ID) Row {
 	}
 	here := facts.Where(r.found, func(f finding.Finding) bool { return f.Stage == id && !f.Unplaced() })
 	for _, f := range here {
-		if f.Basis == FromMetrics && f.Took > seen.Took && r.Grade(seen.Took) != r.Grade(f.Took) {
+		if (f.Basis == FromMetrics || f.Impact == finding.SlowsOthers) && f.Took > seen.Took && r.Grade(seen.Took) != r.Grade(f.Took) {
 			seen.Took, seen.Basis = f.Took, f.Basis
 		}
 	}

@@ -73,9 +73,15 @@ func (r reporter) limits() (limits []string) {
 	note(r.ServerLeases > reached, fmt.Sprintf("Leases show %d apiservers, and this run reached %d: the others were not tried", r.ServerLeases, reached))
 	limits = append(limits, r.stallNote())
 	needed := r.neededPermissions()
-	note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
+	if r.Confined() {
+		const named = 2
+		note(len(needed) > 0, "a fuller view needs: "+text.List(needed, named))
+	} else {
+		note(len(needed) > 0 && checks.Anonymous(r.Input) == nil, "a fuller view needs: "+strings.Join(needed, ", "))
+	}
 	note(r.Manifest != nil && r.Manifest.PoliciesUnread != "" && !r.Confined(),
 		"admission policies could not be listed, so they are missing from each object's chain")
+	note(r.Shed, "workloads and watches were not read, to spare the apiserver: add --deep")
 	note(r.EventsUnread > 0, text.Count(r.EventsUnread, "Event")+" were not searched for failed creates, to spare etcd: add --deep")
 	for _, p := range r.Probes {
 		if p.Kind == evidence.ProbeLookup && p.Withheld {

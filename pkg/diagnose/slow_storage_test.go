@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -44,7 +45,7 @@ func TestReadsThatAreSlowAtTimesOnANoisyLinkKeepEtcdACandidate(t *testing.T) {
 		want []string
 	}{
 		{evidence.ProbeStale, 409, 2 * ms, []string{"audit", "mutating-admission"}},
-		{evidence.ProbeStale, 409, 1900 * ms, []string{"audit", "etcd", "mutating-admission"}},
+		{evidence.ProbeStale, 409, 1900 * ms, []string{"etcd", "audit"}},
 		{evidence.ProbeInvalid, 422, 1900 * ms, []string{"audit", "mutating-admission"}},
 	} {
 		s := healthyRun()
@@ -96,10 +97,12 @@ func TestATwinThatOnceReadASlowEtcdDoesNotConvictMutatingAdmission(t *testing.T)
 
 // stores adds a canary's real create and update, each after a quick dry run.
 func (s *sketch) stores(resource string, took time.Duration) {
-	for i, verb := range []string{"create", "patch"} {
+	for _, verb := range []string{"create", "patch"} {
+		// The canaries' writes go one by one.
+		second := 10 * len(facts.Where(s.Probes, func(p evidence.Probe) bool { return p.Kind == evidence.ProbeWrite }))
 		access := evidence.Access{Verb: verb, Resource: resource}
-		s.later(5*i, evidence.ProbeRehearsal, access.String(), 200, ms).Access = access
-		s.later(5*i+1, evidence.ProbeWrite, access.String(), 200, took).Access = access
+		s.later(second, evidence.ProbeRehearsal, access.String(), 200, ms).Access = access
+		s.later(second+1, evidence.ProbeWrite, access.String(), 200, took).Access = access
 	}
 }
 

@@ -40,6 +40,8 @@ type Run struct {
 	FailedCreates []FailedCreate `json:"failedCreates,omitempty"`
 	// EventsUnread counts the Events that were too many to search for FailedCreates.
 	EventsUnread int `json:"eventsUnread,omitempty"`
+	// Shed is true when workloads and watches were left unread, to spare an apiserver that was slow for every request.
+	Shed bool `json:"shed,omitempty"`
 	// Histories are those of the user's objects, and of any that is written in a loop.
 	Histories []ObjectHistory `json:"histories,omitempty"`
 	// Load is absent unless something gave a reason to sample.

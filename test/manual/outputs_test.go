@@ -15,11 +15,12 @@ import (
 // An output in the docs is a console block below a comment that says where it comes from:
 //
 //	<!-- recorded SCENARIO: diagnose ... -->   from the scenario's recording, through --from
+//	<!-- saved: history ... -->                from the newest saved history, through --from
 //	<!-- live SCENARIO: COMMAND ... -->        from the scenario, staged in the lab
 //	<!-- offline: COMMAND ... -->              from a command that needs no cluster
 //
 // With ", first paragraph" before the colon, the rest is left out.
-var markedOutput = regexp.MustCompile("(?m)^<!-- (recorded|live|offline) ?([\\w-]*)(, first paragraph)?: (.+) -->\n```console\n((?s:.*?))^```$")
+var markedOutput = regexp.MustCompile("(?m)^<!-- (recorded|saved|live|offline) ?([\\w-]*)(, first paragraph)?: (.+) -->\n```console\n((?s:.*?))^```$")
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n.*?^```$")
@@ -84,6 +85,9 @@ func (o output) run(t *testing.T) string {
 			t.Fatalf("%s was recorded as %q", o.scenario, asRecorded)
 		}
 		args = append([]string{"diagnose", "--from", recordingOf(t, o.scenario)}, args[len(asRecorded):]...)
+	case "saved":
+		const formatVersion = 3
+		args = []string{"history", "--from", recorded.History(formatVersion).File(t)}
 	case "live":
 		l := lab.New(t)
 		scenarioNamed(t, o.scenario).Stage(l)

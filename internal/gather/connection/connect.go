@@ -29,8 +29,8 @@ const (
 	readinessWait = 2 * time.Second
 	// Six connections reach each of the usual three apiservers twice behind a round-robin balancer.
 	connections = 6
-	// One apiserver may refuse a credential that the others accept, but many refusals would look like an attack.
-	connectionsAfter401 = 3
+	// One apiserver may refuse what the others accept, but many refusals would look like an attack.
+	connectionsAfterRefusal = 3
 )
 
 // Flow control exempts /livez, so neither a full queue nor etcd can delay this.
@@ -53,7 +53,7 @@ func Open(ctx context.Context, s *session.Session) bool {
 		}
 	}
 	if !othersTried && response.Code == http.StatusUnauthorized && !identity.IsSettled(s.Seen().Credential, response.Exchange) {
-		response = findWorking(ctx, s, connectionsAfter401, response)
+		response = findWorking(ctx, s, connectionsAfterRefusal, response)
 	}
 	s.FirstAnswer, s.RoundTrip = response.Elapsed, probeset.RoundTrip(sender.Records(s.Sent()))
 	if response.OK() {
@@ -155,10 +155,12 @@ func secondDialWait(failed apiclient.Response) time.Duration {
 // tells a server that went away during the run from a stage that hangs.
 func CheckStillThere(ctx context.Context, s *session.Session) {
 	var unanswered, answeredSince time.Time
+	gone := false
 	for _, p := range s.Sent() {
+		if p.Kind == evidence.ProbeParting {
+			gone = !p.Answered()
+		}
 		switch ended := p.Start.Add(p.Elapsed); {
-		case p.Kind == evidence.ProbeParting && !p.Answered():
-			return
 		case p.Answered() && p.Start.After(answeredSince):
 			answeredSince = p.Start
 		case p.Kind == evidence.ProbeControl && p.Pending && p.Elapsed < s.FirstAnswer:
@@ -167,16 +169,25 @@ func CheckStillThere(ctx context.Context, s *session.Session) {
 			unanswered = ended
 		}
 	}
-	if !unanswered.After(answeredSince) || ctx.Err() != nil {
+	if gone || !unanswered.After(answeredSince) || ctx.Err() != nil {
 		return
 	}
+	for range connectionsAfterRefusal {
+		// A connection that fails at once may have met a balancer's one bad backend.
+		if response := partingRequest(ctx, s); response.Answered() || response.Pending {
+			return
+		}
+	}
+}
+
+func partingRequest(ctx context.Context, s *session.Session) apiclient.Response {
 	p := sender.URL(evidence.ProbeParting, livez)
 	if s.APIOnly {
 		p.Request = sender.Control().Request
 	}
 	p.Via, p.Patience, p.Urgent = s.Client().Fork(), s.Patience(session.AnswerWait), true
 	defer p.Via.Close()
-	s.Send(ctx, p)
+	return s.Send(ctx, p)
 }
 
 var readyLine = regexp.MustCompile(`(?m)^\[([+-])\](\S+) `)

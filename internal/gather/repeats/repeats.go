@@ -56,7 +56,12 @@ const maxSuspects = 8
 // atTimeout reports a try that took as long as the timeout of a webhook on its way.
 func Due(sent []sender.Probe, settings evidence.Settings, timeLeft time.Duration, atTimeout func(sender.Probe) bool) (again []sender.Probe) {
 	rules := rulesOf(sent, settings)
-	all := tallyAll(sent, probeset.Repeated, rules, rules.Baseline()+settings.WarnAfter)
+	threshold := rules.Baseline() + settings.WarnAfter
+	if rules.Baseline() > 0 {
+		// Waits in one queue differ, and a probe that waited no longer than some cheap request has nothing of its own to confirm.
+		threshold += min(rules.Controls.Noise, settings.SlowAfter)
+	}
+	all := tallyAll(sent, probeset.Repeated, rules, threshold)
 	long := func(t tally) bool { return probeset.LongWait(t.probe.Elapsed, settings.SlowAfter) }
 	longWaits := len(slices.DeleteFunc(slices.Clone(all), func(t tally) bool { return !long(t) }))
 	slowRead := slices.ContainsFunc(all, func(t tally) bool { return t.probe.Kind == evidence.ProbeUncachedRead && len(t.Quick) == 0 })

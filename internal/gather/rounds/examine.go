@@ -37,10 +37,14 @@ func (r *rounds) examine(ctx, whole context.Context) (etcdAnswers bool) {
 	surveyed := r.survey(ctx)
 
 	r.Progress("sending dry runs")
-	readOffPath := sync.OnceValue(func() <-chan struct{} { return r.Begin(ctx, r.offPathTasks()...) })
+	readOffPath := sync.OnceValue(func() <-chan struct{} {
+		r.Note(func(run *evidence.Run) { run.Shed = false })
+		return r.Begin(ctx, r.offPathTasks()...)
+	})
 	tasks := r.pathTasks()
 	if r.overloaded() {
 		// The reads off the path wait until repeats have shown whether that lasts.
+		r.Note(func(run *evidence.Run) { run.Shed = len(r.offPathTasks()) > 0 })
 		tasks = append(tasks, session.Sending(r.due(ctx)...))
 	} else {
 		readOffPath()
@@ -93,7 +97,10 @@ func (r *rounds) survey(ctx context.Context) (done <-chan struct{}) {
 	}
 	done = r.Begin(ctx, tasks...)
 	session.Await(ctx, done, r.Patience(session.AnswerWait))
-	r.scraper.Await(ctx, scraping.HeadStart)
+	if !r.overloaded() {
+		// Otherwise only repeats wait for the first scrape, which may take several slow requests.
+		r.scraper.Await(ctx, scraping.HeadStart)
+	}
 	r.Briefly(ctx, r.handlers.BeginNamed)
 	return done
 }

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // fault is a component that is assumed to add a delay between low and high, to every request or to some.
 type fault struct {
 	*component
 	intermittent bool
-	// lucky lets an intermittent fault explain probes that were always slow, since those have only a few tries in all.
+	// lucky lets an intermittent fault explain probes that were always slow, since those were tried at only a few moments.
 	lucky     bool
 	low, high time.Duration
 }
@@ -81,11 +82,16 @@ func (m *model) explain() map[*observation][]faultSet {
 		return explanations
 	}
 	// Luck, or a very rare fault, can make one fault stand in for several. It never rules those out.
-	s.suspects = slices.DeleteFunc(s.suspects, func(f fault) bool { return f.rarity == veryRare })
 	for i := range s.suspects {
 		s.suspects[i].lucky = false
 	}
-	together = append(together, s.smallest(explicable)...)
+	common := s
+	common.suspects = slices.DeleteFunc(slices.Clone(s.suspects), func(f fault) bool { return f.rarity == veryRare })
+	withoutLuck := common.smallest(explicable)
+	if withoutLuck == nil {
+		withoutLuck = s.smallest(explicable)
+	}
+	together = append(together, withoutLuck...)
 	for _, o := range m.observations {
 		explanations[o] = together
 	}
@@ -107,16 +113,17 @@ func (m *model) suspects(slow []*observation) (faults []fault) {
 	}
 	for _, c := range components {
 		steady := fault{component: c, low: m.WarnAfter / 2, high: c.steady}
-		alwaysSlowTries := 0
+		var alwaysSlow []evidence.Probe
 		for o, l := range c.legs {
 			if l.timed && l.Min > 0 && l.measured.slow.Count == 0 {
 				steady.high = 0
 			}
-			if o.spread == 0 && slices.Contains(slow, o) {
-				alwaysSlowTries += len(o.Tries)
+			if o.spread == 0 && l.Min > 0 && slices.Contains(slow, o) {
+				alwaysSlow = append(alwaysSlow, o.Tries...)
 			}
 		}
-		lucky := !c.part.IsFilter() && alwaysSlowTries < probeset.ManyOccasions
+		// One bad moment delays all the tries that overlap it.
+		lucky := !c.part.IsFilter() && probeset.Occasions(alwaysSlow) < probeset.ManyOccasions
 		faults = append(faults, steady, fault{component: c, intermittent: true, lucky: lucky, low: steady.low, high: c.intermittent})
 	}
 	return slices.DeleteFunc(faults, func(f fault) bool { return f.high < f.low })

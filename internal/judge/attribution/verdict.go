@@ -132,7 +132,7 @@ func (m *model) namedByError(o *observation, explanations []faultSet) Share {
 	return Share{Stage: m.StoppedAt(o.Attempts), Took: took, Basis: finding.FromProbe, Probe: o.Attempts, Calls: []Call{{Name: o.Fault.Culprit, Took: took}}}
 }
 
-// disputed is the time that the explanations give to different stages. A steady fault is likelier than an intermittent one.
+// disputed is the time that the explanations give to different stages. A usual fault is likelier than a very rare one, and a steady one than an intermittent one.
 func (m *model) disputed(o *observation, divisions [][]portion, sure map[place]time.Duration) (s Share) {
 	var rivals []portion
 	for _, portions := range divisions {
@@ -147,7 +147,10 @@ func (m *model) disputed(o *observation, divisions [][]portion, sure map[place]t
 		s.Took = max(s.Took, took)
 	}
 	slices.SortStableFunc(rivals, func(a, b portion) int {
-		return cmp.Or(finding.TrueFirst(!a.intermittent, !b.intermittent), cmp.Compare(slices.Index(m.legs[o], a.leg), slices.Index(m.legs[o], b.leg)))
+		return cmp.Or(
+			finding.TrueFirst(a.rarity < veryRare, b.rarity < veryRare),
+			finding.TrueFirst(!a.intermittent, !b.intermittent),
+			cmp.Compare(slices.Index(m.legs[o], a.leg), slices.Index(m.legs[o], b.leg)))
 	})
 	for _, p := range rivals {
 		s.Stages = append(s.Stages, p.stage)

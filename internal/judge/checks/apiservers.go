@@ -15,6 +15,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
+	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
@@ -88,18 +89,23 @@ func badConnections(in Input, id stage.ID, bad []*facts.Attempts, tried int) Fin
 	if broken := facts.Where(bad, func(a *facts.Attempts) bool { return a.Failed() || a.Pending }); len(broken) > 0 {
 		bad, verb, f = broken, "failed", Finding{Status: finding.Fail, Impact: finding.BlocksOthers}
 	}
-	if len(bad) == 1 {
+	// One lost connection may be chance. A bad certificate is not.
+	badCertificate := id == stage.TLS && len(bad[0].Dial.Chain) > 0
+	if len(bad) == 1 && !badCertificate {
 		f.Status = finding.Warn
 	}
 	f.Stage, f.Culprit, f.Took, f.Next = id, in.Server.Host, bad[0].Took, listAPIServers
 	f.Brief = fmt.Sprintf("%d of %d connections %s", len(bad), tried, verb)
 	f.Summary = f.Brief + ": the apiservers behind " + in.Server.Host + " differ"
 	f.Evidence = []string{wording.Outcome(bad[0].Probe), "each connection sent the same read; a balancer gives each to one of its backends"}
+	if bad[0].Answered() && !bad[0].Failed() {
+		f.Evidence[0] = "the read on " + bad[0].Subject + " took " + text.Duration(bad[0].Elapsed)
+	}
 	oddOne := f.Brief + ": one apiserver behind " + in.Server.Host
-	switch dial := bad[0].Dial; {
-	case id == stage.TLS && len(dial.Chain) > 0:
+	switch {
+	case badCertificate:
 		f.Summary = oddOne + " has a bad certificate, and your kubeconfig fits the others"
-		f.Evidence = append(f.Evidence, "it presents "+wording.DescribeCertificate(dial.Chain[0]))
+		f.Evidence = append(f.Evidence, "it presents "+wording.DescribeCertificate(bad[0].Dial.Chain[0]))
 	case id == stage.Authn:
 		f.Summary = oddOne + " refuses a credential that the others accept"
 	case id == stage.Etcd:

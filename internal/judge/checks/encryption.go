@@ -23,13 +23,18 @@ import (
 func encryptionRow(in Input) Row {
 	names, _ := providers(in)
 	listed := strings.Join(names, ", ")
-	switch secret := in.Stored("secrets"); {
-	case in.During.Of(evidence.Transforms).Doing("to_storage").Ending("OK").Count() > 0 || in.HasKMS():
-		return works(cmp.Or(listed, "KMS passes /readyz"))
-	case secret != nil && in.Counted(secret.Probe):
+	switch secret, configMap := in.Stored("secrets"), in.Stored("configmaps"); {
+	case in.During.Of(evidence.Transforms).Doing("to_storage").Ending("OK").Count() > 0:
+		return works(listed)
+	case secret != nil && in.Counted(secret.Probe) && !in.HasKMS():
 		return works("none: Secrets are stored plain")
+	case secret != nil && configMap != nil && secret.Took-configMap.Took >= in.SlowAfter:
+		return unseen("storing a Secret took " + text.Duration(secret.Took))
 	case secret != nil:
 		return works("a Secret was stored")
+	case in.HasKMS():
+		// The apiserver caches the plugin's status, so that says nothing of its speed.
+		return unseen("KMS is up; " + unwritten(in, "secrets"))
 	case listed != "":
 		return unseen(listed + "; " + unwritten(in, "secrets"))
 	default:

@@ -22,7 +22,7 @@ func failedScrapes(o *facts.Outage) string {
 		return ""
 	}
 	instances := text.Distinct(o.Instances())
-	scrapes := text.Count(o.Failed, "scrape") + " of " + instances[0]
+	scrapes := text.Count(o.Failed, "scrape") + " of " + wording.Few(instances)
 	if len(instances) > 1 {
 		scrapes = fmt.Sprintf("up to %s of each of %d apiservers", text.Count(o.Failed, "scrape"), len(instances))
 	}

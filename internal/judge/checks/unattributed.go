@@ -32,6 +32,10 @@ func timeUnattributed(in Input) []Finding {
 	}
 	f := Finding{Summary: unexplainedDelay(s), Evidence: []string{whatDecides(in, share.Stages)}}
 	f.Next = next(serverLog(share.Probe.AuditID))
+	f.CausedBy = func(other Finding) bool {
+		// A candidate that is known to leave requests unanswered needs no second fault beside it.
+		return share.Probe.Pending && other.Status == finding.Fail && other.Took >= in.SlowAfter && slices.Contains(share.Stages, other.Stage)
+	}
 	if slices.Contains(share.Stages, stage.Network) {
 		f.Next = append(f.Next, curlServer(in))
 	}

@@ -27,6 +27,9 @@ func watchRow(in Input) Row {
 	if n := in.During.Of(evidence.WatchDispatchTime).Count(); n >= tries.MinBad {
 		return works(text.Count(n, "event") + " delivered")
 	}
+	if in.Shed {
+		return unseen("not tested: add --deep")
+	}
 	if acting := in.Controllers.Row(); acting != "" {
 		return works(acting)
 	}

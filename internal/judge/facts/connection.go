@@ -33,12 +33,15 @@ func (f *Facts) findLoss() *evidence.Probe {
 		return nil
 	}
 	patience := max(f.SlowAfter/2, lostFactor*probeset.WholeTime(*cmp.Or(f.FirstAnswered(), &f.First)))
-	for i, p := range f.Sent {
-		if p.Kind == evidence.ProbeParting && !p.Answered() && (!p.Pending || probeset.WholeTime(p) >= patience) {
-			return &f.Sent[i]
-		}
+	parting := Where(f.Sent, func(p evidence.Probe) bool { return p.Kind == evidence.ProbeParting })
+	if len(parting) == 0 {
+		return nil
 	}
-	return nil
+	last := slices.MaxFunc(parting, func(a, b evidence.Probe) int { return a.Start.Compare(b.Start) })
+	if last.Answered() || last.Pending && probeset.WholeTime(last) < patience {
+		return nil
+	}
+	return &last
 }
 
 // ClockSkew is known only within the second that the Date header drops, and the time that the request took.

@@ -70,11 +70,11 @@ var (
 	listing   = decoding.With(Path{WatchCache: once})
 	merging   = reading.With(Path{Merge: once})
 	kubelet   = Path{EtcdRead: {Min: 1, Max: 3}, Commit: cold, Backend: once}
-	readiness = Path{EtcdRead: {Max: 2}, Commit: cold, KMSCall: {Cold: 2}, Queue: {}}
 
 	// The run's first requests may each reach an apiserver that has not seen the token. A long answer has one more audit event.
 	opening   = Path{TokenReview: cold}
 	caching   = opening.With(Path{EtcdRead: maybe})
+	readiness = opening.With(Path{EtcdRead: {Max: 2}, Commit: cold, KMSCall: {Cold: 2}, Queue: {}})
 	streaming = opening.With(Path{Audit: {Min: 1, Max: 1.5}})
 
 	identityReview = Path{TokenReview: cold, Mutation: once, Validation: once}

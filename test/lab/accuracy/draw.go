@@ -76,6 +76,13 @@ func drawDelay(r *rand.Rand, over path) time.Duration {
 // isMild reports a delay for which a warning will do.
 func (f fault) isMild() bool { return f.Delay > 0 && f.Delay < surelySlow }
 
+// isBlocked reports a draw in which no request of the user's gets in.
+func (d draw) isBlocked() bool {
+	return slices.ContainsFunc(faultKinds, func(kind faultKind) bool {
+		return kind.blocks && slices.ContainsFunc(d.Faults, func(f fault) bool { return f.Name == kind.name })
+	})
+}
+
 // timeBound is when a run should have ended.
 func (d draw) timeBound() time.Duration {
 	var delays time.Duration

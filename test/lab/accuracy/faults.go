@@ -29,6 +29,8 @@ type faultKind struct {
 	// fails is true for a fault with no delay to draw. Its error comes after failsAfter.
 	fails      bool
 	failsAfter time.Duration
+	// blocks is true where none of the user's requests gets past it, so that it hides a second fault.
+	blocks bool
 	// begin breaks the thing until the draw ends.
 	begin func(*staging, fault)
 }
@@ -62,10 +64,10 @@ var faultKinds = []faultKind{
 	{name: "dead-controller-manager", fails: true, stage: stage.Watch, possible: isAdmin, begin: deadControllerManager},
 	{name: "dead-apiservice", fails: true, stage: stage.Aggregation, begin: func(s *staging, _ fault) { scenario.DeadAPIService(s.Lab) }},
 	{name: "queued", stage: stage.FlowControl, begin: func(s *staging, f fault) { s.fillSeat(scenario.Queueing, f.Delay/2) }},
-	{name: "throttled", fails: true, stage: stage.FlowControl, begin: func(s *staging, _ fault) { s.fillSeat(scenario.Rejecting, time.Minute) }},
+	{name: "throttled", fails: true, blocks: true, stage: stage.FlowControl, begin: func(s *staging, _ fault) { s.fillSeat(scenario.Rejecting, time.Minute) }},
 
 	{name: "slow-token-webhook", stage: stage.Authn, possible: hasToken, begin: func(s *staging, f fault) { s.turn(&s.authn.Delay, f.Delay) }},
-	{name: "dead-token-webhook", fails: true, failsAfter: webhookRetries, stage: stage.Authn, possible: hasToken, begin: func(s *staging, _ fault) { s.takeDown(s.authn) }},
+	{name: "dead-token-webhook", fails: true, blocks: true, failsAfter: webhookRetries, stage: stage.Authn, possible: hasToken, begin: func(s *staging, _ fault) { s.takeDown(s.authn) }},
 	{name: "slow-authorizer", stage: stage.Authz, begin: func(s *staging, f fault) { s.turn(&s.authz.Delay, f.Delay) }},
 	{name: "dead-authorizer", fails: true, failsAfter: webhookRetries, stage: stage.Authz, begin: func(s *staging, _ fault) { s.takeDown(s.authz) }},
 	{name: "dead-kms", fails: true, stage: stage.Encryption, needsWrite: true, begin: func(s *staging, _ fault) { s.takeDown(s.kms) }},
@@ -76,7 +78,7 @@ var faultKinds = []faultKind{
 	{name: "slow-audit", stage: stage.Audit, possible: isAudited, begin: slowAudit},
 	{name: "audit-events-lost", fails: true, stage: stage.Audit, possible: seesAuditMetrics, begin: func(s *staging, _ fault) { s.takeDown(s.audit) }},
 	{name: "late-watch", stage: stage.Watch, needsWrite: true, possible: hasOneAPIServer, begin: lateWatch},
-	{name: "untrusted-certificate", fails: true, stage: stage.TLS, begin: func(s *staging, _ fault) { s.Client.CA = s.NewAuthority("old-ca").PEM }},
+	{name: "untrusted-certificate", fails: true, blocks: true, stage: stage.TLS, begin: func(s *staging, _ fault) { s.Client.CA = s.NewAuthority("old-ca").PEM }},
 	{name: "one-backend-untrusted", fails: true, stage: stage.TLS, begin: oneBackendUntrusted},
 	{name: "one-backend-dead", fails: true, stage: stage.Network, begin: func(s *staging, _ fault) { s.oneBackendIs(lab.ClosedPort) }},
 	{name: "slow-link", stage: stage.Network, begin: func(s *staging, f fault) { s.Link(lab.Distant(f.Delay)) }},

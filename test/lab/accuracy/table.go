@@ -24,24 +24,36 @@ func printScores(w io.Writer, scores []score, all bool) error {
 		}
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprint(table, "\nuser\tdraws")
+	fmt.Fprint(table, "\ndraws\tcount")
 	for o := range outcomes {
 		fmt.Fprintf(table, "\t%s", o)
 	}
 	fmt.Fprintln(table, "\tboth of two faults\tin time\twith stray warnings")
-	for _, u := range []user{admin, developer, anyone} {
-		printRow(table, u, scores)
+	for _, g := range groups {
+		printRow(table, g, scores)
 	}
 	return table.Flush()
 }
 
-const anyone user = "all"
+// group is the draws of one row.
+type group struct {
+	name string
+	has  func(draw) bool
+}
 
-func printRow(table io.Writer, u user, scores []score) {
+var groups = []group{
+	{string(admin), isAdmin},
+	{string(developer), func(d draw) bool { return d.User == developer }},
+	{"on a steady path", func(d draw) bool { return !d.Path.isNoisy() }},
+	{"where requests get in", func(d draw) bool { return !d.isBlocked() }},
+	{"all", func(draw) bool { return true }},
+}
+
+func printRow(table io.Writer, g group, scores []score) {
 	var counts [outcomes]int
 	var draws, pairs, bothFound, inTime, stray int
 	for _, s := range scores {
-		if s.User != u && u != anyone {
+		if !g.has(s.draw) {
 			continue
 		}
 		draws++
@@ -59,7 +71,7 @@ func printRow(table io.Writer, u user, scores []score) {
 			stray++
 		}
 	}
-	fmt.Fprintf(table, "%s\t%d", u, draws)
+	fmt.Fprintf(table, "%s\t%d", g.name, draws)
 	for _, count := range counts {
 		fmt.Fprintf(table, "\t%d (%.0f%%)", count, 100*float64(count)/float64(max(draws, 1)))
 	}

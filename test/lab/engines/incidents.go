@@ -77,7 +77,7 @@ func cause(check, culprit string) scenario.Finding {
 // The last two leave the engines dead.
 var incidents = []incident{
 	{
-		Scenario: scenario.Scenario{Name: "stock-install", Says: []string{`"status": "ok",` + "\n" + `  "summary": "nothing`}},
+		Scenario: scenario.Scenario{Name: "stock-install", Says: []string{`"status": "ok",` + "\n" + `  "summary": "dry-run writes pass`}},
 		lines:    30,
 		stage: func(c cluster) []string {
 			c.addCertManager()

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"embed"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -19,7 +20,7 @@ import (
 	"github.com/reqpath/kubectl-reqpath/pkg/saved"
 )
 
-//go:embed runs format1 engines series
+//go:embed runs format1 engines series histories
 var files embed.FS
 
 const suffix = ".json.gz"
@@ -40,7 +41,13 @@ func Format1() []Recording { return list("format1/*") }
 // Engines returns the runs against real policy engines, which "make test-engines RECORD=1" replaces.
 func Engines() []Recording { return list("engines/*") }
 
-// All returns every kind. A name may come twice.
+// History returns what history --save wrote in a format version, from 2 on. It is never replaced.
+func History(version int) Recording {
+	name := fmt.Sprintf("v%d", version)
+	return Recording{Name: name, path: "histories/" + name + suffix}
+}
+
+// All returns every kind of run. A name may come twice.
 func All() []Recording { return slices.Concat(Engines(), Format1(), Scenarios()) }
 
 func list(pattern string) (recordings []Recording) {

@@ -64,6 +64,12 @@ var afterTheWrite = []Scenario{
 		Hangs: words("rollout status deploy/web"), Stage: then(start, deadControllerManager),
 	},
 	{
+		// So short a delay costs nobody a Lease, so these are two faults.
+		Name: "controller-manager-dead-beside-slow-etcd", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"},
+		Also:      []Finding{{"lease-lapsed", stage.Watch, "kube-controller-manager"}},
+		NeverSays: []string{`"symptomOf": "etcd-slow"`}, Stage: func(l *lab.Lab) { slowEtcd(l, deadControllerManager) },
+	},
+	{
 		Name: "webhook-cuts-a-limit", Core: true, Args: liveWeb, Cause: Finding{"pod-mutated", stage.Mutating, injector},
 		Also: []Finding{{"pod-failing", stage.Watch, "deployment/web"}}, Says: []string{"from 256Mi to 16Mi", "OOMKilled"},
 		Hangs: words("rollout status deploy/web"),

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -192,6 +193,30 @@ func slowGateway(l *lab.Lab) {
 	})
 }
 
+// etcdLateForOne has a balancer give one connection in three to an apiserver whose way to etcd is slow.
+func etcdLateForOne(delay time.Duration) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		link := l.RelayEtcd()
+		late := l.AddAPIServer()
+		l.Client.Server = "https://" + l.Relay(nil, l.Address(), late, l.Address())
+		link.Requests.Set(delay)
+	}
+}
+
+// strangerAddress serves a certificate that the user's kubeconfig does not trust.
+func strangerAddress(l *lab.Lab) string {
+	return strings.TrimPrefix(l.ServeAs(l.NewAuthority("new-ca").Issue(lab.Validity{}, "kube-apiserver"), http.NotFoundHandler()), "https://")
+}
+
+func twoKindsOfBadBackend(l *lab.Lab) {
+	l.Client.Server = "https://" + l.Relay(nil, strangerAddress(l), lab.ClosedPort, l.Address())
+}
+
+// deadBackendAtTheEnd gives a dead backend the connection that follows a run's first six.
+func deadBackendAtTheEnd(l *lab.Lab) {
+	l.Client.Server = "https://" + l.Relay(nil, append(slices.Repeat([]string{l.Address()}, 6), lab.ClosedPort)...)
+}
+
 var (
 	impatientWrite = words("--write --timeout=6s")
 	canaryLeft     = []Finding{{Check: "canary-left"}}
@@ -219,6 +244,28 @@ var hops = []Scenario{
 	{
 		Name: "one-apiserver-lacks-the-client-ca", Cause: Finding{"connections-differ", stage.Authn, ""}, Stage: then(start, oddOneFirst(otherClientCA)),
 		Says: []string{"a credential that the others accept"},
+	},
+	{
+		Name: "slow-etcd-on-some-connections", Cause: Finding{"connections-differ", stage.Etcd, ""}, Stage: then(start, etcdLateForOne(slow)),
+		Says: []string{"waits for etcd, and the others do not"},
+	},
+	{
+		Name: "one-backend-dead-and-one-untrusted", Cause: Finding{Check: "connections-differ"}, Stage: then(start, twoKindsOfBadBackend),
+		Also: []Finding{{"connections-differ", stage.Network, ""}, {"connections-differ", stage.TLS, ""}},
+	},
+	{
+		Name: "throttled-beside-a-dead-backend", Cause: Finding{"throttled", stage.FlowControl, ""},
+		Also: []Finding{{"connections-differ", stage.Network, ""}}, Says: []string{"to spare the apiserver"},
+		Stage: func(l *lab.Lab) {
+			oneSeat(l, Rejecting)
+			developer(l)
+			FillSeat(l, 2, time.Minute)
+			l.Client.Server = "https://" + l.Relay(nil, l.Address(), lab.ClosedPort, l.Address())
+		},
+	},
+	{
+		Name: "hung-webhook-beside-a-dead-backend", Args: words("--timeout=6s"), Cause: Finding{Stage: stage.Validating, Culprit: policy},
+		NeverSays: []string{"stopped answering"}, Stage: then(validator(lab.Webhook{Delay: time.Hour, Timeout: 30}), deadBackendAtTheEnd),
 	},
 	{
 		Name: "apiservers-of-two-versions", Also: []Finding{{Check: "apiservers-differ"}}, Says: []string{"-next"},

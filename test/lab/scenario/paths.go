@@ -144,6 +144,17 @@ var paths = []Scenario{
 		}),
 	},
 	{
+		Name: "hung-etcd-for-one-of-three-apiservers", Args: []string{"--timeout=20s"}, Cause: Finding{Stage: stage.Etcd},
+		NeverSays: []string{"more fault"},
+		Stage: tokenUser(amongFast(lab.Webhook{}), developer, func(l *lab.Lab) {
+			l.AddAPIServer()
+			link := l.RelayEtcd()
+			l.AddAPIServer()
+			l.BehindNginx(lab.Nginx{})
+			link.Requests.Set(time.Hour)
+		}),
+	},
+	{
 		Name: "slow-webhook-behind-three-apiservers", Cause: Finding{"webhook-slow", stage.Validating, policy},
 		Says:  []string{"3 apiservers seen"},
 		Stage: tokenUser(besideItsTwin(lab.Webhook{Delay: slow}), operator, balanceOverThree),

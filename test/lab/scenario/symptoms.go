@@ -23,6 +23,7 @@ var effects = []effect{
 	{origin: Finding{Stage: stage.Etcd}, symptom: Finding{Check: "connections-differ"}},
 	{origin: Finding{Stage: stage.Etcd}, symptom: Finding{Check: "request-pending"}},
 	{origin: Finding{Stage: stage.Etcd}, symptom: Finding{Check: "request-failed"}},
+	{origin: Finding{Check: "etcd-unavailable"}, symptom: Finding{Check: "time-unattributed"}},
 	{origin: Finding{Stage: stage.Etcd}, symptom: Finding{Check: "lists-failing"}},
 
 	// What is read must be decrypted and converted, for a list or for a cache.
