@@ -46,7 +46,7 @@ func TestCronJob(t *testing.T) {
 	r := inPod(pod.Spec.Containers[0].Args...)
 	if shown := strings.Join(strings.Fields(r.stdout), " "); r.code != 0 || r.stderr != "" ||
 		!strings.Contains(shown, "as "+user+" in "+name) ||
-		!strings.Contains(shown, "dry runs of") || !strings.Contains(shown, "Other clients") || strings.Contains(shown, "needs ") {
+		!strings.Contains(shown, "dry-run writes pass") || !strings.Contains(shown, "Other clients") || strings.Contains(shown, "needs ") {
 		t.Errorf("the CronJob's arguments do not give the full view:\n%s", r)
 	}
 

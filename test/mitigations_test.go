@@ -82,7 +82,7 @@ func mitigationCases() []mitigationCase {
 			},
 		},
 		{
-			name: "exempt its own namespace", refused: createPod, change: `"values":["default"]`, says: "its own Pods must pass it",
+			name: "exempt its own namespace", refused: createPod, change: "values:\n      - default", says: "its own Pods must pass it",
 			stage: func(l *lab.Lab) {
 				l.Start().Apply(selfRefusing)
 				_, err := l.Admin.AppsV1().ReplicaSets("default").Patch(context.Background(), "hook", types.MergePatchType, []byte(selfRefusal),

@@ -181,7 +181,7 @@ func TestMonitor(t *testing.T) {
 		}
 		l.Eventually("the good context is watched", exports(`reqpath_stage_status{context="good"`))
 		l.Must(os.Rename(l.Contexts(map[string]lab.Client{"a-broken": l.Client, "good": l.Client}), kubeconfig))
-		l.Eventually("so is the other", exports(`reqpath_stage_status{context="a-broken",stage="etcd",status="ok"} 1`))
+		l.Eventually("so is the other", exports(`reqpath_stage_status{context="a-broken",stage="tls",status="ok"} 1`))
 		if summary, _ := m.stop(); summary.Contexts[0].Error != "" {
 			t.Errorf("%+v", summary)
 		}

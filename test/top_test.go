@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -108,13 +109,22 @@ func testBigLists(t *testing.T, l *lab.Lab) {
 		return slices.ContainsFunc(load.Clients, func(c top.Client) bool { return strings.HasPrefix(c.PriorityLevels[0], "contain-exporter-") })
 	}
 	shell(first.Next[0])
-	shell(first.Mitigations[0].Command)
+	scaleDown, contain := first.Mitigations[0], first.Mitigations[1]
+	replicas := func() result {
+		return kubectl(t, l, l.Kubeconfig(l.Client), "-n", "inventory", "get", "deployment/exporter", "-o", "jsonpath=replicas={.spec.replicas}")
+	}
+	shell(scaleDown.Command)
+	replicas().says(t, 0, "replicas=0")
+	shell(scaleDown.Undo)
+	replicas().says(t, 0, "replicas=2")
+
+	shell(contain.Command)
 	l.Eventually("the client is contained", isContained)
 	report, r := diagnoseJSON(t, l.Kubeconfig(l.Client), "--window=1s")
 	if report.Cause != nil && report.Cause.Stage == stage.FlowControl || strings.Contains(r.stdout, "kubectl apply") {
 		t.Errorf("the contained client is still blamed: %s", report.Summary)
 	}
-	shell(first.Mitigations[0].Undo)
+	shell(contain.Undo)
 	kubectl(t, l, l.Kubeconfig(l.Client), "get", "flowschemas,prioritylevelconfigurations").says(t, 0, "!contain-")
 }
 
@@ -169,7 +179,11 @@ func testHostileNames(t *testing.T, l *lab.Lab) {
 		}
 	}
 	reqpath(t, l.Kubeconfig(l.Client), "top", "--for=1s", "-o", "wide").says(t, 0, users[0], "!\x1b")
-	reqpath(t, l.Kubeconfig(l.Client), "top", "--for=1s", "-o", "markdown").says(t, 0, "!\x1b", "!red|<b>")
+	markdown := reqpath(t, l.Kubeconfig(l.Client), "top", "--for=1s", "-o", "markdown")
+	markdown.says(t, 0, "!\x1b")
+	// A mitigation must name its client exactly, and a code block is not rendered.
+	markdown.stdout = regexp.MustCompile("(?ms)^```sh$.*?^```$").ReplaceAllString(markdown.stdout, "")
+	markdown.says(t, 0, "!red|<b>")
 }
 
 const deprecatedGadgets = `

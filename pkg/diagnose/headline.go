@@ -29,8 +29,8 @@ func (r reporter) headline(report *Report) (Status, string) {
 	case r.Manifest != nil && r.Reached:
 		status, answer := r.applyVerdict(report.Objects)
 		return withWarnings(status, answer, counted)
-	case len(counted) > 0 && (r.Cut != "" || !r.Reached):
-		return Warn, first.Headline() + more(len(counted)-1, "warning") + "; the run ended before it could tell more"
+	case r.Cut != "" && first.Took >= r.SlowAfter:
+		return Unknown, first.Headline() + "; the run ended before it could tell more"
 	case r.Cut != "" || !r.Reached:
 		return Unknown, "the run ended before it could tell; nothing was slow or failing until then"
 	case len(counted) > 0:

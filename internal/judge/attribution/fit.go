@@ -23,8 +23,9 @@ func (f fault) variation() time.Duration {
 }
 
 // mostPasses leaves out those of cold caches for an intermittent fault, which would need luck twice.
+// But a cache stays cold for as long as the read that would fill it hangs.
 func (f fault) mostPasses(l *leg) float64 {
-	if f.intermittent {
+	if f.intermittent && !l.on.Pending {
 		return l.Max
 	}
 	return l.most()

@@ -47,7 +47,8 @@ func (r Rules) Summarize(tries []evidence.Probe) Summary {
 			s.Confirmed = s.Pending || recurs && r.clearsGateway(s.Took, len(bad), len(tries))
 		}
 		if len(bad) < len(tries) && len(tries) > MinBad {
-			s.Affected = len(bad)
+			// We may have given up on some a moment before they would have counted as bad.
+			s.Affected = len(where(tries, func(p evidence.Probe) bool { return isBad(p) || s.Pending && p.Pending && p.Elapsed >= r.SlowAfter }))
 		}
 		return s
 	}

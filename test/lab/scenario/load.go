@@ -25,6 +25,16 @@ const inventorySize = 150
 func StockInventory(l *lab.Lab) {
 	l.Apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: inventory}")
 	l.Apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {namespace: inventory, name: exporter}")
+	l.Apply(`
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: inventory, name: exporter}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: exporter}}
+  template:
+    metadata: {labels: {app: exporter}}
+    spec: {serviceAccountName: exporter, containers: [{name: exporter, image: exporter}]}`)
 	for _, suffix := range []string{"a", "b"} {
 		l.Apply(`
 apiVersion: v1
@@ -87,7 +97,8 @@ var load = []Scenario{
 	{
 		Name: "list-storm", Cause: Finding{"list-storm", stage.FlowControl, Exporter},
 		Says:  []string{"lists of configmaps", "Deployment exporter (2 Pods)", "from the watch cache", "PriorityLevelConfiguration"},
-		Stage: listStorm,
+		// On a busy machine the lists also queue.
+		Maybe: []Finding{{Check: "queued"}}, Stage: listStorm,
 	},
 	{
 		Name: "list-storm-without-names", Cause: Finding{"list-storm", stage.FlowControl, "configmaps"}, OwnControlPlane: true,

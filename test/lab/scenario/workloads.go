@@ -36,7 +36,7 @@ var (
 var workloads = []Scenario{
 	{
 		Name: "workload-passes", Core: true, Args: liveWeb, Passes: words("rollout restart deploy/web"),
-		Says:  []string{"an update of deployment/web and a new Pod pass", "create of a ReplicaSet"},
+		Says:  []string{"dry-run writes pass", "a new Pod would be admitted", "create of a ReplicaSet"},
 		Stage: then(amongFast(lab.Webhook{}), apply(webDeployment)),
 	},
 	{
