@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,8 +20,8 @@ import (
 //	<!-- live SCENARIO: COMMAND ... -->        from the scenario, staged in the lab
 //	<!-- offline: COMMAND ... -->              from a command that needs no cluster
 //
-// With ", first paragraph" before the colon, the rest is left out.
-var markedOutput = regexp.MustCompile("(?m)^<!-- (recorded|saved|live|offline) ?([\\w-]*)(, first paragraph)?: (.+) -->\n```console\n((?s:.*?))^```$")
+// With ", 1 paragraph" or ", 2 paragraphs" before the colon, the rest is left out.
+var markedOutput = regexp.MustCompile("(?m)^<!-- (recorded|saved|live|offline) ?([\\w-]*)(?:, (\\d) paragraphs?)?: (.+) -->\n```console\n((?s:.*?))^```$")
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n.*?^```$")
@@ -31,14 +32,16 @@ const prompt = "$ kubectl reqpath "
 
 type output struct {
 	source, scenario, command string
-	firstParagraph            bool
+	// paragraphs is 0 for all of them.
+	paragraphs int
 }
 
 func TestGeneratedOutputs(t *testing.T) {
 	for _, page := range pages(t) {
 		filled := markedOutput.ReplaceAllStringFunc(read(t, page), func(block string) string {
 			parts := markedOutput.FindStringSubmatch(block)
-			o := output{source: parts[1], scenario: parts[2], firstParagraph: parts[3] != "", command: parts[4]}
+			o := output{source: parts[1], scenario: parts[2], command: parts[4]}
+			o.paragraphs, _ = strconv.Atoi(parts[3])
 			shown := parts[5]
 			if o.source != "live" || *live {
 				t.Run(page+" "+o.command, func(t *testing.T) { shown = o.text(t) })
@@ -64,8 +67,8 @@ func TestNoOutputIsWrittenByHand(t *testing.T) {
 
 func (o output) text(t *testing.T) string {
 	text := colourCode.ReplaceAllString(o.run(t), "")
-	if first, _, more := strings.Cut(text, "\n\n"); more && o.firstParagraph {
-		return first + "\n...\n"
+	if paragraphs := strings.Split(text, "\n\n"); o.paragraphs > 0 && len(paragraphs) > o.paragraphs {
+		return strings.Join(paragraphs[:o.paragraphs], "\n\n") + "\n...\n"
 	}
 	return text
 }

@@ -29,7 +29,12 @@ const episodesDetailed, eventsListed, instancesNamed = 5, 20, 4
 
 func (p historyView) document() document {
 	var details []block
+	said := printed{}
 	for _, e := range p.Episodes[:min(len(p.Episodes), p.listLimit(episodesDetailed))] {
+		// An episode's first piece of evidence is its own measurement, even if another's is the same.
+		own := min(len(e.Finding.Evidence), 1)
+		e.Finding.Evidence = slices.Concat(e.Finding.Evidence[:own], said.onlyNew(e.Finding.Evidence[own:]))
+		e.Finding.Next, e.Queries = said.onlyNew(e.Finding.Next), said.onlyNew(e.Queries)
 		details = append(details, p.episode(e))
 	}
 	if more := len(p.Episodes) - len(details); more > 0 {
@@ -134,8 +139,10 @@ var outageChecks = []string{"etcd-unavailable", "apiserver-silent", "apiserver-r
 
 // hasEpisodeFor is true for a restart or a gap that an episode already reports.
 func (p historyView) hasEpisodeFor(mark diagnose.Mark) bool {
+	// A restart shows in the scrape after it.
+	scrape := time.Duration(p.Range.ScrapeSeconds * float64(time.Second))
 	return slices.ContainsFunc(p.Episodes, func(e diagnose.Episode) bool {
-		within := !mark.Start.Before(e.Start) && !mark.Start.After(p.endOf(e)) && !mark.End.After(p.endOf(e))
+		within := !mark.Start.Before(e.Start.Add(-scrape)) && !mark.Start.After(p.endOf(e)) && !mark.End.After(p.endOf(e))
 		switch mark.Kind {
 		case "restart":
 			return within && e.Finding.Culprit == mark.Instance
