@@ -78,6 +78,9 @@ rules:
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [get, list]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get]
 # Tried when a workload lacks one.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]

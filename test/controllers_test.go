@@ -74,6 +74,7 @@ func (n namespace) apply(manifest string) { n.Apply(strings.ReplaceAll(manifest,
 var groupsOfResources = map[string]string{
 	"deployments": "apps/v1", "replicasets": "apps/v1", "statefulsets": "apps/v1", "daemonsets": "apps/v1", "jobs": "batch/v1",
 	"cronjobs": "batch/v1", "horizontalpodautoscalers": "autoscaling/v2", "databases": "example.com/v1",
+	"endpointslices": "discovery.k8s.io/v1",
 }
 
 // path takes a resource, as in "pods" or "deployments/web/status".
@@ -209,10 +210,10 @@ func TestWhatFollowsAnApply(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t)
 	l.Apply(databases)
-	l.ControllerManager(lab.WorkloadControllers, "--horizontal-pod-autoscaler-sync-period=2s")
+	l.ControllerManager(append(slices.Clip(lab.WorkloadControllers), "endpointslice"), "--horizontal-pod-autoscaler-sync-period=2s")
 	l.Scheduler()
 	l.AddWorker("worker")
-	checkAll(t, l, slices.Concat(workingCases, heldCases, failingCases, refusedCases, mutatedCases, customCases))
+	checkAll(t, l, slices.Concat(workingCases, heldCases, failingCases, refusedCases, mutatedCases, customCases, lookingWellCases))
 
 	t.Run("--deep reads custom resources that no Event is about", func(t *testing.T) {
 		idle := fails("controller-idle", stage.Watch, "db-operator", "database/web is at generation 2")

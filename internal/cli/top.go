@@ -23,7 +23,7 @@ const defaultSpan = 5 * time.Second
 func newTop(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
-		Short: "Say who is loading the apiserver",
+		Short: "Show who is loading the apiserver, live",
 		Long: `Ranks clients by the server time that they take, from samples of the running
 requests. It only reads. On a terminal it refreshes until q; in a pipe, or with
 --for, it prints once. A client that waits for a slow webhook or etcd ranks high

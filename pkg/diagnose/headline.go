@@ -68,7 +68,7 @@ func withWarnings(status Status, answer string, warnings []finding.Finding) (Sta
 		return status, answer
 	}
 	at := slices.IndexFunc(warnings, func(f finding.Finding) bool {
-		aboutObject := f.ID == applyverdict.Order || f.ID == applyverdict.Autoscaled
+		aboutObject := f.ID == applyverdict.Order || f.ID == applyverdict.Autoscaled || f.ID == applyverdict.NoEffect
 		return !f.Unmet && !f.Elsewhere && (f.Impact != finding.Advises || aboutObject)
 	})
 	if at < 0 {

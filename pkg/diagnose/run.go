@@ -66,7 +66,7 @@ func (r reporter) limits() (limits []string) {
 		}
 		note(true, "no metrics ("+why+"): times are estimates, and other clients are unseen")
 	}
-	note(r.Settings.Window > 0 && r.traffic() == nil, "--window saw nothing, for want of metrics")
+	note(r.Settings.Window > 0 && r.traffic() == nil, "--window was skipped, since it needs the metrics")
 	measured := len(r.ByAPIServer())
 	note(r.Measured && measured < r.APIServers(), fmt.Sprintf("the metrics are those of %d of the %d apiservers", measured, r.APIServers()))
 	reached := max(r.APIServers(), 1)

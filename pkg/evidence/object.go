@@ -76,6 +76,8 @@ type Object struct {
 	Alters bool `json:"alters,omitempty"`
 	// TakesServiceIP is true for a new Service with an IPv4 cluster IP.
 	TakesServiceIP bool `json:"takesServiceIP,omitempty"`
+	// Held is set for an update of an object that somebody has paused or suspended, and that the input leaves so.
+	Held HoldKind `json:"held,omitempty"`
 	// Deleting is true when the live object waits for its finalizers.
 	Deleting bool `json:"deleting,omitempty"`
 }

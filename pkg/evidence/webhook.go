@@ -151,3 +151,6 @@ const (
 	HandlerTime Family = "handler-time" // Name (webhook), Phase, Operation (the histogram's name)
 	RuleTime    Family = "rule-time"    // Name (policy), Phase, Operation (rule)
 )
+
+// NotMatched is the Why of a webhook that is not on the path of the request that the user named.
+const NotMatched = "this request does not match it"

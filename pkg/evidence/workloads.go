@@ -141,6 +141,10 @@ const (
 	HoldForbid       HoldKind = "forbid"
 	HoldMaxReplicas  HoldKind = "max-replicas"
 	HoldNoConsumer   HoldKind = "no-consumer"
+	HoldDeadline     HoldKind = "deadline"
+	HoldReplace      HoldKind = "replace"
+	HoldNoPort       HoldKind = "no-port"
+	HoldSparePort    HoldKind = "spare-port"
 )
 
 // Hold is a setting that keeps an object from going on, and the field manager that set it.
@@ -161,6 +165,8 @@ type ObjectEvent struct {
 type LivePod struct {
 	Node       string           `json:"node,omitempty"`
 	Containers []ContainerState `json:"containers,omitempty"`
+	// Outdated is true for a Pod of an older template, which its StatefulSet replaces only once it is ready or deleted.
+	Outdated bool `json:"outdated,omitempty"`
 	// Mutations are how its spec differs from its template, and Mutators the webhooks that match such a Pod now.
 	Mutations []Mutation `json:"mutations,omitempty"`
 	Mutators  []string   `json:"mutators,omitempty"`

@@ -313,6 +313,17 @@ func faultIn(exchange evidence.Exchange) classify.Fault {
 	return probeset.FaultOf(evidence.Probe{Exchange: exchange})
 }
 
+// inheritedHold is empty unless an object stays paused or suspended though the input does not say so.
+func inheritedHold(sent, stored *unstructured.Unstructured) evidence.HoldKind {
+	for name, kind := range map[string]evidence.HoldKind{"paused": evidence.HoldPaused, "suspend": evidence.HoldSuspended} {
+		asked, _, _ := unstructured.NestedBool(sent.Object, "spec", name)
+		if held, _, _ := unstructured.NestedBool(stored.Object, "spec", name); held && !asked {
+			return kind
+		}
+	}
+	return ""
+}
+
 // noteOutcome records what explains the answer to an object's write.
 func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.Object) {
 	// JSON is never smaller than what etcd holds, so most objects need no measuring.
@@ -333,6 +344,7 @@ func (a *applier) noteOutcome(ctx context.Context, t *dryRun, record *evidence.O
 		record.Action = evidence.ActionNone
 	default:
 		record.Action, record.Alters = evidence.ActionUpdate, t.live == nil || manifest.Alters(t.live, t.stored)
+		record.Held = inheritedHold(t.sent, t.stored)
 	}
 	if t.stored != nil && record.Action != evidence.ActionNone && record.Write.Bytes > worthMeasuring {
 		record.Sizes.Stored = manifest.StoredSize(t.stored, a.ServerSide)

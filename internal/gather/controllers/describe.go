@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 )
 
 // A status may list any number of conditions, and the first few say enough.
-const mostConditions = 20
+const mostConditions = 40
 
 // describe reduces an object to its record: first by the API conventions, then by what its kind adds.
 func describe(live *unstructured.Unstructured, resource catalog.Resource) evidence.LiveObject {
@@ -65,7 +66,7 @@ func noteWriters(record *evidence.LiveObject, o fields) {
 	for _, entry := range o.list("metadata", "managedFields") {
 		written := entry.time("time")
 		switch {
-		case entry.has("fieldsV1", "f:spec"):
+		case entry.has("fieldsV1", "f:spec") || entry.has("fieldsV1", "f:endpoints"):
 			// A write to the scale subresource leaves no time.
 			timeless = timeless || written.IsZero()
 			record.Changed = latest(record.Changed, written)
@@ -76,11 +77,23 @@ func noteWriters(record *evidence.LiveObject, o fields) {
 	record.Undated = timeless && !record.Changed.After(record.StatusWritten)
 }
 
+// conditionsIn adds those that a status keeps for each entry of a list, as a route does for each of its parents.
+func conditionsIn(status fields) []fields {
+	conditions := status.list("conditions")
+	for _, name := range slices.Sorted(maps.Keys(status)) {
+		for _, entry := range status.list(name) {
+			conditions = append(conditions, entry.list("conditions")...)
+		}
+	}
+	return conditions
+}
+
 func noteConditions(record *evidence.LiveObject, o fields) {
-	conditions := o.list("status", "conditions")
+	conditions := conditionsIn(o.at("status"))
 	for _, c := range conditions[:min(len(conditions), mostConditions)] {
+		// A condition without a status holds for as long as it is listed.
 		record.Conditions = append(record.Conditions, evidence.StatusCondition{
-			Type: c.text("type"), Status: c.text("status"), Reason: c.text("reason"),
+			Type: c.text("type"), Status: cmp.Or(c.text("status"), "True"), Reason: c.text("reason"),
 			Message: shorten(c.text("message")), Since: c.time("lastTransitionTime"),
 		})
 		if generation := c.number("observedGeneration"); generation > 0 && (record.Observed == nil || generation > *record.Observed) {

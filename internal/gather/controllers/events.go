@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	selectors "k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
@@ -32,6 +33,8 @@ type events struct {
 
 	mu    sync.Mutex
 	items []corev1.Event
+	// lastNormal is when each object last had an Event that is no Warning.
+	lastNormal map[evidence.ObjectRef]time.Time
 }
 
 func eventList(s *session.Session) apiclient.Request {
@@ -51,6 +54,10 @@ func (e *events) readFirstPage(ctx context.Context, s *session.Session) {
 	e.add(list.Items)
 }
 
+func aboutName(name string) string {
+	return selectors.OneTermEqualSelector("involvedObject.name", name).String()
+}
+
 // search adds the Events beyond the first page that a field selector picks.
 func (e *events) search(ctx context.Context, s *session.Session, selector string) {
 	if e.searchable {
@@ -62,7 +69,13 @@ func (e *events) search(ctx context.Context, s *session.Session, selector string
 func (e *events) add(found []corev1.Event) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.lastNormal == nil {
+		e.lastNormal = map[evidence.ObjectRef]time.Time{}
+	}
 	for _, event := range found {
+		if ref := subjectOf(event); event.Type == corev1.EventTypeNormal {
+			e.lastNormal[ref] = latest(e.lastNormal[ref], lastSeen(event))
+		}
 		telling := event.Type != corev1.EventTypeNormal || event.InvolvedObject.Kind == workload.Claim.Name
 		// A controller gets over a conflict by itself.
 		telling = telling && !strings.Contains(event.Message, "the object has been modified")
@@ -107,7 +120,7 @@ func (e *events) attach(records []evidence.LiveObject, r *reader) {
 	}
 	for i := range records {
 		event, found := bySubject[records[i].ObjectRef]
-		if !found {
+		if !found || e.answered(records[i].ObjectRef, event) {
 			continue
 		}
 		records[i].Event = &evidence.ObjectEvent{Reason: event.Reason, Message: shorten(event.Message), Last: lastSeen(event)}
@@ -115,6 +128,14 @@ func (e *events) attach(records []evidence.LiveObject, r *reader) {
 			records[i].Holds = []evidence.Hold{{Kind: evidence.HoldNoConsumer}}
 		}
 	}
+}
+
+// answered reports a load balancer's Warning after which its controller has told of progress. That changes no status.
+func (e *events) answered(about evidence.ObjectRef, warning corev1.Event) bool {
+	// Each attempt begins with a Normal Event too, and times are cut to the second.
+	const sameAttempt = time.Second
+	kind := workload.KindOf(about)
+	return (kind == workload.Service || kind == workload.Ingress) && e.lastNormal[about].Sub(lastSeen(warning)) > sameAttempt
 }
 
 func (e *events) failedCreates() (failures []evidence.FailedCreate) {

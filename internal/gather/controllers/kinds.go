@@ -23,7 +23,7 @@ var describers = map[*workload.Kind]func(*evidence.LiveObject, fields){
 	workload.Deployment: describeDeployment, workload.StatefulSet: describeStatefulSet, workload.DaemonSet: describeDaemonSet,
 	workload.ReplicaSet: describeReplicas, workload.ReplicationController: describeReplicas,
 	workload.Job: describeJob, workload.Autoscaler: describeAutoscaler,
-	workload.Service: describeService, workload.Pod: describePod,
+	workload.Ingress: describeIngress, workload.Service: describeService, workload.Pod: describePod,
 }
 
 func describeReplicas(record *evidence.LiveObject, o fields) {
@@ -146,6 +146,22 @@ func describeAutoscaler(record *evidence.LiveObject, o fields) {
 	}
 	if workload.Condition(record, "ScalingActive").Reason == "ScalingDisabled" {
 		record.Holds = append(record.Holds, evidence.Hold{Kind: evidence.HoldScaledToZero})
+	}
+}
+
+func describeIngress(record *evidence.LiveObject, o fields) {
+	backends := []fields{o.at("spec", "defaultBackend", "service")}
+	for _, rule := range o.list("spec", "rules") {
+		for _, path := range rule.list("http", "paths") {
+			backends = append(backends, path.at("backend", "service"))
+		}
+	}
+	for _, backend := range backends {
+		ref := workload.Service.Ref(backend.text("name"))
+		// By this port name, AWS's controller refers to an action and not to a Service.
+		if ref.Name != "" && backend.text("port", "name") != "use-annotation" && !slices.Contains(record.Needs, ref) {
+			record.Needs = append(record.Needs, ref)
+		}
 	}
 }
 

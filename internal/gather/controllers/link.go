@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/workload"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -113,6 +114,8 @@ func (r *reader) linkOwner(owner *item, children, all []*item) {
 	case kind == workload.CronJob:
 		r.linkJobs(owner, children)
 	case kind == workload.Service && record.Selector != "":
+		// A Service has no status to show that its controller succeeded. Its EndpointSlices do.
+		record.StatusWritten = latest(record.StatusWritten, record.Progressed)
 		r.linkSelected(owner, all)
 	}
 	ownsSets := slices.ContainsFunc(children, func(child *item) bool { return child.record.Pod == nil })
@@ -123,8 +126,25 @@ func (r *reader) linkOwner(owner *item, children, all []*item) {
 	case workload.Job:
 		supersedeRetriedPods(owner, children)
 	case workload.StatefulSet:
+		markOutdated(owner, children)
 		if r.missingClaim(*owner) != nil {
 			record.Lacks = workload.Claim.Name
+		}
+	}
+}
+
+// markOutdated finds the Pods that hold up a rolling update: in ordered mode, the controller replaces none until all are ready.
+func markOutdated(set *item, pods []*item) {
+	o := fields(set.live.Object)
+	strategy := o.at("spec", "updateStrategy")
+	if o.text("spec", "podManagementPolicy") == "Parallel" || strategy.number("rollingUpdate", "partition") > 0 {
+		return
+	}
+	for _, pod := range pods {
+		if revision := pod.labels[appsv1.StatefulSetRevisionLabel]; pod.record.Pod != nil && revision != "" {
+			details := *pod.record.Pod
+			details.Outdated = revision != o.text("status", "updateRevision")
+			pod.record.Pod = &details
 		}
 	}
 }
@@ -184,6 +204,7 @@ func (r *reader) linkJobs(cronJob *item, jobs []*item) {
 		job.record.Superseded = job.record.Superseded || finished(&job.record) && slices.ContainsFunc(jobs, later)
 	}
 	record.Due = dueOf(o, r.now)
+	record.Holds = slices.Concat(record.Holds, lostRuns(*record, o, r.now))
 	switch policy := []string{"spec", "concurrencyPolicy"}; {
 	case record.Due.IsZero() || record.Due.After(r.now):
 	case o.text(policy...) == "Forbid" && len(o.list("status", "active")) > 0:
@@ -213,13 +234,14 @@ func (r *reader) linkSelected(service *item, all []*item) {
 	if err != nil || !r.has(listing{workload.Pod, service.record.Selector}) {
 		return
 	}
-	counts := &evidence.Replicas{}
+	counts, ports := &evidence.Replicas{}, sets.New[string]()
 	for _, pod := range all {
 		record := &pod.record
 		running := record.Pod != nil && record.Deleted.IsZero() && record.Phase != "Succeeded" && record.Phase != "Failed"
 		if running && selector.Matches(pod.labels) {
 			service.record.Needs = append(slices.Clip(service.record.Needs), record.ObjectRef)
 			counts.Existing++
+			ports.Insert(portNames(pod.live.Object)...)
 			if workload.Condition(record, "Ready").Status == "True" {
 				counts.Ready++
 			}
@@ -227,6 +249,39 @@ func (r *reader) linkSelected(service *item, all []*item) {
 	}
 	counts.Wanted = max(counts.Existing, 1)
 	counts.Updated, service.record.Replicas = counts.Wanted, counts
+	if counts.Existing > 0 {
+		service.record.Holds = slices.Concat(service.record.Holds, missingPorts(service.live.Object, ports))
+	}
+}
+
+// missingPorts finds a Service's target ports that none of its Pods names.
+func missingPorts(service fields, named sets.Set[string]) []evidence.Hold {
+	ports := service.list("spec", "ports")
+	var missing []string
+	for _, port := range ports {
+		// A port that is given by number reads as empty.
+		if name := port.text("targetPort"); name != "" && !named.Has(name) {
+			missing = append(missing, name)
+		}
+	}
+	kind := evidence.HoldNoPort
+	switch {
+	case len(missing) == 0:
+		return nil
+	case len(missing) < len(ports):
+		// Charts often list a port that is switched off, such as one for metrics.
+		kind = evidence.HoldSparePort
+	}
+	return []evidence.Hold{{Kind: kind, Value: strings.Join(missing, ", ")}}
+}
+
+func portNames(pod fields) (names []string) {
+	for _, container := range slices.Concat(pod.list("spec", "containers"), pod.list("spec", "initContainers")) {
+		for _, port := range container.list("ports") {
+			names = append(names, port.text("name"))
+		}
+	}
+	return names
 }
 
 // hasTemplateFor reports whether a selector would pick the Pods of some workload, if that had any.

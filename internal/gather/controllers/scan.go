@@ -115,12 +115,21 @@ func Named(
 			w.add(resource, serverTime(read), live)
 			live = nil
 		}
+		if kind == nil || kind.TellsByEvent {
+			warned := s.Begin(ctx, w.readEventsOfNamed)
+			defer func() { <-warned }()
+		}
 		w.get(ctx, w.namedResource, w.named.Name)
 		if named := w.items[w.named]; named.live != nil {
 			w.readBelow(ctx, named)
 		}
 	})
 	return w
+}
+
+func (w *Walk) readEventsOfNamed(ctx context.Context, s *session.Session) {
+	w.events.readFirstPage(ctx, s)
+	w.events.search(ctx, s, aboutName(w.named.Name))
 }
 
 // Glance is the scan of a light run. It makes one read in turn, and reads again whatever did not work at the last full run.

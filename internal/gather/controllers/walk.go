@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	selectors "k8s.io/apimachinery/pkg/fields"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reqpath/kubectl-reqpath/internal/gather/session"
@@ -21,6 +21,8 @@ import (
 const (
 	// Objects that do not work mostly share a reason, so only this many get further reads and dry runs.
 	mostFollowed = 5
+	// Of a named Ingress, this many Services are read.
+	mostBackends = 20
 	// A working controller acts well within this pause.
 	recheckAfter = 2 * time.Second
 	// The longest chain is an autoscaler, its workload, that one's Pods, and their claims.
@@ -108,12 +110,14 @@ func (w *Walk) plan() {
 		o.Rechecked = waited && generation == o.Generation
 		if o.ObjectRef == w.named {
 			o.Superseded = false
-		} else if kind := workload.KindOf(o.ObjectRef); kind == workload.Autoscaler || kind == workload.Service {
+		} else if kind := workload.KindOf(o.ObjectRef); kind == workload.Autoscaler || kind == workload.Service && !w.namesAnIngress() {
 			w.leaveToTarget(o)
 		}
 	}
 	w.stops = workload.NewGraph(w.records, w.now).Stops(w.named)
 }
+
+func (w *Walk) namesAnIngress() bool { return workload.KindOf(w.named) == workload.Ingress }
 
 // leaveToTarget keeps an autoscaler or a Service that was not named from telling of a workload that has its own walk.
 func (w *Walk) leaveToTarget(o *evidence.LiveObject) {
@@ -144,7 +148,9 @@ func (w *Walk) follow(ctx context.Context, o *evidence.LiveObject) {
 	switch kind := workload.KindOf(o.ObjectRef); {
 	case kind == workload.StatefulSet && fields(found.live.Object).has("spec", "volumeClaimTemplates"):
 		w.list(ctx, listing{kind: workload.Claim})
-	case kind == workload.Pod:
+	case kind == workload.Service && o.Event != nil:
+		w.list(ctx, listing{workload.EndpointSlice, discoveryv1.LabelServiceName + "=" + o.Name})
+	case kind == workload.Pod || kind == workload.Ingress:
 		session.Each(o.Needs[:min(len(o.Needs), mostFollowed)], func(ref evidence.ObjectRef) { w.getByRef(ctx, ref) })
 	}
 	if w.named.Name != "" && o.Pod != nil && workload.KindOf(o.Owner) != nil {
@@ -158,21 +164,18 @@ func (w *Walk) readBelow(ctx context.Context, owner item) {
 	selector := selectorOf(owner)
 	var listings []listing
 	switch kind := workload.KindOf(owner.record.ObjectRef); {
-	case kind == nil && manifest.IsCustom(owner.record.Group) && owner.record.ObjectRef == w.named:
-		// An Event may be all that its operator writes.
-		warned := w.Begin(ctx, w.events.readFirstPage)
-		if owner.record.Namespace != "" {
-			// No index says what an operator has made, so these are the usual kinds.
-			w.listAll(ctx, scanned)
-		}
-		<-warned
+	case kind == nil && manifest.IsCustom(owner.record.Group) && owner.record.ObjectRef == w.named && owner.record.Namespace != "":
+		// No index says what an operator has made, so these are the usual kinds.
+		w.listAll(ctx, scanned)
 	case kind == nil:
-	case kind == workload.Autoscaler && owner.record.ObjectRef == w.named:
-		target := owner.record.Needs[0]
-		w.getByRef(ctx, target)
-		if found, _ := w.find(target); found.live != nil && workload.KindOf(target) != workload.Autoscaler {
-			w.readBelow(ctx, found)
-		}
+	case (kind == workload.Autoscaler || kind == workload.Ingress) && owner.record.ObjectRef == w.named:
+		needs := owner.record.Needs
+		session.Each(needs[:min(len(needs), mostBackends)], func(target evidence.ObjectRef) {
+			w.getByRef(ctx, target)
+			if found, _ := w.find(target); found.live != nil && workload.KindOf(target) != kind {
+				w.readBelow(ctx, found)
+			}
+		})
 	case kind == workload.Pod && owner.record.ObjectRef == w.named && workload.KindOf(owner.record.Owner) != nil:
 		w.getByRef(ctx, owner.record.Owner)
 	case kind == workload.CronJob:
@@ -203,7 +206,7 @@ func (w *Walk) explainNamed(ctx context.Context) {
 		return
 	}
 	stop := w.stops[0]
-	w.events.search(ctx, w.Session, selectors.OneTermEqualSelector("involvedObject.name", stop.At().Name).String())
+	w.events.search(ctx, w.Session, aboutName(stop.At().Name))
 	if stop.WaitsForController() && stop.Overdue {
 		// Others of its kind show whether their controller acts at all.
 		resource := w.namedResource

@@ -207,7 +207,7 @@ func (f *follower) unmetWebhooks() (left []evidence.Unexercised) {
 		if slices.Contains(f.record.Webhooks, w.WebhookRef) {
 			left = append(left, evidence.Unexercised{WebhookRef: w.WebhookRef, Why: "only a real exec calls it"})
 		} else if !met[w.WebhookRef] && missedByPod {
-			left = append(left, evidence.Unexercised{WebhookRef: w.WebhookRef, Why: "this request does not match it"})
+			left = append(left, evidence.Unexercised{WebhookRef: w.WebhookRef, Why: evidence.NotMatched})
 		}
 	}
 	return left

@@ -128,7 +128,7 @@ func letFailOpen(f *facts.Facts, webhooks []evidence.Webhook) []finding.Mitigati
 			return patch
 		})
 	}
-	risk := "while it cannot be called, what it matches is stored unchecked and unchanged" + revertedBy(webhooks)
+	risk := "while it cannot be called, writes skip the webhook, and are stored unchecked and unchanged" + revertedBy(webhooks)
 	return []finding.Mitigation{{Command: set(true), Undo: set(false), Risk: risk}}
 }
 

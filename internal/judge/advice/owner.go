@@ -29,7 +29,7 @@ func OwnFault(f finding.Finding) bool {
 
 // Owner tells a confined user who can mend a fault, and what to send them.
 func Owner(f finding.Finding) string {
-	const send = " send reqpath-run.json to your cluster's admins"
+	const send = " save reqpath-run.json (below) for your admins"
 	switch {
 	case OwnFault(f):
 		return "yours to fix, in your own objects, namespace or kubeconfig"

@@ -3,6 +3,7 @@ package advice
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/facts"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
@@ -22,6 +23,9 @@ func ForSameQuestion(f *facts.Facts, c command.Command) command.Command {
 		c = c.Then("-n %s", f.Target.Namespace)
 	}
 	c = asSameUser(f, c)
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--save=") }) {
+		c = withSameSettings(f.Settings, c)
+	}
 	namesItsOwn := slices.ContainsFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "--") })
 	switch {
 	case namesItsOwn:
@@ -42,6 +46,28 @@ func namespaceApplies(f *facts.Facts) bool {
 	}
 	elsewhere := func(o evidence.Object) bool { return o.Namespace != "" && o.Namespace != f.Target.Namespace }
 	return f.Manifest.Release == nil && !slices.ContainsFunc(f.Manifest.Objects, elsewhere)
+}
+
+// withSameSettings keeps what made this run see its fault, so that the saved one does too.
+func withSameSettings(s evidence.Settings, c command.Command) command.Command {
+	if s.Write {
+		c = c.Then("--write")
+	}
+	if s.Deep {
+		c = c.Then("--deep")
+	}
+	for _, flag := range []struct {
+		format       command.Template
+		value, usual time.Duration
+	}{
+		{"--window=%s", s.Window, 0}, {"--timeout=%s", s.Timeout, evidence.DefaultTimeout},
+		{"--warn-after=%s", s.WarnAfter, evidence.DefaultWarnAfter}, {"--slow-after=%s", s.SlowAfter, evidence.DefaultSlowAfter},
+	} {
+		if flag.value != flag.usual && flag.value > 0 {
+			c = c.Then(flag.format, flag.value.String())
+		}
+	}
+	return c
 }
 
 func asSameUser(f *facts.Facts, c command.Command) command.Command {

@@ -124,7 +124,7 @@ func (o *Object) Explaining(findings []finding.Finding) int {
 }
 
 func isVerdict(f finding.Finding) bool {
-	return slices.Contains([]string{Refused, Conflict, TooLarge, PodsRefused, Order, Autoscaled}, f.ID)
+	return slices.Contains([]string{Refused, Conflict, TooLarge, PodsRefused, Order, Autoscaled, NoEffect}, f.ID)
 }
 
 // miss reports whether a fault or hazard lies in a webhook, CRD or APIService that the input does not touch, or in other clients' watches.

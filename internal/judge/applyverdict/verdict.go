@@ -25,6 +25,7 @@ const (
 	PodsRefused = "pods-refused"
 	Order       = "apply-order"
 	Autoscaled  = "replicas-autoscaled"
+	NoEffect    = "apply-without-effect"
 )
 
 // Stages are those that only the objects' own writes reach.
@@ -126,9 +127,6 @@ func Judge(f *facts.Facts, shares attribution.Shares) (objects Objects) {
 		if o.Pods != nil && o.Pods.StandInFor != "" {
 			o.Notes = append(o.Notes, "its Pod was tried with ServiceAccount default standing in for the new "+o.Pods.StandInFor)
 		}
-		if o.Deleting {
-			o.Notes = append(o.Notes, "the live object is being deleted")
-		}
 	}
 	j.addUpQuotas(objects)
 	j.addUpServices(objects)
@@ -137,8 +135,29 @@ func Judge(f *facts.Facts, shares attribution.Shares) (objects Objects) {
 		if o.Trouble == nil && o.Scaler != nil {
 			o.Trouble = fightsAutoscaler(o)
 		}
+		// A named object's own walk says as much.
+		if o.Trouble == nil && j.Request == nil {
+			o.Trouble = withoutEffect(o)
+		}
 	}
 	return objects
+}
+
+// withoutEffect warns of a write that would pass, and that nothing would act on.
+func withoutEffect(o *Object) *Trouble {
+	var t *Trouble
+	switch kept := o.Part != evidence.PartHook && (o.Action == evidence.ActionUpdate || o.Action == evidence.ActionNone); {
+	case o.Deleting && kept:
+		t = refusal(stage.Watch, o.Title(), "the live object is being deleted, and goes once its finalizers are done",
+			command.New("kubectl reqpath diagnose -n %s delete %s/%s", cmp.Or(o.Namespace, "default"), o.Resource, o.Name))
+	case o.Held != "" && o.Alters:
+		t = refusal(stage.Watch, o.Title(), "the live object is "+string(o.Held)+" and would stay so, so the change would not take effect",
+			command.Kubectl(o.Namespace, "get %s %s -o yaml --show-managed-fields", o.Resource, o.Name))
+	default:
+		return nil
+	}
+	t.ID, t.Status, t.Basis = NoEffect, finding.Warn, finding.FromConfig
+	return t
 }
 
 func (j judge) ownTrouble(o *Object) *Trouble {
@@ -239,6 +258,8 @@ func (j judge) podTrouble(o *Object) *Trouble {
 	case o.Pods.Wanted == 0:
 		t.ID, t.Status = PodsRefused, finding.Warn
 		t.Summary = "accepted, and runs no Pods now; later ones would be refused: " + t.Summary
+	case j.Request != nil:
+		t.ID, t.Summary = PodsRefused, "a new Pod would be refused: "+t.Summary
 	default:
 		t.ID, t.Summary = PodsRefused, "accepted, but its Pods would not be: "+t.Summary
 	}

@@ -46,6 +46,8 @@ func (m *model) contrast(o *observation, delay time.Duration, id stage.ID) strin
 		return "the TLS handshake is quick, and every request after it is slow"
 	case closest.Kind == o.Kind && closest.Subject == o.Subject:
 		return "only the first was slow, as when the apiserver caches a backend's answer"
+	case o.Kind == evidence.ProbeWrite && closest.Subject == o.Subject:
+		return "as a dry run it takes " + text.Duration(closest.Elapsed)
 	default:
 		return "by comparison, " + closest.One() + " takes " + text.Duration(closest.Elapsed)
 	}

@@ -28,6 +28,14 @@ func aggregationRow(in Input) Row {
 	}
 }
 
+// showBackend lists the Services that there are, where the APIService's own is gone.
+func showBackend(service evidence.APIService) command.Command {
+	if service.Reason == "ServiceNotFound" {
+		return command.Kubectl(service.Service.Namespace, "get services")
+	}
+	return advice.ShowService(service.Service)
+}
+
 func apiServiceUnavailable(in Input) (findings []Finding) {
 	report := func(name string, basis finding.Basis, seen string, more ...command.Command) {
 		findings = append(findings, Finding{
@@ -43,7 +51,7 @@ func apiServiceUnavailable(in Input) (findings []Finding) {
 			report(service.Name, finding.FromProbe, "discovery marks its group as stale, and a request to it gets 503")
 		case service.Unavailable:
 			seen := service.Reason + " for " + text.Span(in.Now.Sub(service.Since)) + ": " + wording.Quote(service.Message)
-			report(service.Name, finding.FromConfig, seen, advice.ShowService(service.Service))
+			report(service.Name, finding.FromConfig, seen, showBackend(service))
 		}
 	}
 	for _, gauge := range in.SinceStart.Of(evidence.APIServiceDown) {

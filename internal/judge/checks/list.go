@@ -42,7 +42,7 @@ var All = []Check{
 	check("queued", "requests wait in a queue", queued).in(facts.OtherClients).
 		symptomOf(stage.Etcd, stage.Authz, stage.Mutating, stage.Validating),
 
-	check(listStormID, "a storm of large lists", listStorm).in(facts.OtherClients).symptomOf(stage.Schema, stage.Encryption),
+	check(listStormID, "a storm of slow lists", listStorm).in(facts.OtherClients).symptomOf(stage.Schema, stage.Encryption),
 	check(listsFailingID, "other clients' lists fail", listsFailing).in(facts.OtherClients).
 		symptomOf(stage.Etcd, stage.Encryption, stage.Schema, stage.Aggregation),
 
@@ -117,6 +117,7 @@ var All = []Check{
 	objects(applyverdict.PodsRefused, "a workload's Pods are refused"),
 	objects(applyverdict.Order, "an object comes too early"),
 	objects(applyverdict.Autoscaled, "replicas are autoscaled"),
+	objects(applyverdict.NoEffect, "nothing would act on it"),
 
 	check(requestRefusedID, "the request is refused", requestRefused).lastResort(),
 	check(finalizerStuckID, "a finalizer holds an object", finalizerStuck),

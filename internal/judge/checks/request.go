@@ -182,7 +182,14 @@ func refusal(in Input, same []*facts.Attempts) Finding {
 	if a.Fault.Detail != "" {
 		why += ": " + wording.Excerpt(a.Fault.Detail)
 	}
+	if a.Kind == evidence.ProbeControllerWrite && a.Fault.Object != "" {
+		// Its name is one that we made up.
+		why = strings.Replace(why, a.Fault.Object, "it", 1)
+	}
 	f := failed(Finding{Summary: a.One() + " is refused: " + why}, same)
+	if a.Fault.Kind == classify.QuotaExceeded {
+		f.Next = next(command.Kubectl(in.Target.Namespace, "describe resourcequota %s", a.Fault.Culprit))
+	}
 	f.Impact = finding.Blocks
 	if a.Kind == evidence.ProbeControllerWrite {
 		f.Evidence = append(f.Evidence, "we sent it as you: a rule that looks at the user may treat its controller otherwise")

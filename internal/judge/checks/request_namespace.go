@@ -61,9 +61,10 @@ func undiscovered(in Input, d evidence.Deletion) (findings []Finding) {
 		if at >= 0 && in.APIServices[at].Unavailable {
 			service := in.APIServices[at]
 			f.Evidence = append(f.Evidence, "the APIService says "+service.Reason+": "+wording.Quote(service.Message))
-			f.Next = append(f.Next, advice.ShowService(service.Service))
+			f.Evidence = append(f.Evidence, "bring its server back, or delete the APIService if that was uninstalled")
+			f.Next = append(f.Next, showBackend(service))
 		}
-		findings = append(findings, holding(in, f, d, "APIService "+name+" does not answer, so what it holds there cannot be deleted"))
+		findings = append(findings, holding(in, f, d, "APIService "+name+" does not answer, so the namespace cannot be emptied"))
 	}
 	return findings
 }

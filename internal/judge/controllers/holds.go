@@ -25,6 +25,10 @@ var holds = map[evidence.HoldKind]string{
 	evidence.HoldForbid:       "skips its runs while job/VALUE is active, by policy Forbid",
 	evidence.HoldMaxReplicas:  "wants more than its maxReplicas of VALUE",
 	evidence.HoldNoConsumer:   "is bound only once a Pod uses it",
+	evidence.HoldDeadline:     "has missed its runs since VALUE, and skips them by startingDeadlineSeconds",
+	evidence.HoldReplace:      "has finished none of its last runs: each may be ended by the next, by policy Replace",
+	evidence.HoldNoPort:       "has no endpoints: none of its Pods names its targetPort VALUE",
+	evidence.HoldSparePort:    "works only on some ports: none of its Pods names its targetPort VALUE",
 }
 
 func holdWords(hold evidence.Hold) string {
@@ -45,6 +49,9 @@ func (v *Verdict) aboutHold(stop workload.Stop) finding.Finding {
 	if stop.Reason == workload.Resting {
 		// This is the answer to the user's question, so it belongs in the first line.
 		f.Status, f.Impact, f.Evidence = finding.Warn, finding.StopsPods, nil
+	}
+	if workload.KindOf(at.ObjectRef) == workload.Service {
+		f.Brief, f.Evidence = "a Service has a wrong port", nil
 	}
 	if stop.Hold.Kind == evidence.HoldPaused && workload.KindOf(at.ObjectRef) == workload.Deployment {
 		f.Mitigations = []finding.Mitigation{{

@@ -55,7 +55,7 @@ func (v *Verdict) State() (finding.Status, string) {
 
 func (v *Verdict) working(named *evidence.LiveObject) string {
 	title, words := workload.Title(named.ObjectRef), readiness(named)
-	for _, summary := range []string{"Ready", "Available", "Complete", "ScalingActive"} {
+	for _, summary := range []string{"Ready", "Available", "Complete", "ScalingActive", "Programmed", "Accepted"} {
 		if words == "" && workload.Condition(named, summary).Status == "True" {
 			words = title + " reports " + summary
 		}
@@ -63,6 +63,8 @@ func (v *Verdict) working(named *evidence.LiveObject) string {
 	switch {
 	case words == "" && named.Phase != "":
 		words = title + " is " + wording.Excerpt(named.Phase)
+	case words == "" && workload.KindOf(named.ObjectRef) == workload.Ingress && len(named.Needs) > 0:
+		words = title + " and its Services report no trouble"
 	case words == "" && !named.Due.IsZero():
 		words = title + " has missed no run"
 	}

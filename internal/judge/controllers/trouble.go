@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/reqpath/kubectl-reqpath/internal/judge/finding"
+	"github.com/reqpath/kubectl-reqpath/internal/judge/wording"
+	"github.com/reqpath/kubectl-reqpath/internal/model/classify"
 	"github.com/reqpath/kubectl-reqpath/internal/model/workload"
 	"github.com/reqpath/kubectl-reqpath/internal/output/command"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
@@ -24,6 +26,14 @@ func (v *Verdict) aboutTrouble(stop workload.Stop) finding.Finding {
 	case kind == workload.Pod && stop.Reason != workload.Terminating:
 		f.ID, f.Culprit = PodFailing, workload.Title(known(stop))
 		f.Evidence = append(f.Evidence, ownerFailure(stop), otherMutations(at.Pod))
+		if at.Pod.Outdated {
+			f.Summary += "; it has an older template, and holds up the rollout until you delete it"
+		}
+		if root := stop.Root(); root.Selector != "" && root.Replicas != nil && root.Replicas.Ready > 0 {
+			f.Status, f.Impact = finding.Warn, finding.StopsPods
+			f.Summary = readiness(root) + "; " + workload.Title(at.ObjectRef) + " " + v.trouble(stop)
+			f.Evidence = slices.DeleteFunc(f.Evidence, func(line string) bool { return line == readiness(root) })
+		}
 		if workload.Condition(at, "PodScheduled").Reason == "SchedulerError" {
 			return v.placeByMessage(f, stop.Says)
 		}
@@ -36,6 +46,18 @@ func (v *Verdict) aboutTrouble(stop workload.Stop) finding.Finding {
 			f.Evidence = append(f.Evidence, at.StatusManager+" writes its status, and last did "+text.Span(v.age(at.StatusWritten))+" ago")
 		}
 		return v.placeByMessage(f, stop.Says)
+	case kind.TellsByEvent:
+		return v.aboutEvent(stop, f)
+	}
+	return f
+}
+
+// aboutEvent leads with whoever refuses a controller, which its Event says only at the end.
+func (v *Verdict) aboutEvent(stop workload.Stop, f finding.Finding) finding.Finding {
+	if f = v.placeByMessage(f, stop.Says); f.Stage != stage.Watch {
+		fault, _ := classify.Message(stop.Says)
+		f.Summary = "the controller of " + workload.Title(stop.At().ObjectRef) + " cannot do its work: " + fault.Summary
+		f.Evidence[0] = "it says: " + wording.Quote(stop.Says)
 	}
 	return f
 }
@@ -47,7 +69,7 @@ func (v *Verdict) trouble(stop workload.Stop) string {
 		return "does not exist"
 	case stop.Reason == workload.Terminating:
 		return "has been due to go for " + waited
-	case at.Selector != "" && at.Replicas != nil && at.Replicas.Existing == 0:
+	case at.Selector != "" && at.Replicas != nil && at.Replicas.Existing == 0 && stop.Reason != workload.Failing:
 		return "selects no Pod: none has the labels " + at.Selector
 	case at.Pod != nil && at.Pod.Node == "" && at.Phase == "Pending":
 		return "cannot be scheduled" + saying(strings.TrimPrefix(stop.Says, "Unschedulable: "))
@@ -67,7 +89,7 @@ func nextSteps(stop workload.Stop) []command.Command {
 		return commands(command.Kubectl(at.Namespace, "get %s", typeOf(at)), describe(stop.Path[max(len(stop.Path)-2, 0)]))
 	case stop.Reason == workload.Terminating:
 		return commands(command.New("kubectl reqpath diagnose -n %s delete %s/%s", at.Namespace, typeOf(at), at.Name))
-	case at.Selector != "":
+	case at.Selector != "" && stop.Reason != workload.Failing:
 		return commands(command.Kubectl(at.Namespace, "get pods --show-labels"))
 	case c != nil && c.Restarts > 0 && c.Exit != nil:
 		return commands(command.Kubectl(at.Namespace, "logs %s -c %s --previous", at.Name, c.Name), describe(at))

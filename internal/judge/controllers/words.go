@@ -53,6 +53,9 @@ func readiness(o *evidence.LiveObject) string {
 	if r.Updated < min(r.Existing, r.Wanted) {
 		return fmt.Sprintf("%s has updated %d of %s", workload.Title(o.ObjectRef), r.Updated, pods)
 	}
+	if r.Updated < r.Existing && r.Ready < r.Wanted {
+		pods = text.Count(int(r.Wanted), "new Pod")
+	}
 	return fmt.Sprintf("%s has %d of %s ready", workload.Title(o.ObjectRef), min(r.Ready, r.Wanted), pods)
 }
 

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"slices"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
@@ -22,17 +21,21 @@ func blocks(o *evidence.LiveObject, hold evidence.Hold) bool {
 	case evidence.HoldPaused:
 		r := o.Replicas
 		return KindOf(o.ObjectRef) == nil || o.Lacks != "" || r != nil && r.Updated < r.Wanted
-	case evidence.HoldSuspended, evidence.HoldGated:
+	case evidence.HoldSuspended, evidence.HoldGated, evidence.HoldNoPort:
 		return true
 	default:
 		return false
 	}
 }
 
-// restingHold is a hold that explains why nothing more happens to an object that works.
+// restingHold is a hold that explains why nothing more happens to an object that shows no other trouble.
 func restingHold(o *evidence.LiveObject) *Stop {
 	for _, hold := range o.Holds {
-		if !slices.Contains([]evidence.HoldKind{evidence.HoldScheduler, evidence.HoldManagedBy}, hold.Kind) {
+		switch hold.Kind {
+		case evidence.HoldScheduler, evidence.HoldManagedBy:
+		case evidence.HoldDeadline:
+			return &Stop{Reason: Held, Hold: hold, Since: o.Changed, Overdue: true}
+		default:
 			return &Stop{Reason: Resting, Hold: hold, Since: o.Changed, Overdue: true}
 		}
 	}
@@ -60,7 +63,7 @@ func Routine(stop Stop, now time.Time) bool {
 	switch {
 	case stop.Reason == Resting:
 		return true
-	case KindOf(at.ObjectRef) == Service:
+	case KindOf(at.ObjectRef) == Service && stop.Reason != Failing:
 		// Many a Service is left without Pods on purpose, or for good.
 		return now.Sub(at.Changed) > recentFailure
 	case stop.Reason == Held:

@@ -30,15 +30,20 @@ type Kind struct {
 	// failing are the conditions, as Type=Status, by which its controller reports trouble. They count after grace.
 	failing []string
 	grace   time.Duration
+	// TellsByEvent is true when its controller may fail without changing its status, and say so only in a Warning Event.
+	TellsByEvent bool
 }
 
 func served(group, version, plural string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: group, Version: version, Resource: plural}
 }
 
-// The kinds that are known. Any other is judged by the API conventions.
+// The kinds that are known. The API conventions apply to them too, and alone to any other.
 var (
-	Pod = &Kind{Name: "Pod", GroupVersionResource: served("", "v1", "pods"), Controller: Scheduler, Component: Scheduler}
+	Pod = &Kind{
+		Name: "Pod", GroupVersionResource: served("", "v1", "pods"), Controller: Scheduler, Component: Scheduler,
+		failing: []string{"PodResizePending=True"}, grace: Patience,
+	}
 
 	ReplicaSet = &Kind{
 		Name: "ReplicaSet", GroupVersionResource: served("apps", "v1", "replicasets"), Child: Pod,
@@ -66,7 +71,7 @@ var (
 	}
 	CronJob = &Kind{
 		Name: "CronJob", GroupVersionResource: served("batch", "v1", "cronjobs"), Child: Job,
-		Controller: "cronjob-controller", Component: ControllerManager,
+		Controller: "cronjob-controller", Component: ControllerManager, TellsByEvent: true,
 	}
 	Autoscaler = &Kind{
 		Name: "HorizontalPodAutoscaler", GroupVersionResource: served("autoscaling", "v2", "horizontalpodautoscalers"),
@@ -76,13 +81,19 @@ var (
 	}
 	Claim = &Kind{
 		Name: "PersistentVolumeClaim", GroupVersionResource: served("", "v1", "persistentvolumeclaims"),
-		Controller: "persistent-volume-binder", Component: ControllerManager,
+		Controller: "persistent-volume-binder", Component: ControllerManager, TellsByEvent: true,
 	}
-	Service = &Kind{Name: "Service", GroupVersionResource: served("", "v1", "services")}
+	Ingress = &Kind{Name: "Ingress", GroupVersionResource: served("networking.k8s.io", "v1", "ingresses"), TellsByEvent: true}
+	Service = &Kind{Name: "Service", GroupVersionResource: served("", "v1", "services"), TellsByEvent: true}
 	Node    = &Kind{Name: "Node", GroupVersionResource: served("", "v1", "nodes"), failing: []string{"Ready=False", "Ready=Unknown"}}
 
 	// Kinds has each before those that it owns or needs, so that trouble is told of the object that people know.
-	Kinds = []*Kind{Service, Deployment, StatefulSet, DaemonSet, CronJob, Job, ReplicaSet, ReplicationController, Autoscaler, Pod, Claim, Node}
+	Kinds = []*Kind{
+		Ingress, Service, Deployment, StatefulSet, DaemonSet, CronJob, Job, ReplicaSet, ReplicationController, Autoscaler, Pod, Claim, Node,
+	}
+
+	// EndpointSlice is read only to see when a Service's controller last succeeded.
+	EndpointSlice = &Kind{Name: "EndpointSlice", GroupVersionResource: served("discovery.k8s.io", "v1", "endpointslices")}
 )
 
 // KindOf is nil for a kind that is not known.

@@ -39,7 +39,7 @@ func (g *Graph) podStop(o *evidence.LiveObject) *Stop {
 		return g.after(0, latest(o.Changed, o.StatusWritten), Stop{Reason: Failing, Says: Says(o.Phase, o.Message)})
 	}
 	if ready.Status == "True" {
-		return nil
+		return g.statusStop(o)
 	}
 	return g.unreadyPod(o, ready)
 }

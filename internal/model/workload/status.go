@@ -12,40 +12,72 @@ import (
 
 // The API conventions leave the names of conditions and phases open. These are the usual ones.
 var (
-	goodCondition = regexp.MustCompile(`(Ready|Available|Healthy|Synced|Established|Accepted|Programmed|Reconciled|Succeeded|Valid|Resolved(Refs)?)$`)
-	badCondition  = regexp.MustCompile(`(Stalled|Degraded|Failed|Failure|Failing|Errors?|Invalid|Unhealthy|NotReady)$`)
-	negated       = regexp.MustCompile(`^No[A-Z]`)
-	troubleWords  = regexp.MustCompile(`(?i)fail|error|invalid|denied|forbidden|not ?found|missing|unable|exceeded|backoff|degraded|unhealthy|lost`)
-	waitingPhase  = regexp.MustCompile(`(?i)^(pending|waiting|creating|initiali|provisioning|progressing|starting|reconciling|not ?ready|unknown)`)
+	goodCondition    = regexp.MustCompile(`(Ready|Available|Healthy|Synced|Established|Accepted|Programmed|Reconciled|Succeeded|Valid|Resolved(Refs)?)$`)
+	badConditionType = regexp.MustCompile(`(Stalled|Degraded|Failed|Failure|Failing|Errors?|Invalid|Unhealthy|NotReady|Pressure|Unavailable|Deadlock)$`)
+	negated          = regexp.MustCompile(`^No[A-Z]`)
+	troubleWords     = regexp.MustCompile(`(?i)fail|error|invalid|denied|forbidden|not ?found|missing|unable|exceeded|backoff|degraded|unhealthy|lost`)
+	waitingPhase     = regexp.MustCompile(`(?i)^(pending|waiting|creating|initiali|provisioning|progressing|starting|reconciling|not ?ready|unknown)`)
 )
 
-// statusStop is the trouble that an object other than a Pod reports of itself.
+// statusStop is the trouble that an object reports of itself. A kind's own rules come first, and the conventions catch what those leave.
 func (g *Graph) statusStop(o *evidence.LiveObject) *Stop {
-	switch kind := KindOf(o.ObjectRef); kind {
-	case nil:
+	kind := KindOf(o.ObjectRef)
+	if kind == nil {
 		return mostUrgent(g.conventionalCondition(o), g.phase(o), g.unansweredEvent(o))
-	case Claim:
-		return g.claimStop(o)
-	case Service:
-		if o.Phase == "" {
-			return nil
-		}
-		return mostUrgent(g.unansweredEvent(o), g.phase(o))
-	case CronJob:
-		if o.Event != nil && slices.Contains([]string{"UnexpectedJob", "TooManyMissedTimes", "UnsupportedSchedule"}, o.Event.Reason) {
-			// It goes on after these.
-			return nil
-		}
-		return g.unansweredEvent(o)
-	default:
-		for _, c := range o.Conditions {
-			// An autoscaler leaves a workload that was scaled to zero alone.
-			if slices.Contains(kind.failing, c.Type+"="+c.Status) && c.Reason != "ScalingDisabled" {
-				return g.after(kind.grace, c.Since, Stop{Reason: Failing, Says: Says(c.Reason, c.Message)})
-			}
-		}
-		return nil
 	}
+	var own, warned *Stop
+	switch {
+	case kind == Claim && o.Phase != "Bound":
+		return g.claimStop(o)
+	case kind == Service && o.Phase != "":
+		own = g.phase(o)
+	default:
+		own = g.failingCondition(o, kind)
+	}
+	if kind.TellsByEvent && o.Event != nil && isComplaint(o.Event.Reason, kind) {
+		warned = g.unansweredEvent(o)
+	}
+	return mostUrgent(warned, own, g.badCondition(o))
+}
+
+func (g *Graph) failingCondition(o *evidence.LiveObject, kind *Kind) *Stop {
+	for _, c := range o.Conditions {
+		// An autoscaler leaves a workload that was scaled to zero alone.
+		if slices.Contains(kind.failing, c.Type+"="+c.Status) && c.Reason != "ScalingDisabled" {
+			if kind == Pod {
+				// Its reasons mean nothing without the type.
+				return g.after(kind.grace, c.Since, conditionStop(c))
+			}
+			return g.after(kind.grace, c.Since, Stop{Reason: Failing, Says: Says(c.Reason, c.Message)})
+		}
+	}
+	return nil
+}
+
+// isComplaint is false of an Event after which a controller goes on.
+func isComplaint(reason string, kind *Kind) bool {
+	if kind == CronJob {
+		return !slices.Contains([]string{"UnexpectedJob", "TooManyMissedTimes", "UnsupportedSchedule"}, reason)
+	}
+	return kind == Ingress || troubleWords.MatchString(reason)
+}
+
+func isBad(c evidence.StatusCondition) bool {
+	return badConditionType.MatchString(c.Type) && !negated.MatchString(c.Type)
+}
+
+func conditionStop(c evidence.StatusCondition) Stop {
+	return Stop{Reason: Failing, Says: strings.TrimSuffix(c.Type+"="+c.Status+", "+Says(c.Reason, c.Message), ", ")}
+}
+
+// badCondition is the first true condition whose name is that of a trouble.
+func (g *Graph) badCondition(o *evidence.LiveObject) *Stop {
+	for _, c := range o.Conditions {
+		if isBad(c) && c.Status == "True" {
+			return g.after(0, latest(c.Since, o.Changed), conditionStop(c))
+		}
+	}
+	return nil
 }
 
 // Says joins a reason and its message.
@@ -73,9 +105,8 @@ func claimsToWork(o *evidence.LiveObject) bool {
 
 func (g *Graph) conventionalCondition(o *evidence.LiveObject) (first *Stop) {
 	for _, c := range o.Conditions {
-		stop := Stop{Reason: Failing, Says: strings.TrimSuffix(c.Type+"="+c.Status+", "+Says(c.Reason, c.Message), ", ")}
-		since := latest(c.Since, o.Changed)
-		switch bad := badCondition.MatchString(c.Type) && !negated.MatchString(c.Type); {
+		stop, since := conditionStop(c), latest(c.Since, o.Changed)
+		switch bad := isBad(c); {
 		case bad && c.Status == "True":
 			first = mostUrgent(first, g.after(0, since, stop))
 		case bad || c.Status == "True" || claimsToWork(o) && c.Type != "Synced":

@@ -90,10 +90,14 @@ func NewGraph(objects []evidence.LiveObject, now time.Time) *Graph {
 // Find is nil for an object that was not read.
 func (g *Graph) Find(ref evidence.ObjectRef) *evidence.LiveObject { return g.byRef[ref] }
 
+// A deletion that has lasted this long is worth telling to somebody who did not ask.
+const longDeletion = 5 * time.Minute
+
 // Roots are the objects of the namespace that no other object here owns.
 func (g *Graph) Roots() (roots []*evidence.LiveObject) {
 	for _, o := range g.objects {
-		if g.byRef[o.Owner] == nil && o.Namespace != "" && !o.Absent && !o.Superseded && o.Deleted.IsZero() {
+		going := !o.Deleted.IsZero() && g.now.Sub(o.Deleted) < longDeletion
+		if g.byRef[o.Owner] == nil && o.Namespace != "" && !o.Absent && !o.Superseded && !going {
 			roots = append(roots, o)
 		}
 	}
@@ -175,6 +179,9 @@ func (w walker) firstStop(o *evidence.LiveObject) *Stop {
 		return hold
 	}
 	switch {
+	case kind == Node && w.depth > 1:
+		// Only a Node that is down explains a Pod on it.
+		return w.failingCondition(o, kind)
 	case o.Pod != nil && o.Pod.Node == "" && below != nil:
 		// The scheduler only says that it waits for the claim.
 		return below

@@ -34,6 +34,10 @@ func custom(changes ...func(*object)) object {
 	return changed(object{ObjectRef: ref, Namespace: "shop", Changed: ago(time.Hour), StatusWritten: ago(30 * time.Minute)}, changes)
 }
 
+func builtIn(kind *Kind, changes ...func(*object)) object {
+	return changed(object{ObjectRef: kind.Ref("web"), Changed: ago(time.Hour)}, changes)
+}
+
 func changed(o object, changes []func(*object)) object {
 	for _, change := range changes {
 		change(&o)
@@ -61,6 +65,8 @@ func TestWalk(t *testing.T) {
 		flapping  = func(age time.Duration) evidence.ContainerState {
 			return evidence.ContainerState{Running: true, Ready: true, Restarts: 5, Exit: &evidence.ContainerExit{Code: 1, At: ago(age)}}
 		}
+		bound   = func(o *object) { o.Phase = "Bound" }
+		onWeb   = func(o *object) { o.Needs = []evidence.ObjectRef{Node.Ref("web")} }
 		deleted = func(o *object) { o.Deleted = ago(time.Minute) }
 	)
 	type stopped struct {
@@ -106,6 +112,19 @@ func TestWalk(t *testing.T) {
 		},
 		{"not ready, and nothing says why", []object{owner(Deployment, 2, 1)}, stopped{NotReady, "Deployment", true}},
 
+		{"a Node under pressure", []object{builtIn(Node, ready, condition("DiskPressure", "True", ""))}, stopped{Failing, "Node", true}},
+		{"a Node under none", []object{builtIn(Node, ready, condition("DiskPressure", "False", ""))}, stopped{}},
+		{
+			"pressure on its Node does not explain a crash",
+			[]object{pod(ReplicaSet, time.Hour, flapping(time.Minute), onWeb), builtIn(Node, ready, condition("DiskPressure", "True", ""))},
+			stopped{Failing, "Pod", true},
+		},
+		{"a claim that cannot grow", []object{builtIn(Claim, bound, condition("NodeResizeError", "True", ""))}, stopped{Failing, Claim.Name, true}},
+		{"a resizer's Event", []object{builtIn(Claim, bound, warned("VolumeResizeFailed", time.Minute))}, stopped{Failing, Claim.Name, true}},
+		{"a claim's Normal Event", []object{builtIn(Claim, bound, warned("ProvisioningSucceeded", time.Minute))}, stopped{}},
+		{"a balancer that is not updated", []object{builtIn(Service, warned("SyncLoadBalancerFailed", time.Minute))}, stopped{Failing, "Service", true}},
+		{"a Service's hint", []object{builtIn(Service, warned("TopologyAwareHintsDisabled", time.Minute))}, stopped{}},
+
 		{"a custom kind with a built-in name", []object{custom(ready, condition("Failed", "False", "NoError"))}, stopped{}},
 		{"a false condition beside Ready", []object{custom(ready, condition("BackupReady", "False", "Disabled"))}, stopped{}},
 		{"a double negative", []object{custom(condition("NoErrors", "True", ""))}, stopped{}},
@@ -126,6 +145,15 @@ func TestWalk(t *testing.T) {
 				t.Errorf("stopped as %+v, want %+v", got, c.want)
 			}
 		})
+	}
+}
+
+func TestOnlyALongDeletionIsARoot(t *testing.T) {
+	for age, want := range map[time.Duration]int{time.Minute: 0, time.Hour: 1} {
+		held := owner(Deployment, 2, 2, func(o *object) { o.Deleted = ago(age) })
+		if stops := NewGraph([]object{held}, now).Stops(evidence.ObjectRef{}); len(stops) != want {
+			t.Errorf("after %s there are %d stops", age, len(stops))
+		}
 	}
 }
 

@@ -164,7 +164,7 @@ func (d loadView) followUp(c top.Client, asked bool) []block {
 		return []block{bullets(lines)}
 	}
 	blocks := []block{bullets(append(lines, c.Notes...)), commands{"next", c.Next}}
-	return append(blocks, mitigationBlocks(c.Mitigations)...)
+	return append(blocks, mitigationBlocks(c.Mitigations, d.Style)...)
 }
 
 // In a terminal narrower than this, only a resource's time and rate fit.

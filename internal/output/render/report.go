@@ -174,16 +174,26 @@ func findingSection(f diagnose.Finding, style Style) section {
 	}
 	s.Blocks = append(s.Blocks, bullets(f.Evidence), bullets(each(f.Policies, policyLine)),
 		note{Label: "candidates", Text: strings.Join(f.Candidates, ", ")}, commands{"next", f.Next})
-	s.Blocks = nonEmpty(append(s.Blocks, mitigationBlocks(f.Mitigations)...))
+	s.Blocks = nonEmpty(append(s.Blocks, mitigationBlocks(f.Mitigations, style)...))
 	return s
 }
 
-func mitigationBlocks(mitigations []diagnose.Mitigation) (blocks []block) {
-	warning := "this changes the cluster. "
-	for _, m := range mitigations {
-		blocks = append(blocks, note{"mitigation", warning + "Risk: " + cmp.Or(m.Risk, "not known"), diagnose.Warn},
-			commands{"change", []string{m.Command}}, commands{"undo", text.Distinct([]string{m.Undo})})
-		warning = ""
+// A second choice of more lines than this would push the answer off a terminal's screen.
+const longestAlternative = 12
+
+func mitigationBlocks(mitigations []diagnose.Mitigation, style Style) (blocks []block) {
+	for i, m := range mitigations {
+		risk := "Risk: " + cmp.Or(m.Risk, "not known")
+		lead := note{"mitigation", "this changes the cluster. " + risk, diagnose.Warn}
+		if i > 0 {
+			lead.Text = "or else this. " + risk
+		}
+		if i > 0 && !style.Wide && style.Markup == "" && strings.Count(m.Command, "\n") > longestAlternative {
+			lead.Text = "-o wide has another. " + risk
+			blocks = append(blocks, lead)
+			continue
+		}
+		blocks = append(blocks, lead, commands{"change", []string{m.Command}}, commands{"undo", text.Distinct([]string{m.Undo})})
 	}
 	return blocks
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
+	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
 )
 
 // How many of the user's groups are named, and how many of the webhooks that share a reason.
@@ -73,7 +74,9 @@ func (d diagnosis) unexercised() block {
 	if d.Wide || d.Objects != nil {
 		return nil
 	}
-	missed := slices.DeleteFunc(slices.Clone(d.Webhooks), func(w diagnose.WebhookStatus) bool { return w.Exercised })
+	missed := slices.DeleteFunc(slices.Clone(d.Webhooks), func(w diagnose.WebhookStatus) bool {
+		return w.Exercised || w.Summary == evidence.NotMatched
+	})
 	lines := groupByReason(missed, webhooksNamed, func(w diagnose.WebhookStatus) (string, string) { return w.Name, w.Summary })
 	return titled("Webhooks not tested", bullets(lines))
 }

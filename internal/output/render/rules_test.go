@@ -204,6 +204,9 @@ func rerunsKeepTheQuestion(in incident) (breaches []string) {
 		if in.run.Target.As != "" {
 			wanted = append(wanted, " --as="+in.run.Target.As)
 		}
+		if strings.Contains(line, "--save=") && in.run.Settings.Write {
+			wanted = append(wanted, " --write")
+		}
 		switch namesAnother := strings.Contains(line, " delete ") || strings.Contains(line, " evict "); {
 		case namesAnother:
 		case in.run.Request != nil:

@@ -30,7 +30,7 @@ func Timeline(w io.Writer, t *timeline.Timeline, style Style) error {
 		notes = append(notes, timelineLegend(rows))
 	}
 	if folded > 0 {
-		notes = append(notes, fmt.Sprintf("-o wide adds %d: status updates, routine Events and repeats", folded))
+		notes = append(notes, fmt.Sprintf("-o wide adds %s: status updates, routine Events and repeats", text.Count(folded, "row")))
 	}
 	var advice []block
 	for _, f := range t.Findings {

@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"context"
+	"net/http"
+	"strings"
 
 	registration "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +35,23 @@ var (
 	scaleWeb = words("scale deploy/web --replicas=3")
 )
 
+func patching(path, patch string) func(*lab.Lab) {
+	return func(l *lab.Lab) { l.Caller(l.Client).Send(context.Background(), http.MethodPatch, path, patch) }
+}
+
 var workloads = []Scenario{
+	{
+		Name: "apply-to-a-paused-deployment", Manifest: func() string { return strings.Replace(webDeployment, "nginx", "nginx:2", 1) },
+		Also: []Finding{{"apply-without-effect", stage.Watch, "Deployment/web"}}, Says: []string{"is paused and would stay so"},
+		Stage: then(start, apply(webDeployment), patching(webPath, `{"spec":{"paused":true}}`)),
+	},
+	{
+		Name: "apply-to-a-deleted-deployment", Manifest: func() string { return webDeployment },
+		Also: []Finding{{"apply-without-effect", stage.Watch, "Deployment/web"}}, Says: []string{"is being deleted"},
+		Stage: then(start, apply(webDeployment), patching(webPath, `{"metadata":{"finalizers":["example.com/keep"]}}`), func(l *lab.Lab) {
+			l.Caller(l.Client).Send(context.Background(), http.MethodDelete, webPath, "")
+		}),
+	},
 	{
 		Name: "workload-passes", Core: true, Args: liveWeb, Passes: words("rollout restart deploy/web"),
 		Says:  []string{"dry-run writes pass", "a new Pod would be admitted", "create of a ReplicaSet"},
