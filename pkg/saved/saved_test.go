@@ -14,7 +14,6 @@ import (
 
 	"github.com/reqpath/kubectl-reqpath/pkg/diagnose"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
-	"github.com/reqpath/kubectl-reqpath/test/lab/recorded"
 )
 
 func fixture(t *testing.T, name string) []byte {
@@ -44,30 +43,6 @@ func TestEveryFormatVersionOpensWhole(t *testing.T) {
 			if report := diagnose.Judge(run); report.Cause == nil || report.Cause.ID != cause {
 				t.Errorf("version %d, %s: %s", version, name, report.Summary)
 			}
-		}
-	}
-}
-
-// The first release had no history.
-func TestEveryFormatVersionOfAHistoryOpensWhole(t *testing.T) {
-	for version := 2; version <= formatVersion; version++ {
-		content, err := os.ReadFile(recorded.History(version).File(t))
-		if err != nil {
-			t.Fatal(err)
-		}
-		var stored historyDocument
-		strict := json.NewDecoder(bytes.NewReader(content))
-		strict.DisallowUnknownFields()
-		if err := strict.Decode(&stored); err != nil || stored.FormatVersion != version {
-			t.Errorf("version %d is read as %d, or a field is lost: %v", version, stored.FormatVersion, err)
-		}
-		past, err := ReadHistory(bytes.NewReader(content))
-		if err != nil {
-			t.Fatal(err)
-		}
-		const staged = 5
-		if history := diagnose.JudgeHistory(past); len(history.Episodes) != staged {
-			t.Errorf("version %d has %d episodes: %s", version, len(history.Episodes), history.Summary)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -39,7 +40,7 @@ func (g *Graph) podStop(o *evidence.LiveObject) *Stop {
 		return g.after(0, latest(o.Changed, o.StatusWritten), Stop{Reason: Failing, Says: Says(o.Phase, o.Message)})
 	}
 	if ready.Status == "True" {
-		return g.statusStop(o)
+		return cmp.Or(g.statusStop(o), g.badCondition(o))
 	}
 	return g.unreadyPod(o, ready)
 }

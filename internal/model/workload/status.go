@@ -19,7 +19,7 @@ var (
 	waitingPhase     = regexp.MustCompile(`(?i)^(pending|waiting|creating|initiali|provisioning|progressing|starting|reconciling|not ?ready|unknown)`)
 )
 
-// statusStop is the trouble that an object reports of itself. A kind's own rules come first, and the conventions catch what those leave.
+// statusStop is the trouble that an object reports of itself.
 func (g *Graph) statusStop(o *evidence.LiveObject) *Stop {
 	kind := KindOf(o.ObjectRef)
 	if kind == nil {
@@ -37,7 +37,7 @@ func (g *Graph) statusStop(o *evidence.LiveObject) *Stop {
 	if kind.TellsByEvent && o.Event != nil && isComplaint(o.Event.Reason, kind) {
 		warned = g.unansweredEvent(o)
 	}
-	return mostUrgent(warned, own, g.badCondition(o))
+	return mostUrgent(warned, own)
 }
 
 func (g *Graph) failingCondition(o *evidence.LiveObject, kind *Kind) *Stop {
@@ -70,7 +70,7 @@ func conditionStop(c evidence.StatusCondition) Stop {
 	return Stop{Reason: Failing, Says: strings.TrimSuffix(c.Type+"="+c.Status+", "+Says(c.Reason, c.Message), ", ")}
 }
 
-// badCondition is the first true condition whose name is that of a trouble.
+// badCondition is the first true condition whose name is that of a trouble. It catches what a kind's own rules leave.
 func (g *Graph) badCondition(o *evidence.LiveObject) *Stop {
 	for _, c := range o.Conditions {
 		if isBad(c) && c.Status == "True" {

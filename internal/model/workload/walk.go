@@ -207,7 +207,7 @@ func (w walker) firstStop(o *evidence.LiveObject) *Stop {
 	if stop := mostUrgent(missing, below, w.statusStop(o), w.churn(o, below), restingHold(o)); stop != nil {
 		return stop
 	}
-	return w.notReady(o)
+	return cmp.Or(w.notReady(o), w.badCondition(o))
 }
 
 // mostUrgent takes the first among equals. Any may be nil.
