@@ -33,7 +33,7 @@ func TestFirstLine(t *testing.T) {
 		"system:node:a takes 100%":     {doing("system:node:a", "list", "pods", 1)},
 		"holder takes 91%":             {victim, doing("holder", "list", "pods", 1)},
 		"the load is light; ana takes": {doing("ana", "get", "pods", 0.025)},
-		"no request was running":   nil,
+		"no request was running":       nil,
 	} {
 		if got := Judge(sampledRun(activities...)).Summary; !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)

@@ -65,11 +65,11 @@ const pluginReads = 2.5
 
 // These are the paths beyond the filters. A read of etcd may wait for a commit that is under way.
 var (
-	reading   = Path{EtcdRead: once, Commit: cold}
-	decoding  = Path{EtcdRead: maybe, Commit: cold, Decoding: once}
-	listing   = decoding.With(Path{WatchCache: once})
-	merging   = reading.With(Path{Merge: once})
-	kubelet   = Path{EtcdRead: {Min: 1, Max: 3}, Commit: cold, Backend: once}
+	reading  = Path{EtcdRead: once, Commit: cold}
+	decoding = Path{EtcdRead: maybe, Commit: cold, Decoding: once}
+	listing  = decoding.With(Path{WatchCache: once})
+	merging  = reading.With(Path{Merge: once})
+	kubelet  = Path{EtcdRead: {Min: 1, Max: 3}, Commit: cold, Backend: once}
 
 	// The run's first requests may each reach an apiserver that has not seen the token. A long answer has one more audit event.
 	opening   = Path{TokenReview: cold}

@@ -101,7 +101,7 @@ func TestNeeds(t *testing.T) {
 		New("kubectl get --raw '/readyz?verbose'").Then("| grep etcd"): {Read: "/readyz"},
 		New("kubectl reqpath diagnose --window=30s"):                   {Read: "/metrics"},
 		Kubectl("kube-system", "logs -l component=etcd"):               {ControlPlane: true, ClusterAccess: true},
-		New("kubectl get nodes"): {Read: "nodes", ClusterAccess: true},
+		New("kubectl get nodes"):                                       {Read: "nodes", ClusterAccess: true},
 		New("etcdctl alarm list"):                                      {ControlPlane: true, ClusterAccess: true},
 		Kubectl("shop", "delete pod %s", "web -l component=etcd"):      {},
 	} {
