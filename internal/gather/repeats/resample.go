@@ -69,10 +69,10 @@ func (all tallies) worstSettled() (worst *tally) {
 	return worst
 }
 
-// spotChecks plans a burst in all at each dry run that has passed its webhooks so far. Once a fault is settled, only its twin is tried.
+// spotChecks plans a burst in all at each dry run that has passed its webhooks so far. A settled fault's twin is tried too.
 func (all tallies) spotChecks(hooked func(sender.Probe) bool, budget int, timeLeft time.Duration) (again []sender.Probe) {
 	if fault := all.worstSettled(); fault != nil {
-		return all.twinChecks(*fault, hooked, budget, timeLeft)
+		again = all.twinChecks(*fault, hooked, budget, timeLeft)
 	}
 	room := min(budget-followUpRoom, maxSpotChecks)
 	for _, t := range all {
@@ -98,15 +98,28 @@ func (all tallies) twinChecks(fault tally, hooked func(sender.Probe) bool, budge
 	return nil
 }
 
+// meetsSettledFault reports a probe that a settled fault lies on the way of: one of its own resource, or of etcd.
+func (all tallies) meetsSettledFault(t tally) bool {
+	return slices.ContainsFunc(all, func(other tally) bool {
+		return other.Settled() && (other.probe.Access.Resource == t.probe.Access.Resource || other.probe.Kind == evidence.ProbeUncachedRead)
+	})
+}
+
 // followUp plans a burst at the probe that was most often bad, if only at times. Its twin
 // tells the phase of admission, and the uncached read whether it is etcd instead.
 func (all tallies) followUp(timeLeft time.Duration, evenIfAlwaysSlow bool) (again []sender.Probe) {
 	if len(all) == 0 {
 		return nil
 	}
-	worst := slices.MaxFunc(all, func(a, b tally) int { return cmp.Or(a.Bad()-b.Bad(), cmp.Compare(a.probe.Elapsed, b.probe.Elapsed)) })
+	byBadTries := func(a, b tally) int { return cmp.Or(a.Bad()-b.Bad(), cmp.Compare(a.probe.Elapsed, b.probe.Elapsed)) }
+	worst := slices.MaxFunc(all, byBadTries)
 	if slices.ContainsFunc(all, tally.Settled) && (!evenIfAlwaysSlow || worst.Lost() > 0) {
-		return nil
+		// A second fault may hit another resource at times.
+		others := slices.DeleteFunc(slices.Clone(all), all.meetsSettledFault)
+		if len(others) == 0 {
+			return nil
+		}
+		worst = slices.MaxFunc(others, byBadTries)
 	}
 	if worst.Bad() == 0 || !tries.TimeForAnother(worst.Longest, timeLeft) {
 		return nil

@@ -110,7 +110,11 @@ func badConnections(in Input, id stage.ID, bad []*facts.Attempts, tried int) Fin
 		f.Summary = oddOne + " refuses a credential that the others accept"
 	case id == stage.Etcd:
 		f.Summary = oddOne + " waits for etcd, and the others do not"
-		f.CausedBy = func(other Finding) bool { return other.Stage == stage.Etcd }
+	}
+	waited := bad[0].Pending || !bad[0].Failed()
+	f.CausedBy = func(other Finding) bool {
+		// An apiserver that has lost etcd may exit. One whose etcd is only slow goes on taking connections.
+		return other.Stage == stage.Etcd && (id == stage.Etcd || waited || id == stage.Network && other.Status == finding.Fail)
 	}
 	return f
 }

@@ -22,7 +22,7 @@ var All = []Check{
 	check("server-lost", "stopped answering", serverLost),
 	check("not-an-apiserver", "something else answers", notAnAPIServer),
 	check("network-slow", "the connection is slow", networkSlow),
-	check("connections-differ", "some connections fail", connectionsDiffer).symptomOf(stage.Etcd),
+	check("connections-differ", "some connections fail", connectionsDiffer),
 	check("apiservers-differ", "the apiservers differ", apiServersDiffer),
 	check("server-not-ready", "/readyz fails", serverNotReady).symptomOf(stage.Etcd, stage.Encryption),
 	check("apiserver-silent", "scrapes go unanswered", apiServerSilent).in(facts.PastOutage),

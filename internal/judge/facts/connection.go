@@ -65,7 +65,16 @@ func (f *Facts) ClockSkew() (skew time.Duration, words string) {
 // findHangs returns the requests that a gateway lost while it passed others like them, as when one of its apiservers is frozen.
 func (f *Facts) findHangs() []evidence.Probe {
 	// Where every request waits, as in a queue, one that we gave up on a little later has not hung.
-	hung := Where(f.Sent, func(p evidence.Probe) bool { return p.Pending && p.Elapsed-f.Controls.Usual >= f.HangsAfter() })
+	// Nor has one that we gave up on sooner than another cheap request was answered.
+	var slowestAnswer time.Duration
+	for _, p := range f.Sent {
+		if probeset.Has(p.Kind, probeset.FiltersOnly) && p.Answered() {
+			slowestAnswer = max(slowestAnswer, p.Elapsed)
+		}
+	}
+	hung := Where(f.Sent, func(p evidence.Probe) bool {
+		return p.Pending && p.Elapsed-f.Controls.Usual >= f.HangsAfter() && p.Elapsed > slowestAnswer
+	})
 	unexplained := slices.ContainsFunc(hung, func(p evidence.Probe) bool {
 		return probeset.Has(p.Kind, probeset.FiltersOnly) && p.Kind != evidence.ProbeCachedRead && f.Controls.Overtaken(p)
 	})

@@ -69,6 +69,13 @@ var flaky = []Scenario{
 		Name: "webhook-slow-at-times-as-developer", Cause: Finding{"admission-slow", stage.Mutating, ""},
 		Stage: then(thirdCalls(slow, amongFast), developer),
 	},
+	{
+		Name: "flaky-webhook-beside-a-slow-one", Cause: Finding{"webhook-error", stage.Validating, policy},
+		Also: []Finding{{"webhook-slow", stage.Mutating, injector}},
+		Stage: then(thirdCalls(0, validator), func(l *lab.Lab) {
+			l.Mutating(Tidy(lab.Webhook{Name: injector, Resources: []string{"deployments.apps"}, Delay: slow}))
+		}),
+	},
 	{Name: "webhook-hangs-at-times", Cause: Finding{"webhook-timeout", stage.Validating, policy}, Stage: thirdCalls(time.Hour, validator)},
 	{Name: "etcd-slow-at-times", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"}, Stage: slowMember},
 }

@@ -254,6 +254,14 @@ var hops = []Scenario{
 		Also: []Finding{{"connections-differ", stage.Network, ""}, {"connections-differ", stage.TLS, ""}},
 	},
 	{
+		Name: "slow-etcd-beside-a-dead-backend", Cause: Finding{"etcd-slow", stage.Etcd, "etcd"},
+		Also: []Finding{{"connections-differ", stage.Network, ""}}, NeverSays: []string{`"symptomOf"`},
+		Stage: func(l *lab.Lab) {
+			slowEtcd(l, admin)
+			l.Client.Server = "https://" + l.Relay(nil, l.Address(), lab.ClosedPort, l.Address())
+		},
+	},
+	{
 		Name: "throttled-beside-a-dead-backend", Cause: Finding{"throttled", stage.FlowControl, ""},
 		Also: []Finding{{"connections-differ", stage.Network, ""}}, Says: []string{"to spare the apiserver"},
 		Stage: func(l *lab.Lab) {
