@@ -43,7 +43,7 @@ var workingCases = []applied{
 	},
 	{
 		name: "set-in-turn", manifest: webWorkload("StatefulSet", "replicas: 3, serviceName: web,", podSpec(lab.ImageStarting, "")),
-		settled: [2]string{"pods", "ContainerCreating"}, target: "sts/web", named: quiet("waits for pod/web-0"), plain: quietPlain,
+		settled: [2]string{"pods", "ContainerCreating"}, target: "sts/web", named: quiet("statefulset/web has been in progress"), plain: quietPlain,
 	},
 	{
 		name: "daemons", manifest: webWorkload("DaemonSet", "", podSpec("nginx", "")), settled: [2]string{"daemonsets/web", `"numberReady":1`},

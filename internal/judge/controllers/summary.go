@@ -39,9 +39,10 @@ func (v *Verdict) State() (finding.Status, string) {
 	case v.stops[0].Overdue && len(v.allFindings()) > 0:
 		return finding.Unknown, ""
 	}
-	stop, status := v.stops[0], finding.Unknown
+	stop := v.stops[0]
+	progress := "in progress for " + text.Span(v.age(stop.Since))
 	if !stop.Overdue && stop.Reason != workload.Failing && v.age(stop.Since) < workload.Patience {
-		status = finding.OK
+		return finding.OK, workload.Title(stop.Root().ObjectRef) + " has been " + progress
 	}
 	state := "is not ready yet" + saying(stop.Says)
 	switch {
@@ -50,7 +51,7 @@ func (v *Verdict) State() (finding.Status, string) {
 	case stop.Reason == workload.Terminating:
 		state = "is shutting down"
 	}
-	return status, "in progress for " + text.Span(v.age(stop.Since)) + ": " + subject(stop) + " " + state
+	return finding.Unknown, progress + ": " + subject(stop) + " " + state
 }
 
 func (v *Verdict) working(named *evidence.LiveObject) string {
