@@ -60,7 +60,9 @@ func (w *watcher) probe(ctx context.Context) (results []result, err error) {
 		}
 	}
 	first := newResult(run, diagnose.Judge(run), !light)
-	due := light && (outdated || w.state.Cycles-w.lastFull >= fullEvery)
+	// Lasting errors change what each probe meets, which is no sign that the cluster has changed.
+	stillErring := first.serverErrors() && !w.erringSince.IsZero()
+	due := light && (outdated && !stillErring || w.state.Cycles-w.lastFull >= fullEvery)
 	stillThrottled := first.throttled() && w.state.Interval > w.interval
 	if ctx.Err() != nil || stillThrottled || !due && !w.tracker.wantsFullRun(first) {
 		return []result{first}, nil

@@ -13,7 +13,12 @@ import (
 
 // OfFailure is where a probe may have failed, the likeliest stage first. An error that names none is placed by the probes that passed.
 func OfFailure(f *facts.Facts, a *facts.Attempts) []stage.ID {
-	switch stages := f.StagesOfFault(a.Fault); {
+	stages := f.StagesOfFault(a.Fault)
+	// Any server may use the aggregator's words, and it has no part in a request to a built-in API.
+	if len(stages) > 1 && !f.IsAggregated(a) {
+		stages = facts.Where(stages, func(id stage.ID) bool { return id != stage.Aggregation })
+	}
+	switch {
 	case a.Fault.Webhook:
 		return []stage.ID{f.StoppedAt(a)}
 	case len(stages) > 0 && !a.Fault.Vague:

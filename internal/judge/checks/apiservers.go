@@ -25,6 +25,9 @@ func connectionsDiffer(in Input) (findings []Finding) {
 	if len(in.Hung) > 0 {
 		return one(someRequestsHang(in))
 	}
+	if len(in.Bounced) > 0 {
+		findings = one(someRequestsBounce(in))
+	}
 	all := comparedConnections(in)
 	quickest := in.SlowAfter
 	for _, a := range all {
@@ -51,7 +54,7 @@ func connectionsDiffer(in Input) (findings []Finding) {
 		}
 	}
 	if len(bad) == len(all) {
-		return nil
+		return findings
 	}
 	byStage := map[stage.ID][]*facts.Attempts{}
 	for _, a := range bad {
@@ -169,6 +172,16 @@ func someRequestsHang(in Input) Finding {
 		Stage: stage.Network, Status: finding.Fail, Culprit: in.Server.Host, Brief: brief, Next: listAPIServers,
 		Summary:  brief + ", whatever they asked: one of the apiservers behind " + in.Server.Host + " hangs",
 		Evidence: []string{"these hung, while the same requests were answered at once beside them: " + wording.Few(names)},
+	}
+}
+
+func someRequestsBounce(in Input) Finding {
+	first := in.Bounced[0]
+	brief := fmt.Sprintf("%d of %d requests got %d", len(in.Bounced), len(in.Sent), first.Code)
+	return Finding{
+		Stage: stage.Network, Status: finding.Fail, Failed: true, Culprit: in.Server.Host, Brief: brief, Next: listAPIServers,
+		Summary:  brief + ", whatever they asked: the gateway " + in.Server.Host + " or one apiserver behind it fails",
+		Evidence: []string{wording.Outcome(first), "it hit several kinds of request, and the same ones passed at other times"},
 	}
 }
 

@@ -67,7 +67,10 @@ func admissionHangs(in Input, f Finding, s attribution.Share) Finding {
 // placed puts a probe's trouble in the stages that it may come from.
 func placed(f Finding, stages []stage.ID, a *facts.Attempts) Finding {
 	f.Culprit = cmp.Or(a.Fault.Culprit, stages[0].Name())
-	f.Next = append(f.Next, a.Fault.Next...)
+	// The error's own advice is for its likeliest stage.
+	if named := a.Fault.Stages(); len(named) == 0 || a.Fault.Webhook || slices.Contains(stages, named[0]) {
+		f.Next = append(f.Next, a.Fault.Next...)
+	}
 	if a.Fault.Stage == "" && !a.Fault.Webhook && (a.FromAPIServer || a.Pending) {
 		f.Basis = finding.Inferred
 		f.Evidence = append(f.Evidence, "no error names the stage; the apiserver's log has more under Audit-ID "+a.AuditID)

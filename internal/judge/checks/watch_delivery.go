@@ -33,7 +33,7 @@ func watchBlocked(in Input) []Finding {
 		Causes:   func(other Finding) bool { return other.ID == watchSlowID },
 	}
 	switch {
-	case answer.Code == http.StatusTooManyRequests || answer.Withheld && answer.Code == 0:
+	case answer.Code == http.StatusTooManyRequests || answer.Withheld && answer.Code == 0 || in.IsBounce(answer):
 		return nil
 	case w.Buffered():
 		f.Summary = proxy + " buffers watches: nothing of " + watch + " arrives until the server ends it"

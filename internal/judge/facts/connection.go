@@ -2,12 +2,15 @@ package facts
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reqpath/kubectl-reqpath/internal/model/probeset"
 	"github.com/reqpath/kubectl-reqpath/internal/output/text"
 	"github.com/reqpath/kubectl-reqpath/pkg/evidence"
+	"github.com/reqpath/kubectl-reqpath/pkg/stage"
 )
 
 // QuickestDial has the least time that any connection spent in each step, which filters out one-off delays.
@@ -82,6 +85,49 @@ func (f *Facts) findHangs() []evidence.Probe {
 		return nil
 	}
 	return hung
+}
+
+// findBounces returns the requests that met an error which does not depend on the request, as when a gateway has a dead backend.
+// That error hit several paths, reads among them, and one of the paths passed at another time.
+func (f *Facts) findBounces() []evidence.Probe {
+	if !f.Controls.Gateway {
+		return nil
+	}
+	passed := Where(f.Sent, func(p evidence.Probe) bool { return p.Answered() && !probeset.Failed(p) })
+	isRead := func(p evidence.Probe) bool { return p.Method == http.MethodGet }
+	for _, failed := range Where(f.Sent, lacksBackend) {
+		samePath := func(p evidence.Probe) bool { return p.Path == failed.Path }
+		later := func(p evidence.Probe) bool { return p.Start.After(failed.Start) }
+		if !slices.ContainsFunc(passed, samePath) || !slices.ContainsFunc(passed, later) {
+			continue
+		}
+		bounced := Where(f.Sent, func(p evidence.Probe) bool { return f.bouncedLike(failed, p) })
+		if len(bounced) > len(Where(bounced, samePath)) && slices.ContainsFunc(bounced, isRead) {
+			return bounced
+		}
+	}
+	return nil
+}
+
+// lacksBackend reports a 502 or 503 that names no stage, to a request that no aggregated server or kubelet answers.
+func lacksBackend(p evidence.Probe) bool {
+	if p.Code != http.StatusBadGateway && p.Code != http.StatusServiceUnavailable || !probeset.Failed(p) {
+		return false
+	}
+	fault := probeset.FaultOf(p)
+	unplaced := !fault.Webhook && cmp.Or(fault.Stage, stage.Network) == stage.Network
+	servedLocally := p.Access.Subresource == "" && (!strings.HasPrefix(p.Path, "/apis/") || strings.HasSuffix(p.Path, "reviews"))
+	return unplaced && servedLocally
+}
+
+// IsBounce reports an answer like those in Bounced, which says nothing of its request.
+func (f *Facts) IsBounce(answer evidence.Exchange) bool {
+	return len(f.Bounced) > 0 && f.bouncedLike(f.Bounced[0], evidence.Probe{Exchange: answer})
+}
+
+// bouncedLike reports a request that got the same error as another. One that a gateway gave up on has waited for something else.
+func (f *Facts) bouncedLike(other, p evidence.Probe) bool {
+	return p.Code == other.Code && p.Message == other.Message && f.Net(p) < f.SlowAfter
 }
 
 // leadWithOpenConnection swaps a first request that got no connection for the further one that got the best answer.

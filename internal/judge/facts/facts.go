@@ -39,6 +39,8 @@ type Facts struct {
 	// Controls is what the cheap requests show of the way to the server. Hung are the requests that a gateway lost.
 	Controls probeset.Controls
 	Hung     []evidence.Probe
+	// Bounced are the requests that got one 5xx from a gateway or one of its backends, whatever they asked.
+	Bounced  []evidence.Probe
 	Platform platform.Platform
 	// Dials are the connections that were opened.
 	Dials []evidence.Dial
@@ -100,6 +102,7 @@ func New(run *evidence.Run) *Facts {
 	f.RoundTrip, f.Controls = f.rules.RoundTrip, f.rules.Controls
 	f.Platform = platform.Detect(run, f.Server.Host, f.QuickestDial().Chain)
 	f.Hung = f.findHangs()
+	f.Bounced = f.findBounces()
 	f.Lost = f.findLoss()
 	f.groupAttempts()
 	return f

@@ -33,7 +33,7 @@ func (f *Facts) groupAttempts() {
 		// Gateways that pass the API often keep its other paths to themselves.
 		answeredByGateway := apiAnswers && p.Code != 0 && !p.FromAPIServer && !strings.HasPrefix(p.Path, "/api") && p.Access.URL != "" &&
 			(p.Code < http.StatusInternalServerError || p.Kind == evidence.ProbeReady)
-		lostWithServer := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending
+		lostWithServer := f.Lost != nil && !p.Answered() || len(f.Hung) > 0 && p.Pending || f.IsBounce(p.Exchange)
 		// A /readyz beside a slow first request is given up as soon as that one ends.
 		givenUp := p.Kind == evidence.ProbeReady && p.Pending && !f.First.Pending && p.Start.After(f.First.Start) && p.Start.Before(probeset.End(f.First))
 		if p.Withheld || givenUp || throttledByUs || retriedFirst || answeredByGateway || p.Kind == evidence.ProbeParting || lostWithServer {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -48,6 +49,25 @@ func unknownError(hits func(*http.Request) bool) func(*lab.Lab) {
 		})
 	}
 }
+
+// failsInTurn is a gateway that balances requests, and gives every nth to a backend that cannot serve it.
+func failsInTurn(n int64, code int, contentType, body string) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		var turn atomic.Int64
+		l.Gateway(l.Client, func(w http.ResponseWriter, _ *http.Request) bool {
+			if turn.Add(1)%n != 0 {
+				return false
+			}
+			w.Header().Set("Content-Type", contentType)
+			w.WriteHeader(code)
+			_, _ = io.WriteString(w, body)
+			return true
+		})
+	}
+}
+
+const unavailableStatus = `{"kind":"Status","apiVersion":"v1","status":"Failure","code":503,` +
+	`"message":"the server is currently unable to handle the request"}`
 
 // oddOneFirst balances over the lab's apiserver and one that differ sets up, which gets the first connection.
 func oddOneFirst(differ func(*lab.Lab)) func(*lab.Lab) {
@@ -235,6 +255,23 @@ var hops = []Scenario{
 	{
 		Name: "unknown-error-on-pods", Cause: Finding{"request-failed", stage.Mutating, ""},
 		Stage: unknownError(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/pods") }),
+	},
+	{
+		Name: "gateway-with-a-dead-backend", Cause: Finding{"connections-differ", stage.Network, ""},
+		Stage: then(start, failsInTurn(3, http.StatusBadGateway, "text/html", "<html><title>502 Bad Gateway</title></html>")),
+	},
+	{
+		Name: "gateway-with-an-unavailable-backend", Cause: Finding{"connections-differ", stage.Network, ""}, NeverSays: []string{"get apiservice"},
+		Stage: then(start, failsInTurn(3, http.StatusServiceUnavailable, "application/json", unavailableStatus)),
+	},
+	{
+		Name: "gateway-sheds-a-few", Cause: Finding{"connections-differ", stage.Network, ""},
+		Stage: then(start, developer, failsInTurn(7, http.StatusServiceUnavailable, "text/plain", "no healthy upstream")),
+	},
+	{
+		Name: "slow-webhook-behind-a-failing-gateway", Cause: Finding{"connections-differ", stage.Network, ""},
+		Also:  []Finding{{"webhook-slow", stage.Mutating, injector}},
+		Stage: then(amongFast(lab.Webhook{Delay: slow}), failsInTurn(5, http.StatusBadGateway, "text/plain", "upstream connect error")),
 	},
 
 	{
