@@ -43,6 +43,8 @@ type watcher struct {
 	healthyRequests int
 	// erringSince is the end of the first of the latest cycles with 5xx errors, and zero after a cycle without.
 	erringSince time.Time
+	// changed is whether the last cycle's first run differed from what is announced.
+	changed bool
 }
 
 func newWatcher(target Target, scheduler *scheduler, interval time.Duration) *watcher {
@@ -64,7 +66,13 @@ func (w *watcher) probe(ctx context.Context) (results []result, err error) {
 	stillErring := first.serverErrors() && !w.erringSince.IsZero()
 	due := light && (outdated && !stillErring || w.state.Cycles-w.lastFull >= fullEvery)
 	stillThrottled := first.throttled() && w.state.Interval > w.interval
-	if ctx.Err() != nil || stillThrottled || !due && !w.tracker.wantsFullRun(first) {
+	changed, changedBefore := w.tracker.wantsFullRun(first), w.changed
+	w.changed = changed
+	if stillErring && slices.ContainsFunc(w.state.Findings, isFault) {
+		// The alert is out and the server is ailing, so a change must show twice to be worth a full run.
+		changed = changed && changedBefore
+	}
+	if ctx.Err() != nil || stillThrottled || !due && !changed {
 		return []result{first}, nil
 	}
 	if run, err = w.Source.Full(ctx); err != nil {

@@ -88,7 +88,7 @@ func (f *Facts) findHangs() []evidence.Probe {
 }
 
 // findBounces returns the requests that met an error which does not depend on the request, as when a gateway has a dead backend.
-// That error hit several paths, reads among them, and one of the paths passed at another time.
+// That error hit several kinds of request, reads among them, and one of them passed at another time.
 func (f *Facts) findBounces() []evidence.Probe {
 	if !f.Controls.Gateway {
 		return nil
@@ -96,18 +96,22 @@ func (f *Facts) findBounces() []evidence.Probe {
 	passed := Where(f.Sent, func(p evidence.Probe) bool { return p.Answered() && !probeset.Failed(p) })
 	isRead := func(p evidence.Probe) bool { return p.Method == http.MethodGet }
 	for _, failed := range Where(f.Sent, lacksBackend) {
-		samePath := func(p evidence.Probe) bool { return p.Path == failed.Path }
+		sameAccess := func(p evidence.Probe) bool { return p.Access == failed.Access }
+		sameRequest := func(p evidence.Probe) bool { return sameAccess(p) && (p.Kind == failed.Kind || p.Path == failed.Path) }
 		later := func(p evidence.Probe) bool { return p.Start.After(failed.Start) }
-		if !slices.ContainsFunc(passed, samePath) || !slices.ContainsFunc(passed, later) {
+		if !slices.ContainsFunc(passed, sameRequest) || !slices.ContainsFunc(passed, later) {
 			continue
 		}
 		bounced := Where(f.Sent, func(p evidence.Probe) bool { return f.bouncedLike(failed, p) })
-		if len(bounced) > len(Where(bounced, samePath)) && slices.ContainsFunc(bounced, isRead) {
+		if len(bounced) > len(Where(bounced, sameAccess)) && slices.ContainsFunc(bounced, isRead) {
 			return bounced
 		}
 	}
 	return nil
 }
+
+// probedGroups are the built-in API groups that every run asks.
+var probedGroups = []string{"apps", "coordination.k8s.io", "authentication.k8s.io", "authorization.k8s.io", "admissionregistration.k8s.io"}
 
 // lacksBackend reports a 502 or 503 that names no stage, to a request that no aggregated server or kubelet answers.
 func lacksBackend(p evidence.Probe) bool {
@@ -116,7 +120,7 @@ func lacksBackend(p evidence.Probe) bool {
 	}
 	fault := probeset.FaultOf(p)
 	unplaced := !fault.Webhook && cmp.Or(fault.Stage, stage.Network) == stage.Network
-	servedLocally := p.Access.Subresource == "" && (!strings.HasPrefix(p.Path, "/apis/") || strings.HasSuffix(p.Path, "reviews"))
+	servedLocally := p.Access.Subresource == "" && (!strings.HasPrefix(p.Path, "/apis/") || slices.Contains(probedGroups, p.Access.Group))
 	return unplaced && servedLocally
 }
 

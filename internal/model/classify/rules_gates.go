@@ -57,7 +57,7 @@ func aggregationRules() []rule {
 	unnamed := unavailable
 	unnamed.cues = []string{"the server is currently unable to handle the request"}
 	unnamed.kind, unnamed.stages = Unavailable, stages{stage.Aggregation, stage.Network, stage.Etcd}
-	unnamed.summary = "the request was refused with 503"
+	unnamed.summary = "the server says that it is unavailable"
 	unnamed.meaning = "Usually an aggregated API is down. " +
 		"If every API fails, the apiserver is starting or unready, or a balancer has no backend."
 	unnamed.next = []string{"kubectl describe apiservice {version}.{group}", listAPIService, readyz}

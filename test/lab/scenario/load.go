@@ -96,7 +96,7 @@ func Rewrite(l *lab.Lab, user string, pause time.Duration) {
 var load = []Scenario{
 	{
 		Name: "list-storm", Cause: Finding{"list-storm", stage.FlowControl, Exporter},
-		Says:  []string{"lists of configmaps", "Deployment exporter (2 Pods)", "from the watch cache", "PriorityLevelConfiguration"},
+		Says: []string{"lists of configmaps", "Deployment exporter (2 Pods)", "from the watch cache", "PriorityLevelConfiguration"},
 		// On a busy machine the lists also queue.
 		Maybe: []Finding{{Check: "queued"}}, Stage: listStorm,
 	},
