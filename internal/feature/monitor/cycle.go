@@ -15,7 +15,7 @@ import (
 const (
 	// A full run finds what light ones do not look for: hazards, new kinds and namespaces, and other apiservers.
 	fullEvery = 60
-	// Backoff stretches the interval to at most this many times what was asked for.
+	// Under 429s the interval grows to at most this many times what was asked for.
 	longestBackoff = 8
 	// The requests of a light run, until a healthy one has been counted.
 	usualRequests = 15
@@ -191,14 +191,14 @@ func (w *watcher) backOff(results []result) {
 	serverErrors := slices.ContainsFunc(results, result.serverErrors)
 	switch first := results[0]; {
 	case slices.ContainsFunc(results, result.throttled):
-		next = 2 * w.state.Interval
+		next = min(2*w.state.Interval, longestBackoff*w.interval)
 	case serverErrors && !w.erringSince.IsZero():
 		inProportion := w.interval * time.Duration(requests) / time.Duration(w.healthyRequests)
 		next = max(min(inProportion, time.Since(w.erringSince)), w.interval)
 	case !first.full && len(first.report.Findings) == 0 && !first.report.Incomplete:
 		w.healthyRequests = max(first.run.Requests, 1)
 	}
-	w.state.Interval = min(next, longestBackoff*w.interval)
+	w.state.Interval = next
 	if !serverErrors {
 		w.erringSince = time.Time{}
 	} else if w.erringSince.IsZero() {
