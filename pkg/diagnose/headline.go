@@ -31,6 +31,8 @@ func (r reporter) headline(report *Report) (Status, string) {
 		return withWarnings(status, answer, counted)
 	case r.Cut != "" && first.Took >= r.SlowAfter:
 		return Unknown, first.Headline() + "; the run ended before it could tell more"
+	case r.Cut != "" && len(r.stalled()) > 0:
+		return Unknown, "some requests were slow, and the run ended before it could tell why"
 	case r.Cut != "" || !r.Reached:
 		return Unknown, "the run ended before it could tell; nothing was slow or failing until then"
 	case len(counted) > 0:

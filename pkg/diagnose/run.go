@@ -103,7 +103,7 @@ func (r reporter) limits() (limits []string) {
 	return limits
 }
 
-// stalled are the slow requests that no finding accounts for, since their repeats were quick.
+// stalled are the slow requests that no finding accounts for, since no repeat was as slow.
 func (r reporter) stalled() (slow []evidence.Probe) {
 	for _, a := range r.With(probeset.TestsPath) {
 		// A first try may take a few times the delay of a finding, while it fills caches.
@@ -125,7 +125,7 @@ func (r reporter) stallNote() string {
 		return ""
 	}
 	longest := slices.MaxFunc(slow, func(a, b evidence.Probe) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
-	return fmt.Sprintf("%s stalled, for up to %s (%s), but not when repeated",
+	return fmt.Sprintf("%s stalled, for up to %s (%s), and no repeat confirmed it",
 		text.Count(len(slow), "request"), text.Duration(longest.Elapsed), probeset.Name(longest))
 }
 

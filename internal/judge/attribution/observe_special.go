@@ -28,6 +28,10 @@ func firstRequest(f *facts.Facts) []*observation {
 		return nil
 	}
 	path := probeset.Filters.With(probeset.Path{probeset.TokenReview: {Min: 1, Max: 1}, probeset.NewDecision: {Max: 1}})
+	if probeset.Failed(*first) {
+		// Authorization is the last filter, so a request that failed may never have reached it.
+		path[probeset.Authorization] = probeset.Passes{Max: 1}
+	}
 	if mayHaveStalled(f, *first, f.Net(*first)-version.Took) {
 		path[probeset.Stall] = probeset.Passes{Max: 1}
 	}

@@ -101,12 +101,14 @@ func (m *model) explain() map[*observation][]faultSet {
 // namesAWebhook reports a request whose error says where it waited.
 func (o *observation) namesAWebhook() bool { return o.Fault.Webhook && o.Failed() }
 
-// suspects are the faults that a slow observation may have met, other than through a cold cache, and that no other rules out by itself.
+// suspects are the faults that a slow observation may have met, and that no other rules out by itself.
+// A cold cache makes a suspect only for a request with no answer, which never filled it, and only if another probe was slow there.
 func (m *model) suspects(slow []*observation) (faults []fault) {
 	var components []*component
 	for _, o := range slow {
 		for _, l := range m.legs[o] {
-			if l.Max > 0 && !l.timed && l.limit() >= m.WarnAfter/2 && !slices.ContainsFunc(components, l.sameAs) {
+			mayHaveMet := l.Max > 0 || o.Pending && l.part.IsFilter() && l.wasSlow(m.SlowAfter)
+			if mayHaveMet && !l.timed && l.limit() >= m.WarnAfter/2 && !slices.ContainsFunc(components, l.sameAs) {
 				components = append(components, l.component)
 			}
 		}
@@ -127,6 +129,16 @@ func (m *model) suspects(slow []*observation) (faults []fault) {
 		faults = append(faults, steady, fault{component: c, intermittent: true, lucky: lucky, low: steady.low, high: c.intermittent})
 	}
 	return slices.DeleteFunc(faults, func(f fault) bool { return f.high < f.low })
+}
+
+// wasSlow reports whether a request that is sure to have passed the component took at least so long.
+func (c *component) wasSlow(atLeast time.Duration) bool {
+	for o, l := range c.legs {
+		if l.Min > 0 && o.took >= atLeast {
+			return true
+		}
+	}
+	return false
 }
 
 // sameAs reports components of one kind that the same requests pass. The search cannot tell those apart, so one stands for all.

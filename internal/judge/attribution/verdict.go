@@ -95,6 +95,9 @@ func (m *model) placed(o *observation, where place, took time.Duration, portions
 func (m *model) shows(o *observation, p portion) bool {
 	confirmed := o.atLeast > 0
 	switch {
+	case p.inferred && p.part == probeset.NewDecision && len(o.Tries) == 1 && p.Min > 0:
+		// Other probes met this fault through cold caches, and they stand in for a repeat.
+		return !p.intermittent
 	case p.inferred:
 		return confirmed && p.part != probeset.Stall && (!p.intermittent || p.Min > 0)
 	case p.callee != 0:

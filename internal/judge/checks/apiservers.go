@@ -31,7 +31,8 @@ func connectionsDiffer(in Input) (findings []Finding) {
 	all := comparedConnections(in)
 	quickest := in.SlowAfter
 	for _, a := range all {
-		if a.Answered() {
+		// A refusal is quick because it went only part of the way.
+		if a.Answered() && !a.Failed() {
 			quickest = min(quickest, a.Took)
 		}
 	}

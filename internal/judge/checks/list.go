@@ -142,7 +142,7 @@ var All = []Check{
 
 	check("request-pending", "a request got no answer", requestPending).symptomOf(stage.Etcd).lastResort(),
 	check("request-failed", "a request failed", requestFailed).symptomOf(stage.Etcd, stage.Encryption).lastResort(),
-	check("time-unattributed", "an unexplained delay", timeUnattributed).symptomOf(stage.FlowControl),
+	check("time-unattributed", "an unexplained delay", timeUnattributed),
 	check("stages-add-up", "the largest of several delays", stagesAddUp),
 	check("others-unexplained", "other clients have trouble", othersUnexplained).lastResort(),
 	check("traffic-slow", "requests are slow", trafficSlow).in(facts.PastStep),

@@ -32,6 +32,9 @@ func timeUnattributed(in Input) []Finding {
 	}
 	f := Finding{Summary: unexplainedDelay(s), Evidence: []string{whatDecides(in, share.Stages)}}
 	f.Next = next(serverLog(share.Probe.AuditID))
+	if probeset.PathOf(share.Probe.Kind)[probeset.Queue].Max > 0 {
+		f.Follows = []stage.ID{stage.FlowControl}
+	}
 	f.CausedBy = func(other Finding) bool {
 		// A candidate that is known to leave requests unanswered needs no second fault beside it.
 		return share.Probe.Pending && other.Status == finding.Fail && other.Took >= in.SlowAfter && slices.Contains(share.Stages, other.Stage)

@@ -97,6 +97,18 @@ var identity = []Scenario{
 		Stage: authorizer("RBAC,Webhook", staff, func(b *lab.Backend) { b.Delay.Set(time.Hour) }),
 	},
 	{
+		// Only /readyz gets past the 429s, and it alone cannot tell the authorizer from etcd.
+		Name: "throttled-beside-a-slow-authorizer", Cause: Finding{"throttled", stage.FlowControl, ""},
+		Also: []Finding{{Check: "time-unattributed"}}, NeverSays: []string{"a symptom of"},
+		Stage: tokenUser(uncachedAuthorizer, func(l *lab.Lab) {
+			webhook := l.AuthorizationWebhook("Webhook,RBAC")
+			oneSeat(l, Rejecting)
+			developer(l)
+			FillSeat(l, 2, time.Minute)
+			delay(webhook)
+		}),
+	},
+	{
 		Name: "dead-authorizer-as-admin", Cause: Finding{"authorizer-failing", stage.Authz, "authorization webhook"},
 		Stage: authorizer("RBAC,Webhook", admin, down),
 	},
