@@ -209,10 +209,10 @@ func TestMonitor(t *testing.T) {
 	})
 }
 
-// BenchmarkMonitor runs 500 cycles beside two webhooks, one of which breaks for five cycles in each hundred.
-// It compares the least values of the second hundred cycles with those of the last.
+// BenchmarkMonitor runs 1,000 cycles beside two webhooks, one of which breaks for five cycles in each hundred.
+// It compares the least values of the third hundred cycles, by when the heap has settled, with those of the last.
 func BenchmarkMonitor(b *testing.B) {
-	const cycles, period, brokenFrom, brokenFor = 500, 100, 20, 5
+	const cycles, period, brokenFrom, brokenFor = 1000, 100, 20, 5
 	l := lab.Start(b)
 	var server moody
 	l.Mutating(lab.Webhook{Name: "inject.example.com"})
@@ -240,7 +240,7 @@ func BenchmarkMonitor(b *testing.B) {
 		}
 		summary, _ := m.stop()
 		for name, periods := range least {
-			if b.Log(name, periods); periods[len(periods)-1] > 1.2*periods[1] {
+			if b.Log(name, periods); periods[len(periods)-1] > 1.2*periods[2] {
 				b.Errorf("%s grows", name)
 			}
 		}
