@@ -362,9 +362,6 @@ func TestServerErrorsGetNoExtraTraffic(t *testing.T) {
 				for range cycles {
 					s.cycle()
 					waited += s.monitor.States()[0].Interval
-					for _, run := range s.runs {
-						t.Logf("%d requests: %s", run.Requests, diagnose.Judge(run).Summary)
-					}
 				}
 				return float64(received.Load()-before) * float64(s.monitor.Interval) / float64(waited)
 			}

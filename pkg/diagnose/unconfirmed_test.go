@@ -119,6 +119,15 @@ func TestADelayThatTheDeadlineKeptFromARepeatIsNeitherBlamedNorHidden(t *testing
 	}
 }
 
+func TestARunThatIsCutShortDoesNotDenyItsSlowRequests(t *testing.T) {
+	s := healthyRun()
+	s.Cut = evidence.CutByDeadline
+	s.creates(3*time.Second, ms, ms, ms)
+	if report := Judge(&s.Run); report.Status != Unknown || !strings.Contains(report.Summary, "some requests were slow") {
+		t.Errorf("%s: %s", report.Status, report.Summary)
+	}
+}
+
 func TestAListIsBlamedOnTheWatchCacheOnlyForItsOwnWait(t *testing.T) {
 	for name, c := range map[string]struct {
 		filters  time.Duration

@@ -69,7 +69,7 @@ func origins(f *facts.Facts, a *facts.Attempts, isHit func(evidence.Probe) bool)
 func observeOutcome(f *facts.Facts, a *facts.Attempts, isHit func(evidence.Probe) bool) *observation {
 	o := &observation{Attempts: a, path: withWarmCaches(probeset.PathOf(a.Kind)), steady: unbounded, intermittent: unbounded}
 	hits := facts.Where(a.Tries, isHit)
-	passed := facts.Where(a.Tries, func(p evidence.Probe) bool { return p.Answered() && !probeset.Failed(p) })
+	passed := facts.Where(a.Tries, probeset.Served)
 	if len(hits) > 0 {
 		o.atLeast = hit
 	}

@@ -32,7 +32,7 @@ func connectionsDiffer(in Input) (findings []Finding) {
 	quickest := in.SlowAfter
 	for _, a := range all {
 		// A refusal is quick because it went only part of the way.
-		if a.Answered() && !a.Failed() {
+		if probeset.Served(a.Probe) {
 			quickest = min(quickest, a.Took)
 		}
 	}

@@ -93,19 +93,28 @@ func (f *Facts) findBounces() []evidence.Probe {
 	if !f.Controls.Gateway {
 		return nil
 	}
-	passed := Where(f.Sent, func(p evidence.Probe) bool { return p.Answered() && !probeset.Failed(p) })
+	passed := Where(f.Sent, probeset.Served)
 	isRead := func(p evidence.Probe) bool { return p.Method == http.MethodGet }
+	// A manifest can meet one error thousands of times, and its reach is the same each time.
+	type failure struct {
+		access  evidence.Access
+		code    int
+		message string
+	}
+	ruledOut := map[failure]bool{}
 	for _, failed := range Where(f.Sent, lacksBackend) {
+		key := failure{failed.Access, failed.Code, failed.Message}
 		sameAccess := func(p evidence.Probe) bool { return p.Access == failed.Access }
 		sameRequest := func(p evidence.Probe) bool { return sameAccess(p) && (p.Kind == failed.Kind || p.Path == failed.Path) }
 		later := func(p evidence.Probe) bool { return p.Start.After(failed.Start) }
-		if !slices.ContainsFunc(passed, sameRequest) || !slices.ContainsFunc(passed, later) {
+		if ruledOut[key] || !slices.ContainsFunc(passed, sameRequest) || !slices.ContainsFunc(passed, later) {
 			continue
 		}
 		bounced := Where(f.Sent, func(p evidence.Probe) bool { return f.bouncedLike(failed, p) })
 		if len(bounced) > len(Where(bounced, sameAccess)) && slices.ContainsFunc(bounced, isRead) {
 			return bounced
 		}
+		ruledOut[key] = true
 	}
 	return nil
 }

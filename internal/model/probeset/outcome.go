@@ -32,6 +32,9 @@ func RefusedAsMeant(p evidence.Probe) bool {
 	return p.Kind == evidence.ProbeRefusedCreate && strings.Contains(p.Message, RefusedByStorage)
 }
 
+// Served reports a probe that got an answer, and no malfunction.
+func Served(p evidence.Probe) bool { return p.Answered() && !Failed(p) }
+
 // Failed tells a malfunction from an answer. A rule that says no has worked, whatever code it chose.
 // A probe that is still pending has not failed.
 func Failed(p evidence.Probe) bool {
